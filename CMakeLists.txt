@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.18...3.30)
+project(ascend_conformance LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(PYBIND11_FINDPYTHON ON)
+find_package(pybind11 CONFIG REQUIRED)
+
+# One native module for each package that needs one, so that each package is usable alone.
+function(add_native_module name package)
+  pybind11_add_module(${name} NO_EXTRAS ${ARGN})
+  # Contraction would change the rounding that the half-float conversions rely on.
+  target_compile_options(${name} PRIVATE -Wall -Wextra -ffp-contract=off)
+  install(TARGETS ${name} DESTINATION ${package})
+endfunction()
+
+add_native_module(_core ascend_sim csrc/sim/module.cpp csrc/sim/memory.cpp csrc/sim/elements.cpp)
+add_native_module(_mask ascend_kernels csrc/mask/module.cpp csrc/mask/coarsen.cpp)

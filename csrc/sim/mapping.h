@@ -1,0 +1,71 @@
+// Poisoned memory between guard zones, with inaccessible fences beyond them.
+#pragma once
+
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <new>
+#include <vector>
+
+#include "poison.h"
+
+namespace ascend::sim {
+
+class Mapping {
+ public:
+  static constexpr int64_t kGuard = 4096;
+  // Mappings past this size share one poison tile, copy-on-write, and cost only the pages that are written.
+  static constexpr int64_t kLazyFrom = int64_t{64} << 20;
+
+  explicit Mapping(int64_t bytes) : bytes_(bytes) {
+    const int64_t unit = bytes >= kLazyFrom ? kTile : sysconf(_SC_PAGESIZE);
+    open_ = (bytes + 2 * kGuard + unit - 1) / unit * unit;
+    void* all = mmap(nullptr, open_ + 2 * kFence, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (all == MAP_FAILED) throw std::bad_alloc();
+    start_ = static_cast<char*>(all) + kFence;
+    if (!(bytes >= kLazyFrom ? map_tiles() : fill())) {
+      unmap();
+      throw std::bad_alloc();
+    }
+  }
+  Mapping(const Mapping&) = delete;
+  ~Mapping() { unmap(); }
+
+  // The leading guard zone, the data and the trailing guard zone.
+  char* start() const { return start_; }
+  int64_t guarded_size() const { return bytes_ + 2 * kGuard; }
+
+  void make_read_only() {
+    if (mprotect(start_, open_, PROT_READ)) throw std::bad_alloc();
+  }
+
+ private:
+  static constexpr int64_t kFence = int64_t{16} << 20, kTile = int64_t{2} << 20;
+
+  bool fill() {
+    if (mprotect(start_, open_, PROT_READ | PROT_WRITE)) return false;
+    fill_poison(start_, open_);
+    return true;
+  }
+
+  bool map_tiles() {
+    const int file = syscall(SYS_memfd_create, "poison", 1 /* MFD_CLOEXEC */);
+    if (file < 0) return false;
+    std::vector<char> tile(kTile);
+    fill_poison(tile.data(), kTile);
+    bool mapped = write(file, tile.data(), kTile) == kTile;
+    for (int64_t at = 0; mapped && at < open_; at += kTile)
+      mapped = mmap(start_ + at, kTile, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file, 0) !=
+               MAP_FAILED;
+    close(file);
+    return mapped;
+  }
+
+  void unmap() { munmap(start_ - kFence, open_ + 2 * kFence); }
+
+  int64_t bytes_, open_;
+  char* start_;
+};
+
+}  // namespace ascend::sim

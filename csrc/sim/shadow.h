@@ -1,0 +1,70 @@
+// Who touched each element: one token for each cell, in pages that are made on demand.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <unordered_map>
+
+namespace ascend::sim {
+
+using Token = uint32_t;  // 0 means untouched
+
+class Shadow {
+ public:
+  // Calls visit(cell, token) for each cell in the range whose token is set and older than `limit`.
+  template <class Visit>
+  void for_each_older(int64_t first, int64_t count, Token limit, Visit visit) {
+    if (pages_.empty()) return;
+    for_each_piece(first, count, false, [&](Token* tokens, int64_t cell, int64_t cells) {
+      Token any = 0;
+      for (int64_t i = 0; i < cells; ++i) any |= tokens[i] - 1 < limit - 1;
+      for (int64_t i = 0; any && i < cells; ++i)
+        if (tokens[i] - 1 < limit - 1) visit(cell + i, tokens[i]);
+    });
+  }
+
+  void set(int64_t first, int64_t count, Token token) {
+    for_each_piece(first, count, true, [&](Token* tokens, int64_t, int64_t cells) { std::fill_n(tokens, cells, token); });
+  }
+
+  void set_where_untouched(int64_t first, int64_t count, Token token) {
+    for_each_piece(first, count, true, [&](Token* tokens, int64_t, int64_t cells) {
+      for (int64_t i = 0; i < cells; ++i) tokens[i] = tokens[i] ? tokens[i] : token;
+    });
+  }
+
+  void clear() { *this = Shadow(); }
+
+ private:
+  static constexpr int64_t kPageCells = 1024;
+  using Page = std::array<Token, kPageCells>;
+
+  template <class Visit>
+  void for_each_piece(int64_t first, int64_t count, bool create, Visit visit) {
+    while (count > 0) {
+      const int64_t within = first % kPageCells, cells = std::min(count, kPageCells - within);
+      if (Page* page = find(first / kPageCells, create)) visit(page->data() + within, first, cells);
+      first += cells;
+      count -= cells;
+    }
+  }
+
+  Page* find(int64_t number, bool create) {
+    if (number == last_number_) return last_page_;
+    auto found = pages_.find(number);
+    if (found == pages_.end()) {
+      if (!create) return nullptr;
+      found = pages_.emplace(number, std::make_unique<Page>()).first;
+    }
+    last_number_ = number;
+    return last_page_ = found->second.get();
+  }
+
+  std::unordered_map<int64_t, std::unique_ptr<Page>> pages_;
+  int64_t last_number_ = -1;
+  Page* last_page_ = nullptr;
+};
+
+}  // namespace ascend::sim

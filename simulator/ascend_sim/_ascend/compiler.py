@@ -1,0 +1,137 @@
+"""Has Huawei's compiler plan a kernel's on-chip memory."""
+
+import functools
+import importlib.metadata
+import importlib.util
+import math
+import re
+import subprocess
+import tempfile
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from ascend_sim import _cache
+from ascend_sim._ascend.lowering import linalg_of
+from ascend_sim._chips import Chip
+from ascend_sim._findings import Finding
+from ascend_sim._frontend.lowered import Lowered
+
+_TIMEOUT_SECONDS = 120
+_OVERFLOW = re.compile(r"(\w+) overflow, requires (\d+) bits while (\d+) bits available")
+_BUFFERS = {"ub": "the unified buffer", "cbuf": "L1", "cc": "L0C", "ca": "L0A", "cb": "L0B"}
+_FLAGS = {
+    "multibuffer": "enable-auto-multi-buffer",
+    "enable_auto_bind_sub_block": "enable-auto-bind-sub-block",
+    "enable_hivm_auto_cv_balance": "enable-hivm-auto-cv-balance",
+    "limit_auto_multi_buffer_only_for_local_buffer": "limit-auto-multi-buffer-only-for-local-buffer",
+    "limit_auto_multi_buffer_of_local_buffer": "limit-auto-multi-buffer-of-local-buffer",
+    "set_workspace_multibuffer": "set-workspace-multibuffer",
+    "tile_mix_vector_loop": "tile-mix-vector-loop",
+    "tile_mix_cube_loop": "tile-mix-cube-loop",
+}
+
+
+class Plan(msgspec.Struct):
+    """With neither a buffer nor a failure, the kernel fits. A failure of the compiler proves nothing."""
+
+    buffer: str = ""
+    needed: int = 0
+    available: int = 0
+    failure: str = ""
+
+
+@dataclass(frozen=True)
+class Compiler:
+    folder: Path
+    version: str
+
+    def __str__(self) -> str:
+        return f"ascendnpu-ir {self.version}"
+
+    def plan(self, kernel: Lowered, chip: Chip) -> Plan:
+        linalg = linalg_of(kernel, chip)
+        if linalg.failure:
+            return Plan(failure=f"its lowering stopped with {linalg.failure}")
+        program = self.folder / ("bishengir-compile-a5" if chip.is_950 else "bishengir-compile")
+        flags = [f"--{flag}={kernel.options[name]}".lower() for name, flag in _FLAGS.items() if name in kernel.options]
+        flags += [f"--enable-{stage}-compile=true" for stage in ("hfusion", "hivm", "triton-kernel")]
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "kernel.mlir").write_text(re.sub(r', mix_mode = "\w*"', "", linalg.text), encoding="utf-8")
+            command = [program, "kernel.mlir", f"--target={chip.name}", *flags, f"--save-temps={folder}", "-o", "kernel"]
+            try:
+                done = subprocess.run(command, cwd=folder, capture_output=True, timeout=_TIMEOUT_SECONDS)
+            except (subprocess.TimeoutExpired, OSError) as error:
+                return Plan(failure=f"{self} did not finish ({type(error).__name__})")
+            # The wheel lacks the last stage, so its exit status is 1 even when planning succeeded.
+            if done.returncode == 0 or Path(folder, "module.hivm.opt.mlir").exists():
+                return Plan()
+        log = (done.stdout + done.stderr).decode(errors="replace")
+        # The compiler retries with less buffering; the last attempt is the one that counts.
+        if overflows := _OVERFLOW.findall(log):
+            buffer, needed, available = overflows[-1]
+            return Plan(buffer, int(needed) // 8, int(available) // 8)
+        reason = re.search(r"error: .*", log)
+        return Plan(failure=f"{self} stopped with {reason[0][:200] if reason else f'exit status {done.returncode}'}")
+
+
+@functools.cache
+def find_compiler() -> Compiler | None:
+    spec = importlib.util.find_spec("ascendnpuir")
+    if spec is None or spec.origin is None:
+        return None
+    return Compiler(Path(spec.origin).parent / "bin", importlib.metadata.version("ascendnpu-ir"))
+
+
+def _footprint(kernel: Lowered) -> int:
+    """Orders specialisations by their blocks: the bytes of all that is loaded or computed, in rows of 32 bytes."""
+    lazy = ("tt.splat", "tt.broadcast", "tt.expand_dims", "tt.addptr", "arith.constant", "ub.poison")
+    types = (r.type for op in kernel.module.walk() if op.name not in lazy for r in op.results if r.type.shape)
+    return max((math.prod(t.shape[:-1]) * -(-t.shape[-1] * t.item_size // 32) for t in types if t.pointee is None), default=0)
+
+
+@dataclass
+class OnChipCheck:
+    """Compiles each specialisation whose blocks are the largest of its kernel so far.
+
+    Those that merely tie are compiled while the time budget lasts, and a cached plan is always used.
+    """
+
+    compiler: Compiler
+    chip: Chip
+    budget: float
+    plans: dict[str, Plan | None] = field(default_factory=dict)
+    _largest_fitting: Counter[object] = field(default_factory=Counter)
+    _overflowing: set[object] = field(default_factory=set)
+
+    def plan(self, kernel: Lowered) -> Plan | None:
+        if kernel.key not in self.plans:
+            self.plans[kernel.key] = self._plan(kernel)
+        return self.plans[kernel.key]
+
+    def _plan(self, kernel: Lowered) -> Plan | None:
+        key, size = _cache.digest("plan", kernel.key, self.compiler.version), _footprint(kernel)
+        plan = _cache.read(key, Plan)
+        if plan is None:
+            largest = self._largest_fitting[kernel.location]
+            is_record = largest < size and kernel.location not in self._overflowing
+            if not (is_record or self.budget == math.inf or (self.budget > 0 and size >= largest)):
+                return None
+            start = time.monotonic()
+            _cache.write(key, plan := self.compiler.plan(kernel, self.chip))
+            self.budget -= time.monotonic() - start
+        if plan.buffer:
+            self._overflowing.add(kernel.location)
+        else:
+            self._largest_fitting[kernel.location] = max(size, self._largest_fitting[kernel.location])
+        return plan
+
+    def finding(self, kernel: Lowered, plan: Plan) -> Finding:
+        message = (
+            f"{kernel.name} needs {plan.needed:,} bytes of {_BUFFERS.get(plan.buffer, plan.buffer)}, and "
+            f"{self.chip.name} has {plan.available:,}, according to {self.compiler}: use smaller blocks"
+        )
+        return Finding(kind="on-chip-overflow", message=message, location=kernel.location)

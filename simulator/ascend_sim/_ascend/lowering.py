@@ -1,0 +1,137 @@
+"""Asks Ascend's real lowering, from TTIR to linalg, what the device does with an operation."""
+
+import functools
+import re
+import subprocess
+import tempfile
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import msgspec
+
+from ascend_sim import _cache
+from ascend_sim._chips import Chip
+from ascend_sim._frontend.lowered import Lowered
+from ascend_sim._ir.nodes import Operation
+from ascend_sim._ir.parser import SourcePositions
+from ascend_sim._patches import Patches
+
+_Position = tuple[str, int, int]
+_LINE = re.compile(r"( *)(?:(%\w+) = )?(\S+) ?(.*?)(?: (loc\(#loc\d*\)))?$")
+
+
+class Linalg(msgspec.Struct):
+    text: str = ""
+    failure: str = ""
+
+
+class _Behaviour(msgspec.Struct):
+    whole_block_reads: set[_Position] = set()
+    float_divisions: set[_Position] = set()
+    failure: str = ""
+
+
+def _run_lowering(kernel: Lowered, chip: Chip) -> Linalg:
+    from triton._C.libtriton import ir
+    from triton.compiler import make_backend
+
+    from ascend_sim._frontend.lowering import new_context, target_for
+
+    backend = make_backend(target_for(chip, kernel.installation))
+    options = backend.parse_options(kernel.options | {"compile_on_910_95": chip.is_950})
+    stages: dict[str, Callable[..., object]] = {}
+    backend.add_stages(stages, options)
+    # A device build has no assertions, and the attribute that forced the generic form is not valid.
+    ttir = re.sub(r'(?m)^ *"tt\.assert".*\n', "", kernel.output.ttir).replace("{force_generic = true} ", "")
+    with tempfile.TemporaryDirectory() as folder, Patches() as patches:
+        patches.environment("TRITON_DISABLE_LINE_INFO", "0")
+        Path(folder, "kernel.ttir").write_text(ttir, encoding="utf-8")
+        context, metadata = new_context(backend), {**vars(options), "hash": kernel.key}
+        try:
+            module = ir.parse_mlir_module(f"{folder}/kernel.ttir", context)
+            module.context = context
+            return Linalg(str(stages["ttadapter"](stages["ttir"](module, metadata), metadata)))
+        except subprocess.CalledProcessError as error:
+            reason = re.search(r"error: (.*)|(Assertion.*)", error.stderr.decode(errors="replace"))
+            return Linalg(failure=reason[0][:200] if reason else f"exit status {error.returncode}")
+        except (RuntimeError, KeyError, OSError) as error:
+            return Linalg(failure=repr(error))
+
+
+def linalg_of(kernel: Lowered, chip: Chip) -> Linalg:
+    return _cache.remembered(_cache.digest("linalg", kernel.key), Linalg, lambda: _run_lowering(kernel, chip))
+
+
+def _read_behaviour(linalg: Linalg) -> _Behaviour:
+    """A masked access is safe where the lowering copies a subview or puts it under a condition of its own."""
+    behaviour, positions = _Behaviour(set(), set(), linalg.failure), SourcePositions(linalg.text)
+    subviews: set[str] = set()
+    reads: list[_Position] = []
+    conditions: dict[int, int] = {}  # by indentation: how many reads came before the open `scf.if`
+    for line in filter(None, map(_LINE.match, linalg.text.splitlines())):
+        indent, result, name, rest, location = line.groups("")
+        found = positions.resolve(location)
+        position = (*found[0], found[1]) if found else ("", 0, 0)
+        if result:
+            (subviews.add if name == "memref.subview" else subviews.discard)(result)
+        if name == "scf.if":
+            conditions[len(indent)] = len(reads)
+        elif name == "}" and location and len(indent) in conditions:
+            first = conditions.pop(len(indent))
+            reads[first:] = [read for read in reads[first:] if read != position]
+        elif name == "memref.load" or (name == "memref.copy" and rest.partition(",")[0] not in subviews):
+            reads.append(position)
+        elif name == "arith.divsi" and re.search(r"tensor<[\dx]+xi32>$", rest):
+            behaviour.float_divisions.add(position)
+    behaviour.whole_block_reads = set(reads)
+    return behaviour
+
+
+@functools.lru_cache(maxsize=512)
+def _outline(kernel: Lowered) -> str:
+    """The same for specialisations that differ only in dtypes, constants and block sizes above 1."""
+    casts = ("arith.extf", "arith.truncf", "arith.extsi", "arith.trunci", "arith.constant")
+    operations = (operation for operation in kernel.module.walk() if operation.name not in casts)
+    outline = [(op.name, op.location, op.column, op.attributes.get("predicate"), [[n > 1 for n in r.type.shape] for r in op.results]) for op in operations]
+    return _cache.digest("outline", kernel.installation, kernel.options, outline)
+
+
+class DeviceLowering:
+    """Lowering takes as long as many launches, so specialisations with one outline share the answer that all is well.
+    An answer that would raise a warning is always confirmed on the specialisation itself.
+    """
+
+    def __init__(
+        self,
+        kernel: Lowered,
+        chip: Chip,
+        compiling: Callable[[], AbstractContextManager[object]],
+        not_checked: Callable[[str], None],
+    ) -> None:
+        self._kernel, self._chip, self._compiling, self._not_checked = kernel, chip, compiling, not_checked
+
+    def touches_hidden_lanes(self, operation: Operation) -> bool:
+        is_plain = operation.name in ("tt.load", "tt.store") and not operation.attributes.get("boundaryCheck")
+        return is_plain and self._applies(operation, lambda behaviour: behaviour.whole_block_reads)
+
+    def divides_in_floats(self, operation: Operation) -> bool:
+        return self._applies(operation, lambda behaviour: behaviour.float_divisions)
+
+    def _applies(self, operation: Operation, positions: Callable[[_Behaviour], set[_Position]]) -> bool:
+        if not self._kernel.is_ascend or operation.location is None:
+            return False
+        position = (*operation.location, operation.column)
+        with self._compiling():
+            behaviour = _behaviour(self._kernel, self._chip, shared=True)
+            if behaviour.failure or position in positions(behaviour):
+                behaviour = _behaviour(self._kernel, self._chip, shared=False)
+        if behaviour.failure:
+            self._not_checked(f"Ascend's hazards in {self._kernel.name}: its lowering stopped with {behaviour.failure}")
+        return position in positions(behaviour)
+
+
+@functools.lru_cache(maxsize=512)
+def _behaviour(kernel: Lowered, chip: Chip, shared: bool) -> _Behaviour:
+    key = _cache.digest("behaviour", chip, _outline(kernel) if shared else kernel.key)
+    return _cache.remembered(key, _Behaviour, lambda: _read_behaviour(linalg_of(kernel, chip)))

@@ -1,0 +1,63 @@
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+from numpy.typing import NDArray
+
+POISON: int
+REGION_SHIFT: int
+MAX_RANK: int
+
+class Kind:
+    __members__: ClassVar[dict[str, Kind]]
+
+class Fault:
+    outside: ClassVar[Fault]
+    read_only: ClassVar[Fault]
+    race: ClassVar[Fault]
+    hidden_lane_outside: ClassVar[Fault]
+    rewrite_overlap: ClassVar[Fault]
+
+class Unwritten:
+    def __init__(self, element_size: int, /) -> None: ...
+
+class Mapping:
+    GUARD: ClassVar[int]
+    LAZY_FROM: ClassVar[int]
+    def __init__(self, size: int, /) -> None: ...
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+    def make_read_only(self) -> None: ...
+
+class Site:
+    def __init__(
+        self,
+        index: int,
+        kind: Kind,
+        shape: Sequence[int],
+        scales: Sequence[int],
+        checked_axes: Sequence[int],
+        update: int,
+        synchronising: bool,
+        observed: bool,
+        /,
+    ) -> None: ...
+
+class Memory:
+    def __init__(self, observer: object, /) -> None: ...
+    def add_storage(
+        self, data: int, cell_size: int, may_race: bool, read_only: bool, unwritten: Unwritten | None, /
+    ) -> int: ...
+    def add_region(
+        self, storage: int, offset: int, sizes: Sequence[int], strides: Sequence[int], element_size: int, /
+    ) -> int: ...
+    def enter(self, program: int, /) -> None: ...
+    def pass_barrier(self) -> None: ...
+    def changes(self) -> int: ...
+    def load(self, site: Site, pointer: tuple[Any, ...], mask: Any, other: Any, /) -> NDArray[Any]: ...
+    def store(self, site: Site, pointer: tuple[Any, ...], mask: Any, value: Any, /) -> None: ...
+    def update(self, site: Site, pointer: tuple[Any, ...], mask: Any, value: Any, expected: Any, /) -> NDArray[Any]: ...
+
+def fill_poison(data: int, size: int, /) -> None: ...
+def round_f16(values: Any, /) -> NDArray[Any]: ...
+def round_bf16(values: Any, /) -> NDArray[Any]: ...
+def reinterpret_half(kind: Kind, values: Any, to_bits: bool, /) -> NDArray[Any]: ...
+def expand(values: Any, shape: tuple[int, ...], /) -> NDArray[Any]: ...

@@ -1,0 +1,14 @@
+"""Importing this package fills the table of operations."""
+
+from ascend_sim._executor.operations import (  # noqa: F401
+    casts,
+    control,
+    debugging,
+    floats,
+    indexed_memory,
+    integers,
+    matmul,
+    memory,
+    reductions,
+    shapes,
+)

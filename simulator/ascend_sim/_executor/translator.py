@@ -1,0 +1,109 @@
+"""Walks a TTIR module and has the table translate each operation into numpy code."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from ascend_sim._coverage import Branch, Stretch
+from ascend_sim._executor import pointers
+from ascend_sim._executor.table import TRANSLATIONS
+from ascend_sim._executor.values import ADDRESS, AnyValue, Pointer, Value
+from ascend_sim._executor.writer import Writer
+from ascend_sim._findings import Location, Unsupported
+from ascend_sim._frontend.lowered import Lowered
+from ascend_sim._ir.nodes import Block, Operation, Variable
+from ascend_sim._ir.types import Type
+
+
+@dataclass(frozen=True)
+class Access:
+    """A load, store or atomic. Operands are named by their variables; those of the address have a scale in bytes."""
+
+    verb: str
+    operation: Operation
+    location: Location | None
+    address: tuple[tuple[str, int], ...]
+    mask: str | None
+    written: tuple[str, ...]
+    fill: str | None
+    result: str | None
+    synchronising: bool
+
+
+@dataclass
+class Translated:
+    bind: Callable[..., Any] = field(init=False)
+    accesses: list[Access] = field(default_factory=list)
+    stretches: list[Stretch] = field(default_factory=list)
+    pauses: bool = False  # its programs are generators, which yield at barriers and in `while` loops
+
+
+class Translator(Writer):
+    def __init__(self, kernel: Lowered, tracks_wraps: bool) -> None:
+        super().__init__(tracks_wraps)
+        self.kernel = kernel
+        self.output = Translated()
+        self.values: dict[Variable, AnyValue] = {}
+        self.stretch = Stretch()
+
+    def translate(self) -> Translated:
+        body = self.kernel.module.entry.regions[0]
+        parameters = [self.parameter(argument.type) for argument in body.blocks[0].arguments]
+        with self.covered():
+            TRANSLATIONS["tt.func"](self, body, parameters, [])
+        self.output.bind = self.finish([value.name for value in pointers.flatten(self, parameters)])
+        return self.output
+
+    def parameter(self, type: Type) -> AnyValue:
+        value = Value(self.fresh_name(), type if type.pointee is None else ADDRESS, None, self.launch_scope)
+        return value if type.pointee is None else Pointer(type, value)
+
+    def run(self, block: Block, arguments: Sequence[AnyValue] = ()) -> list[AnyValue]:
+        """Translates a block up to its terminator, and gives the terminator's operands."""
+        self.values.update(zip(block.arguments, arguments, strict=True))
+        caller = self.location
+        for operation in block.operations[:-1]:
+            self.visit(operation, caller)
+            try:
+                if operation.name not in TRANSLATIONS:
+                    raise Unsupported(f"the simulator lacks the operation {operation.name}")
+                results = TRANSLATIONS[operation.name](self, operation, *map(self.values.get, operation.operands))
+            except Unsupported as error:
+                raise Unsupported(error.reason, error.location or self.location) from None
+            self.values.update(zip(operation.results, results if isinstance(results, Sequence) else [results]))  # type: ignore[arg-type]
+        self.location = caller
+        return [self.values[operand] for operand in block.operations[-1].operands]
+
+    def visit(self, operation: Operation, caller: Location | None) -> None:
+        """Inside Triton's own library, the position stays at the user's call."""
+        if operation.location is None or self.kernel.is_library(operation.location.file):
+            self.location = caller
+        else:
+            self.location = operation.location
+            self.stretch.lines.add(operation.location)
+
+    @contextlib.contextmanager
+    def covered(self, operation: Operation | None = None, arm: str = "") -> Iterator[None]:
+        """Starts a stretch of code that runs as a whole, as an arm of the operation if one is given."""
+        outer, location = self.stretch, operation and operation.location
+        is_users = location is not None and not self.kernel.is_library(location.file)
+        self.stretch = Stretch(Branch(location, arm) if location and is_users else None)
+        self.emit(f"hits[{len(self.output.stretches)}]=1")
+        self.output.stretches.append(self.stretch)
+        yield
+        self.stretch = outer
+
+    def declare(self, variables: Sequence[Variable]) -> list[AnyValue]:
+        return [pointers.declare(self, variable.type) for variable in variables]
+
+    def move(self, targets: Sequence[AnyValue], sources: Sequence[AnyValue]) -> None:
+        self.assign(pointers.flatten(self, targets), pointers.flatten(self, sources))
+
+    def here(self, declared: Sequence[AnyValue]) -> list[AnyValue]:
+        """The same variables, pinned to the current block, out of which nothing computed from them may move."""
+        return pointers.regroup(declared, (replace(v, scope=self.scope) for v in pointers.flatten(self, declared)))
+
+    def require_defined(self, values: Sequence[Value], use: str) -> None:
+        if names := tuple(value.name for value in values if value.may_be_undefined):
+            self.emit(f"if undefined:launch.require_defined({names},True,'{use}',{self.bind(self.location)})")

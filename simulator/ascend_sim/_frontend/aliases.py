@@ -1,0 +1,74 @@
+"""Makes Ascend's language extensions importable under their old names and their new `cann.*` ones."""
+
+import importlib
+import sys
+import types
+from typing import Any
+
+import triton.language as tl
+
+from ascend_sim._findings import Unsupported
+from ascend_sim._frontend.installation import Installation
+from ascend_sim._patches import Patches
+
+_EXTRA = "triton.language.extra"
+
+
+class _Lacking:
+    """Stands for an extension that this front end lacks. Importing it is fine; a kernel that uses it cannot be judged."""
+
+    __triton_builtin__ = True
+
+    def __init__(self, name: str, installation: Installation) -> None:
+        self._name, self._installation = name, installation
+
+    def __getattr__(self, name: str) -> "_Lacking":
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return _Lacking(f"{self._name}.{name}", self._installation)
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        raise Unsupported(f"the front end, {self._installation}, lacks {self._name}")
+
+
+def _merged(name: str, installation: Installation, *sources: Any) -> types.ModuleType:
+    def find(attribute: str) -> Any:
+        if attribute.startswith("__"):
+            raise AttributeError(attribute)
+        owner = next((source for source in sources if hasattr(source, attribute)), None)
+        return getattr(owner, attribute) if owner else _Lacking(f"{name}.{attribute}", installation)
+
+    module = types.ModuleType(name)
+    vars(module).update(__getattr__=find, __path__=[])
+    return module
+
+
+def _hint(*arguments: Any, _semantic: Any = None, _builder: Any = None, **options: Any) -> None:
+    """A hint to Ascend's compiler, which changes no result."""
+
+
+def _give_upstream_the_hints(patches: Patches) -> None:
+    for name in ("compile_hint", "multibuffer", "sync_block_set", "sync_block_wait"):
+        patches.attribute(tl, name, tl.core.builtin(_hint))
+    patches.attribute(tl, "parallel", tl.range)
+
+
+def install_aliases(patches: Patches, installation: Installation) -> None:
+    if (installation.folder / "language/extra/cann").exists():
+        return
+    libdevice = importlib.import_module(f"{_EXTRA}.{'ascend' if installation.is_ascend else 'cuda'}.libdevice")
+    if not installation.is_ascend:
+        _give_upstream_the_hints(patches)
+    for package in ("cann",) if installation.is_ascend else ("cann", "ascend"):
+        prefix = f"{_EXTRA}.{package}"
+        patches.module(prefix, _merged(prefix, installation))
+        patches.module(f"{prefix}.libdevice", _merged(f"{prefix}.libdevice", installation, libdevice, tl.math, tl))
+        patches.module(f"{prefix}.extension", _merged(f"{prefix}.extension", installation, tl, tl.math, libdevice))
+    if installation.is_ascend:
+        # As in later versions, the device-neutral names, which are empty stubs here, mean Ascend's functions.
+        neutral = importlib.import_module(f"{_EXTRA}.libdevice")
+        for name in filter(lambda name: not name.startswith("_") and hasattr(libdevice, name), list(vars(neutral))):
+            patches.attribute(neutral, name, getattr(libdevice, name))
+    if "triton.extension" not in sys.modules:
+        for name in ("triton.extension", "triton.extension.buffer", "triton.extension.buffer.language"):
+            patches.module(name, _merged(name, installation))

@@ -1,0 +1,143 @@
+"""Diverts Triton's launches to a simulation.
+
+Triton still binds arguments and chooses specialisations itself. Only its compile step is replaced, by one whose
+"binary" runs in the executor.
+"""
+
+import collections
+import sys
+import threading
+import types
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+import triton
+import triton.testing
+from triton.runtime import JITFunction, TensorWrapper, driver
+
+from ascend_sim._executor.kernel import Executable
+from ascend_sim._findings import SetupError, Unsupported
+from ascend_sim._frontend import aliases, autotune, lowering
+from ascend_sim._frontend.driver import Driver, run_once
+from ascend_sim._frontend.installation import Installation
+from ascend_sim._patches import Patches
+
+if TYPE_CHECKING:
+    from ascend_sim._simulation import Simulation
+
+# Launch options that reach Ascend's later stages. Upstream's front end knows none of them.
+_ASCEND_OPTIONS = frozenset(
+    """multibuffer enable_auto_bind_sub_block enable_hivm_auto_cv_balance sync_solver unit_flag inject_barrier_all
+    inject_block_all limit_auto_multi_buffer_only_for_local_buffer limit_auto_multi_buffer_of_local_buffer
+    set_workspace_multibuffer tile_mix_vector_loop tile_mix_cube_loop disable_auto_inject_block_sync enable_linearize
+    enable_nd2nz_on_vector enable_select_analysis force_simt_only force_simt_template compile_mode stream""".split()  # noqa: SIM905
+)
+_executables: "weakref.WeakValueDictionary[str, Executable]" = weakref.WeakValueDictionary()
+_one_launch_at_a_time = threading.RLock()
+
+
+def _leaves(name: str, path: tuple[int, ...], value: Any) -> Iterator[tuple[str, tuple[int, ...], Any]]:
+    if isinstance(value, tuple):
+        for index, item in enumerate(value):
+            yield from _leaves(f"{name}[{index}]", (*path, index), item)
+    else:
+        yield name, path, value.base if isinstance(value, TensorWrapper) else value
+
+
+class _SimulatedBinary:
+    """What Triton's launch code expects of a compiled kernel."""
+
+    function = packed_metadata = None
+    n_regs = n_spills = 0
+
+    def __init__(self, executable: Executable, source: Any, options: dict[str, Any]) -> None:
+        self._executable, self._source = executable, source
+        self.name, self.hash = source.name, executable.lowered.key
+        self.asm = {"ttir": executable.lowered.output.ttir}
+        self.metadata = types.SimpleNamespace(**options, name=source.name, shared=1)
+
+    def _init_handles(self) -> None:
+        """There is nothing to load."""
+
+    def launch_metadata(self, *arguments: Any) -> None:
+        """Nor anything to tell a profiler."""
+
+    def run(self, x: int, y: int, z: int, *rest: Any) -> None:
+        # The stream, the function, two kinds of metadata and two hooks come before the kernel's arguments.
+        self._launch((x, y, z), rest[6:])
+
+    def __getitem__(self, grid: Sequence[int]) -> Callable[..., None]:
+        return lambda *values, stream=None: self._launch(grid, values)
+
+    def _launch(self, grid: Sequence[int], values: Sequence[Any]) -> None:
+        kernel, constants = self._source.fn, self._source.constants
+        arguments = {}
+        for parameter, value in zip(self._source.signature, values):
+            for name, path, leaf in _leaves(parameter, (kernel.arg_names.index(parameter),), value):
+                if name not in constants and not any(path[: end + 1] in constants for end in range(len(path))):
+                    arguments[name] = leaf
+        for name, leaf in arguments.items():
+            if not isinstance(leaf, (int, float)) and not (isinstance(leaf, torch.Tensor) and leaf.is_cpu):
+                kind = f"a tensor on {leaf.device}" if isinstance(leaf, torch.Tensor) else f"a {type(leaf).__name__}"
+                raise Unsupported(f"argument `{name}` is {kind}; the simulator takes CPU tensors and numbers")
+        Hooks.active.launch(self._executable, grid, arguments)
+
+
+class Hooks:
+    """Installs the diversions for one simulation."""
+
+    active: "Simulation"
+
+    def __init__(self, simulation: "Simulation", installation: Installation) -> None:
+        self._simulation, self._installation = simulation, installation
+        self._target = lowering.target_for(simulation.chip, installation)
+
+    def install(self, patches: Patches) -> None:
+        patches.attribute(Hooks, "active", self._simulation)
+        patches.callback(driver.set_active, vars(driver).get("_active", vars(driver).get("active")))
+        driver.set_active(Driver(self._simulation.chip, self._target))
+        patches.wrap(JITFunction, "run", self._run)
+        # Each kernel keeps the compile function as an attribute; a property on the class outranks that.
+        compile = property(lambda kernel: self._compile, lambda kernel, real: vars(kernel).update(compile=real))
+        patches.attribute(JITFunction, "compile", compile)
+        for name in ("do_bench", "do_bench_npu"):
+            patches.attribute(triton.testing, name, lambda call, *_, quantiles=None, **__: run_once(call, quantiles=quantiles))
+        if interpreter := sys.modules.get("triton.runtime.interpreter"):
+            patches.wrap(interpreter.InterpretedFunction, "run", _refuse_interpreter)
+        patches.environment("TRITON_INTERPRET", "0")
+        autotune.check_every_config(patches, self._simulation, self._installation)
+        aliases.install_aliases(patches, self._installation)
+
+    def _run(self, run: Callable[..., Any], kernel: Any, *arguments: Any, grid: Any, warmup: bool, **options: Any) -> Any:
+        __tracebackhide__ = True
+        if Hooks.active is not self._simulation:
+            return run(kernel, *arguments, grid=grid, warmup=warmup, **options)
+        if not self._installation.is_ascend:
+            options = {key: value for key, value in options.items() if key not in _ASCEND_OPTIONS or key in kernel.arg_names}
+
+        def checked_grid(bound: dict[str, Any]) -> Sequence[int]:
+            return self._simulation.check_grid(grid(bound) if callable(grid) else grid, lowering.definition(kernel.fn))
+
+        # Simulated binaries stay out of the kernel's real cache.
+        name, make = ("device_caches", kernel.create_binder) if "device_caches" in vars(kernel) else ("cache", dict)
+        caches = vars(kernel).setdefault("_ascend_sim_caches", {})
+        with _one_launch_at_a_time, self._simulation.watching(), Patches() as patches:
+            patches.attribute(kernel, name, caches.setdefault(self._target, collections.defaultdict(make)))
+            return run(kernel, *arguments, grid=checked_grid, warmup=warmup, **options)
+
+    def _compile(self, source: Any, target: Any = None, options: dict[str, Any] | None = None, **_: Any) -> _SimulatedBinary:
+        options = options or {}
+        later = {name: options[name] for name in sorted(_ASCEND_OPTIONS - {"stream"}) if options.get(name) is not None}
+        with self._simulation.activity("compiling"):
+            key = lowering.specialisation_key(source, self._target, self._installation, later)
+            executable = _executables.get(key)
+            if executable is None:
+                lowered = lowering.lower(key, source, self._target, self._installation, later)
+                executable = _executables[key] = Executable(lowered)
+        return _SimulatedBinary(executable, source, options)
+
+
+def _refuse_interpreter(*arguments: Any, **options: Any) -> None:
+    raise SetupError("this kernel was defined under TRITON_INTERPRET=1, so it cannot be simulated: unset that variable")

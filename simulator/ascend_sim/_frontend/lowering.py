@@ -1,0 +1,121 @@
+"""Has Triton's real front end lower a specialisation to TTIR, with no device."""
+
+import ast
+import functools
+import inspect
+import os
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from triton._C.libtriton import ir
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource, CompilationError, make_backend
+from triton.compiler.code_generator import CodeGenerator
+
+from ascend_sim import _cache
+from ascend_sim._chips import Chip
+from ascend_sim._findings import Finding, KernelFault, Location, Unsupported
+from ascend_sim._frontend import fingerprint
+from ascend_sim._frontend.installation import Installation
+from ascend_sim._frontend.lowered import FrontEndOutput, Lowered
+from ascend_sim._patches import Patches
+
+# Assertions are kept, and overflow is left to the simulator's own check.
+_FRONT_END_OPTIONS = {"debug": True, "sanitize_overflow": False}
+
+
+def target_for(chip: Chip, installation: Installation) -> Any:
+    return GPUTarget("npu", chip.name, 0) if installation.is_ascend else GPUTarget("cuda", 90, 32)
+
+
+def _call_with_some(function: Callable[..., Any], **available: Any) -> Any:
+    """Triton's versions differ in which of these arguments they take."""
+    return function(**{name: available[name] for name in inspect.signature(function).parameters if name in available})
+
+
+def new_context(backend: Any) -> Any:
+    context = ir.context()
+    ir.load_dialects(context)
+    backend.load_dialects(context)
+    return context
+
+
+def _make_ttir(source: Any, target: Any, installation: Installation) -> FrontEndOutput:
+    backend = make_backend(target)
+    options, context = backend.parse_options(_FRONT_END_OPTIONS), new_context(backend)
+    # Ascend's cube unit takes blocks of any size.
+    helpers = _call_with_some(backend.get_codegen_implementation, options=options) | {"min_dot_size": lambda *_: (1, 1, 1)}
+    statements: set[Location] = set()
+    compiled: set[Location] = set()
+
+    def note_statements(visit: Callable[..., Any], generator: Any, body: Any) -> Any:
+        if not generator.file_name.startswith(str(installation.folder)):
+            for statement in body if isinstance(body, list) else [body]:
+                compiled.add(Location(generator.file_name, generator.begin_line + statement.lineno))
+                inner = (node for node in ast.walk(statement) if isinstance(node, ast.stmt))
+                statements.update(Location(generator.file_name, generator.begin_line + node.lineno) for node in inner)
+        return visit(generator, body)
+
+    with Patches() as patches:
+        patches.environment("TRITON_DISABLE_LINE_INFO", "0")
+        patches.wrap(CodeGenerator, "visit_compound_statement", note_statements)
+        available = {"target": target, "options": options, "codegen_fns": helpers, "context": context}
+        module = _call_with_some(source.make_ir, module_map=backend.get_module_map(), **available)
+    # An attribute that fails verification makes MLIR print its generic form, which is regular and complete.
+    module.set_attr("force_generic", ir.builder(context).get_bool_attr(True))
+    return FrontEndOutput(str(module), sorted(statements), sorted(compiled))
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+@functools.lru_cache(maxsize=1024)
+def definition(function: Any) -> Location:
+    lines, first = inspect.getsourcelines(function)
+    return Location(function.__code__.co_filename, first + next(i for i, line in enumerate(lines) if re.match(r"\s*def ", line)))
+
+
+def _refusal(error: CompilationError, kernel: Any, installation: Installation) -> Exception:
+    """Finds the innermost line of the user's code that the front end refused, and decides whose fault that is."""
+    location, reason = definition(kernel.fn), ""
+    for cause in _causes(error):
+        traceback = cause.__traceback__
+        while traceback is not None:
+            generator = traceback.tb_frame.f_locals.get("self")
+            node = traceback.tb_frame.f_locals.get("node")
+            if isinstance(generator, CodeGenerator) and hasattr(node, "lineno"):
+                if not generator.file_name.startswith(str(installation.folder)):
+                    location = Location(generator.file_name, generator.begin_line + getattr(node, "lineno", 0))
+            traceback = traceback.tb_next
+        if isinstance(cause, Unsupported):
+            return Unsupported(cause.reason, location)
+        reason = (getattr(cause, "error_message", None) if isinstance(cause, CompilationError) else repr(cause)) or reason
+    if not installation.is_ascend:
+        return Unsupported(f"upstream Triton refuses this kernel, which says nothing of Ascend's: {reason}", location)
+    if re.search(r"module '?triton[\w.]*'? has no attribute", reason):
+        return Unsupported(f"{installation} lacks a name that later versions may have: {reason}", location)
+    return KernelFault(Finding(kind="compile-error", message=f"{installation} refuses this: {reason}", location=location))
+
+
+def specialisation_key(source: Any, target: Any, installation: Installation, options: dict[str, object]) -> str:
+    kernel = source.fn
+    known = vars(kernel).get("_ascend_sim_fingerprint")
+    if known is None or known[0] is not kernel.src:
+        known = kernel._ascend_sim_fingerprint = kernel.src, _cache.digest(*fingerprint.describe(kernel, set()))
+    constants = [(name, *fingerprint.describe(value, set())) for name, value in source.constants.items()]
+    lenient = os.environ.get("TRITON_ALLOW_NON_CONSTEXPR_GLOBALS")
+    return _cache.digest(installation, target, known[1], source.signature, constants, options, lenient)
+
+
+def lower(key: str, source: Any, target: Any, installation: Installation, options: dict[str, object]) -> Lowered:
+    # Leaving out the divisibility hints, which change no result, makes for far fewer specialisations.
+    plain = ASTSource(source.fn, source.signature, source.constants)
+    try:
+        output = _cache.remembered(key, FrontEndOutput, lambda: _make_ttir(plain, target, installation))
+    except CompilationError as error:
+        raise _refusal(error, source.fn, installation) from error
+    return Lowered(key, source.name, definition(source.fn.fn), output, installation, options)

@@ -1,0 +1,113 @@
+"""Poisoned and guarded memory, and what the simulator knows about each storage."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ascend_sim import _core
+from ascend_sim._patches import Patches
+
+GUARD_BYTES = _core.Mapping.GUARD
+LAZY_FROM_BYTES = _core.Mapping.LAZY_FROM
+POISON = _core.POISON
+# Real data often equals the poison pattern in these types.
+_NARROW = (torch.int8, torch.uint8, torch.int16, torch.uint16)
+_empty = torch.empty
+
+
+@dataclass
+class Notes:
+    unwritten: _core.Unwritten | None = None
+    is_narrow: bool = False
+    was_launched: bool = False
+    is_input: bool = False
+    is_on_npu: bool = False
+
+
+def notes_on(storage: torch.UntypedStorage) -> Notes:
+    notes: Notes = vars(storage).get("_ascend_sim_notes") or vars(storage).setdefault("_ascend_sim_notes", Notes())
+    return notes
+
+
+def is_poison(data: NDArray[np.uint8], start: int = 0) -> NDArray[np.bool_]:
+    """For each byte, whether it holds the pattern; `start` is the first one's offset in its allocation."""
+    pattern = np.frombuffer(POISON.to_bytes(2, "little") * (len(data) // 2 + 1), np.uint8)
+    return np.equal(data, pattern[start % 2 :][: len(data)])
+
+
+def review(tensor: torch.Tensor) -> None:
+    """Before a launch: a narrow storage stays tracked only while kernels alone have written to it."""
+    storage = tensor.untyped_storage()
+    notes = notes_on(storage)
+    if notes.unwritten is not None and notes.is_narrow:
+        is_untouched = not tensor.is_inference() and tensor._version == 0
+        if is_untouched and not notes.was_launched:
+            whole = _empty(0, dtype=torch.uint8, device="cpu").set_(storage)
+            is_untouched = storage.nbytes() < LAZY_FROM_BYTES and bool(is_poison(whole.numpy()).all())
+        if not is_untouched:
+            notes.unwritten = None
+    notes.was_launched = True
+
+
+def _mark_unwritten(tensor: torch.Tensor) -> None:
+    notes = notes_on(tensor.untyped_storage())
+    notes.unwritten, notes.is_narrow = _core.Unwritten(min(tensor.element_size(), 8)), tensor.dtype in _NARROW
+
+
+class Guarded:
+    """Poisoned bytes between two guard zones. A large one costs only the pages that are written."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._mapping = _core.Mapping(size)
+        self.bytes: NDArray[np.uint8] = np.frombuffer(self._mapping, np.uint8)
+
+    def tensor(self, dtype: torch.dtype, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> torch.Tensor:
+        storage = torch.from_numpy(self.bytes[GUARD_BYTES : GUARD_BYTES + self.size]).untyped_storage()
+        # `.data` starts a new version count, which `set_` has just raised.
+        tensor = _empty(0, dtype=dtype, device="cpu").set_(storage, offset, shape, strides).data
+        _mark_unwritten(tensor)
+        return tensor
+
+    def first_damage(self) -> int | None:
+        """The offset from the data's start of a guard byte that has been overwritten."""
+        for start in (-GUARD_BYTES, self.size):
+            intact = is_poison(self.bytes[GUARD_BYTES + start :][:GUARD_BYTES], start)
+            if not intact.all():
+                return start + int(intact.argmin())
+        return None
+
+    def make_read_only(self) -> None:
+        self._mapping.make_read_only()
+
+
+def poison_new_tensors(patches: Patches, on_guarded: Callable[[Guarded], None] | None = None) -> None:
+    """Fills what `torch.empty` and its kin return. With `on_guarded`, CPU tensors also get guard zones."""
+
+    def poisoned(make: Callable[..., torch.Tensor], *arguments: Any, **options: Any) -> torch.Tensor:
+        tensor = make(*arguments, **options)
+        is_plain = type(tensor) is torch.Tensor and tensor.layout == torch.strided and not tensor.is_meta
+        if not is_plain or options.get("out") is not None or not tensor.numel() or not torch._C._has_storage(tensor):
+            return tensor
+        storage = tensor.untyped_storage()
+        if not tensor.is_cpu:
+            words = _empty(0, dtype=torch.int16, device=tensor.device).set_(storage, 0, [storage.nbytes() // 2], [1])
+            words.copy_(torch.full(words.shape, POISON, dtype=torch.int16, device="cpu"))
+        elif on_guarded is None and storage.nbytes() < 16 * LAZY_FROM_BYTES:
+            _core.fill_poison(storage.data_ptr(), storage.nbytes())
+            _mark_unwritten(tensor)
+        else:
+            memory = Guarded(storage.nbytes())
+            tensor = memory.tensor(tensor.dtype, tensor.shape, tensor.stride()).requires_grad_(tensor.requires_grad)
+            if on_guarded is not None:
+                on_guarded(memory)
+        return tensor
+
+    for name in ("empty", "empty_like", "empty_strided", "empty_permuted"):
+        patches.wrap(torch, name, poisoned)
+    for name in ("new_empty", "new_empty_strided"):
+        patches.wrap(torch.Tensor, name, poisoned)
