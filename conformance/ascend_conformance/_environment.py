@@ -1,8 +1,28 @@
-"""What must be settled before torch is imported."""
+"""What is installed on this machine, found without importing any of it."""
 
+import contextlib
+import importlib.metadata
 import os
+import platform
 
 
 def keep_torch_npu_out() -> None:
     """torch imports an installed torch_npu by itself, and then fails where there is no CANN."""
     os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
+
+
+def sign_of_cann() -> str | None:
+    for name in ("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "ASCEND_OPP_PATH"):
+        if os.environ.get(name):
+            return f"{name} is set"
+    libraries = [os.path.join(folder, "libascendcl.so") for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder]
+    found = next(filter(os.path.exists, ["/usr/local/Ascend", "/dev/davinci_manager", *libraries]), None)
+    return found and f"{found} exists"
+
+
+def installed_versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for name in ("ascend-conformance", "torch", "numpy", "hypothesis", "triton-ascend", "triton", "ascendnpu-ir", "torch-npu"):
+        with contextlib.suppress(importlib.metadata.PackageNotFoundError):
+            versions[name] = importlib.metadata.version(name)
+    return versions

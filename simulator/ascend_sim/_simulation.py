@@ -51,8 +51,8 @@ class Simulation:
         is_ascend = self.installation is not None and self.installation.is_ascend
         self.on_chip = OnChipCheck(compiler, self.chip, compile_seconds) if compiler and is_ascend else None
 
-    def install(self, patches: Patches, on_guarded: Callable[[allocator.Guarded], None] | None = None) -> None:
-        allocator.poison_new_tensors(patches, on_guarded)
+    def install(self, patches: Patches, guarding: allocator.Guarding) -> None:
+        allocator.poison_new_tensors(patches, guarding)
         npu_device.map_npu_to_cpu(patches)
         torch_npu.install_torch_npu(patches, self.chip)
         if self.installation is not None:
@@ -180,5 +180,5 @@ def simulate(
     if simulation.installation is None:
         raise missing_triton()
     with Patches() as patches:
-        simulation.install(patches)
+        simulation.install(patches, allocator.Guarding())
         yield simulation

@@ -1,7 +1,7 @@
 """Poisoned and guarded memory, and what the simulator knows about each storage."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -85,8 +85,16 @@ class Guarded:
         self._mapping.make_read_only()
 
 
-def poison_new_tensors(patches: Patches, on_guarded: Callable[[Guarded], None] | None = None) -> None:
-    """Fills what `torch.empty` and its kin return. With `on_guarded`, CPU tensors also get guard zones."""
+@dataclass
+class Guarding:
+    """While it is on, new CPU tensors also get guard zones, and their memory is listed here."""
+
+    is_on: bool = False
+    allocations: list[Guarded] = field(default_factory=list)
+
+
+def poison_new_tensors(patches: Patches, guarding: Guarding) -> None:
+    """Fills what `torch.empty` and its kin return."""
 
     def poisoned(make: Callable[..., torch.Tensor], *arguments: Any, **options: Any) -> torch.Tensor:
         tensor = make(*arguments, **options)
@@ -97,14 +105,14 @@ def poison_new_tensors(patches: Patches, on_guarded: Callable[[Guarded], None] |
         if not tensor.is_cpu:
             words = _empty(0, dtype=torch.int16, device=tensor.device).set_(storage, 0, [storage.nbytes() // 2], [1])
             words.copy_(torch.full(words.shape, POISON, dtype=torch.int16, device="cpu"))
-        elif on_guarded is None and storage.nbytes() < 16 * LAZY_FROM_BYTES:
+        elif not guarding.is_on and storage.nbytes() < 16 * LAZY_FROM_BYTES:
             _core.fill_poison(storage.data_ptr(), storage.nbytes())
             _mark_unwritten(tensor)
         else:
             memory = Guarded(storage.nbytes())
             tensor = memory.tensor(tensor.dtype, tensor.shape, tensor.stride()).requires_grad_(tensor.requires_grad)
-            if on_guarded is not None:
-                on_guarded(memory)
+            if guarding.is_on:
+                guarding.allocations.append(memory)
         return tensor
 
     for name in ("empty", "empty_like", "empty_strided", "empty_permuted"):

@@ -1,0 +1,39 @@
+"""A case: the small piece of data from which a call's tensors are built. Its meaning never changes within a format."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import msgspec
+
+from ascend_conformance._errors import UsageError
+
+FORMAT = 1
+_MAX_BYTES = 1 << 20
+AxisValue = int | str
+Axes = Mapping[str, AxisValue]
+
+
+class Case(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
+    format: int = FORMAT
+    operator: str
+    axes: dict[str, AxisValue]
+    seed: int = 0
+
+    def __hash__(self) -> int:
+        return hash((self.operator, frozenset(self.axes.items()), self.seed))
+
+
+class _Header(msgspec.Struct):
+    format: int
+
+
+def read_case(path: Path) -> Case:
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise UsageError(f"{path} is larger than a case can be ({_MAX_BYTES >> 20} MiB)")
+        text = path.read_text(encoding="utf-8-sig")
+        if (version := msgspec.json.decode(text, type=_Header).format) != FORMAT:
+            raise UsageError(f"{path} has format {version}, and this release reads format {FORMAT}: upgrade it")
+        return msgspec.json.decode(text, type=Case)
+    except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
+        raise UsageError(f"{path} is not a readable case: {error}") from None

@@ -1,0 +1,99 @@
+"""Draws case descriptions with Hypothesis."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from unittest import mock
+
+import hypothesis
+from hypothesis import strategies as st
+from hypothesis.internal.conjecture import providers
+
+from ascend_conformance._cases.axes import Choice, Size
+from ascend_conformance._cases.case import AxisValue, Case
+from ascend_conformance._cases.domain import UNBOUNDED, Domain
+from ascend_conformance._cases.space import Space
+
+_BATCH = 400
+_DEFAULT_WEIGHT = 4
+
+
+def _sizes(axis: Size, domain: Domain, aligned: bool) -> st.SearchStrategy[int]:
+    powers = [size for size in axis.edges if size & (size - 1) == 0 and size >= min(8, axis.usual)]
+    edges = powers if aligned and powers else axis.edges
+    # Repeats set the odds: mostly small and at an edge, at times anywhere, and seldom empty.
+    pool = [*edges, *(size for size in edges if size <= 130), *(size for size in edges if size <= 9)]
+    pool += [axis.lowest] * (0 if aligned else 1 + len(pool) // 40)
+    choices = [st.sampled_from(pool)]
+    if not aligned:
+        choices = [*choices, st.sampled_from(pool[::-1]), st.integers(max(axis.lowest, 1), min(axis.usual, 300))]
+    if stated := [sizes for ranges in domain.ranges(axis) for sizes in ranges if sizes]:
+        # What a domain names is drawn directly, since it may lie far from the usual sizes.
+        bounded = [sizes if sizes.stop <= UNBOUNDED else sizes[: max(axis.usual // sizes.step, 8)] for sizes in stated]
+        choices.append(st.sampled_from(bounded).flatmap(lambda sizes: st.integers(0, len(sizes) - 1).map(sizes.__getitem__)))
+        choices.append(st.sampled_from([size for sizes in bounded for size in (sizes[0], sizes[-1])]))
+    return st.one_of(choices)
+
+
+def _choices(axis: Choice, domain: Domain) -> st.SearchStrategy[str]:
+    allowed = domain.choices(axis)
+    return st.sampled_from([v for v in allowed for _ in range(axis.weights.get(v, _DEFAULT_WEIGHT))] or allowed)
+
+
+def cases(space: Space, budget: int) -> st.SearchStrategy[Case | None]:
+    axes, domain = space.operator.axes, space.domain
+    sizes = {(a.name, aligned): _sizes(a, domain, aligned) for a in axes if isinstance(a, Size) for aligned in (False, True)}
+    choices = {axis.name: _choices(axis, domain) for axis in axes if isinstance(axis, Choice)}
+
+    @st.composite
+    def case(draw: st.DrawFn) -> Case | None:
+        # Many kernels take only aligned sizes or contiguous tensors, so whole cases of each kind are common.
+        aligned, contiguous = draw(st.integers(0, 3)) == 3, draw(st.integers(0, 3)) == 3
+        wanted: dict[str, AxisValue] = {}
+        for axis in axes:
+            if isinstance(axis, Size):
+                size = draw(sizes[axis.name, aligned])
+                is_free = axis.multiple_of and not domain.ranges(axis)
+                wanted[axis.name] = size * int(wanted[axis.multiple_of or ""]) if is_free else size
+            elif not (contiguous and axis.name.startswith("strides.")):
+                wanted[axis.name] = draw(choices[axis.name])
+        return space.nearest(wanted, draw(st.integers(0, 2**16)), budget)
+
+    return case()
+
+
+def _without_harvested_constants() -> contextlib.AbstractContextManager[object]:
+    """Hypothesis mixes in constants from whatever modules are loaded, which would make one seed give other cases."""
+    return mock.patch.object(providers.HypothesisProvider, "_maybe_draw_constant", lambda *_, **__: None, create=True)
+
+
+def _batch(strategy: st.SearchStrategy[Case | None], seed: str) -> list[Case]:
+    drawn: list[Case | None] = []
+
+    @hypothesis.seed(seed)
+    @hypothesis.settings(
+        max_examples=_BATCH,
+        phases=[hypothesis.Phase.generate],
+        database=None,
+        deadline=None,
+        derandomize=False,
+        suppress_health_check=list(hypothesis.HealthCheck),
+    )
+    @hypothesis.given(strategy)
+    def collect(case: Case | None) -> None:
+        drawn.append(case)
+
+    with _without_harvested_constants():
+        collect()
+    return [case for case in drawn if case is not None]
+
+
+def generate(space: Space, seed: int, budget: int) -> Iterator[Case]:
+    """Distinct cases, for as long as the domain has any."""
+    strategy, seen = cases(space, budget), set()
+    for number in itertools.count():
+        fresh = [case for case in dict.fromkeys(_batch(strategy, f"{seed}/{number}")) if case not in seen]
+        if not fresh:
+            return
+        seen.update(fresh)
+        yield from fresh

@@ -1,0 +1,73 @@
+"""The ways in which a tensor can lie in memory."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from ascend_conformance._cases.axes import Choice
+from ascend_conformance._cases.case import Axes
+
+LAST_CONTIGUOUS = ("contiguous", "offset", "padded", "permuted", "expanded", "far")
+_REPEATING = ("expanded", "expanded_last")
+_ORDINARY = ("transposed", "stepped", "padded", "permuted", *_REPEATING, "offset", "odd_units")
+# Each index of a far axis costs a page of its own.
+_MOST_FAR_INDICES = 512
+
+
+class Layout(NamedTuple):
+    strides: list[int]
+    offset: int = 0
+
+    def span(self, shape: Sequence[int]) -> int:
+        return self.offset + (0 if 0 in shape else 1 + sum((n - 1) * stride for n, stride in zip(shape, self.strides)))
+
+
+def strides_axis(
+    tensor: str, *, may_repeat: bool = True, when: Callable[[Axes], bool] = lambda axes: True, option: str | None = None
+) -> Choice:
+    ordinary = tuple(name for name in _ORDINARY if may_repeat or name not in _REPEATING)
+    weights = {"contiguous": 48, "far": 0, "far_last": 0} | dict.fromkeys(ordinary, 6)
+    families: list[str | tuple[str, ...]] = ["contiguous", ordinary, ("far", "far_last")]
+    return Choice(f"strides.{tensor}", f"how {tensor} lies in memory", families, weights, when=when, option=option)
+
+
+def _dense(shape: Sequence[int], inner_first: Sequence[int], step: int = 1) -> list[int]:
+    strides = [0] * len(shape)
+    for axis in inner_first:
+        strides[axis], step = step, step * max(shape[axis], 1)
+    return strides
+
+
+def _far(shape: Sequence[int], axes: Sequence[int]) -> Layout | None:
+    """Spreads an axis so that its last index lies past 2**31 elements, while its stride still fits 32 bits if it can."""
+    axis = next((axis for least in (3, 2) for axis in axes if least <= shape[axis] <= _MOST_FAR_INDICES), None)
+    if axis is None or 0 in shape:
+        return None
+    strides = _dense(shape, [other for other in reversed(range(len(shape))) if other != axis])
+    strides[axis] = max(2**31 // (shape[axis] - 1) + 65, math.prod(shape))
+    return Layout(strides)
+
+
+def lay_out(name: str, shape: Sequence[int]) -> Layout:
+    """A layout that the shape has no room for, such as `permuted` with two axes, is contiguous."""
+    rank = len(shape)
+    outer, backwards = range(rank - 1), range(rank - 1, -1, -1)
+    strides = _dense(shape, backwards)
+    if name == "offset":
+        return Layout(strides, 3)
+    if name == "padded":
+        return Layout(_dense([*(size + 1 for size in shape[:-1]), shape[-1] + 3], backwards))
+    if name == "permuted":
+        return Layout(_dense(shape, [rank - 1, *outer]))
+    if name == "transposed":
+        return Layout(_dense(shape, range(rank)))
+    if name == "stepped":
+        return Layout(_dense(shape, backwards, step=2))
+    if name == "odd_units":
+        return Layout([stride if size != 1 else 7 + 10 * axis for axis, (size, stride) in enumerate(zip(shape, strides))])
+    if name in _REPEATING:
+        repeated = rank - 1 if name == "expanded_last" else next((axis for axis in outer if shape[axis] > 1), None)
+        return Layout(_dense(shape, [axis for axis in backwards if axis != repeated]))
+    if name in ("far", "far_last"):
+        return _far(shape, outer if name == "far" else [rank - 1]) or Layout(strides)
+    return Layout(strides)

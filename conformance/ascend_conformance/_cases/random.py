@@ -1,0 +1,51 @@
+"""Random numbers that are the same under every numpy and torch, since they use only integer and exact arithmetic.
+
+An element depends on its coordinates, not on the tensor's shape, so shrinking a case keeps the values that remain.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Shape = Sequence[int]
+
+
+def _mix(words: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The finaliser of SplitMix64."""
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        words = (words ^ (words >> np.uint64(shift))) * np.uint64(factor)
+    return words ^ (words >> np.uint64(31))
+
+
+@dataclass(frozen=True)
+class Random:
+    key: str
+
+    def __truediv__(self, purpose: str) -> "Random":
+        """An independent stream."""
+        return Random(f"{self.key}/{purpose}")
+
+    def bits(self, shape: Shape) -> NDArray[np.uint64]:
+        words = np.frombuffer(hashlib.sha256(self.key.encode()).digest()[:8], "<u8").astype(np.uint64)
+        for axis, lanes in enumerate(reversed(np.indices(shape, np.uint64, sparse=True))):
+            words = words + _mix(lanes * np.uint64(0x9E3779B97F4A7C15 + 2 * axis))
+        return _mix(words).reshape(shape)
+
+    def uniform(self, shape: Shape) -> NDArray[np.float64]:
+        return (self.bits(shape) >> np.uint64(11)).astype(np.float64) * 2.0**-53
+
+    def normal(self, shape: Shape) -> NDArray[np.float64]:
+        """A bell curve with variance 1: the sum of four uniform numbers."""
+        words = self.bits(shape)
+        total = sum((words >> np.uint64(shift)) & np.uint64(0xFFFF) for shift in (0, 16, 32, 48))
+        return (np.asarray(total, np.float64) - 2 * 0xFFFF) / 37837
+
+    def below(self, limit: Any, shape: Shape) -> NDArray[np.int64]:
+        return (self.bits(shape) % np.maximum(limit, 1).astype(np.uint64)).astype(np.int64)
+
+    def among(self, choices: Sequence[Any], shape: Shape) -> NDArray[Any]:
+        return np.asarray(np.asarray(choices)[self.below(len(choices), shape)])

@@ -1,0 +1,76 @@
+"""The valid cases of an operator inside a domain."""
+
+import math
+from dataclasses import dataclass
+
+from ascend_conformance._cases.axes import Choice, Size
+from ascend_conformance._cases.case import Axes, AxisValue, Case
+from ascend_conformance._cases.domain import Domain
+from ascend_conformance._operator import Operator
+
+# In elements. References take several fp64 copies, and a worker is to stay under 2 GB.
+LARGE_CASE = 1 << 23
+LARGEST_CASE = 1 << 24
+
+
+@dataclass(frozen=True)
+class Space:
+    operator: Operator
+    domain: Domain
+
+    def nearest(self, wanted: Axes, seed: int = 0, budget: int = LARGE_CASE) -> Case | None:
+        """The case closest to what is wanted; an axis that is left out takes its simplest value.
+
+        Sizes are halved until the case costs no more than the budget, or the domain allows nothing smaller.
+        """
+        axes = self._settle(wanted)
+        while axes is not None and (cost := self.operator.cost(axes)) > budget:
+            sizes = sorted((name for name in axes if isinstance(axes[name], int)), key=lambda name: -int(axes[name]))  # noqa: B023
+            halved = (self._settle({**axes, name: self._halved(name, axes)}) for name in sizes)
+            smaller = next((other for other in halved if other is not None and self.operator.cost(other) < cost), None)
+            if smaller is None:
+                break
+            axes = smaller
+        if axes is None or self.operator.cost(axes) > LARGEST_CASE:
+            return None
+        return Case(operator=self.operator.name, axes=axes, seed=seed)
+
+    def changed(self, case: Case, changes: Axes) -> Case | None:
+        return self.nearest({**case.axes, **changes}, case.seed, LARGEST_CASE)
+
+    def edge_cases(self) -> list[Case]:
+        cases = (self.nearest(edge, seed) for seed, edge in enumerate(self.operator.edges))
+        return list({frozenset(case.axes.items()): case for case in cases if case is not None}.values())
+
+    def _halved(self, name: str, axes: Axes) -> int:
+        axis = self.operator.axis(name)
+        assert isinstance(axis, Size)
+        return self.domain.next_size(axis, (int(axes[name]) + 1) // 2, upwards=False) or int(axes[name])
+
+    def _settle(self, wanted: Axes) -> dict[str, AxisValue] | None:
+        axes: dict[str, AxisValue] = {}
+        for axis in self.operator.axes:
+            if not axis.when(axes):
+                continue
+            value = self._choice(axis, wanted, axes) if isinstance(axis, Choice) else self._size(axis, wanted, axes)
+            if value is None:
+                return None
+            axes[axis.name] = value
+        return axes
+
+    def _choice(self, axis: Choice, wanted: Axes, axes: Axes) -> str | None:
+        allowed = [value for value in self.domain.choices(axis) if axis.permits(value, axes)]
+        return next((value for value in allowed if value == wanted.get(axis.name)), allowed[0] if allowed else None)
+
+    def _size(self, axis: Size, wanted: Axes, axes: Axes) -> int | None:
+        step = int(axes[axis.multiple_of]) if axis.multiple_of else 1
+        if (other := self.domain.equal.get(axis.name)) in axes:
+            return size if self.domain.nearest_size(axis, size := int(axes[other or ""]), step) == size else None
+        chosen = self.domain.nearest_size(axis, int(wanted.get(axis.name, 1)), step)
+        # A divisor gives way to the sizes that it must divide, where the domain limits those.
+        for multiple in self.operator.axes:
+            if chosen and isinstance(multiple, Size) and multiple.multiple_of == axis.name and self.domain.ranges(multiple):
+                if not self.domain.nearest_size(multiple, 1, chosen):
+                    total = self.domain.nearest_size(multiple, int(wanted.get(multiple.name, 1))) or 0
+                    chosen = self.domain.nearest_size(axis, math.gcd(chosen, total), step)
+        return chosen

@@ -1,0 +1,105 @@
+"""One check: an implementation of an operator on a target, from loading it to its verdict."""
+
+import contextlib
+import itertools
+import time
+from collections.abc import Callable, Iterable
+
+from ascend_conformance._cases.case import Case
+from ascend_conformance._cases.domain import Domain, split_clauses
+from ascend_conformance._cases.generation import generate
+from ascend_conformance._cases.space import LARGEST_CASE, Space
+from ascend_conformance._checking import account
+from ascend_conformance._checking.isolation import Isolated
+from ascend_conformance._checking.processes import ForkServer
+from ascend_conformance._checking.tally import Tally
+from ascend_conformance._checking.triage import Fault, Triage
+from ascend_conformance._child.protocol import Loaded, Request, Setup
+from ascend_conformance._errors import UsageError
+from ascend_conformance._judging.symptom import Symptom
+from ascend_conformance._operators import find_operator
+from ascend_conformance._plan import Job, Settings
+from ascend_reports import Check
+
+# Draws for each case that is wanted: enough for an implementation that takes one case in twenty.
+_MOST_DRAWS = 20
+_MOST_UNDECIDED = 50
+
+
+class _Checker:
+    def __init__(self, job: Job, settings: Settings, child: Isolated, progress: Callable[[int], None]) -> None:
+        self._job, self._settings, self._child, self._progress = job, settings, child, progress
+        self._operator = find_operator(job.operator)
+        self._tally = Tally()
+
+    def run(self) -> Check:
+        loaded = self._child.load()
+        space = self._space(loaded)
+        if self._job.case is not None:
+            wanted, cases = 1, [self._job.case]
+        else:
+            wanted, cases = self._settings.cases, space.edge_cases()
+        if not cases:
+            raise UsageError(f"the domain {' '.join(space.domain.clauses)} has no valid case of at most {LARGEST_CASE:,} elements")
+        finished = self._explore(cases, generate(space, self._settings.seed, self._settings.case_size), wanted)
+        if self._job.case is None and not self._settings.exit_first:
+            faults = Triage(space, lambda case: self._child.run(Request(case))).faults(self._tally.sightings)
+        else:
+            firsts = [(next(iter(seen)), seen) for seen in self._tally.sightings.values()]
+            faults = [Fault(seen[case], case, set(seen)) for case, seen in firsts]
+        if finished and self._job.case is None and self._tally.accepted:
+            faults += self._missing_refusals(space)
+        return account.write_up(self._job, self._settings, space, loaded, self._tally, faults)
+
+    def _space(self, loaded: Loaded) -> Space:
+        domain = Domain(self._operator.axes)
+        domain.without_options([option for option in self._operator.options if option not in loaded.offered])
+        for clause in split_clauses([*loaded.domain, *self._job.only]):
+            domain.restrict(clause)
+        space = Space(self._operator, domain)
+        if self._job.case is not None and space.changed(self._job.case, {}) != self._job.case:
+            raise UsageError(f"the case is outside the domain or the options of {self._job.implementation}")
+        return space
+
+    def _explore(self, edges: list[Case], drawn: Iterable[Case], wanted: int) -> bool:
+        """Runs every edge case, then drawn ones until enough are judged. False if it had to stop early."""
+        tally = self._tally
+        most = len(edges) + max(_MOST_DRAWS * wanted, 1000) * (self._job.case is None)
+        for case in itertools.islice(itertools.chain(edges, drawn), most):
+            outcome = self._child.run(Request(case))
+            tally.add(case, outcome)
+            self._progress(min(tally.judged, wanted))
+            if self._settings.exit_first and any(self._settings.fails_on(symptom.severity) for symptom in outcome.symptoms):
+                return False
+            if self._child.lost_seconds > 3 * max(self._settings.timeout, 10) or tally.undecided.total() >= _MOST_UNDECIDED:
+                return False
+            if tally.attempts >= len(edges) and tally.judged >= wanted:
+                break
+        return True
+
+    def _missing_refusals(self, space: Space) -> list[Fault]:
+        """Each invalid input is made from a case that the implementation took, so that only the change can be refused."""
+        base = next((case for case in self._tally.accepted if 0 not in case.axes.values()), None)
+        if base is None or space.operator.cost(base.axes) > self._settings.case_size:
+            return []
+        outcomes = {label: self._child.run(Request(base, label)) for label in self._operator.invalid}
+        missing = [
+            label + "".join(f" ({symptom.message})" for symptom in outcome.symptoms)
+            for label, outcome in outcomes.items()
+            if outcome.status == "judged"
+        ]
+        message = f"no exception for an invalid input: {'; '.join(missing)}"
+        return [Fault(Symptom(kind="missing-refusal", severity="warning", message=message), base, {base})] if missing else []
+
+
+def run_check(job: Job, settings: Settings, server: ForkServer, progress: Callable[[int], None]) -> Check:
+    start = time.monotonic()
+    setup = Setup(job.operator, job.implementation, settings.target, settings.soc, settings.compile_seconds)
+    try:
+        with contextlib.closing(Isolated(server, setup, settings.timeout)) as child:
+            check = _Checker(job, settings, child, progress).run()
+    except UsageError as error:
+        check = account.without_cases(job, settings, "not_run", str(error))
+        check.is_setup_error = True
+    check.seconds = round(time.monotonic() - start, 3)
+    return check

@@ -1,0 +1,123 @@
+"""Runs cases in a child process, and replaces the child after a crash, a hang or a device error."""
+
+import signal
+import time
+from collections import Counter
+from typing import TypeVar
+
+import msgspec
+
+from ascend_conformance._checking.processes import Child, ForkServer
+from ascend_conformance._child.protocol import Loaded, Outcome, Request, Setup, receive, send
+from ascend_conformance._child.tracebacks import location_in_dump
+from ascend_conformance._errors import UsageError
+from ascend_conformance._judging.symptom import Symptom
+
+_Reply = TypeVar("_Reply")
+_POLL_SECONDS = 0.05
+_SLOW_WORK_SECONDS = 600.0
+# As multiples of the timeout.
+_FIRST_CALL, _SIMULATION = 6, 12
+
+
+class _Lost(Exception):
+    def __init__(self, outcome: Outcome) -> None:
+        self.outcome = outcome
+
+
+class Isolated:
+    def __init__(self, server: ForkServer, setup: Setup, timeout: float) -> None:
+        self._server, self._setup, self._timeout = server, setup, timeout
+        self._child: Child | None = None
+        self._is_warm = self._has_hung = False
+        self._first_call: float | None = None
+        self._slowest_call = 0.0
+        self._spent: Counter[str] = Counter()
+        self.lost_seconds = 0.0  # on crashes, hangs and the restarts after them
+
+    def load(self) -> Loaded:
+        self._child, self._is_warm = Child(self._server), False
+        try:
+            loaded = self._ask(self._setup, Loaded, max(60, _FIRST_CALL * self._timeout))
+        except _Lost as lost:
+            reason = lost.outcome.reason or lost.outcome.symptoms[0].message
+            raise UsageError(f"cannot import {self._setup.implementation}: {reason}") from None
+        if loaded.error:
+            raise UsageError(loaded.error)
+        return loaded
+
+    def close(self) -> int:
+        child, self._child = self._child, None
+        return child.end() if child else 0
+
+    def run(self, request: Request) -> Outcome:
+        start, was_warm = time.monotonic(), self._child is not None and self._is_warm
+        try:
+            if self._child is None:
+                self.load()
+            outcome = self._ask(request, Outcome, self._allowance())
+        except _Lost as lost:
+            outcome = lost.outcome
+        except UsageError as error:
+            outcome = Outcome(status="undecided", reason=f"the child could not be restarted: {error}", child_is_spent=True)
+        if outcome.child_is_spent:
+            self.close()
+        elif was_warm:
+            self._slowest_call = max(self._slowest_call, self._spent["host"])
+        # An implementation may build itself on the first call that it does not decline.
+        elif outcome.status != "declined":
+            self._is_warm, self._first_call = True, max(self._first_call or 0, self._spent["host"])
+        if outcome.child_is_spent or (not was_warm and self.lost_seconds):
+            self.lost_seconds += time.monotonic() - start
+        return outcome
+
+    def _allowance(self) -> float:
+        """Once a hang has taken the full timeout, later ones are given up on sooner."""
+        steady = min(self._timeout, max(1.0, 20 * self._slowest_call)) if self._has_hung else self._timeout
+        if self._is_warm:
+            return steady
+        if self._first_call is None:
+            return steady if self._has_hung else _FIRST_CALL * self._timeout
+        return steady + 2 * self._first_call
+
+    def _ask(self, message: object, schema: type[_Reply], allowance: float) -> _Reply:
+        child = self._child
+        assert child is not None
+        allowances = {"host": allowance, "simulating": _SIMULATION * self._timeout}
+        self._spent.clear()
+        self._server.log.truncate(0)
+        try:
+            send(child.channel, message)
+            while not child.channel.poll(_POLL_SECONDS):
+                if child.has_died:
+                    raise EOFError
+                activity = child.activity
+                self._spent[activity] += _POLL_SECONDS  # type: ignore[assignment]
+                if self._spent[activity] > (limit := allowances.get(activity, _SLOW_WORK_SECONDS)):
+                    raise _Lost(self._timed_out(child, activity, limit))
+            return receive(child.channel, schema)
+        except (EOFError, OSError, msgspec.DecodeError):
+            raise _Lost(self._crashed()) from None
+
+    def _timed_out(self, child: Child, activity: str, limit: float) -> Outcome:
+        child.dump_stack()
+        self.close()
+        if activity != "host":
+            reason = f"a case was still {'being prepared' if activity == 'suite' else activity} after {limit:g} s"
+            return Outcome(status="undecided", reason=f"{reason}; see --timeout and --only", child_is_spent=True)
+        self._has_hung = True
+        message = f"the call did not return within its time allowance (--timeout {self._timeout:g})"
+        symptom = Symptom(kind="hang", message=message, location=location_in_dump(self._server.last_words()))
+        return Outcome(symptoms=[symptom], child_is_spent=True)
+
+    def _crashed(self) -> Outcome:
+        # The channel closes a moment before the process has ended with its own code.
+        time.sleep(0.01)
+        code, log = self.close(), self._server.last_words()
+        if code == -signal.SIGKILL:
+            return Outcome(status="undecided", reason="the child was killed, most likely for lack of memory", child_is_spent=True)
+        ending = f"died of {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
+        said = log.partition("Fatal Python error")[0].strip().splitlines()[-2:]
+        message = f"the process {ending}" + (f", after printing: {' '.join(said)[-300:]}" if said else "")
+        symptom = Symptom(kind="crash", message=message, location=location_in_dump(log), variety=ending)
+        return Outcome(symptoms=[symptom], child_is_spent=True)

@@ -1,0 +1,97 @@
+"""The check's handles on the fork server and on one child."""
+
+import contextlib
+import mmap
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import psutil
+
+from ascend_conformance._child.protocol import ACTIVITIES, ACTIVITY_FILE, LOG_FILE
+from ascend_conformance._errors import UsageError
+
+_LOG_TAIL_BYTES = 16_384
+
+
+class ForkServer(contextlib.ExitStack):
+    """Has one child at a time."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="ascend-conformance-")))
+        (folder / ACTIVITY_FILE).write_bytes(b"\0")
+        self.activity = self.enter_context(mmap.mmap(self.enter_context(open(folder / ACTIVITY_FILE, "r+b")).fileno(), 1))  # noqa: SIM115
+        self.log = self.enter_context(open(folder / LOG_FILE, "a+b", buffering=0))  # noqa: SIM115
+        self.control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        # Cases are small, and parallel work is xdist's job.
+        environment = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **os.environ}
+        environment |= {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0", "TRITON_INTERPRET": "0"}
+        # The working folder is dropped from sys.path, where a file of the user's could shadow a library.
+        start = "import sys; sys.path[:] = filter(None, sys.path); from ascend_conformance._child.server import main; main()"
+        with theirs:
+            process = subprocess.Popen(
+                [sys.executable, "-u", "-c", start, str(theirs.fileno()), folder],
+                stdin=subprocess.DEVNULL,
+                stdout=self.log,
+                stderr=self.log,
+                pass_fds=[theirs.fileno()],
+                env=environment,
+                start_new_session=True,
+            )
+        self.callback(process.wait)
+        self.callback(process.kill)
+        self.callback(self.control.close)
+
+    def last_words(self) -> str:
+        self.log.seek(max(0, self.log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
+        return self.log.read().decode(errors="replace")
+
+    def read_number(self) -> int:
+        with contextlib.suppress(OSError, ValueError):
+            return int(self.control.recv(32))
+        raise UsageError(f"the process that runs implementations died: {self.last_words()[-600:].strip()}")
+
+
+class Child:
+    def __init__(self, server: ForkServer) -> None:
+        self._server = server
+        ours, theirs = socket.socketpair()
+        server.activity[0] = 0
+        with theirs, contextlib.suppress(OSError):
+            socket.send_fds(server.control, [b"f"], [theirs.fileno()])
+        self.channel = Connection(ours.detach())
+        self._pid = server.read_number()
+
+    @property
+    def activity(self) -> str:
+        """Time in a subprocess counts as compiling: that is how C++ extensions and device kernels are built."""
+        activity = ACTIVITIES[self._server.activity[0] % len(ACTIVITIES)]
+        with contextlib.suppress(psutil.Error):
+            if activity == "host" and any(p.status() == psutil.STATUS_RUNNING for p in psutil.Process(self._pid).children(True)):
+                return "compiling"
+        return activity
+
+    @property
+    def has_died(self) -> bool:
+        """The channel alone cannot tell, since a process that the child forked may hold it open."""
+        return not psutil.pid_exists(self._pid)
+
+    def dump_stack(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self._pid, signal.SIGUSR1)
+            time.sleep(0.1)
+
+    def end(self) -> int:
+        """Kills it, with all that it started, and gives its exit code."""
+        for kill in (os.killpg, os.kill):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                kill(self._pid, signal.SIGKILL)
+        self.channel.close()
+        return self._server.read_number()

@@ -1,0 +1,131 @@
+"""Turns the symptoms of many cases into distinct faults, each with its smallest case."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from ascend_conformance._cases.axes import Choice
+from ascend_conformance._cases.case import AxisValue, Case
+from ascend_conformance._cases.shrinking import OutOfAttempts, shrink
+from ascend_conformance._cases.space import Space
+from ascend_conformance._child.protocol import Outcome
+from ascend_conformance._judging.symptom import Symptom, SymptomKey
+
+# Attempts for each fault. They are counted so that one seed gives one result; the time limit is a backstop.
+_ATTEMPTS = {"hang": 8, "crash": 30}
+_USUAL_ATTEMPTS = 200
+_SHRINK_SECONDS = 10.0
+_SECOND_LOOKS = 16
+# One stray address can show as any of these.
+_CONSEQUENCES = ("wrong-value", "unwritten-result", "out-of-bounds", "undefined-value", "offset-overflow", "crash")
+
+
+@dataclass
+class Fault:
+    symptom: Symptom
+    case: Case
+    cases: set[Case]
+    also: list[Symptom] = field(default_factory=list)
+
+    @property
+    def is_located(self) -> bool:
+        """A crash's location is only the Python line that called native code."""
+        return self.symptom.location is not None and self.symptom.kind != "crash"
+
+
+class Triage:
+    def __init__(self, space: Space, run: Callable[[Case], Outcome]) -> None:
+        self._space, self._run = space, run
+        self._seen: dict[Case, dict[SymptomKey, Symptom]] = {}
+
+    def faults(self, sightings: Mapping[SymptomKey, Mapping[Case, Symptom]]) -> list[Fault]:
+        for key, cases in sightings.items():
+            for case, symptom in cases.items():
+                self._seen.setdefault(case, {})[key] = symptom
+        found = [fault for key, cases in sightings.items() for fault in self._split(key, list(cases))]
+        merged: list[Fault] = []
+        for fault in sorted(found, key=lambda fault: (fault.symptom.severity, not fault.is_located, fault.symptom.kind == "crash")):
+            if twin := next((other for other in merged if self._are_one(other, fault)), None):
+                twin.also.append(fault.symptom)
+                twin.cases |= fault.cases
+            else:
+                merged.append(fault)
+        return merged
+
+    def _shows(self, case: Case, key: SymptomKey) -> bool:
+        if case not in self._seen:
+            self._seen[case] = {symptom.key: symptom for symptom in self._run(case).symptoms}
+        return key in self._seen[case]
+
+    def _shrunk(self, case: Case, key: SymptomKey) -> Fault:
+        attempts, deadline = iter(range(_ATTEMPTS.get(key[0], _USUAL_ATTEMPTS))), time.monotonic() + _SHRINK_SECONDS
+
+        def still_fails(candidate: Case) -> bool:
+            if time.monotonic() > deadline:
+                raise OutOfAttempts
+            fails = self._shows(candidate, key)
+            # Of a crash or a hang, only the attempts that meet it are dear.
+            if (fails or key[0] not in _ATTEMPTS) and next(attempts, None) is None:
+                raise OutOfAttempts
+            return fails
+
+        smallest = shrink(self._space, case, still_fails)
+        return Fault(self._seen[smallest][key], smallest, set())
+
+    def _trigger(self, case: Case) -> dict[str, AxisValue]:
+        """What is left of a shrunk case that is out of the ordinary, and so is needed for its fault."""
+        trigger = {}
+        for axis in self._space.operator.axes:
+            value = case.axes.get(axis.name)
+            is_plain = value == self._space.domain.choices(axis)[0] if isinstance(axis, Choice) else value != 0
+            if value is not None and not is_plain:
+                trigger[axis.name] = value
+        return trigger
+
+    def _shared(self, case: Case, fault: Fault) -> Iterator[tuple[str, AxisValue]]:
+        """The parts of the fault's trigger that this case has too, each with its plain value."""
+        for name, value in self._trigger(fault.case).items():
+            axis = self._space.operator.axis(name)
+            if not isinstance(axis, Choice):
+                if case.axes.get(name) == 0:
+                    yield name, 1
+            elif case.axes.get(name) in axis.family_of(value):
+                yield name, axis.simplest
+
+    def _split(self, key: SymptomKey, cases: list[Case]) -> list[Fault]:
+        """A case that still shows the symptom without the known triggers has another fault."""
+        cases.sort(key=lambda case: (0 in case.axes.values(), self._space.operator.cost(case.axes)))
+        faults, looks = [self._shrunk(cases[0], key)], 0 if key[0] == "crash" else _SECOND_LOOKS
+        for case in cases:
+            owner = next((fault for fault in faults if any(self._shared(case, fault))), faults[0])
+            if looks and not owner.is_located and owner.symptom.severity == "error" and self._trigger(faults[0].case):
+                cleaned = self._space.changed(case, dict(part for fault in faults for part in self._shared(case, fault)))
+                looks -= cleaned != case
+                if cleaned is not None and self._shows(cleaned, key):
+                    owner, looks = self._add(faults, self._shrunk(cleaned, key)), max(looks - 2, 0)
+            owner.cases.add(case)
+        return faults
+
+    def _add(self, faults: list[Fault], new: Fault) -> Fault:
+        """Of two triggers for one symptom, where one is a part of the other, the rest was incidental."""
+        needs = len(self._trigger(new.case))
+        for old in list(faults):
+            if sum(1 for _ in self._shared(new.case, old)) == len(self._trigger(old.case)):
+                return old
+            if sum(1 for _ in self._shared(old.case, new)) == needs:
+                new.cases |= old.cases
+                faults.remove(old)
+        faults.append(new)
+        return new
+
+    def _are_one(self, first: Fault, second: Fault) -> bool:
+        if second.is_located or not all(fault.symptom.kind in _CONSEQUENCES for fault in (first, second)):
+            return False
+        if self._shows(first.case, second.symptom.key) and self._shows(second.case, first.symptom.key):
+            return first.symptom.key != second.symptom.key
+        mine, theirs = self._trigger(first.case), self._trigger(second.case)
+        same = mine.keys() == theirs.keys() and all(
+            mine[name] == theirs[name] or (name.startswith("strides.") and name in dict(self._shared(second.case, first)))
+            for name in mine
+        )
+        return bool(mine) and same

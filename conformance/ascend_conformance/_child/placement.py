@@ -1,0 +1,99 @@
+"""Puts a case's tensors into guarded memory, and finds what a call did to that memory."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ascend_conformance._cases.layouts import lay_out
+from ascend_conformance._cases.values import Sparse
+from ascend_conformance._judging.results import bits_of
+from ascend_conformance._judging.symptom import Symptom
+from ascend_sim._host import allocator
+
+
+def _distinct(tensor: Tensor, strides: Sequence[int]) -> Tensor:
+    """Keeps the first index of each axis that repeats."""
+    return tensor[tuple(slice(None if stride else 1) for stride in strides)]
+
+
+def overrun(name: str, offset: int, size: int) -> Symptom:
+    where = f"{-offset} bytes before the start" if offset < 0 else f"{offset - size + 1} bytes past the end"
+    where = "a gap between the elements" if 0 <= offset < size else where
+    return Symptom(kind="out-of-bounds", message=f"something was written to {where} of {name}", variety=name)
+
+
+class Placed:
+    """An input, or with no values an output buffer. `host` is for the reference and `tensor` for the implementation."""
+
+    def __init__(self, name: str, values: Tensor | Sparse, layout: str, is_input: bool = True) -> None:
+        self.name, self.is_input, self._values = name, is_input, values
+        self._layout = lay_out(layout, values.shape)
+        self._geometry = tuple(values.shape), tuple(self._layout.strides), self._layout.offset
+        self._memory = allocator.Guarded(self._layout.span(values.shape) * values.dtype.itemsize)
+        self._is_lazy = self._memory.size >= allocator.LAZY_FROM_BYTES
+        self.host = self.tensor = self._memory.tensor(values.dtype, *self._geometry)
+        self._device_bytes: Tensor | None = None
+        if is_input:
+            self._fill(self.host)
+            notes = allocator.notes_on(self.host.untyped_storage())
+            notes.is_input, notes.unwritten = True, None
+            if self._is_lazy:
+                # Comparing gigabytes would take too long, so a write to them crashes the child instead.
+                self._memory.make_read_only()
+        self._before = None if self._is_lazy else self._memory.bytes.copy()
+
+    def _fill(self, target: Tensor) -> None:
+        strides, values = self._layout.strides, self._values
+        if isinstance(values, Tensor):
+            _distinct(target, strides).copy_(_distinct(values, strides))
+            return
+        for row, content in zip(values.rows.tolist(), values.values):
+            _distinct(target[row], strides[1:]).copy_(_distinct(content, strides[1:]))
+
+    def move_to(self, device: str) -> None:
+        size, dtype = len(self._memory.bytes), self.host.dtype
+        if self._is_lazy:
+            words = torch.full([(size + 7) // 8 * 4], allocator.POISON, dtype=torch.int16, device=device)
+            self._device_bytes = words.view(torch.uint8)
+        else:
+            self._device_bytes = torch.from_numpy(self._memory.bytes).to(device)
+        shape, strides, offset = self._geometry
+        self._geometry = shape, strides, offset + allocator.GUARD_BYTES // dtype.itemsize
+        self.tensor = self._device_bytes[: size // dtype.itemsize * dtype.itemsize].view(dtype).as_strided(*self._geometry)
+        if self._is_lazy and self.is_input:
+            self._fill(self.tensor)
+
+    def damage(self) -> Iterator[Symptom]:
+        tensor = self.tensor
+        if self.is_input and (tuple(tensor.shape), tensor.stride(), tensor.storage_offset()) != self._geometry:
+            yield self._modified(f"the shape or strides of `{self.name}` were changed in place")
+        if self._before is None:
+            yield from self._lazy_damage()
+            return
+        after = self._memory.bytes if self._device_bytes is None else self._device_bytes.cpu().numpy()
+        if not (changed := after != self._before).any():
+            return
+        size = self.host.element_size()
+        strides = [*(stride * size for stride in self._layout.strides), 1]
+        start = changed[allocator.GUARD_BYTES + self._layout.offset * size :]
+        own = np.lib.stride_tricks.as_strided(start, (*self._values.shape, size), strides)
+        if self.is_input and own.any():
+            index = tuple(map(int, np.argwhere(own)[0][:-1]))
+            yield self._modified(f"the input {self.name}{list(index)} was overwritten", index)
+        own[...] = False
+        if changed.any():
+            yield overrun(f"`{self.name}`", int(changed.argmax()) - allocator.GUARD_BYTES, self._memory.size)
+
+    def _lazy_damage(self) -> Iterator[Symptom]:
+        if self._device_bytes is None:
+            if not self.is_input and (offset := self._memory.first_damage()) is not None:
+                yield overrun(f"`{self.name}`", offset, self._memory.size)
+        elif self.is_input:
+            rows = self._values.rows if isinstance(self._values, Sparse) else slice(None)
+            if not torch.equal(bits_of(self.tensor[rows].cpu()), bits_of(self.host[rows])):
+                yield self._modified(f"the input `{self.name}` was overwritten")
+
+    def _modified(self, message: str, index: tuple[int, ...] | None = None) -> Symptom:
+        return Symptom(kind="input-modified", message=message, argument=self.name, index=index, variety=self.name)

@@ -1,0 +1,63 @@
+"""The messages between a check and the child process that runs the implementation: MessagePack, never pickle."""
+
+from multiprocessing.connection import Connection
+from typing import Literal, TypeVar
+
+from msgspec import Struct, msgpack
+
+from ascend_conformance._cases.case import Case
+from ascend_conformance._judging.symptom import Symptom
+from ascend_sim._coverage import Coverage
+
+# What the child is doing, as one byte of a shared file. Each has a time allowance of its own.
+ACTIVITIES = ("suite", "host", "compiling", "simulating")
+ACTIVITY_FILE, LOG_FILE = "activity", "log"
+_Message = TypeVar("_Message")
+
+
+class Setup(Struct, frozen=True):
+    operator: str
+    implementation: str
+    target: str
+    soc: str
+    compile_seconds: float | None  # None: compile every specialisation
+
+
+class Loaded(Struct, kw_only=True):
+    error: str | None = None
+    device: str = ""
+    offered: list[str] = []
+    near_misses: dict[str, str] = {}
+    domain: list[str] = []
+
+
+class Request(Struct, frozen=True):
+    case: Case
+    invalid: str | None = None
+
+
+class Evidence(Struct, kw_only=True):
+    """What the simulator has seen in this child so far."""
+
+    coverage: Coverage
+    not_checked: list[str] = []
+    compiled: dict[str, bool] = {}  # by specialisation
+
+
+class Outcome(Struct, kw_only=True):
+    status: Literal["judged", "trivial", "declined", "undecided"] = "judged"
+    reason: str = ""
+    symptoms: list[Symptom] = []
+    bound_used: float | None = None
+    omitted: list[str] = []
+    launches: int = 0
+    evidence: Evidence | None = None
+    child_is_spent: bool = False
+
+
+def send(channel: Connection, message: object) -> None:
+    channel.send_bytes(msgpack.encode(message))
+
+
+def receive(channel: Connection, schema: type[_Message]) -> _Message:
+    return msgpack.decode(channel.recv_bytes(), type=schema)

@@ -1,0 +1,114 @@
+"""Where an implementation runs: in the simulator or on a real device."""
+
+import importlib
+import math
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ascend_conformance._child.placement import Placed
+from ascend_conformance._child.protocol import Evidence, Setup
+from ascend_conformance._child.tracebacks import describe_error
+from ascend_conformance._errors import UsageError
+from ascend_conformance._judging.symptom import Symptom
+from ascend_sim._host import allocator, npu_device
+from ascend_sim._patches import Patches
+from ascend_sim._simulation import Simulation
+
+
+class Target:
+    """Its patches last as long as the child does."""
+
+    name: str
+    launches = 0
+    configs = 1
+
+    def __init__(self) -> None:
+        self.guarding = allocator.Guarding()
+        self._patches = Patches()
+
+    def place(self, placed: Placed) -> None:
+        raise NotImplementedError
+
+    def begin(self, config: int) -> None:
+        self.guarding.allocations.clear()
+
+    def finish(self) -> None:
+        """Waits for the device, whose errors surface here."""
+
+    def symptoms(self) -> list[Symptom]:
+        return []
+
+    def undecided(self) -> str | None:
+        return None
+
+    def evidence(self) -> Evidence | None:
+        return None
+
+
+class Simulated(Target):
+    def __init__(self, setup: Setup, on_activity: Callable[[str], None]) -> None:
+        super().__init__()
+        budget = math.inf if setup.compile_seconds is None else setup.compile_seconds
+        self._simulation = Simulation(setup.soc, budget)
+        self._simulation.on_activity = on_activity
+        self._simulation.emits_warnings = self._simulation.stops_at_overflow = False
+        self._simulation.install(self._patches, self.guarding)
+        self.name = f"simulated {self._simulation.chip.name}"
+
+    def place(self, placed: Placed) -> None:
+        npu_device.place_on_npu(placed.tensor)
+
+    def begin(self, config: int) -> None:
+        super().begin(config)
+        simulation = self._simulation
+        simulation.findings.clear()
+        simulation.unsupported.clear()
+        simulation.launches, simulation.most_configs, simulation.kept_config = 0, 1, config
+
+    def symptoms(self) -> list[Symptom]:
+        self.launches, self.configs = self._simulation.launches, self._simulation.most_configs
+        return [
+            Symptom(
+                **vars(found) | {name: where and str(where) for name, where in vars(found).items() if name.endswith("location")},
+                variety=found.argument or "" if found.kind == "out-of-bounds" else "",
+            )
+            for found in self._simulation.findings
+        ]
+
+    def undecided(self) -> str | None:
+        return next(map(str, self._simulation.unsupported), None)
+
+    def evidence(self) -> Evidence:
+        simulation = self._simulation
+        plans = simulation.on_chip.plans if simulation.on_chip else {}
+        compiled = {key: plan is not None and not plan.failure for key, plan in plans.items()}
+        return Evidence(coverage=simulation.coverage, not_checked=sorted(simulation.not_checked), compiled=compiled)
+
+
+class Device(Target):
+    def __init__(self, kind: str) -> None:
+        super().__init__()
+        self._kind = kind
+        try:
+            if kind == "npu":
+                importlib.import_module("torch_npu")
+            self._runtime: Any = getattr(torch, kind)
+            if not self._runtime.is_available():
+                raise RuntimeError(f"torch.{kind}.is_available() is False")
+            self._runtime.set_device(0)
+            self.name = self._runtime.get_device_name(0)
+        except Exception as error:
+            raise UsageError(f"no usable {kind} device: {describe_error(error)}. Use --target sim to run without one") from None
+        allocator.poison_new_tensors(self._patches, self.guarding)
+
+    def place(self, placed: Placed) -> None:
+        placed.move_to(self._kind)
+
+    def finish(self) -> None:
+        self._runtime.synchronize()
+
+
+def open_target(setup: Setup, on_activity: Callable[[str], None]) -> Target:
+    return Simulated(setup, on_activity) if setup.target == "sim" else Device(setup.target)

@@ -1,0 +1,56 @@
+"""Finds the user's line in an exception or in a crashed process's last words."""
+
+import dis
+import re
+import sysconfig
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+
+from ascend_conformance._judging.symptom import Symptom
+
+_LIBRARY = re.compile(r"/(ascend_conformance|ascend_sim)/|-packages/(torch|torch_npu|triton|numpy)/|^<")
+_DUMPED_FRAME = re.compile(r'File "(.*)", line (\d+) in ')
+_LONGEST_MESSAGE = 600
+
+
+def _is_users(file: str) -> bool:
+    is_standard = Path(file).is_relative_to(sysconfig.get_path("stdlib")) and "-packages/" not in file
+    return not is_standard and not _LIBRARY.search(file)
+
+
+def _first_of_users(innermost_first: Iterable[tuple[str, object]]) -> str | None:
+    return next((f"{file}:{line}" for file, line in innermost_first if _is_users(file)), None)
+
+
+def users_location(error: BaseException) -> str | None:
+    frames = reversed(traceback.extract_tb(error.__traceback__))
+    return _first_of_users((frame.filename, frame.lineno) for frame in frames)
+
+
+def location_in_dump(log: str) -> str | None:
+    """Reads faulthandler's dump, which spells out characters beyond ASCII."""
+    stack = log.rpartition("Current thread")[2]
+    frames = ((file.encode().decode("unicode_escape", "replace"), line) for file, line in _DUMPED_FRAME.findall(stack))
+    return _first_of_users(frames)
+
+
+def message_of(error: BaseException) -> str:
+    text = " ".join(str(error).split()).encode(errors="backslashreplace").decode()
+    return text if len(text) <= _LONGEST_MESSAGE else f"{text[:_LONGEST_MESSAGE]}…"
+
+
+def describe_error(error: BaseException) -> str:
+    return f"{type(error).__name__}: {message_of(error)}".removesuffix(": ")
+
+
+def symptom_of(error: BaseException) -> Symptom:
+    last = error.__traceback__
+    while last is not None and last.tb_next is not None:
+        last = last.tb_next
+    code = last.tb_frame.f_code if last else None
+    is_refusal = bool(last and code and _is_users(code.co_filename) and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS")
+    message = f"a valid input {'was refused with' if is_refusal else 'raised'} {describe_error(error)}"
+    return Symptom(
+        kind="exception", message=message, location=users_location(error), variety=type(error).__name__, is_refusal=is_refusal
+    )

@@ -1,0 +1,136 @@
+"""Runs one case: builds its tensors, calls the implementation and judges what happened."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import msgspec
+import torch
+from torch import Tensor
+
+from ascend_conformance._cases.case import Case
+from ascend_conformance._cases.values import Sparse
+from ascend_conformance._child.implementation import Implementation
+from ascend_conformance._child.placement import Placed, overrun
+from ascend_conformance._child.protocol import Outcome
+from ascend_conformance._child.targets import Target
+from ascend_conformance._child.tracebacks import describe_error, message_of, symptom_of
+from ascend_conformance._judging.expected import Expected
+from ascend_conformance._judging.results import judge
+from ascend_conformance._judging.symptom import Symptom
+from ascend_conformance._operator import Arguments, Operator
+from ascend_sim import KernelFault, SetupError, Unsupported
+
+_OUT_OF_MEMORY = ("can't allocate memory", "out of memory")
+
+
+@dataclass
+class _Call:
+    returned: object = None
+    error: BaseException | None = None
+    broke_the_device: bool = False
+
+
+@dataclass(frozen=True)
+class Trial:
+    operator: Operator
+    implementation: Implementation
+    target: Target
+    on_activity: Callable[[str], None]
+
+    def run(self, case: Case) -> Outcome:
+        """Each config of an autotuned kernel gets a call of its own, since a device may pick any of them."""
+        outcome, config = self._run(case, 0), 1
+        while config < self.target.configs and outcome.status in ("judged", "trivial") and not _has_error(outcome.symptoms):
+            other = self._run(case, config)
+            remarked = [msgspec.structs.replace(s, message=f"{s.message} (with autotune config {config + 1})") for s in other.symptoms]
+            other.symptoms = outcome.symptoms + remarked
+            other.launches += outcome.launches
+            other.bound_used = max(filter(None, (outcome.bound_used, other.bound_used)), default=other.bound_used)
+            outcome, config = other, config + 1
+        return outcome
+
+    def run_invalid(self, case: Case, label: str) -> Outcome:
+        """The status is `declined` if the input was refused, as it should be."""
+        arguments = self.operator.arguments(case)
+        arguments |= self.operator.invalid[label](arguments)
+        call = self._call(arguments, self._place(arguments, case), 0)
+        is_refused = call.error is not None and not isinstance(call.error, KernelFault) and not call.broke_the_device
+        return Outcome(status="declined" if is_refused else "judged", child_is_spent=call.broke_the_device)
+
+    def _place(self, arguments: Arguments, case: Case) -> list[Placed]:
+        tensors = {name: value for name, value in arguments.items() if isinstance(value, (Tensor, Sparse))}
+        return [Placed(name, value, str(case.axes.get(f"strides.{name}"))) for name, value in tensors.items()]
+
+    def _call(self, arguments: Arguments, placed: Sequence[Placed], config: int, guarded: bool = True) -> _Call:
+        for each in placed if not self.operator.runs_on_host else ():
+            self.target.place(each)
+        call = _Call()
+        self.target.begin(config)
+        self.target.guarding.is_on = guarded
+        self.on_activity("host")
+        try:
+            call.returned = self.implementation(arguments | {each.name: each.tensor for each in placed})
+        except BaseException as error:
+            call.error = error
+        try:
+            self.target.finish()
+        except RuntimeError as error:
+            call.error, call.broke_the_device = call.error or error, True
+        self.on_activity("suite")
+        self.target.guarding.is_on = False
+        return call
+
+    def _run(self, case: Case, config: int, guarded: bool = True) -> Outcome:
+        arguments = self.operator.arguments(case)
+        placed = self._place(arguments, case)
+        expected = self.operator.expect(**arguments | {each.name: each.host for each in placed})
+        if case.axes.get("out") == "given":
+            form = torch.empty(expected[0].value.shape, dtype=expected[0].dtype, device="meta")
+            placed.append(Placed("out", form, str(case.axes["strides.out"]), is_input=False))
+        call = self._call(arguments, placed, config, guarded)
+        # Guarded tensors cannot grow, which is the suite's doing and no fault.
+        if guarded and "not resizable" in str(call.error):
+            return self._run(case, config, guarded=False)
+        outcome = Outcome(symptoms=self.target.symptoms(), launches=self.target.launches, child_is_spent=call.broke_the_device)
+        stopped_by_simulator = any(s.severity == "error" and s.kind != "on-chip-overflow" for s in outcome.symptoms)
+        if stopped_by_simulator:
+            return outcome
+        if reason := self.target.undecided() or _why_undecided(call.error):
+            outcome.status, outcome.reason = "undecided", reason
+        elif isinstance(call.error, NotImplementedError):
+            outcome.status, outcome.reason = "declined", message_of(call.error) or "NotImplementedError"
+        elif call.error is not None:
+            outcome.symptoms.append(symptom_of(call.error))
+        else:
+            self._judge(outcome, expected, call.returned, placed)
+        return outcome
+
+    def _judge(self, outcome: Outcome, expected: Sequence[Expected], returned: object, placed: Sequence[Placed]) -> None:
+        damage = [symptom for each in placed for symptom in each.damage()]
+        for memory in self.target.guarding.allocations:
+            if (offset := memory.first_damage()) is not None:
+                damage.append(overrun("a tensor from torch.empty", offset, memory.size))
+        answers = [returned]
+        if not placed[-1].is_input:
+            first, *rest = returned if isinstance(returned, (tuple, list)) and returned else [returned]
+            # The buffer must hold the first result, and so must any other tensor that is returned for it.
+            answers = [[placed[-1].tensor, *rest], *([] if first is None or first is placed[-1].tensor else [returned])]
+        for answer in answers:
+            judgement = judge(expected, answer, placed[0].host)
+            outcome.symptoms += judgement.symptoms
+        outcome.symptoms += damage
+        outcome.bound_used, outcome.omitted = judgement.bound_used, judgement.omitted
+        if judgement.is_trivial and not _has_error(outcome.symptoms):
+            outcome.status = "trivial"
+
+
+def _has_error(symptoms: Sequence[Symptom]) -> bool:
+    return any(symptom.severity == "error" for symptom in symptoms)
+
+
+def _why_undecided(error: BaseException | None) -> str | None:
+    if isinstance(error, (Unsupported, SetupError)):
+        return str(error)
+    if isinstance(error, MemoryError) or any(text in str(error) for text in _OUT_OF_MEMORY):
+        return f"there was too little memory for a case ({describe_error(error)})" if error else None
+    return None

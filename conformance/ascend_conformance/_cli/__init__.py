@@ -1,0 +1,89 @@
+"""The `ascend-conformance` command. Heavy modules are imported inside the commands, so that `--help` is quick."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ascend_conformance._environment import keep_torch_npu_out
+from ascend_conformance._errors import UsageError
+from ascend_conformance._plan import PROFILES
+
+DEFAULT_SOC = "Ascend910B4"
+
+
+class _Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        keep_torch_npu_out()
+        try:
+            return super().invoke(ctx)
+        except UsageError as error:
+            click.echo(f"error: {error}", err=True)
+        except KeyboardInterrupt:
+            click.echo("error: interrupted", err=True)
+        ctx.exit(2)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
+@click.version_option(package_name="ascend-conformance")
+def main() -> None:
+    """Finds faults in Ascend NPU attention kernels, with or without an NPU.
+
+    Exit code 1: a check failed. Otherwise 2: bad usage or set-up, or something could not be judged. Otherwise 0.
+    """
+
+
+def _where_and_how(command: Callable[..., None]) -> Callable[..., None]:
+    targets = click.Choice(["auto", "sim", "npu", "cuda"], case_sensitive=False)
+    seconds = click.FloatRange(0, 1e6, min_open=True)
+    options = [
+        click.option("--target", type=targets, default="auto", help="auto is sim only where there is no sign of CANN."),
+        click.option("--soc", default=DEFAULT_SOC, help="The chip to simulate."),
+        click.option("--strict", is_flag=True, help="Let warnings fail a check."),
+        click.option("--timeout", type=seconds, default=10.0, metavar="SECONDS", help="When a call counts as hanging."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command
+
+
+_IMPLEMENTATION: dict[str, Any] = {"multiple": True, "metavar": "FILE.py:NAME|MODULE:NAME"}
+
+
+@main.command()
+@click.argument("operators", nargs=-1, metavar="[OPERATOR]...")
+@click.option("--impl", "implementations", help="What to check. Without it, this project's kernels.", **_IMPLEMENTATION)
+@click.option("--only", multiple=True, metavar="AXIS=VALUES", help="Keep to a domain, as in dtype=float16 or N=16..256:16.")
+@click.option("--profile", type=click.Choice(list(PROFILES), case_sensitive=False), default="quick")
+@click.option("--cases", type=click.IntRange(1, 10**9), help="Cases to judge in each check, in place of the profile's number.")
+@click.option("--seed", type=click.IntRange(-(2**63), 2**63 - 1), default=0, metavar="N")
+@_where_and_how
+@click.option("-x", "exit_first", is_flag=True, help="Stop at the first error, without shrinking.")
+@click.option("-j", "workers", type=click.IntRange(1, 1024), help="Checks to run at once. By default, one for each core.")
+@click.option("--out", type=click.Path(path_type=Path), default="conformance-report", metavar="DIR", help="The reports' folder.")
+def run(**options: Any) -> None:
+    """Check implementations against the references."""
+    from ascend_conformance._cli.running import run_command
+
+    raise SystemExit(run_command(**options))
+
+
+@main.command()
+@click.argument("case", type=click.Path(path_type=Path))
+@click.option("--impl", "implementations", help="What to run it on. Without it, this project's kernel.", **_IMPLEMENTATION)
+@_where_and_how
+def replay(**options: Any) -> None:
+    """Run one stored case again."""
+    from ascend_conformance._cli.running import replay_command
+
+    raise SystemExit(replay_command(**options))
+
+
+@main.command("list")
+@click.argument("operator", required=False)
+def list_operators(operator: str | None) -> None:
+    """Show the operators, or the axes of one."""
+    from ascend_conformance._cli.listing import describe_operator, describe_operators
+
+    click.echo(describe_operator(operator) if operator else describe_operators())

@@ -1,0 +1,28 @@
+"""The `list` command."""
+
+import textwrap
+
+from ascend_conformance._cases.axes import Axis, Choice
+from ascend_conformance._operators import OPERATORS, find_operator
+
+
+def describe_operators() -> str:
+    width = max(map(len, OPERATORS))
+    return "\n".join(f"{name:{width}}  {operator.signature}" for name, operator in OPERATORS.items())
+
+
+def _values(axis: Axis) -> str:
+    if isinstance(axis, Choice):
+        return ", ".join(axis.values)
+    return f"{axis.lowest}..{axis.highest or ''}" + (f", a multiple of {axis.multiple_of}" if axis.multiple_of else "")
+
+
+def describe_operator(name: str) -> str:
+    operator = find_operator(name)
+    width = max(len(axis.name) for axis in operator.axes)
+    lines = [f"{operator.name}: {operator.signature}", textwrap.fill(operator.summary, 100), ""]
+    lines += [f"Options: {', '.join(operator.options)}", "", "Axes, for --only:"]
+    for axis in operator.axes:
+        text = f"  {axis.name:{width}}  {axis.meaning}: {_values(axis)}"
+        lines.append(textwrap.fill(text, 100, subsequent_indent=" " * (width + 4)))
+    return "\n".join([*lines, "", "`strides` and `values` stand for those of every tensor; `strides` also takes last_contiguous."])

@@ -1,0 +1,71 @@
+"""What a run prints: a progress bar, then the findings, then one line for each check."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from ascend_conformance._plan import Plan
+from ascend_reports import Check, Finding
+from ascend_reports._describe import details_of, facts_of
+from ascend_reports._text import printable
+
+_STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold red"}
+
+
+def _print(*parts: str | tuple[str, str], stderr: bool = False) -> None:
+    styled = [(printable(part), "") if isinstance(part, str) else (printable(part[0]), part[1]) for part in parts]
+    text, encoding = Text.assemble(*styled), sys.stdout.encoding or "utf-8"
+    text.plain = text.plain.encode(encoding, "replace").decode(encoding)
+    Console(stderr=stderr, soft_wrap=True, highlight=False).print(text)
+
+
+def _marked(word: str) -> tuple[str, str]:
+    return word, _STYLES.get(word.strip(), "bold yellow")
+
+
+def say(message: str) -> None:
+    _print(message, stderr=True)
+
+
+@contextlib.contextmanager
+def progress_bar(plan: Plan) -> Iterator[Callable[[int, int], None]]:
+    console = Console(stderr=True)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        tasks = [bar.add_task(job.operator, total=plan.settings.cases) for job in plan.jobs]
+        yield lambda number, judged: bar.update(tasks[number], completed=judged)
+
+
+def _print_finding(check: Check, finding: Finding) -> None:
+    _print(_marked(finding.severity), (f" {finding.kind}", "bold"), f" in {check.operator} {check.implementation}")
+    _print(f"  {finding.message}")
+    for excerpt in finding.excerpts:
+        marked = excerpt.lines[excerpt.marked_line - excerpt.first_line :][:1]
+        _print(("  at ", "dim"), excerpt.location, *((f"\n      {line.strip()}", "cyan") for line in marked))
+    for label, text in details_of(finding):
+        _print((f"  {label}: ", "dim"), text)
+    _print()
+
+
+def summarise(checks: Sequence[Check], page: Path | None = None) -> None:
+    for check in checks:
+        for finding in check.findings:
+            _print_finding(check, finding)
+    for reason in dict.fromkeys(check.reason for check in checks if check.is_setup_error):
+        say(f"error: {reason}")
+    if all(check.is_setup_error for check in checks):
+        return
+    for check in checks:
+        ran = f": {check.cases} cases on {check.where}, {check.seconds:.1f} s" if check.verdict != "not_run" else ""
+        _print(_marked(f"{check.verdict:5}"), f" {check.operator} {check.implementation}{ran}")
+        if check.reason and not check.is_setup_error:
+            _print(f"      {check.reason}")
+        for label, text in facts_of(check):
+            _print((f"      {label}: {text}", "dim"))
+    if page is not None:
+        _print(f"Report: {page}")

@@ -1,0 +1,40 @@
+"""What an operator expects of each result."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+FP32_ROUNDOFF = 2.0**-24
+
+
+def roundoff(dtype: torch.dtype) -> float:
+    return torch.finfo(dtype).eps / 2
+
+
+@dataclass(frozen=True)
+class Exact:
+    """Equal bit for bit, except that any NaN equals any NaN."""
+
+    name: str
+    value: Tensor
+    optional: bool = False
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.value.dtype
+
+
+@dataclass(frozen=True)
+class Bounded:
+    """Near an fp64 value: past `tight` is a warning and past `loose` an error. An infinity must be met exactly."""
+
+    name: str
+    value: Tensor
+    dtype: torch.dtype
+    tight: Tensor
+    loose: Tensor
+    optional: bool = False  # the implementation may return None for it
+
+
+Expected = Exact | Bounded

@@ -1,0 +1,145 @@
+"""Judges what an implementation returned."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ascend_conformance._judging.expected import Bounded, Exact, Expected
+from ascend_conformance._judging.symptom import Symptom
+from ascend_sim._host.allocator import POISON
+
+_INTEGER_OF_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+
+@dataclass
+class Judgement:
+    symptoms: list[Symptom] = field(default_factory=list)
+    bound_used: float | None = None
+    is_trivial: bool = False
+    omitted: list[str] = field(default_factory=list)
+
+
+def bits_of(tensor: Tensor) -> Tensor:
+    return tensor.view(_INTEGER_OF_SIZE[tensor.element_size()])
+
+
+def _holds_poison(actual: Tensor) -> Tensor:
+    pattern = POISON.to_bytes(2, "little") * 4
+    size = actual.element_size()
+    matches = [bits_of(actual) == int.from_bytes(pattern[start : start + size], "little", signed=True) for start in (0, size % 2)]
+    return matches[0] | matches[1]
+
+
+def _is_wrong(expected: Expected, actual: Tensor) -> Tensor:
+    if isinstance(expected, Exact):
+        # Poison is a NaN too, but not one that the implementation wrote.
+        both_nan = actual.isnan() & expected.value.isnan() & ~_holds_poison(actual)
+        return (bits_of(actual) != bits_of(expected.value)) & ~both_nan
+    return ~(_error(expected, actual) <= expected.loose)
+
+
+def _error(expected: Bounded, actual: Tensor) -> Tensor:
+    return (actual.double() - expected.value).abs().masked_fill(actual == expected.value, 0)
+
+
+def _show(tensor: Tensor, index: tuple[int, ...]) -> str:
+    value = tensor[index].item()
+    return f"{value:.9g}" if isinstance(value, float) else str(value)
+
+
+def _place(flags: Tensor, weights: Tensor | None = None) -> tuple[int, ...]:
+    ranked = flags.to(torch.uint8) if weights is None else weights.where(flags, -1)
+    return tuple(map(int, np.unravel_index(int(ranked.argmax()), flags.shape)))
+
+
+def _share(flags: Tensor) -> str:
+    return f"{int(flags.sum()):,} of {flags.numel():,} elements"
+
+
+def _wrong_values(expected: Expected, actual: Tensor, wrong: Tensor) -> Iterator[Symptom]:
+    unwritten = wrong & _holds_poison(actual)
+    # One int8 value in 128 looks like poison by chance.
+    if actual.dtype == torch.int8 and not torch.equal(unwritten, wrong):
+        unwritten = torch.zeros_like(wrong)
+    varieties = {"unwritten": unwritten}
+    if isinstance(expected, Bounded):
+        varieties |= {"nan": actual.isnan(), "overflow": actual == torch.inf, "underflow": actual == -torch.inf}
+    for variety, flags in (varieties | {"value": wrong}).items():
+        flags, wrong = flags & wrong, wrong & ~flags
+        if not flags.any():
+            continue
+        index = _place(flags)
+        element, wanted = f"{expected.name}{list(index)}", _show(expected.value, index)
+        if isinstance(expected, Bounded) and expected.value[index].isfinite():
+            wanted += f" ± {expected.loose[index].item():.2g}"
+        if variety == "unwritten":
+            kind = "unwritten-result"
+            message = f"{element} was never written, or was copied from outside the inputs; it should be {wanted}"
+        else:
+            kind, remark = "wrong-value", f", an {variety}," if variety.endswith("flow") else ","
+            message = f"{element} is {_show(actual, index)}{remark} but should be {wanted}"
+        details = f"{message} ({_share(flags)})"
+        yield Symptom(kind=kind, message=details, argument=expected.name, index=index, variety=f"{expected.name} {variety}")
+
+
+def _judge_precision(expected: Bounded, actual: Tensor, judgement: Judgement) -> None:
+    error = _error(expected, actual)
+    used = (error / expected.tight).masked_fill(error == 0, 0).clamp(max=1e30)
+    judgement.bound_used = max(judgement.bound_used or 0.0, float(used.max()) if used.numel() else 0.0)
+    if (coarse := used > 1).any():
+        index = _place(coarse, used)
+        message = (
+            f"{expected.name}{list(index)} is {_show(actual, index)}, but fp32 arithmetic would give "
+            f"{_show(expected.value, index)} ± {expected.tight[index].item():.2g} ({_share(coarse)}); "
+            "rounding scores, operands or the LSE to the input's dtype explains this"
+        )
+        judgement.symptoms.append(
+            Symptom(kind="reduced-precision", severity="warning", message=message, argument=expected.name, index=index)
+        )
+
+
+def _wrong_form(expected: Expected, actual: object) -> Symptom | None:
+    if not isinstance(actual, Tensor):
+        kind, problem = "wrong-type", f"is {'None' if actual is None else f'a {type(actual).__name__}'}, not a tensor"
+    elif actual.shape != expected.value.shape:
+        kind, problem = "wrong-shape", f"has shape {list(actual.shape)}, but should have {list(expected.value.shape)}"
+    elif actual.dtype != expected.dtype:
+        kind, problem = "wrong-dtype", f"has dtype {actual.dtype}, but should have {expected.dtype}"
+    else:
+        return None
+    return Symptom(kind=kind, message=f"{expected.name} {problem}", argument=expected.name, variety=expected.name)
+
+
+def _would_pass(expected: Expected, answer: Tensor) -> bool:
+    return answer.shape == expected.value.shape and answer.dtype == expected.dtype and not _is_wrong(expected, answer).any()
+
+
+def judge(expectations: Sequence[Expected], returned: object, first_input: Tensor) -> Judgement:
+    results = list(returned) if isinstance(returned, (tuple, list)) else [returned]
+    if len(results) not in (1, len(expectations)):
+        wanted = ", ".join(expected.name for expected in expectations)
+        return Judgement([Symptom(kind="wrong-type", message=f"{len(results)} results were returned for: {wanted}")])
+    judgement, zeros_pass, copy_passes = Judgement(), True, True
+    for expected, actual in zip(expectations, results + [None] * len(expectations)):
+        if isinstance(expected, Bounded) and not (expected.tight.isfinite().all() and expected.loose.isfinite().all()):
+            raise ArithmeticError(f"the bound of {expected.name} is not finite")
+        if actual is None and expected.optional:
+            judgement.omitted.append(expected.name)
+            continue
+        zeros_pass = zeros_pass and _would_pass(expected, torch.zeros(expected.value.shape, dtype=expected.dtype))
+        copy_passes = copy_passes and _would_pass(expected, first_input)
+        if symptom := _wrong_form(expected, actual):
+            judgement.symptoms.append(symptom)
+            continue
+        actual = actual.detach().cpu()
+        if (wrong := _is_wrong(expected, actual)).any():
+            judgement.symptoms += _wrong_values(expected, actual, wrong)
+        elif isinstance(expected, Bounded):
+            _judge_precision(expected, actual, judgement)
+    if any(symptom.severity == "error" for symptom in judgement.symptoms):
+        judgement.symptoms = [symptom for symptom in judgement.symptoms if symptom.severity == "error"]
+    judgement.is_trivial = (zeros_pass or copy_passes) and not judgement.symptoms
+    return judgement

@@ -1,0 +1,65 @@
+"""How an operator is declared. Generation, `list`, judging and the reports all derive from this."""
+
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ascend_conformance._cases.axes import Axis, Choice
+from ascend_conformance._cases.case import Axes, Case
+from ascend_conformance._cases.layouts import strides_axis
+from ascend_conformance._cases.random import Random
+from ascend_conformance._judging.expected import Expected
+
+Arguments = dict[str, Any]
+OUT_AXES = (
+    Choice("out", "whether a buffer is given for the first result", ["none", "given"], option="out"),
+    strides_axis("out", may_repeat=False, when=lambda axes: axes["out"] == "given", option="out"),
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Operator:
+    reference: Callable[..., Any]  # gives the name, the summary and the signature
+    signature: str
+    own_axes: Sequence[Axis]  # an axis may depend on those before it
+    # The arguments for a case, by name. Each tensor is then laid out as its `strides` axis says.
+    build: Callable[[Any, Random], Arguments]
+    expect: Callable[..., Sequence[Expected]]  # called like the reference
+    cost: Callable[[Any], int]  # about the number of elements that a case handles
+    edges: Sequence[Axes]  # always run; the first is plain
+    invalid: Mapping[str, Callable[[Arguments], Arguments]] = field(default_factory=dict)  # changes to the first edge
+    runs_on_host: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.reference.__name__
+
+    @property
+    def summary(self) -> str:
+        return " ".join(inspect.cleandoc(self.reference.__doc__ or "").split("\n\n")[0].split())
+
+    @functools.cached_property
+    def axes(self) -> list[Axis]:
+        return [*self.own_axes, *OUT_AXES]
+
+    @functools.cached_property
+    def positional(self) -> list[str]:
+        parameters = inspect.signature(self.reference).parameters.values()
+        return [parameter.name for parameter in parameters if parameter.kind != parameter.KEYWORD_ONLY]
+
+    @functools.cached_property
+    def options(self) -> list[str]:
+        return [*(name for name in inspect.signature(self.reference).parameters if name not in self.positional), "out"]
+
+    def axis(self, name: str) -> Axis:
+        return next(axis for axis in self.axes if axis.name == name)
+
+    def arguments(self, case: Case) -> Arguments:
+        return self.build(case.axes, Random(str(case.seed)))
+
+    def describe(self, case: Case) -> str:
+        """The case in the words of `--only`, less the choices that have their simplest value."""
+        shown = (a for a in self.axes if a.name == "dtype" or not isinstance(a, Choice) or case.axes.get(a.name) != a.simplest)
+        return " ".join(f"{axis.name}={case.axes[axis.name]}" for axis in shown if axis.name in case.axes)

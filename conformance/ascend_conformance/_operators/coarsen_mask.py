@@ -1,0 +1,57 @@
+from typing import Any
+
+import torch
+
+import ascend_references
+from ascend_conformance._cases.axes import Size
+from ascend_conformance._cases.layouts import strides_axis
+from ascend_conformance._cases.masks import MASK_VALUES, mask_values
+from ascend_conformance._cases.random import Random
+from ascend_conformance._cases.values import as_tensor
+from ascend_conformance._judging.expected import Exact
+from ascend_conformance._operator import Arguments, Operator
+
+
+def _build(axes: Any, random: Random) -> Arguments:
+    mask = mask_values(axes["values.mask"], axes["R"], axes["C"], axes["splits"], random)
+    return {"mask": as_tensor(mask, torch.bool), "splits": axes["splits"]}
+
+
+OPERATOR = Operator(
+    reference=ascend_references.coarsen_mask,
+    signature="mask [R, C], splits -> [splits, splits]",
+    own_axes=[
+        Size("splits", "blocks along each side", usual=17, lowest=1),
+        Size("R", "rows", usual=65, multiple_of="splits"),
+        Size("C", "columns", usual=129, multiple_of="splits"),
+        MASK_VALUES,
+        strides_axis("mask"),
+    ],
+    build=_build,
+    expect=lambda mask, splits: [Exact("out", ascend_references.coarsen_mask(mask, splits))],
+    # Bytes are cheaper than floats.
+    cost=lambda axes: max(axes["R"], axes["splits"]) * max(axes["C"], axes["splits"]) // 2,
+    edges=[
+        {"splits": 4, "R": 32, "C": 32},
+        {"splits": 1, "R": 1, "C": 1, "values.mask": "all_hidden"},
+        # Block counts that few thread counts divide.
+        *({"splits": splits, "R": 8 * splits, "C": 8 * splits, "values.mask": "causal"} for splits in (3, 7, 13)),
+        *({"splits": 8, "R": 8 * height, "C": 8 * width, "values.mask": "one_visible"}
+          for height, width in ((8, 16), (3, 9), (2, 33), (1, 65), (33, 1))),
+        *({"splits": 4, "R": 32, "C": 64, "strides.mask": name}
+          for name in ("transposed", "stepped", "padded", "expanded", "offset", "far")),
+        {"splits": 2, "R": 16, "C": 16, "values.mask": "none_hidden"},
+        {"splits": 3, "R": 6, "C": 9, "out": "given", "strides.out": "transposed"},
+        {"splits": 2, "R": 0, "C": 4},
+        {"splits": 2, "R": 4, "C": 0},
+        {"splits": 2, "R": 16, "C": 100_000, "values.mask": "one_visible"},
+        {"splits": 2, "R": 65_552, "C": 16, "values.mask": "one_visible"},
+        {"splits": 257, "R": 514, "C": 257, "values.mask": "one_visible"},
+    ],
+    invalid={
+        "splits that do not divide the mask": lambda given: {"splits": max(given["mask"].shape) + 1},
+        "splits of 0": lambda given: {"splits": 0},
+        "a mask with three axes": lambda given: {"mask": given["mask"][..., None].repeat(1, 1, 2)},
+    },
+    runs_on_host=True,
+)

@@ -1,0 +1,69 @@
+from typing import Any
+
+import numpy as np
+
+import ascend_references
+from ascend_conformance._cases.axes import Choice, Size
+from ascend_conformance._cases.layouts import strides_axis
+from ascend_conformance._cases.random import Random
+from ascend_conformance._cases.values import FLOAT_DTYPE, INDEX_DTYPE, as_tensor, dtype_named, payload, payload_axis
+from ascend_conformance._judging.expected import Exact
+from ascend_conformance._operator import Arguments, Operator
+
+
+def _build(axes: Any, random: Random) -> Arguments:
+    batch, steps = axes["B"], axes["S"]
+    lengths = {
+        "random": steps - (random / "lengths").below(steps + 1, [batch]),
+        "full": np.full(batch, steps),
+        "ends": np.resize([steps - 1, 0, steps, 1, 0, 2], batch).clip(0, steps),
+        "zero": np.zeros(batch, np.int64),
+    }
+    return {
+        "values": payload(axes["values.values"], (batch, steps, axes["D"]), dtype_named(axes["dtype"]), random),
+        "lengths": as_tensor(lengths[axes["values.lengths"]], dtype_named(axes["index_dtype"])),
+    }
+
+
+OPERATOR = Operator(
+    reference=ascend_references.reverse_by_length,
+    signature="values [B, S, D], lengths [B] -> [B, S, D]",
+    own_axes=[
+        FLOAT_DTYPE,
+        INDEX_DTYPE,
+        Size("B", "sequences", usual=49),
+        Size("S", "steps", usual=257),
+        Size("D", "the width of a step", usual=4097),
+        payload_axis("values"),
+        Choice("values.lengths", "how much is reversed", ["full", ("random", "ends", "zero")], {"random": 12, "zero": 1}),
+        strides_axis("values"),
+        strides_axis("lengths"),
+    ],
+    build=_build,
+    expect=lambda values, lengths: [Exact("out", ascend_references.reverse_by_length(values, lengths))],
+    # Kernels move a step at a time, so a narrow one costs as much as a wider one.
+    cost=lambda axes: max(axes["B"], 1) * max(axes["S"], 1) * max(axes["D"], 16),
+    edges=[
+        {"B": 2, "S": 8, "D": 16},
+        {"B": 1, "S": 1, "D": 1},
+        {"B": 6, "S": 33, "D": 8, "values.lengths": "ends", "index_dtype": "int64"},
+        {"B": 2, "S": 5, "D": 4, "values.lengths": "zero"},
+        {"B": 49, "S": 3, "D": 17, "dtype": "bfloat16", "values.lengths": "random", "values.values": "special"},
+        *({"B": 3, "S": 5, "D": 7, "values.lengths": "ends", "strides.values": name}
+          for name in ("transposed", "stepped", "padded", "permuted", "expanded", "offset")),
+        *({"B": 4, "S": 5, "D": 8, "values.lengths": "ends", "strides.lengths": name}
+          for name in ("stepped", "expanded_last", "offset")),
+        {"B": 3, "S": 5, "D": 7, "out": "given", "strides.out": "transposed"},
+        *({"B": 2, "S": 3, "D": 4, empty: 0} for empty in "BSD"),
+        {"B": 1, "S": 3, "D": 100_003},
+        {"B": 1, "S": 65_539, "D": 1},
+        {"B": 65_539, "S": 2, "D": 1, "values.lengths": "ends"},
+        *({"B": 3, "S": 2, "D": 4, "dtype": "float16", "strides.values": name} for name in ("far", "far_last")),
+        {"B": 1, "S": 3, "D": 4, "dtype": "float16", "strides.values": "far"},
+    ],
+    invalid={
+        "one length too many": lambda given: {"lengths": given["lengths"][:1].repeat(len(given["lengths"]) + 1)},
+        "lengths with two axes": lambda given: {"lengths": given["lengths"][:, None].repeat(1, 2)},
+        "values with two axes": lambda given: {"values": given["values"][..., 0]},
+    },
+)

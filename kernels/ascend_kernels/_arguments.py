@@ -1,0 +1,41 @@
+"""Checks of arguments, with errors that name them."""
+
+import operator
+from collections.abc import Collection
+from typing import Any
+
+import torch
+from torch import Tensor
+
+FLOATS = (torch.float16, torch.bfloat16, torch.float32)
+INDICES = (torch.int32, torch.int64)
+
+
+def require_tensor(name: str, value: object, axes: str | None, dtypes: Collection[torch.dtype], beside: Tensor | None = None) -> None:
+    """`axes` names them, as in "B, S, D"; None allows any number."""
+    if not isinstance(value, Tensor):
+        raise TypeError(f"{name} must be a tensor, not {type(value).__name__}")
+    if value.dtype not in dtypes:
+        raise TypeError(f"{name} must have dtype {' or '.join(map(str, dtypes))}, not {value.dtype}")
+    if axes is not None and value.ndim != axes.count(",") + 1:
+        raise ValueError(f"{name} must have shape [{axes}], not {list(value.shape)}")
+    if beside is not None and value.device != beside.device:
+        raise ValueError(f"{name} is on {value.device}, but the other arguments are on {beside.device}")
+
+
+def require_integer(name: str, value: Any, lowest: int) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
+    if value < lowest:
+        raise ValueError(f"{name} must be at least {lowest}, not {value}")
+    return operator.index(value)
+
+
+def require_between(name: str, values: Tensor, lowest: int | None, highest: int) -> None:
+    """Waits for the device, which is the price of never reading outside a tensor."""
+    if values.numel():
+        smallest, largest = torch.stack(torch.aminmax(values)).tolist()
+        if largest > highest:
+            raise ValueError(f"{name} holds {largest}, but may not exceed {highest}")
+        if lowest is not None and smallest < lowest:
+            raise ValueError(f"{name} holds {smallest}, but may not be below {lowest}")

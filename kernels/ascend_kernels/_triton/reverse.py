@@ -1,0 +1,37 @@
+"""Reverses the start of each sequence."""
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from ascend_kernels._arguments import FLOATS, INDICES, require_between, require_tensor
+from ascend_kernels._triton.cores import one_program_per_core
+from ascend_kernels._triton.rows import as_bits, copy_row, tile_width
+
+
+@triton.jit(do_not_specialize=["count", "steps", "width", "length_stride", "batch_stride", "step_stride"])
+def _reverse_kernel(
+    values, lengths, out, count, steps, width, length_stride, batch_stride, step_stride, column_stride, COLUMNS: tl.constexpr
+):
+    for row in range(tl.program_id(0).to(tl.int64), count, tl.num_programs(0)):
+        sequence = row // steps
+        step = row - sequence * steps
+        length = tl.load(lengths + sequence * length_stride).to(tl.int64)
+        source = tl.where(step < length, length - 1 - step, step)
+        copy_row(values + sequence * batch_stride + source * step_stride, column_stride, out + row * width, width, COLUMNS)
+
+
+def reverse_by_length(values: Tensor, lengths: Tensor) -> Tensor:
+    """Reverses the first `lengths[b]` steps of each sequence and copies the rest."""
+    require_tensor("values", values, "B, S, D", FLOATS)
+    require_tensor("lengths", lengths, "B", INDICES, beside=values)
+    batch, steps, width = values.shape
+    if len(lengths) != batch:
+        raise ValueError(f"lengths has {len(lengths)} entries, but values has {batch} sequences")
+    require_between("lengths", lengths, 0, steps)
+    out = values.new_empty(values.shape)
+    if out.numel():
+        with one_program_per_core(values, batch * steps) as grid:
+            sizes = (batch * steps, steps, width, lengths.stride(0), *values.stride())
+            _reverse_kernel[grid](as_bits(values), lengths, as_bits(out), *sizes, COLUMNS=tile_width(values))
+    return out

@@ -1,0 +1,32 @@
+"""JUnit XML: one test case for each check."""
+
+from xml.etree import ElementTree
+
+from ascend_reports._describe import as_text, facts_of
+from ascend_reports._results import Check, Results
+from ascend_reports._text import printable
+
+
+def _element_for(check: Check) -> str | None:
+    if check.verdict == "inconclusive" or check.is_setup_error:
+        return "error"
+    return {"fail": "failure", "not_run": "skipped", "known": "skipped"}.get(check.verdict)
+
+
+def render_junit(results: Results) -> str:
+    elements = [_element_for(check) for check in results.checks]
+    counts = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+    root = ElementTree.Element("testsuites")
+    suite = ElementTree.SubElement(root, "testsuite", name="ascend-conformance", tests=str(len(elements)))
+    suite.attrib.update({attribute: str(elements.count(element)) for attribute, element in counts.items()})
+    for check, element in zip(results.checks, elements):
+        name = printable(f"{check.implementation} [{check.where}]")
+        case = ElementTree.SubElement(suite, "testcase", classname=printable(check.operator), name=name, time=f"{check.seconds:.3f}")
+        findings = printable("\n".join(map(as_text, check.findings)))
+        if element:
+            message = check.reason or (check.findings[0].message if check.findings else check.verdict)
+            ElementTree.SubElement(case, element, type=check.verdict, message=printable(message)).text = findings
+        facts = [f"{check.cases} cases judged", *(f"{label}: {text}" for label, text in facts_of(check))]
+        ElementTree.SubElement(case, "system-out").text = printable("\n".join(facts if element else [*facts, findings]))
+    ElementTree.indent(root)
+    return ElementTree.tostring(root, encoding="unicode", xml_declaration=True) + "\n"
