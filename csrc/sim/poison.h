@@ -32,8 +32,9 @@ class Unwritten {
     });
   }
 
-  // A kernel may store a value that equals the pattern.
+  // A narrow value that a kernel stores may equal the pattern by chance.
   void note_store(const char* storage, int64_t offset, int64_t bytes) {
+    if (size_ > 2) return;
     for_each_poisoned(storage, offset, bytes, [&](int64_t at) { lookalikes_.insert(at); });
   }
 

@@ -8,6 +8,7 @@ from ascend_conformance._cases.axes import Choice
 from ascend_conformance._cases.case import Axes
 
 LAST_CONTIGUOUS = ("contiguous", "offset", "padded", "permuted", "expanded", "far")
+FAR = ("far", "far_last")
 _REPEATING = ("expanded", "expanded_last")
 _ORDINARY = ("transposed", "stepped", "padded", "permuted", *_REPEATING, "offset", "odd_units")
 # Each index of a far axis costs a page of its own.
@@ -27,7 +28,7 @@ def strides_axis(
 ) -> Choice:
     ordinary = tuple(name for name in _ORDINARY if may_repeat or name not in _REPEATING)
     weights = {"contiguous": 48, "far": 0, "far_last": 0} | dict.fromkeys(ordinary, 6)
-    families: list[str | tuple[str, ...]] = ["contiguous", ordinary, ("far", "far_last")]
+    families: list[str | tuple[str, ...]] = ["contiguous", ordinary, FAR]
     return Choice(f"strides.{tensor}", f"how {tensor} lies in memory", families, weights, when=when, option=option)
 
 
@@ -68,6 +69,6 @@ def lay_out(name: str, shape: Sequence[int]) -> Layout:
     if name in _REPEATING:
         repeated = rank - 1 if name == "expanded_last" else next((axis for axis in outer if shape[axis] > 1), None)
         return Layout(_dense(shape, [axis for axis in backwards if axis != repeated]))
-    if name in ("far", "far_last"):
+    if name in FAR:
         return _far(shape, outer if name == "far" else [rank - 1]) or Layout(strides)
     return Layout(strides)

@@ -33,7 +33,7 @@ def _finding(fault: Fault, space: Space, tally: Tally) -> Finding:
     excerpts = map(_excerpt, filter(None, dict.fromkeys([symptom.location, symptom.other_location])))
     finding = Finding(
         **facts,
-        also=[f"{other.kind}: {other.message}" for other in fault.also],
+        also=list(dict.fromkeys(f"{other.kind}: {other.message}" for other in fault.also)),
         suggestion=suggest_domain(space, fault, tally.accepted) if symptom.is_refusal else None,
         occurrences=len(fault.cases),
         excerpts=[excerpt for excerpt in excerpts if excerpt.lines],

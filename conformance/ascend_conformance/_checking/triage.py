@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ascend_conformance._cases.axes import Choice
 from ascend_conformance._cases.case import AxisValue, Case
+from ascend_conformance._cases.layouts import FAR
 from ascend_conformance._cases.shrinking import OutOfAttempts, shrink
 from ascend_conformance._cases.space import Space
 from ascend_conformance._child.protocol import Outcome
@@ -44,7 +45,8 @@ class Triage:
                 self._seen.setdefault(case, {})[key] = symptom
         found = [fault for key, cases in sightings.items() for fault in self._split(key, list(cases))]
         merged: list[Fault] = []
-        for fault in sorted(found, key=lambda fault: (fault.symptom.severity, not fault.is_located, fault.symptom.kind == "crash")):
+        found.sort(key=lambda fault: (fault.symptom.severity, not fault.is_located, fault.symptom.kind == "crash"))
+        for fault in found:
             if twin := next((other for other in merged if self._are_one(other, fault)), None):
                 twin.also.append(fault.symptom)
                 twin.cases |= fault.cases
@@ -57,13 +59,13 @@ class Triage:
             self._seen[case] = {symptom.key: symptom for symptom in self._run(case).symptoms}
         return key in self._seen[case]
 
-    def _shrunk(self, case: Case, key: SymptomKey) -> Fault:
+    def _shrunk(self, case: Case, key: SymptomKey, condition: Callable[[Case], bool] = lambda case: True) -> Fault:
         attempts, deadline = iter(range(_ATTEMPTS.get(key[0], _USUAL_ATTEMPTS))), time.monotonic() + _SHRINK_SECONDS
 
         def still_fails(candidate: Case) -> bool:
             if time.monotonic() > deadline:
                 raise OutOfAttempts
-            fails = self._shows(candidate, key)
+            fails = self._shows(candidate, key) and condition(candidate)
             # Of a crash or a hang, only the attempts that meet it are dear.
             if (fails or key[0] not in _ATTEMPTS) and next(attempts, None) is None:
                 raise OutOfAttempts
@@ -94,7 +96,7 @@ class Triage:
 
     def _split(self, key: SymptomKey, cases: list[Case]) -> list[Fault]:
         """A case that still shows the symptom without the known triggers has another fault."""
-        cases.sort(key=lambda case: (0 in case.axes.values(), self._space.operator.cost(case.axes)))
+        cases.sort(key=self._awkwardness)
         faults, looks = [self._shrunk(cases[0], key)], 0 if key[0] == "crash" else _SECOND_LOOKS
         for case in cases:
             owner = next((fault for fault in faults if any(self._shared(case, fault))), faults[0])
@@ -104,7 +106,27 @@ class Triage:
                 if cleaned is not None and self._shows(cleaned, key):
                     owner, looks = self._add(faults, self._shrunk(cleaned, key)), max(looks - 2, 0)
             owner.cases.add(case)
+        if not faults[0].is_located and key[0] in _CONSEQUENCES[:2]:
+            faults += self._stride_faults(key, cases, faults)
         return faults
+
+    def _awkwardness(self, case: Case) -> tuple[bool, int]:
+        return any(value in (0, *FAR) for value in case.axes.values()), self._space.operator.cost(case.axes)
+
+    def _stride_faults(self, key: SymptomKey, cases: list[Case], known: list[Fault]) -> Iterator[Fault]:
+        """A fault that needs only certain sizes has no trigger to remove, and could hide one that needs strides."""
+        explained = {name for fault in known for name in self._trigger(fault.case)}
+        for name in (name for name in cases[0].axes if name.startswith("strides.") and name not in explained):
+
+            def needs_strides(case: Case, name: str = name) -> bool:
+                twin = self._space.changed(case, {name: "contiguous"})
+                return twin is not None and twin != case and self._shows(case, key) and not self._shows(twin, key)
+
+            strided = [case for case in cases if case.axes.get(name, "contiguous") != "contiguous"]
+            if example := next(filter(needs_strides, strided[:_SECOND_LOOKS]), None):
+                fault = self._shrunk(example, key, needs_strides)
+                fault.cases.add(example)
+                yield fault
 
     def _add(self, faults: list[Fault], new: Fault) -> Fault:
         """Of two triggers for one symptom, where one is a part of the other, the rest was incidental."""

@@ -73,7 +73,7 @@ def _wrong_values(expected: Expected, actual: Tensor, wrong: Tensor) -> Iterator
             continue
         index = _place(flags)
         element, wanted = f"{expected.name}{list(index)}", _show(expected.value, index)
-        if isinstance(expected, Bounded) and expected.value[index].isfinite():
+        if isinstance(expected, Bounded) and expected.value[index].isfinite() and expected.loose[index]:
             wanted += f" ± {expected.loose[index].item():.2g}"
         if variety == "unwritten":
             kind = "unwritten-result"

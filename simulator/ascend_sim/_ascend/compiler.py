@@ -53,7 +53,7 @@ class Compiler:
         return f"ascendnpu-ir {self.version}"
 
     def plan(self, kernel: Lowered, chip: Chip) -> Plan:
-        linalg = linalg_of(kernel, chip)
+        linalg = linalg_of(kernel)
         if linalg.failure:
             return Plan(failure=f"its lowering stopped with {linalg.failure}")
         program = self.folder / ("bishengir-compile-a5" if chip.is_950 else "bishengir-compile")

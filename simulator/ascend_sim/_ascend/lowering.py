@@ -3,10 +3,8 @@
 import functools
 import re
 import subprocess
-import tempfile
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from pathlib import Path
 
 import msgspec
 
@@ -15,7 +13,6 @@ from ascend_sim._chips import Chip
 from ascend_sim._frontend.lowered import Lowered
 from ascend_sim._ir.nodes import Operation
 from ascend_sim._ir.parser import SourcePositions
-from ascend_sim._patches import Patches
 
 _Position = tuple[str, int, int]
 _LINE = re.compile(r"( *)(?:(%\w+) = )?(\S+) ?(.*?)(?: (loc\(#loc\d*\)))?$")
@@ -32,35 +29,18 @@ class _Behaviour(msgspec.Struct):
     failure: str = ""
 
 
-def _run_lowering(kernel: Lowered, chip: Chip) -> Linalg:
-    from triton._C.libtriton import ir
-    from triton.compiler import make_backend
-
-    from ascend_sim._frontend.lowering import new_context, target_for
-
-    backend = make_backend(target_for(chip, kernel.installation))
-    options = backend.parse_options(kernel.options | {"compile_on_910_95": chip.is_950})
-    stages: dict[str, Callable[..., object]] = {}
-    backend.add_stages(stages, options)
-    # A device build has no assertions, and the attribute that forced the generic form is not valid.
-    ttir = re.sub(r'(?m)^ *"tt\.assert".*\n', "", kernel.output.ttir).replace("{force_generic = true} ", "")
-    with tempfile.TemporaryDirectory() as folder, Patches() as patches:
-        patches.environment("TRITON_DISABLE_LINE_INFO", "0")
-        Path(folder, "kernel.ttir").write_text(ttir, encoding="utf-8")
-        context, metadata = new_context(backend), {**vars(options), "hash": kernel.key}
-        try:
-            module = ir.parse_mlir_module(f"{folder}/kernel.ttir", context)
-            module.context = context
-            return Linalg(str(stages["ttadapter"](stages["ttir"](module, metadata), metadata)))
-        except subprocess.CalledProcessError as error:
-            reason = re.search(r"error: (.*)|(Assertion.*)", error.stderr.decode(errors="replace"))
-            return Linalg(failure=reason[0][:200] if reason else f"exit status {error.returncode}")
-        except (RuntimeError, KeyError, OSError) as error:
-            return Linalg(failure=repr(error))
+def _run_lowering(kernel: Lowered) -> Linalg:
+    try:
+        return Linalg(kernel.make_linalg())
+    except subprocess.CalledProcessError as error:
+        reason = re.search(r"error: (.*)|(Assertion.*)", (error.stderr or b"").decode(errors="replace"))
+        return Linalg(failure=reason[0][:200] if reason else f"exit status {error.returncode}")
+    except Exception as error:
+        return Linalg(failure=repr(error)[:200])
 
 
-def linalg_of(kernel: Lowered, chip: Chip) -> Linalg:
-    return _cache.remembered(_cache.digest("linalg", kernel.key), Linalg, lambda: _run_lowering(kernel, chip))
+def linalg_of(kernel: Lowered) -> Linalg:
+    return _cache.remembered(_cache.digest("linalg", kernel.key), Linalg, lambda: _run_lowering(kernel))
 
 
 def _read_behaviour(linalg: Linalg) -> _Behaviour:
@@ -134,4 +114,4 @@ class DeviceLowering:
 @functools.lru_cache(maxsize=512)
 def _behaviour(kernel: Lowered, chip: Chip, shared: bool) -> _Behaviour:
     key = _cache.digest("behaviour", chip, _outline(kernel) if shared else kernel.key)
-    return _cache.remembered(key, _Behaviour, lambda: _read_behaviour(linalg_of(kernel, chip)))
+    return _cache.remembered(key, _Behaviour, lambda: _read_behaviour(linalg_of(kernel)))

@@ -137,7 +137,7 @@ class Launch:
     def read_unwritten(self, site: int, lanes: Array, pointer: int) -> None:
         access, place = self._translated.accesses[site], self.tensors.describe(pointer)
         description = f"never-written memory, such as {place.text}"
-        origin = Origin("undefined-value", "error", description, access.location, place.argument, place.index)
+        origin = Origin("undefined-value", "error", description, access.location, place.argument, place.index, access.address)
         self._origins.mark(self._undefined, access.result or "", lanes, origin)
         # An atomic sum or maximum puts what it read back into memory.
         if access.written and access.operation.name == "tt.atomic_rmw":
@@ -150,7 +150,10 @@ class Launch:
 
     def require_defined(self, names: Sequence[str], live: Any, use: str, location: Location | None) -> None:
         labels = (np.max(self._undefined[name] * live) for name in names if name in self._undefined)
-        if not (label := int(max(labels, default=0))):
+        self._report_undefined(int(max(labels, default=0)), use, location)
+
+    def _report_undefined(self, label: int, use: str, location: Location | None) -> None:
+        if not label:
             return
         origin = self._origins[label]
         source = f"it comes from {origin.description}, at {origin.location}"
@@ -169,7 +172,9 @@ class Launch:
         if access.mask:
             self.require_defined([access.mask], True, "a mask", access.location)
         self.require_defined([name for name, _ in access.address], live, "an address", access.location)
-        self.require_defined(access.written, live, "a result", access.location)
+        for name in filter(self._undefined.__contains__, access.written):
+            labels = self._origins.without_written_back(self._undefined[name] * live, access.address)
+            self._report_undefined(int(labels.max()), "a result", access.location)
         if access.result:
             self._undefined.pop(access.result, None)
             if access.fill in self._undefined:

@@ -19,6 +19,8 @@ Labels = dict[str, Array]
 Rule = Callable[[Sequence[Array], Sequence[Any]], Any]
 DEFINED = np.zeros((), np.int32)
 _ERROR = 1 << 30
+# Set while a lane has only been moved since it was loaded.
+AS_LOADED = 1 << 29
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Origin:
     location: Location | None
     argument: str | None = None
     index: tuple[int, ...] | None = None
+    address: object = None  # of the load that met never-written memory
 
 
 class Origins:
@@ -39,11 +42,16 @@ class Origins:
 
     def mark(self, labels: Labels, name: str, lanes: Any, origin: Origin) -> None:
         self._origins.append(origin)
-        label = np.int32(len(self._origins) + _ERROR * (origin.severity == "error"))
+        label = np.int32(len(self._origins) + _ERROR * (origin.severity == "error") + AS_LOADED * (origin.address is not None))
         labels[name] = np.maximum(labels.get(name, DEFINED), np.where(lanes, label, DEFINED))
 
     def __getitem__(self, label: int) -> Origin:
-        return self._origins[label % _ERROR - 1]
+        return self._origins[label % AS_LOADED - 1]
+
+    def without_written_back(self, labels: Array, address: object) -> Array:
+        """Putting never-written lanes back where they came from changes nothing, as in a masked update of a block."""
+        same = [label for label in np.unique(labels).tolist() if label & AS_LOADED and self[label].address == address]
+        return np.where(np.isin(labels, same), DEFINED, labels)
 
 
 def any_operand(labels: Sequence[Array], values: Sequence[Any]) -> Any:
@@ -64,12 +72,12 @@ def absorbed_by(absorbing: int) -> Rule:
     return rule
 
 
-def flow(rule: Rule, results: Sequence[str], operands: Sequence[str]) -> Callable[..., None]:
+def flow(rule: Rule, results: Sequence[str], operands: Sequence[str], moves: bool) -> Callable[..., None]:
     def step(labels: Labels, *values: Any) -> None:
         if any(name in labels for name in operands):
             label = np.asarray(rule([labels.get(name, DEFINED) for name in operands], values))
             if label.any():
-                labels.update(dict.fromkeys(results, label))
+                labels.update(dict.fromkeys(results, label if moves else np.asarray(label & ~AS_LOADED)))
                 return
         for name in results:
             labels.pop(name, None)

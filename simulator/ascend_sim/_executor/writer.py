@@ -93,7 +93,7 @@ class Writer:
         if value.extent == (shape or None):
             return value
         code = f"expand({self.array(value)},{shape})"
-        return self.compute(code, [value], value.type, shape, exact=wraps.Exact(lambda x: x))
+        return self.compute(code, [value], value.type, shape, exact=wraps.Exact(lambda x: x), moves=True)
 
     def compute(
         self,
@@ -106,6 +106,7 @@ class Writer:
         exact: wraps.Exact | None = None,
         hazards: Sequence[Hazard] = (),
         then: str = "",
+        moves: bool = False,
     ) -> Value:
         """Assigns an expression that has no effects and cannot raise. `then` is a further line about the result, `{0}`."""
         for scope in reversed(self._open):
@@ -121,7 +122,7 @@ class Writer:
         if then:
             scope.lines.append(then.format(result.name))
         if may_be_undefined:
-            scope.lines.append(f"if undefined:{self.bind(undefined.flow(rule, [result.name], names))}(undefined,{listed})")
+            scope.lines.append(f"if undefined:{self.bind(undefined.flow(rule, [result.name], names, moves))}(undefined,{listed})")
         for hazard in hazards if self.has_launch else ():
             check = f"launch.check_hazard({self.bind(hazard)},'{result.name}',{listed})"
             scope.lines.append(f"if {hazard.guard}:{check}")

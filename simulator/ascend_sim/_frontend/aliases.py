@@ -39,8 +39,29 @@ def _merged(name: str, installation: Installation, *sources: Any) -> types.Modul
         return getattr(owner, attribute) if owner else _Lacking(f"{name}.{attribute}", installation)
 
     module = types.ModuleType(name)
-    vars(module).update(__getattr__=find, __path__=[])
+    vars(module).update(__getattr__=find, __path__=[], __ascend_sim_alias__=True)
     return module
+
+
+def is_alias(thing: object) -> bool:
+    return isinstance(thing, types.ModuleType) and "__ascend_sim_alias__" in vars(thing)
+
+
+def _newer_builtins() -> types.SimpleNamespace:
+    """What later versions of triton-ascend added, in terms of 3.2.0."""
+
+    def without_pipes(signal: Any) -> Any:
+        return lambda sender, receiver, event_id, *pipes, _builder=None, **_: signal(sender, receiver, event_id, _builder=_builder)
+
+    functions = {
+        "fast_dividef": lambda x, y, _builder=None: tl.fdiv(x, y, _builder=_builder),
+        "fast_expf": lambda x, _builder=None: tl.exp(x, _builder=_builder),
+        "float_as_int": lambda x, _builder=None: tl.cast(x, tl.int32, bitcast=True, _builder=_builder),
+        "sync_block_set": without_pipes(tl.sync_block_set),
+        "sync_block_wait": without_pipes(tl.sync_block_wait),
+    }
+    builtins = {name: tl.core.builtin(function) for name, function in functions.items()}
+    return types.SimpleNamespace(**builtins, atan2=tl.math.atan2, tanh=tl.tanh)
 
 
 def _hint(*arguments: Any, _semantic: Any = None, _builder: Any = None, **options: Any) -> None:
@@ -59,11 +80,12 @@ def install_aliases(patches: Patches, installation: Installation) -> None:
     libdevice = importlib.import_module(f"{_EXTRA}.{'ascend' if installation.is_ascend else 'cuda'}.libdevice")
     if not installation.is_ascend:
         _give_upstream_the_hints(patches)
+    newer = _newer_builtins() if installation.is_ascend else None
     for package in ("cann",) if installation.is_ascend else ("cann", "ascend"):
         prefix = f"{_EXTRA}.{package}"
         patches.module(prefix, _merged(prefix, installation))
-        patches.module(f"{prefix}.libdevice", _merged(f"{prefix}.libdevice", installation, libdevice, tl.math, tl))
-        patches.module(f"{prefix}.extension", _merged(f"{prefix}.extension", installation, tl, tl.math, libdevice))
+        patches.module(f"{prefix}.libdevice", _merged(f"{prefix}.libdevice", installation, newer, libdevice, tl.math, tl))
+        patches.module(f"{prefix}.extension", _merged(f"{prefix}.extension", installation, newer, tl, tl.math, libdevice))
     if installation.is_ascend:
         # As in later versions, the device-neutral names, which are empty stubs here, mean Ascend's functions.
         neutral = importlib.import_module(f"{_EXTRA}.libdevice")

@@ -15,24 +15,34 @@ from typing import TYPE_CHECKING, Any
 import torch
 import triton
 import triton.testing
+from triton.compiler import make_backend
 from triton.runtime import JITFunction, TensorWrapper, driver
 
+from ascend_sim._ascend.lowering import linalg_of
 from ascend_sim._executor.kernel import Executable
 from ascend_sim._findings import SetupError, Unsupported
 from ascend_sim._frontend import aliases, autotune, lowering
 from ascend_sim._frontend.driver import Driver, run_once
 from ascend_sim._frontend.installation import Installation
+from ascend_sim._frontend.lowered import Lowered
 from ascend_sim._patches import Patches
 
 if TYPE_CHECKING:
     from ascend_sim._simulation import Simulation
 
-# Launch options that reach Ascend's later stages. Upstream's front end knows none of them.
+# Launch options of every version of triton-ascend. They steer its compiler and change no result.
 _ASCEND_OPTIONS = frozenset(
-    """multibuffer enable_auto_bind_sub_block enable_hivm_auto_cv_balance sync_solver unit_flag inject_barrier_all
-    inject_block_all limit_auto_multi_buffer_only_for_local_buffer limit_auto_multi_buffer_of_local_buffer
-    set_workspace_multibuffer tile_mix_vector_loop tile_mix_cube_loop disable_auto_inject_block_sync enable_linearize
-    enable_nd2nz_on_vector enable_select_analysis force_simt_only force_simt_template compile_mode stream""".split()  # noqa: SIM905
+    """add_auto_scheduling auto_blockify_size auto_tile_and_bind_subblock auto_vectorize_v2_max_fused_ops_num
+    bisheng_options compile_mode disable_auto_inject_block_sync disable_fma disable_size_align_for_cast
+    disable_tightly_coupled_buffer_reuse enable_auto_bind_sub_block enable_auto_vectorize_v2
+    enable_bishengir_simt_optimization enable_cce_vf_auto_sync enable_cce_vf_remove_membar enable_drop_unit_dims
+    enable_flatten enable_hivm_auto_cv_balance enable_linearize enable_mask_fallback_conversion enable_mixed_cv
+    enable_nd2nz_on_vector enable_select_analysis enable_simt_reorder_instruction enable_sync_block_lock
+    enable_ubuf_saving enable_vf_fusion force_simt_only force_simt_template hfusion_enable_multiple_consumer_fusion
+    inject_barrier_all inject_block_all limit_auto_multi_buffer_of_local_buffer
+    limit_auto_multi_buffer_only_for_local_buffer mix_mode multibuffer optimize_dynamic_offset prevec_max_fused_ops_num
+    set_workspace_multibuffer shared_mem_dynamic_size simt_stack_limit stream sync_solver tile_mix_cube_loop
+    tile_mix_vector_loop unit_flag use_bytecode vf_merge_level""".split()  # noqa: SIM905
 )
 _executables: "weakref.WeakValueDictionary[str, Executable]" = weakref.WeakValueDictionary()
 _one_launch_at_a_time = threading.RLock()
@@ -46,6 +56,22 @@ def _leaves(name: str, path: tuple[int, ...], value: Any) -> Iterator[tuple[str,
         yield name, path, value.base if isinstance(value, TensorWrapper) else value
 
 
+def _plain(value: Any) -> Any:
+    """Later versions take a `tl.constexpr` object as an argument, and 3.2.0 only its value."""
+    return value.value if isinstance(value, triton.language.constexpr) else value
+
+
+class _Stages(dict[str, str]):
+    def __init__(self, kernel: Lowered) -> None:
+        super().__init__(ttir=kernel.output.ttir)
+        self._kernel = kernel
+
+    def __missing__(self, stage: str) -> str:
+        if stage != "ttadapter" or not self._kernel.is_ascend:
+            raise Unsupported(f"a simulated kernel has no {stage} stage")
+        return linalg_of(self._kernel).text
+
+
 class _SimulatedBinary:
     """What Triton's launch code expects of a compiled kernel."""
 
@@ -55,7 +81,7 @@ class _SimulatedBinary:
     def __init__(self, executable: Executable, source: Any, options: dict[str, Any]) -> None:
         self._executable, self._source = executable, source
         self.name, self.hash = source.name, executable.lowered.key
-        self.asm = {"ttir": executable.lowered.output.ttir}
+        self.asm = _Stages(executable.lowered)
         self.metadata = types.SimpleNamespace(**options, name=source.name, shared=1)
 
     def _init_handles(self) -> None:
@@ -93,6 +119,7 @@ class Hooks:
     def __init__(self, simulation: "Simulation", installation: Installation) -> None:
         self._simulation, self._installation = simulation, installation
         self._target = lowering.target_for(simulation.chip, installation)
+        self._unknown_options = _ASCEND_OPTIONS - vars(make_backend(self._target).parse_options({})).keys()
 
     def install(self, patches: Patches) -> None:
         patches.attribute(Hooks, "active", self._simulation)
@@ -114,8 +141,8 @@ class Hooks:
         __tracebackhide__ = True
         if Hooks.active is not self._simulation:
             return run(kernel, *arguments, grid=grid, warmup=warmup, **options)
-        if not self._installation.is_ascend:
-            options = {key: value for key, value in options.items() if key not in _ASCEND_OPTIONS or key in kernel.arg_names}
+        options = {k: _plain(v) for k, v in options.items() if k not in self._unknown_options or k in kernel.arg_names}
+        arguments = tuple(map(_plain, arguments))
 
         def checked_grid(bound: dict[str, Any]) -> Sequence[int]:
             return self._simulation.check_grid(grid(bound) if callable(grid) else grid, lowering.definition(kernel.fn))

@@ -2,6 +2,7 @@
 
 import functools
 import linecache
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -29,6 +30,7 @@ class Lowered:
     output: FrontEndOutput
     installation: Installation
     options: dict[str, object]
+    make_linalg: Callable[[], str]
 
     @property
     def is_ascend(self) -> bool:

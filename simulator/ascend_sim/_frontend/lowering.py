@@ -12,11 +12,13 @@ from triton._C.libtriton import ir
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, CompilationError, make_backend
 from triton.compiler.code_generator import CodeGenerator
+from triton.compiler.errors import CompileTimeAssertionFailure
 
 from ascend_sim import _cache
 from ascend_sim._chips import Chip
 from ascend_sim._findings import Finding, KernelFault, Location, Unsupported
 from ascend_sim._frontend import fingerprint
+from ascend_sim._frontend.aliases import is_alias
 from ascend_sim._frontend.installation import Installation
 from ascend_sim._frontend.lowered import FrontEndOutput, Lowered
 from ascend_sim._patches import Patches
@@ -34,18 +36,32 @@ def _call_with_some(function: Callable[..., Any], **available: Any) -> Any:
     return function(**{name: available[name] for name in inspect.signature(function).parameters if name in available})
 
 
-def new_context(backend: Any) -> Any:
+def _make_module(source: Any, backend: Any, options: Any) -> Any:
     context = ir.context()
     ir.load_dialects(context)
     backend.load_dialects(context)
-    return context
+    # Ascend's cube unit takes blocks of any size.
+    helpers = _call_with_some(backend.get_codegen_implementation, options=options) | {"min_dot_size": lambda *_: (1, 1, 1)}
+    available = {"target": backend.target, "options": options, "codegen_fns": helpers, "context": context}
+    with Patches() as patches:
+        patches.environment("TRITON_DISABLE_LINE_INFO", "0")
+        return _call_with_some(source.make_ir, module_map=backend.get_module_map(), **available)
+
+
+def _make_linalg(source: Any, target: Any, launch_options: dict[str, object], key: str) -> str:
+    """Runs Ascend's own stages as a device build would, but with source positions."""
+    backend = make_backend(target)
+    options = backend.parse_options(launch_options | {"compile_on_910_95": target.arch.startswith("Ascend950")})
+    stages: dict[str, Callable[..., object]] = {}
+    _call_with_some(backend.add_stages, stages=stages, options=options, language=None)
+    metadata = {**vars(options), "hash": key, "target": target}
+    with Patches() as patches:
+        patches.environment("TRITON_DISABLE_LINE_INFO", "0")
+        return str(stages["ttadapter"](stages["ttir"](_make_module(source, backend, options), metadata), metadata))
 
 
 def _make_ttir(source: Any, target: Any, installation: Installation) -> FrontEndOutput:
     backend = make_backend(target)
-    options, context = backend.parse_options(_FRONT_END_OPTIONS), new_context(backend)
-    # Ascend's cube unit takes blocks of any size.
-    helpers = _call_with_some(backend.get_codegen_implementation, options=options) | {"min_dot_size": lambda *_: (1, 1, 1)}
     statements: set[Location] = set()
     compiled: set[Location] = set()
 
@@ -58,12 +74,10 @@ def _make_ttir(source: Any, target: Any, installation: Installation) -> FrontEnd
         return visit(generator, body)
 
     with Patches() as patches:
-        patches.environment("TRITON_DISABLE_LINE_INFO", "0")
         patches.wrap(CodeGenerator, "visit_compound_statement", note_statements)
-        available = {"target": target, "options": options, "codegen_fns": helpers, "context": context}
-        module = _call_with_some(source.make_ir, module_map=backend.get_module_map(), **available)
+        module = _make_module(source, backend, backend.parse_options(_FRONT_END_OPTIONS))
     # An attribute that fails verification makes MLIR print its generic form, which is regular and complete.
-    module.set_attr("force_generic", ir.builder(context).get_bool_attr(True))
+    module.set_attr("force_generic", ir.builder(module.context).get_bool_attr(True))
     return FrontEndOutput(str(module), sorted(statements), sorted(compiled))
 
 
@@ -96,6 +110,9 @@ def _refusal(error: CompilationError, kernel: Any, installation: Installation) -
         reason = (getattr(cause, "error_message", None) if isinstance(cause, CompilationError) else repr(cause)) or reason
     if not installation.is_ascend:
         return Unsupported(f"upstream Triton refuses this kernel, which says nothing of Ascend's: {reason}", location)
+    uses_new_names = any(is_alias(value) for value in kernel.fn.__globals__.values())
+    if uses_new_names and not isinstance(error, CompileTimeAssertionFailure):
+        return Unsupported(f"{installation} refuses this kernel, which is written for a later version: {reason}", location)
     if re.search(r"module '?triton[\w.]*'? has no attribute", reason):
         return Unsupported(f"{installation} lacks a name that later versions may have: {reason}", location)
     return KernelFault(Finding(kind="compile-error", message=f"{installation} refuses this: {reason}", location=location))
@@ -118,4 +135,5 @@ def lower(key: str, source: Any, target: Any, installation: Installation, option
         output = _cache.remembered(key, FrontEndOutput, lambda: _make_ttir(plain, target, installation))
     except CompilationError as error:
         raise _refusal(error, source.fn, installation) from error
-    return Lowered(key, source.name, definition(source.fn.fn), output, installation, options)
+    make_linalg = functools.partial(_make_linalg, plain, target, options, key)
+    return Lowered(key, source.name, definition(source.fn.fn), output, installation, options, make_linalg)

@@ -75,7 +75,7 @@ def _npu_module(chip: Chip) -> types.ModuleType:
     }
     contents: dict[str, object] = {name: lambda *_, answer=answer, **__: answer for name, answer in answers.items()}
     contents |= dict.fromkeys(("Event", "Stream", "current_stream", "default_stream", "device", "stream"), _Inert)
-    contents |= {name: types.SimpleNamespace() for name in ("config", "conv", "matmul")}
+    contents |= {name: types.SimpleNamespace(allow_hf32=False) for name in ("config", "conv", "matmul")}
     contents |= dict.fromkeys(("manual_seed", "manual_seed_all"), torch.manual_seed)
     return _module("torch.npu", **contents)
 

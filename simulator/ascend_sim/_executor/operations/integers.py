@@ -173,7 +173,7 @@ def _compare(translator: Translator, operation: Operation, *operands: Value | Po
 
 def _choose(translator: Translator, type: Type, condition: Value, yes: Value, no: Value) -> Value:
     operands = [condition, yes, no]
-    options: dict[str, Any] = {"rule": undefined.chosen_operand, "exact": Exact(np.where), "rounds": False}
+    options: dict[str, Any] = {"rule": undefined.chosen_operand, "exact": Exact(np.where), "rounds": False, "moves": True}
     return lanewise(translator, type, operands, "np.where({0},{1},{2})", scalar="({1} if {0} else {2})", **options)
 
 

@@ -65,13 +65,12 @@ def _scaled(values: Array, exponents: Array, axis: int) -> Array:
 
 @translates("tt.dot_scaled")
 def _dot_scaled(translator: Translator, operation: Operation, left: Value, right: Value, sum: Value, *scales: Value) -> Value:
-    if not translator.kernel.is_ascend or not (left.type.is_half and right.type.is_half):
+    if not translator.kernel.is_ascend or not (left.type.is_half and right.type.is_half and scales):
         raise Unsupported("the simulator has tt.dot_scaled only as Ascend has it, on fp16 and bf16")
-    given = iter(scales)
     operands = []
-    for value, axis, present in zip((left, right), (-1, -2), operation.attributes["operandSegmentSizes"][3:]):
-        if present:
-            value, scale = translator.whole(value), translator.whole(next(given))
+    for value, scale, axis in zip((left, right), (*scales, None), (-1, -2)):
+        if scale is not None:
+            value, scale = translator.whole(value), translator.whole(scale)
             code = rounded(translator, f"{translator.bind(_scaled)}({value.name},{scale.name},{axis})", value.type)
             value = translator.compute(
                 code, [value, scale], value.type, value.extent, rule=lambda labels, _: np.maximum(labels[0], labels[1].max())

@@ -8,6 +8,7 @@ import numpy as np
 
 from ascend_sim import _core
 from ascend_sim._executor import undefined
+from ascend_sim._executor.operations.lanewise import ROUND, rounded
 from ascend_sim._executor.table import translates
 from ascend_sim._executor.translator import Translator
 from ascend_sim._executor.values import Array, Shape, Value, register_type
@@ -26,7 +27,7 @@ _SELECTING = {
     "arith.ori": "bitwise_or",
     "arith.xori": "bitwise_xor",
 }
-# numpy's versions of these are wrong for half floats, which round at each step, and for i1.
+# Not for i1. Half floats are summed in fp32 and rounded once, as in the code that Huawei's compiler makes.
 _ARITHMETIC = {
     "arith.addf": "add",
     "arith.mulf": "multiply",
@@ -54,7 +55,7 @@ def _only_operation(translator: Translator, region: Region) -> str | None:
 
 def _ufunc(translator: Translator, operation: Operation) -> str | None:
     name = _only_operation(translator, operation.regions[0]) or ""
-    inexact = operation.type.is_half or operation.type.bits == 1
+    inexact = operation.type.bits == 1 or (operation.type.is_half and name == "arith.mulf")
     ufunc = _SELECTING.get(name) or (None if inexact else _ARITHMETIC.get(name))
     if ufunc:
         translator.stretch.lines |= translator.kernel.lines_in(operation.regions[0])
@@ -135,7 +136,7 @@ def _reduce(translator: Translator, operation: Operation, *values: Value) -> Val
     if ufunc := _ufunc(translator, operation):
         code = f"{translator.bind(getattr(np, ufunc).reduce)}({names},{axis},{translator.bind(register_type(type))})"
         code += ".item()" if type.is_integer and not type.shape else ""
-        return translator.compute(code, blocks, type, type.shape or None, rule=rule)
+        return translator.compute(rounded(translator, code, type), blocks, type, type.shape or None, rule=rule)
     reduce = functools.partial(_reduce_pairwise, _combiner(translator, operation), axis)
     return _results(translator, operation, f"{translator.bind(reduce)}({names})", blocks, rule)
 
@@ -149,7 +150,8 @@ def _scan(translator: Translator, operation: Operation, *values: Value) -> list[
 
     def scan(*arrays: Array) -> list[Array]:
         if combine is None:
-            return [getattr(np, ufunc or "").accumulate(arrays[0][order], axis, arrays[0].dtype)[order]]
+            totals = getattr(np, ufunc or "").accumulate(arrays[0][order], axis, arrays[0].dtype)
+            return [ROUND.get(operation.type.element, np.asarray)(totals)[order]]
         return [result[order] for result in _scan_by_doubling(combine, axis, *(array[order] for array in arrays))]
 
     rule = _spread(operation.type.shape, lambda labels: np.maximum.accumulate(labels[order], axis)[order])

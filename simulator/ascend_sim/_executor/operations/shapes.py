@@ -51,7 +51,7 @@ def rearranged(
         code += ".item()"
     origin = undefined.Origin("undefined-value", "error", "an index outside its block", translator.location)
     hazards = [Hazard(outside, origin)] if outside else []
-    return translator.compute(code, operands, type, type.shape or None, rule=rule, exact=Exact(move_lazy), hazards=hazards)
+    return translator.compute(code, operands, type, type.shape or None, rule=rule, exact=Exact(move_lazy), hazards=hazards, moves=True)
 
 
 def _each_array(value: Value | Pointer, type: Type, change: Callable[[Value, Type], Value]) -> Value | Pointer:
@@ -107,6 +107,11 @@ def _reshape(translator: Translator, operation: Operation, value: Value | Pointe
     if isinstance(value, Value) and value.extent is None:
         return replace(value, type=operation.type)
     return rearranged(translator, operation.type, lambda x: x.reshape(shape), [value])
+
+
+@translates("tensor.from_elements")
+def _from_elements(translator: Translator, operation: Operation, *values: Value) -> Value | Pointer:
+    return rearranged(translator, operation.type, lambda *parts: np.reshape(parts, operation.type.shape), values)
 
 
 @translates("tt.cat")
