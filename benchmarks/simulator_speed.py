@@ -77,7 +77,8 @@ def main():
     print(f"{'':16} {'interpreter':>12} {'simulator':>10} {'speed-up':>9} {'time at 10x size':>17}")
     for name, seconds in ours.items():
         growth = larger[name] / seconds
-        print(f"{name:16} {stock[name] * 1e3:9.0f} ms {seconds * 1e3:7.2f} ms {stock[name] / seconds:8.0f}x {growth:16.1f}x")
+        times = f"{stock[name] * 1e3:9.0f} ms {seconds * 1e3:7.2f} ms"
+        print(f"{name:16} {times} {stock[name] / seconds:8.0f}x {growth:16.1f}x")
     ratios = [stock[name] / ours[name] for name in ours]
     mean = statistics.geometric_mean(ratios)
     print(f"geometric mean {mean:.0f}x (targets: {TARGET_MEAN}x, and {TARGET_EACH}x on each)")

@@ -15,14 +15,25 @@ def sign_of_cann() -> str | None:
     for name in ("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "ASCEND_OPP_PATH"):
         if os.environ.get(name):
             return f"{name} is set"
-    libraries = [os.path.join(folder, "libascendcl.so") for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder]
+    libraries = [
+        os.path.join(folder, "libascendcl.so") for folder in os.environ.get("LD_LIBRARY_PATH", "").split(":") if folder
+    ]
     found = next(filter(os.path.exists, ["/usr/local/Ascend", "/dev/davinci_manager", *libraries]), None)
     return found and f"{found} exists"
 
 
 def installed_versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
-    for name in ("ascend-conformance", "torch", "numpy", "hypothesis", "triton-ascend", "triton", "ascendnpu-ir", "torch-npu"):
+    for name in (
+        "ascend-conformance",
+        "torch",
+        "numpy",
+        "hypothesis",
+        "triton-ascend",
+        "triton",
+        "ascendnpu-ir",
+        "torch-npu",
+    ):
         with contextlib.suppress(importlib.metadata.PackageNotFoundError):
             versions[name] = importlib.metadata.version(name)
     return versions

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ascend_conformance._cases.axes import Axis, Choice
-from ascend_conformance._cases.case import Axes, Case
+from ascend_conformance._cases.case import Case
 from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.random import Random
 from ascend_conformance._judging.expected import Expected
@@ -28,7 +28,7 @@ class Operator:
     build: Callable[[Any, Random], Arguments]
     expect: Callable[..., Sequence[Expected]]  # called like the reference
     cost: Callable[[Any], int]  # about the number of elements that a case handles
-    edges: Sequence[Axes]  # always run; the first is plain
+    edges: Sequence[Mapping[str, Any]]  # always run; the first is plain
     invalid: Mapping[str, Callable[[Arguments], Arguments]] = field(default_factory=dict)  # changes to the first edge
     runs_on_host: bool = False
 
@@ -61,5 +61,9 @@ class Operator:
 
     def describe(self, case: Case) -> str:
         """The case in the words of `--only`, less the choices that have their simplest value."""
-        shown = (a for a in self.axes if a.name == "dtype" or not isinstance(a, Choice) or case.axes.get(a.name) != a.simplest)
+        shown = (
+            a
+            for a in self.axes
+            if a.name == "dtype" or not isinstance(a, Choice) or case.axes.get(a.name) != a.simplest
+        )
         return " ".join(f"{axis.name}={case.axes[axis.name]}" for axis in shown if axis.name in case.axes)

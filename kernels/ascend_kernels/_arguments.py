@@ -11,7 +11,9 @@ FLOATS = (torch.float16, torch.bfloat16, torch.float32)
 INDICES = (torch.int32, torch.int64)
 
 
-def require_tensor(name: str, value: object, axes: str | None, dtypes: Collection[torch.dtype], beside: Tensor | None = None) -> None:
+def require_tensor(
+    name: str, value: object, axes: str | None, dtypes: Collection[torch.dtype], beside: Tensor | None = None
+) -> None:
     """`axes` names them, as in "B, S, D"; None allows any number."""
     if not isinstance(value, Tensor):
         raise TypeError(f"{name} must be a tensor, not {type(value).__name__}")

@@ -5,7 +5,11 @@ from ascend_reports._results import Check, Finding
 
 def details_of(finding: Finding) -> list[tuple[str, str]]:
     details = [("also", text) for text in finding.also]
-    details += [("smallest case", finding.case_summary or ""), ("try", finding.suggestion or ""), ("replay", finding.replay or "")]
+    details += [
+        ("smallest case", finding.case_summary or ""),
+        ("try", finding.suggestion or ""),
+        ("replay", finding.replay or ""),
+    ]
     return [(label, text) for label, text in details if text]
 
 

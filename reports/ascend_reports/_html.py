@@ -18,5 +18,7 @@ def render_html(results: Results) -> str:
         lstrip_blocks=True,
     )
     checks = sorted(results.checks, key=lambda check: _WORST_FIRST.index(check.verdict))
-    page = environment.get_template("index.html").render(results=results, checks=checks, details_of=details_of, facts_of=facts_of)
+    page = environment.get_template("index.html").render(
+        results=results, checks=checks, details_of=details_of, facts_of=facts_of
+    )
     return printable(page)

@@ -21,7 +21,9 @@ def render_junit(results: Results) -> str:
     suite.attrib.update({attribute: str(elements.count(element)) for attribute, element in counts.items()})
     for check, element in zip(results.checks, elements):
         name = printable(f"{check.implementation} [{check.where}]")
-        case = ElementTree.SubElement(suite, "testcase", classname=printable(check.operator), name=name, time=f"{check.seconds:.3f}")
+        case = ElementTree.SubElement(
+            suite, "testcase", classname=printable(check.operator), name=name, time=f"{check.seconds:.3f}"
+        )
         findings = printable("\n".join(map(as_text, check.findings)))
         if element:
             message = check.reason or (check.findings[0].message if check.findings else check.verdict)

@@ -27,7 +27,9 @@ _CUBE_CORES = {
     32: ["950PR_9589"],
     36: ["950PR_9599"],
 }
-_CHIPS = {f"ascend{name}".lower(): Chip(f"Ascend{name}", cores) for cores, names in _CUBE_CORES.items() for name in names}
+_CHIPS = {
+    f"ascend{name}".lower(): Chip(f"Ascend{name}", cores) for cores, names in _CUBE_CORES.items() for name in names
+}
 
 
 def find_chip(soc: str) -> Chip:

@@ -118,7 +118,9 @@ class Simulation:
             raise KernelFault(Finding(kind="grid-limit", message=message, location=_launching_line() or kernel))
         if programs == 0:
             message = f"the grid {sizes} is empty, which some versions of Ascend's runtime refuse: skip the launch"
-            self.warn(Finding(kind="empty-grid", severity="warning", message=message, location=_launching_line() or kernel))
+            self.warn(
+                Finding(kind="empty-grid", severity="warning", message=message, location=_launching_line() or kernel)
+            )
         return sizes
 
     def launch(self, executable: Executable, grid: Sequence[int], arguments: Mapping[str, Any]) -> None:

@@ -63,7 +63,9 @@ class Domain:
         return None
 
     def nearest_size(self, axis: Size, size: int, step: int = 1) -> int | None:
-        found = [n for upwards in (True, False) if (n := self.next_size(axis, size, upwards=upwards, step=step)) is not None]
+        found = [
+            n for upwards in (True, False) if (n := self.next_size(axis, size, upwards=upwards, step=step)) is not None
+        ]
         # An empty tensor is a poor stand-in for a small one.
         return min(found, key=lambda n: (n == 0 and size != 0, abs(n - size)), default=None)
 
@@ -114,7 +116,9 @@ class Domain:
         for item in filter(None, text.split(",")):
             match = _RANGE.fullmatch(item)
             if match is None or (match[4] and not int(match[4])):
-                raise UsageError(f"{item!r} in {axis.name}={text} is not a size, LOW..HIGH, LOW..HIGH:STEP or another size's name")
+                raise UsageError(
+                    f"{item!r} in {axis.name}={text} is not a size, LOW..HIGH, LOW..HIGH:STEP or another size's name"
+                )
             single, low, high, step = match.groups()
             ranges.append(range(int(single or low or 0), int(single or high or UNBOUNDED) + 1, int(step or 1)))
         self._ranges.setdefault(axis.name, []).append(ranges)

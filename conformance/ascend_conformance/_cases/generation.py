@@ -30,7 +30,9 @@ def _sizes(axis: Size, domain: Domain, aligned: bool) -> st.SearchStrategy[int]:
     if stated := [sizes for ranges in domain.ranges(axis) for sizes in ranges if sizes]:
         # What a domain names is drawn directly, since it may lie far from the usual sizes.
         bounded = [sizes if sizes.stop <= UNBOUNDED else sizes[: max(axis.usual // sizes.step, 8)] for sizes in stated]
-        choices.append(st.sampled_from(bounded).flatmap(lambda sizes: st.integers(0, len(sizes) - 1).map(sizes.__getitem__)))
+        choices.append(
+            st.sampled_from(bounded).flatmap(lambda sizes: st.integers(0, len(sizes) - 1).map(sizes.__getitem__))
+        )
         choices.append(st.sampled_from([size for sizes in bounded for size in (sizes[0], sizes[-1])]))
     return st.one_of(choices)
 
@@ -42,7 +44,9 @@ def _choices(axis: Choice, domain: Domain) -> st.SearchStrategy[str]:
 
 def cases(space: Space, budget: int) -> st.SearchStrategy[Case | None]:
     axes, domain = space.operator.axes, space.domain
-    sizes = {(a.name, aligned): _sizes(a, domain, aligned) for a in axes if isinstance(a, Size) for aligned in (False, True)}
+    sizes = {
+        (a.name, aligned): _sizes(a, domain, aligned) for a in axes if isinstance(a, Size) for aligned in (False, True)
+    }
     choices = {axis.name: _choices(axis, domain) for axis in axes if isinstance(axis, Choice)}
 
     @st.composite
@@ -64,7 +68,7 @@ def cases(space: Space, budget: int) -> st.SearchStrategy[Case | None]:
 
 def _without_harvested_constants() -> contextlib.AbstractContextManager[object]:
     """Hypothesis mixes in constants from whatever modules are loaded, which would make one seed give other cases."""
-    return mock.patch.object(providers.HypothesisProvider, "_maybe_draw_constant", lambda *_, **__: None, create=True)
+    return mock.patch.object(providers.HypothesisProvider, "_maybe_draw_constant", lambda *_, **__: None, create=True)  # noqa: PT008
 
 
 def _batch(strategy: st.SearchStrategy[Case | None], seed: str) -> list[Case]:

@@ -40,7 +40,7 @@ def _dense(shape: Sequence[int], inner_first: Sequence[int], step: int = 1) -> l
 
 
 def _far(shape: Sequence[int], axes: Sequence[int]) -> Layout | None:
-    """Spreads an axis so that its last index lies past 2**31 elements, while its stride still fits 32 bits if it can."""
+    """Spreads an axis so that its last index lies past 2**31 elements, with a stride that fits 32 bits if it can."""
     axis = next((axis for least in (3, 2) for axis in axes if least <= shape[axis] <= _MOST_FAR_INDICES), None)
     if axis is None or 0 in shape:
         return None
@@ -65,7 +65,9 @@ def lay_out(name: str, shape: Sequence[int]) -> Layout:
     if name == "stepped":
         return Layout(_dense(shape, backwards, step=2))
     if name == "odd_units":
-        return Layout([stride if size != 1 else 7 + 10 * axis for axis, (size, stride) in enumerate(zip(shape, strides))])
+        return Layout(
+            [stride if size != 1 else 7 + 10 * axis for axis, (size, stride) in enumerate(zip(shape, strides))]
+        )
     if name in _REPEATING:
         repeated = rank - 1 if name == "expanded_last" else next((axis for axis in outer if shape[axis] > 1), None)
         return Layout(_dense(shape, [axis for axis in backwards if axis != repeated]))

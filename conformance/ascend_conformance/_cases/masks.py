@@ -22,7 +22,7 @@ def _single_cells(rows: int, columns: int, splits: int, random: Random) -> NDArr
     if mask.size:
         cells = []
         for axis, (blocks, side) in enumerate(zip(np.indices(grid), (rows // splits, columns // splits))):
-            within = [0, side - 1, (random / f"within{axis}").below(side, grid)]
+            within: list[Any] = [0, side - 1, (random / f"within{axis}").below(side, grid)]
             cells.append(blocks * side + np.choose((random / f"edge{axis}").below(3, grid), within))
         mask[cells[0], cells[1]] = random.below(2, grid) == 1
     return mask

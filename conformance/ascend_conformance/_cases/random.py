@@ -45,7 +45,7 @@ class Random:
         return (np.asarray(total, np.float64) - 2 * 0xFFFF) / 37837
 
     def below(self, limit: Any, shape: Shape) -> NDArray[np.int64]:
-        return (self.bits(shape) % np.maximum(limit, 1).astype(np.uint64)).astype(np.int64)
+        return np.asarray(self.bits(shape) % np.maximum(limit, 1).astype(np.uint64), np.int64)
 
     def among(self, choices: Sequence[Any], shape: Shape) -> NDArray[Any]:
         return np.asarray(np.asarray(choices)[self.below(len(choices), shape)])

@@ -71,7 +71,9 @@ class _Shrinker:
     def _with_size(self, axis: Size, size: int) -> Axes:
         """Sizes that are multiples of this one keep their quotients."""
         old = int(self.best.axes[axis.name])
-        multiples = (other.name for other in self._sizes if other.multiple_of == axis.name and other.name in self.best.axes)
+        multiples = (
+            other.name for other in self._sizes if other.multiple_of == axis.name and other.name in self.best.axes
+        )
         return {axis.name: size} | {name: int(self.best.axes[name]) // old * size for name in multiples}
 
     def _reduce(self, axis: Size) -> None:

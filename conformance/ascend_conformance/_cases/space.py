@@ -25,7 +25,7 @@ class Space:
         """
         axes = self._settle(wanted)
         while axes is not None and (cost := self.operator.cost(axes)) > budget:
-            sizes = sorted((name for name in axes if isinstance(axes[name], int)), key=lambda name: -int(axes[name]))  # noqa: B023
+            sizes = [name for _, name in sorted((-size, name) for name, size in axes.items() if isinstance(size, int))]
             halved = (self._settle({**axes, name: self._halved(name, axes)}) for name in sizes)
             smaller = next((other for other in halved if other is not None and self.operator.cost(other) < cost), None)
             if smaller is None:
@@ -69,7 +69,12 @@ class Space:
         chosen = self.domain.nearest_size(axis, int(wanted.get(axis.name, 1)), step)
         # A divisor gives way to the sizes that it must divide, where the domain limits those.
         for multiple in self.operator.axes:
-            if chosen and isinstance(multiple, Size) and multiple.multiple_of == axis.name and self.domain.ranges(multiple):
+            if (
+                chosen
+                and isinstance(multiple, Size)
+                and multiple.multiple_of == axis.name
+                and self.domain.ranges(multiple)
+            ):
                 if not self.domain.nearest_size(multiple, 1, chosen):
                     total = self.domain.nearest_size(multiple, int(wanted.get(multiple.name, 1))) or 0
                     chosen = self.domain.nearest_size(axis, math.gcd(chosen, total), step)

@@ -17,7 +17,9 @@ _CONTEXT_LINES = 3
 
 
 def without_cases(job: Job, settings: Settings, verdict: Verdict, reason: str) -> Check:
-    return Check(operator=job.operator, implementation=job.implementation, target=settings.target, verdict=verdict, reason=reason)
+    return Check(
+        operator=job.operator, implementation=job.implementation, target=settings.target, verdict=verdict, reason=reason
+    )
 
 
 def _excerpt(location: str) -> Excerpt:
@@ -29,7 +31,9 @@ def _excerpt(location: str) -> Excerpt:
 
 def _finding(fault: Fault, space: Space, tally: Tally) -> Finding:
     symptom = fault.symptom
-    facts = {name: value for name, value in msgspec.structs.asdict(symptom).items() if name in Finding.__struct_fields__}
+    facts = {
+        name: value for name, value in msgspec.structs.asdict(symptom).items() if name in Finding.__struct_fields__
+    }
     excerpts = map(_excerpt, filter(None, dict.fromkeys([symptom.location, symptom.other_location])))
     finding = Finding(
         **facts,
@@ -60,14 +64,18 @@ def _verdict(job: Job, settings: Settings, tally: Tally, faults: list[Fault]) ->
 def _notes(space: Space, settings: Settings, loaded: Loaded, tally: Tally) -> list[str]:
     notes = []
     if missing := [option for option in space.operator.options if option not in loaded.offered]:
-        named = (f"{name} (its `{loaded.near_misses[name]}` is a near miss)" if name in loaded.near_misses else name for name in missing)
+        named = (
+            f"{name} (its `{loaded.near_misses[name]}` is a near miss)" if name in loaded.near_misses else name
+            for name in missing
+        )
         notes.append(f"options not offered: {', '.join(named)}")
     if space.operator.runs_on_host and not tally.launches:
         notes.append("this operator's tensors stay on the host CPU")
     elif settings.target == "sim" and tally.judged and not tally.launches:
         notes.append("it launched no Triton kernel, so only its host code ran, on the CPU")
     if tally.compiled:
-        notes.append(f"Huawei's compiler planned on-chip memory for {sum(tally.compiled.values())} of {len(tally.compiled)} specialisations")
+        share = f"{sum(tally.compiled.values())} of {len(tally.compiled)}"
+        notes.append(f"Huawei's compiler planned on-chip memory for {share} specialisations")
     return notes
 
 

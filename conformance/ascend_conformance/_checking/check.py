@@ -40,7 +40,9 @@ class _Checker:
         else:
             wanted, cases = self._settings.cases, space.edge_cases()
         if not cases:
-            raise UsageError(f"the domain {' '.join(space.domain.clauses)} has no valid case of at most {LARGEST_CASE:,} elements")
+            raise UsageError(
+                f"the domain {' '.join(space.domain.clauses)} has no valid case of at most {LARGEST_CASE:,} elements"
+            )
         finished = self._explore(cases, generate(space, self._settings.seed, self._settings.case_size), wanted)
         if self._job.case is None and not self._settings.exit_first:
             faults = Triage(space, lambda case: self._child.run(Request(case))).faults(self._tally.sightings)
@@ -69,16 +71,21 @@ class _Checker:
             outcome = self._child.run(Request(case))
             tally.add(case, outcome)
             self._progress(min(tally.judged, wanted))
-            if self._settings.exit_first and any(self._settings.fails_on(symptom.severity) for symptom in outcome.symptoms):
+            if self._settings.exit_first and any(
+                self._settings.fails_on(symptom.severity) for symptom in outcome.symptoms
+            ):
                 return False
-            if self._child.lost_seconds > 3 * max(self._settings.timeout, 10) or tally.undecided.total() >= _MOST_UNDECIDED:
+            if (
+                self._child.lost_seconds > 3 * max(self._settings.timeout, 10)
+                or tally.undecided.total() >= _MOST_UNDECIDED
+            ):
                 return False
             if tally.attempts >= len(edges) and tally.judged >= wanted:
                 break
         return True
 
     def _missing_refusals(self, space: Space) -> list[Fault]:
-        """Each invalid input is made from a case that the implementation took, so that only the change can be refused."""
+        """Each invalid input is made from a case that was taken, so that only the change can be refused."""
         base = next((case for case in self._tally.accepted if 0 not in case.axes.values()), None)
         if base is None or space.operator.cost(base.axes) > self._settings.case_size:
             return []
@@ -89,7 +96,11 @@ class _Checker:
             if outcome.status == "judged"
         ]
         message = f"no exception for an invalid input: {'; '.join(missing)}"
-        return [Fault(Symptom(kind="missing-refusal", severity="warning", message=message), base, {base})] if missing else []
+        return (
+            [Fault(Symptom(kind="missing-refusal", severity="warning", message=message), base, {base})]
+            if missing
+            else []
+        )
 
 
 def run_check(job: Job, settings: Settings, server: ForkServer, progress: Callable[[int], None]) -> Check:

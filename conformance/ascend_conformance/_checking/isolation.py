@@ -59,7 +59,9 @@ class Isolated:
         except _Lost as lost:
             outcome = lost.outcome
         except UsageError as error:
-            outcome = Outcome(status="undecided", reason=f"the child could not be restarted: {error}", child_is_spent=True)
+            outcome = Outcome(
+                status="undecided", reason=f"the child could not be restarted: {error}", child_is_spent=True
+            )
         if outcome.child_is_spent:
             self.close()
         elif was_warm:
@@ -115,7 +117,9 @@ class Isolated:
         time.sleep(0.01)
         code, log = self.close(), self._server.last_words()
         if code == -signal.SIGKILL:
-            return Outcome(status="undecided", reason="the child was killed, most likely for lack of memory", child_is_spent=True)
+            return Outcome(
+                status="undecided", reason="the child was killed, most likely for lack of memory", child_is_spent=True
+            )
         ending = f"died of {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
         said = log.partition("Fatal Python error")[0].strip().splitlines()[-2:]
         message = f"the process {ending}" + (f", after printing: {' '.join(said)[-300:]}" if said else "")

@@ -18,6 +18,8 @@ from ascend_conformance._child.protocol import ACTIVITIES, ACTIVITY_FILE, LOG_FI
 from ascend_conformance._errors import UsageError
 
 _LOG_TAIL_BYTES = 16_384
+# The working folder is dropped from sys.path, where a file of the user's could shadow a library.
+_START = "import sys; sys.path[:] = filter(None, sys.path); from ascend_conformance._child.server import main; main()"
 
 
 class ForkServer(contextlib.ExitStack):
@@ -27,17 +29,16 @@ class ForkServer(contextlib.ExitStack):
         super().__init__()
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="ascend-conformance-")))
         (folder / ACTIVITY_FILE).write_bytes(b"\0")
-        self.activity = self.enter_context(mmap.mmap(self.enter_context(open(folder / ACTIVITY_FILE, "r+b")).fileno(), 1))  # noqa: SIM115
-        self.log = self.enter_context(open(folder / LOG_FILE, "a+b", buffering=0))  # noqa: SIM115
+        with (folder / ACTIVITY_FILE).open("r+b") as file:
+            self.activity = self.enter_context(mmap.mmap(file.fileno(), 1))
+        self.log = self.enter_context((folder / LOG_FILE).open("a+b", buffering=0))
         self.control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         # Cases are small, and parallel work is xdist's job.
         environment = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **os.environ}
         environment |= {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0", "TRITON_INTERPRET": "0"}
-        # The working folder is dropped from sys.path, where a file of the user's could shadow a library.
-        start = "import sys; sys.path[:] = filter(None, sys.path); from ascend_conformance._child.server import main; main()"
         with theirs:
             process = subprocess.Popen(
-                [sys.executable, "-u", "-c", start, str(theirs.fileno()), folder],
+                [sys.executable, "-u", "-c", _START, str(theirs.fileno()), folder],
                 stdin=subprocess.DEVNULL,
                 stdout=self.log,
                 stderr=self.log,
@@ -74,7 +75,9 @@ class Child:
         """Time in a subprocess counts as compiling: that is how C++ extensions and device kernels are built."""
         activity = ACTIVITIES[self._server.activity[0] % len(ACTIVITIES)]
         with contextlib.suppress(psutil.Error):
-            if activity == "host" and any(p.status() == psutil.STATUS_RUNNING for p in psutil.Process(self._pid).children(True)):
+            if activity == "host" and any(
+                p.status() == psutil.STATUS_RUNNING for p in psutil.Process(self._pid).children(True)
+            ):
                 return "compiling"
         return activity
 

@@ -32,7 +32,9 @@ def _clauses(space: Space, accepted: Sequence[Case], smallest: Case) -> Iterator
             yield f"{axis.name}={','.join(value for value in axis.values if value in taken)}"
             continue
         for other in space.operator.axes:
-            if isinstance(other, Size) and all(case.axes.get(axis.name) == case.axes.get(other.name) for case in accepted):
+            if isinstance(other, Size) and all(
+                case.axes.get(axis.name) == case.axes.get(other.name) for case in accepted
+            ):
                 yield f"{axis.name}={other.name}"
         clauses = list(_size_clauses(axis.name, list(map(int, taken)), int(smallest.axes[axis.name])))
         yield from clauses if len(set(taken)) <= 4 else clauses[:-1]

@@ -37,7 +37,9 @@ class Tally:
         self.omitted.update(outcome.omitted)
         if outcome.status in ("declined", "undecided"):
             reasons = self.declined if outcome.status == "declined" else self.undecided
-            reasons[outcome.reason if outcome.reason in reasons or len(reasons) < _MOST_REASONS else "other reasons"] += 1
+            reasons[
+                outcome.reason if outcome.reason in reasons or len(reasons) < _MOST_REASONS else "other reasons"
+            ] += 1
         elif not any(symptom.kind == "exception" for symptom in outcome.symptoms):
             self.accepted.append(case)
         if outcome.bound_used is not None:

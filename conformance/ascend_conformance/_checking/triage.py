@@ -101,7 +101,9 @@ class Triage:
         for case in cases:
             owner = next((fault for fault in faults if any(self._shared(case, fault))), faults[0])
             if looks and not owner.is_located and owner.symptom.severity == "error" and self._trigger(faults[0].case):
-                cleaned = self._space.changed(case, dict(part for fault in faults for part in self._shared(case, fault)))
+                cleaned = self._space.changed(
+                    case, dict(part for fault in faults for part in self._shared(case, fault))
+                )
                 looks -= cleaned != case
                 if cleaned is not None and self._shows(cleaned, key):
                     owner, looks = self._add(faults, self._shrunk(cleaned, key)), max(looks - 2, 0)
@@ -147,7 +149,8 @@ class Triage:
             return first.symptom.key != second.symptom.key
         mine, theirs = self._trigger(first.case), self._trigger(second.case)
         same = mine.keys() == theirs.keys() and all(
-            mine[name] == theirs[name] or (name.startswith("strides.") and name in dict(self._shared(second.case, first)))
+            mine[name] == theirs[name]
+            or (name.startswith("strides.") and name in dict(self._shared(second.case, first)))
             for name in mine
         )
         return bool(mine) and same

@@ -38,7 +38,9 @@ def _import_file(path: Path) -> ModuleType:
     sys.path.insert(0, str(path.parent))
     # A file named like a loaded module, such as select.py, must not take that module's place.
     name = path.stem if path.stem not in sys.modules else f"_implementation_{path.stem}"
-    spec = importlib.util.spec_from_file_location(name, path, loader=importlib.machinery.SourceFileLoader(name, str(path)))
+    spec = importlib.util.spec_from_file_location(
+        name, path, loader=importlib.machinery.SourceFileLoader(name, str(path))
+    )
     assert spec is not None and spec.loader is not None  # noqa: PT018
     module = sys.modules[name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
@@ -55,7 +57,9 @@ def _find(text: str) -> Any:
             found = importlib.import_module(source)
         for part in name.split("."):
             if not hasattr(found, part):
-                raise unknown(f"name in {source}", part, (n for n, v in vars(found).items() if callable(v) and n[0] != "_"))
+                raise unknown(
+                    f"name in {source}", part, (n for n, v in vars(found).items() if callable(v) and n[0] != "_")
+                )
             found = getattr(found, part)
     except (UsageError, SetupError):
         raise
@@ -80,7 +84,9 @@ def _named_parameters(function: Any, operator: Operator, text: str) -> list[insp
     try:
         taken = signature.bind_partial(*operator.positional).arguments
     except TypeError:
-        raise UsageError(f"{text} cannot take {operator.name}'s arguments, ({', '.join(operator.positional)})") from None
+        raise UsageError(
+            f"{text} cannot take {operator.name}'s arguments, ({', '.join(operator.positional)})"
+        ) from None
     variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
     return [p for p in signature.parameters.values() if p.name not in taken and p.kind not in variadic]
 
@@ -97,7 +103,9 @@ def load_implementation(text: str, operator: Operator) -> Implementation:
             near_misses[option] = similar[0]
     if required := [parameter.name for parameter in others if parameter.default is parameter.empty]:
         known = ", ".join([*operator.positional, *operator.options])
-        raise UsageError(f"{text} requires `{required[0]}`, which {operator.name} does not have (it has {known}); give it a default")
+        raise UsageError(
+            f"{text} requires `{required[0]}`, which {operator.name} does not have (it has {known}); give it a default"
+        )
     domain = getattr(function, "only", [])
     domain = [domain] if isinstance(domain, str) else domain
     if not isinstance(domain, (list, tuple)) or not all(isinstance(clause, str) for clause in domain):

@@ -61,7 +61,9 @@ class Placed:
             self._device_bytes = torch.from_numpy(self._memory.bytes).to(device)
         shape, strides, offset = self._geometry
         self._geometry = shape, strides, offset + allocator.GUARD_BYTES // dtype.itemsize
-        self.tensor = self._device_bytes[: size // dtype.itemsize * dtype.itemsize].view(dtype).as_strided(*self._geometry)
+        self.tensor = (
+            self._device_bytes[: size // dtype.itemsize * dtype.itemsize].view(dtype).as_strided(*self._geometry)
+        )
         if self._is_lazy and self.is_input:
             self._fill(self.tensor)
 

@@ -65,7 +65,3 @@ def main() -> None:
         os.close(channels[0])
         control.send(str(child).encode())
         control.send(str(_wait(child, control)).encode())
-
-
-if __name__ == "__main__":
-    main()

@@ -12,6 +12,7 @@ from ascend_conformance._child.protocol import Evidence, Setup
 from ascend_conformance._child.tracebacks import describe_error
 from ascend_conformance._errors import UsageError
 from ascend_conformance._judging.symptom import Symptom
+from ascend_sim import Finding
 from ascend_sim._host import allocator, npu_device
 from ascend_sim._patches import Patches
 from ascend_sim._simulation import Simulation
@@ -47,6 +48,12 @@ class Target:
         return None
 
 
+def _symptom(found: Finding) -> Symptom:
+    facts: dict[str, Any] = dict(vars(found))
+    facts |= {name: str(facts[name]) for name in ("location", "other_location") if facts[name]}
+    return Symptom(**facts, variety=found.argument or "" if found.kind == "out-of-bounds" else "")
+
+
 class Simulated(Target):
     def __init__(self, setup: Setup, on_activity: Callable[[str], None]) -> None:
         super().__init__()
@@ -69,13 +76,7 @@ class Simulated(Target):
 
     def symptoms(self) -> list[Symptom]:
         self.launches, self.configs = self._simulation.launches, self._simulation.most_configs
-        return [
-            Symptom(
-                **vars(found) | {name: where and str(where) for name, where in vars(found).items() if name.endswith("location")},
-                variety=found.argument or "" if found.kind == "out-of-bounds" else "",
-            )
-            for found in self._simulation.findings
-        ]
+        return list(map(_symptom, self._simulation.findings))
 
     def undecided(self) -> str | None:
         return next(map(str, self._simulation.unsupported), None)
@@ -100,7 +101,9 @@ class Device(Target):
             self._runtime.set_device(0)
             self.name = self._runtime.get_device_name(0)
         except Exception as error:
-            raise UsageError(f"no usable {kind} device: {describe_error(error)}. Use --target sim to run without one") from None
+            raise UsageError(
+                f"no usable {kind} device: {describe_error(error)}. Use --target sim to run without one"
+            ) from None
         allocator.poison_new_tensors(self._patches, self.guarding)
 
     def place(self, placed: Placed) -> None:

@@ -49,8 +49,14 @@ def symptom_of(error: BaseException) -> Symptom:
     while last is not None and last.tb_next is not None:
         last = last.tb_next
     code = last.tb_frame.f_code if last else None
-    is_refusal = bool(last and code and _is_users(code.co_filename) and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS")
+    is_refusal = bool(
+        last and code and _is_users(code.co_filename) and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    )
     message = f"a valid input {'was refused with' if is_refusal else 'raised'} {describe_error(error)}"
     return Symptom(
-        kind="exception", message=message, location=users_location(error), variety=type(error).__name__, is_refusal=is_refusal
+        kind="exception",
+        message=message,
+        location=users_location(error),
+        variety=type(error).__name__,
+        is_refusal=is_refusal,
     )

@@ -40,9 +40,16 @@ class Trial:
     def run(self, case: Case) -> Outcome:
         """Each config of an autotuned kernel gets a call of its own, since a device may pick any of them."""
         outcome, config = self._run(case, 0), 1
-        while config < self.target.configs and outcome.status in ("judged", "trivial") and not _has_error(outcome.symptoms):
+        while (
+            config < self.target.configs
+            and outcome.status in ("judged", "trivial")
+            and not _has_error(outcome.symptoms)
+        ):
             other = self._run(case, config)
-            remarked = [msgspec.structs.replace(s, message=f"{s.message} (with autotune config {config + 1})") for s in other.symptoms]
+            remarked = [
+                msgspec.structs.replace(s, message=f"{s.message} (with autotune config {config + 1})")
+                for s in other.symptoms
+            ]
             other.symptoms = outcome.symptoms + remarked
             other.launches += outcome.launches
             other.bound_used = max(filter(None, (outcome.bound_used, other.bound_used)), default=other.bound_used)
@@ -91,7 +98,9 @@ class Trial:
         # Guarded tensors cannot grow, which is the suite's doing and no fault.
         if guarded and "not resizable" in str(call.error):
             return self._run(case, config, guarded=False)
-        outcome = Outcome(symptoms=self.target.symptoms(), launches=self.target.launches, child_is_spent=call.broke_the_device)
+        outcome = Outcome(
+            symptoms=self.target.symptoms(), launches=self.target.launches, child_is_spent=call.broke_the_device
+        )
         stopped_by_simulator = any(s.severity == "error" and s.kind != "on-chip-overflow" for s in outcome.symptoms)
         if stopped_by_simulator:
             return outcome
@@ -105,7 +114,9 @@ class Trial:
             self._judge(outcome, expected, call.returned, placed)
         return outcome
 
-    def _judge(self, outcome: Outcome, expected: Sequence[Expected], returned: object, placed: Sequence[Placed]) -> None:
+    def _judge(
+        self, outcome: Outcome, expected: Sequence[Expected], returned: object, placed: Sequence[Placed]
+    ) -> None:
         damage = [symptom for each in placed for symptom in each.damage()]
         for memory in self.target.guarding.allocations:
             if (offset := memory.first_damage()) is not None:

@@ -54,14 +54,22 @@ _IMPLEMENTATION: dict[str, Any] = {"multiple": True, "metavar": "FILE.py:NAME|MO
 @main.command()
 @click.argument("operators", nargs=-1, metavar="[OPERATOR]...")
 @click.option("--impl", "implementations", help="What to check. Without it, this project's kernels.", **_IMPLEMENTATION)
-@click.option("--only", multiple=True, metavar="AXIS=VALUES", help="Keep to a domain, as in dtype=float16 or N=16..256:16.")
+@click.option(
+    "--only", multiple=True, metavar="AXIS=VALUES", help="Keep to a domain, as in dtype=float16 or N=16..256:16."
+)
 @click.option("--profile", type=click.Choice(list(PROFILES), case_sensitive=False), default="quick")
-@click.option("--cases", type=click.IntRange(1, 10**9), help="Cases to judge in each check, in place of the profile's number.")
+@click.option(
+    "--cases", type=click.IntRange(1, 10**9), help="Cases to judge in each check, in place of the profile's number."
+)
 @click.option("--seed", type=click.IntRange(-(2**63), 2**63 - 1), default=0, metavar="N")
 @_where_and_how
 @click.option("-x", "exit_first", is_flag=True, help="Stop at the first error, without shrinking.")
-@click.option("-j", "workers", type=click.IntRange(1, 1024), help="Checks to run at once. By default, one for each core.")
-@click.option("--out", type=click.Path(path_type=Path), default="conformance-report", metavar="DIR", help="The reports' folder.")
+@click.option(
+    "-j", "workers", type=click.IntRange(1, 1024), help="Checks to run at once. By default, one for each core."
+)
+@click.option(
+    "--out", type=click.Path(path_type=Path), default="conformance-report", metavar="DIR", help="The reports' folder."
+)
 def run(**options: Any) -> None:
     """Check implementations against the references."""
     from ascend_conformance._cli.running import run_command
@@ -71,7 +79,9 @@ def run(**options: Any) -> None:
 
 @main.command()
 @click.argument("case", type=click.Path(path_type=Path))
-@click.option("--impl", "implementations", help="What to run it on. Without it, this project's kernel.", **_IMPLEMENTATION)
+@click.option(
+    "--impl", "implementations", help="What to run it on. Without it, this project's kernel.", **_IMPLEMENTATION
+)
 @_where_and_how
 def replay(**options: Any) -> None:
     """Run one stored case again."""

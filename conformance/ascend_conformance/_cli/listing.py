@@ -25,4 +25,6 @@ def describe_operator(name: str) -> str:
     for axis in operator.axes:
         text = f"  {axis.name:{width}}  {axis.meaning}: {_values(axis)}"
         lines.append(textwrap.fill(text, 100, subsequent_indent=" " * (width + 4)))
-    return "\n".join([*lines, "", "`strides` and `values` stand for those of every tensor; `strides` also takes last_contiguous."])
+    return "\n".join(
+        [*lines, "", "`strides` and `values` stand for those of every tensor; `strides` also takes last_contiguous."]
+    )

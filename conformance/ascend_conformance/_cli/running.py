@@ -58,7 +58,11 @@ def _jobs(operators: Sequence[Operator], implementations: Sequence[str], only: S
             except UsageError as error:
                 raise UsageError(f"--only, for {operator.name}: {error}") from None
             clauses[operator.name].append(clause)
-    return [Job(each.name, text, clauses[each.name]) for each in operators for text in _implementations(each, implementations)]
+    return [
+        Job(each.name, text, clauses[each.name])
+        for each in operators
+        for text in _implementations(each, implementations)
+    ]
 
 
 def _prepare_folder(out: Path) -> None:
@@ -75,7 +79,9 @@ def _store_cases(checks: Sequence[Check], settings: Settings, out: Path) -> None
         for finding in (finding for finding in check.findings if finding.case):
             path = out / "cases" / f"{check.operator}-{digest(finding.case)[:10]}.json"
             strict = ["--strict"] * (finding.severity == "warning")
-            finding.replay = shlex.join(["ascend-conformance", "replay", str(path), "--impl", check.implementation, *flags, *strict])
+            finding.replay = shlex.join(
+                ["ascend-conformance", "replay", str(path), "--impl", check.implementation, *flags, *strict]
+            )
             path.parent.mkdir(exist_ok=True)
             replace_file(path, as_json(finding.case))
 
@@ -111,7 +117,9 @@ def run_command(
     shown = {name: getattr(settings, name) for name in ("profile", "cases", "seed", "strict")}
     try:
         _store_cases(checks, settings, out)
-        page = write_reports(Results(checks=checks, created=created, settings=shown, versions=installed_versions()), out)
+        page = write_reports(
+            Results(checks=checks, created=created, settings=shown, versions=installed_versions()), out
+        )
     except OSError as error:
         terminal.summarise(checks)
         terminal.say(f"error: cannot write reports to {out}: {error.strerror}")
@@ -132,6 +140,9 @@ def replay_command(case: Path, implementations: Sequence[str], **options: Any) -
         wrong = sorted(name for name in valid.keys() | stored.axes.keys() if valid.get(name) != stored.axes.get(name))
         raise UsageError(f"{case} is not a valid case of {operator.name}: check {', '.join(wrong) or 'its operator'}")
     settings = _settings(profile="quick", cases=1, seed=0, exit_first=False, **options)
-    checks = _execute(Plan(settings, [Job(operator.name, text, [], stored) for text in _implementations(operator, implementations)]), 1)
+    checks = _execute(
+        Plan(settings, [Job(operator.name, text, [], stored) for text in _implementations(operator, implementations)]),
+        1,
+    )
     terminal.summarise(checks)
     return _exit_code(checks)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import torch
@@ -29,7 +30,10 @@ def bits_of(tensor: Tensor) -> Tensor:
 def _holds_poison(actual: Tensor) -> Tensor:
     pattern = POISON.to_bytes(2, "little") * 4
     size = actual.element_size()
-    matches = [bits_of(actual) == int.from_bytes(pattern[start : start + size], "little", signed=True) for start in (0, size % 2)]
+    matches = [
+        bits_of(actual) == int.from_bytes(pattern[start : start + size], "little", signed=True)
+        for start in (0, size % 2)
+    ]
     return matches[0] | matches[1]
 
 
@@ -82,7 +86,9 @@ def _wrong_values(expected: Expected, actual: Tensor, wrong: Tensor) -> Iterator
             kind, remark = "wrong-value", f", an {variety}," if variety.endswith("flow") else ","
             message = f"{element} is {_show(actual, index)}{remark} but should be {wanted}"
         details = f"{message} ({_share(flags)})"
-        yield Symptom(kind=kind, message=details, argument=expected.name, index=index, variety=f"{expected.name} {variety}")
+        yield Symptom(
+            kind=kind, message=details, argument=expected.name, index=index, variety=f"{expected.name} {variety}"
+        )
 
 
 def _judge_precision(expected: Bounded, actual: Tensor, judgement: Judgement) -> None:
@@ -114,11 +120,15 @@ def _wrong_form(expected: Expected, actual: object) -> Symptom | None:
 
 
 def _would_pass(expected: Expected, answer: Tensor) -> bool:
-    return answer.shape == expected.value.shape and answer.dtype == expected.dtype and not _is_wrong(expected, answer).any()
+    return (
+        answer.shape == expected.value.shape
+        and answer.dtype == expected.dtype
+        and not _is_wrong(expected, answer).any()
+    )
 
 
 def judge(expectations: Sequence[Expected], returned: object, first_input: Tensor) -> Judgement:
-    results = list(returned) if isinstance(returned, (tuple, list)) else [returned]
+    results: list[Any] = list(returned) if isinstance(returned, (tuple, list)) else [returned]
     if len(results) not in (1, len(expectations)):
         wanted = ", ".join(expected.name for expected in expectations)
         return Judgement([Symptom(kind="wrong-type", message=f"{len(results)} results were returned for: {wanted}")])

@@ -36,10 +36,14 @@ OPERATOR = Operator(
         {"splits": 1, "R": 1, "C": 1, "values.mask": "all_hidden"},
         # Block counts that few thread counts divide.
         *({"splits": splits, "R": 8 * splits, "C": 8 * splits, "values.mask": "causal"} for splits in (3, 7, 13)),
-        *({"splits": 8, "R": 8 * height, "C": 8 * width, "values.mask": "one_visible"}
-          for height, width in ((8, 16), (3, 9), (2, 33), (1, 65), (33, 1))),
-        *({"splits": 4, "R": 32, "C": 64, "strides.mask": name}
-          for name in ("transposed", "stepped", "padded", "expanded", "offset", "far")),
+        *(
+            {"splits": 8, "R": 8 * height, "C": 8 * width, "values.mask": "one_visible"}
+            for height, width in ((8, 16), (3, 9), (2, 33), (1, 65), (33, 1))
+        ),
+        *(
+            {"splits": 4, "R": 32, "C": 64, "strides.mask": name}
+            for name in ("transposed", "stepped", "padded", "expanded", "offset", "far")
+        ),
         {"splits": 2, "R": 16, "C": 16, "values.mask": "none_hidden"},
         {"splits": 3, "R": 6, "C": 9, "out": "given", "strides.out": "transposed"},
         {"splits": 2, "R": 0, "C": 4},

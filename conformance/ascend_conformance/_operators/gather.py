@@ -44,7 +44,9 @@ def _indices(recipe: str, count: int, rows: int, dtype: torch.dtype, random: Ran
 def _build(axes: Any, random: Random) -> Arguments:
     dtype, index_dtype, shape = dtype_named(axes["dtype"]), dtype_named(axes["index_dtype"]), (axes["R"], axes["C"])
     reachable = min(axes["R"], torch.iinfo(index_dtype).max)
-    indices = as_tensor(_indices(axes["values.indices"], axes["M"], reachable, index_dtype, random / "indices"), index_dtype)
+    indices = as_tensor(
+        _indices(axes["values.indices"], axes["M"], reachable, index_dtype, random / "indices"), index_dtype
+    )
     table: Tensor | Sparse
     if axes["R"] * axes["C"] <= _FILLED_UP_TO:
         table = payload(axes["values.table"], shape, dtype, random)
@@ -63,7 +65,9 @@ OPERATOR = Operator(
     reference=ascend_references.gather,
     signature="table [R, C], indices [M], default -> [M, C]",
     own_axes=[
-        Choice("dtype", "of the table", ["float32", ("float16", "bfloat16"), ("int32", "int8", "int64")], {"float32": 8}),
+        Choice(
+            "dtype", "of the table", ["float32", ("float16", "bfloat16"), ("int32", "int8", "int64")], {"float32": 8}
+        ),
         INDEX_DTYPE,
         Size("R", "rows of the table", usual=300),
         Size("C", "columns", usual=16385),
@@ -88,11 +92,24 @@ OPERATOR = Operator(
         {"R": 1, "C": 1, "M": 1},
         {"R": 7, "C": 17, "M": 49, "dtype": "float16", "values.indices": "some_negative", "default": "-3"},
         {"R": 7, "C": 33, "M": 41, "dtype": "int8", "values.indices": "any_negative", "default": "-3"},
-        {"R": 5, "C": 5, "M": 9, "dtype": "int64", "index_dtype": "int64", "values.indices": "any_negative",
-         "values.table": "special", "default": "largest"},
-        *({"R": 3, "C": 9, "M": 4, "values.indices": "negative_tail", "values.table": "special", "default": default}
-          for default in ("-0.0", "nan", "-inf")),
-        *({"R": 5, "C": 7, "M": 9, "strides.table": name} for name in ("transposed", "stepped", "padded", "expanded", "offset")),
+        {
+            "R": 5,
+            "C": 5,
+            "M": 9,
+            "dtype": "int64",
+            "index_dtype": "int64",
+            "values.indices": "any_negative",
+            "values.table": "special",
+            "default": "largest",
+        },
+        *(
+            {"R": 3, "C": 9, "M": 4, "values.indices": "negative_tail", "values.table": "special", "default": default}
+            for default in ("-0.0", "nan", "-inf")
+        ),
+        *(
+            {"R": 5, "C": 7, "M": 9, "strides.table": name}
+            for name in ("transposed", "stepped", "padded", "expanded", "offset")
+        ),
         *({"R": 5, "C": 7, "M": 9, "strides.indices": name} for name in ("stepped", "expanded_last", "offset")),
         {"R": 5, "C": 7, "M": 9, "out": "given", "strides.out": "transposed"},
         {"R": 3, "C": 4, "M": 0},
@@ -101,8 +118,10 @@ OPERATOR = Operator(
         {"R": 3, "C": 100_003, "M": 3, "values.indices": "some_negative", "default": "-3"},
         {"R": 70_001, "C": 2, "M": 65_539, "values.indices": "ends"},
         {"R": 2**21 + 3, "C": 1024, "M": 4, "dtype": "int8", "values.indices": "ends"},
-        *({"R": 3, "C": 5, "M": 4, "dtype": "float16", "values.indices": "ends", "strides.table": name}
-          for name in ("far", "far_last")),
+        *(
+            {"R": 3, "C": 5, "M": 4, "dtype": "float16", "values.indices": "ends", "strides.table": name}
+            for name in ("far", "far_last")
+        ),
     ],
     invalid={
         "indices with two axes": lambda given: {"indices": given["indices"][:, None].repeat(1, 2)},

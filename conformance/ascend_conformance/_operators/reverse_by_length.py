@@ -35,7 +35,9 @@ OPERATOR = Operator(
         Size("S", "steps", usual=257),
         Size("D", "the width of a step", usual=4097),
         payload_axis("values"),
-        Choice("values.lengths", "how much is reversed", ["full", ("random", "ends", "zero")], {"random": 12, "zero": 1}),
+        Choice(
+            "values.lengths", "how much is reversed", ["full", ("random", "ends", "zero")], {"random": 12, "zero": 1}
+        ),
         strides_axis("values"),
         strides_axis("lengths"),
     ],
@@ -49,10 +51,14 @@ OPERATOR = Operator(
         {"B": 6, "S": 33, "D": 8, "values.lengths": "ends", "index_dtype": "int64"},
         {"B": 2, "S": 5, "D": 4, "values.lengths": "zero"},
         {"B": 49, "S": 3, "D": 17, "dtype": "bfloat16", "values.lengths": "random", "values.values": "special"},
-        *({"B": 3, "S": 5, "D": 7, "values.lengths": "ends", "strides.values": name}
-          for name in ("transposed", "stepped", "padded", "permuted", "expanded", "offset")),
-        *({"B": 4, "S": 5, "D": 8, "values.lengths": "ends", "strides.lengths": name}
-          for name in ("stepped", "expanded_last", "offset")),
+        *(
+            {"B": 3, "S": 5, "D": 7, "values.lengths": "ends", "strides.values": name}
+            for name in ("transposed", "stepped", "padded", "permuted", "expanded", "offset")
+        ),
+        *(
+            {"B": 4, "S": 5, "D": 8, "values.lengths": "ends", "strides.lengths": name}
+            for name in ("stepped", "expanded_last", "offset")
+        ),
         {"B": 3, "S": 5, "D": 7, "out": "given", "strides.out": "transposed"},
         *({"B": 2, "S": 3, "D": 4, empty: 0} for empty in "BSD"),
         {"B": 1, "S": 3, "D": 100_003},

@@ -1,4 +1,5 @@
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ascend_conformance._cases.values import FLOAT_DTYPE, as_tensor, dtype_named
 from ascend_conformance._judging.expected import FP32_ROUNDOFF, Bounded, roundoff
 from ascend_conformance._operator import Arguments, Operator
 
-_RECIPES = [
+_RECIPES: list[str | tuple[str, ...]] = [
     "normal",
     ("wide", "rising", "falling", "peak", "faint_tail", "constant", "tiny"),
     ("large", "negative", "very_negative", "huge", "lowest"),
@@ -34,7 +35,7 @@ def _scores(recipe: str, shape: list[int], limits: torch.finfo, random: Random) 
     chosen = np.where((random / "end").below(2, rows), width - 1, (random / "column").below(width, rows))
     is_odd_row = np.arange(math.prod(rows)).reshape(rows) % 2 == 1
     level = (random / "level").uniform(rows)
-    recipes = {
+    recipes: dict[str, Callable[[], Any]] = {
         "normal": lambda: noise,
         "wide": lambda: 12 * noise,
         "rising": lambda: noise / 4 + 40 * columns / max(width, 1),
@@ -83,7 +84,9 @@ def _expect(x: Tensor) -> list[Bounded]:
     lse_shift = torch.maximum(highest - lse, lse - lowest).nan_to_num(0) + 2 * u * lse_size + width * w
     exponent = (2 * moved + lse_shift + 2 * u * (depth + math.log(width + 1))).clamp(max=700)
     largest = (scores - peak + exponent).clamp(max=0).exp().where(visible, 0)
-    loose_out = tight_out + torch.minimum(out * exponent.expm1() + (out == 0) * largest, torch.maximum(largest - out, out))
+    loose_out = tight_out + torch.minimum(
+        out * exponent.expm1() + (out == 0) * largest, torch.maximum(largest - out, out)
+    )
     return [
         Bounded("out", out, x.dtype, tight_out, loose_out),
         Bounded("lse", lse, torch.float32, tight_lse, tight_lse + lse_shift + 4 * u, optional=True),
@@ -95,7 +98,9 @@ OPERATOR = Operator(
     signature="x [..., N] -> out [..., N], lse [..., 1]",
     own_axes=[
         FLOAT_DTYPE,
-        Choice("rank", "x is [N], [M, N], [H, M, N] or [B, H, M, N]", ["2", "1", ("3", "4")], {"2": 16, "1": 2, "4": 2}),
+        Choice(
+            "rank", "x is [N], [M, N], [H, M, N] or [B, H, M, N]", ["2", "1", ("3", "4")], {"2": 16, "1": 2, "4": 2}
+        ),
         Size("N", "the length of a row", usual=8193),
         Size("M", "rows", usual=257, when=lambda axes: axes["rank"] != "1"),
         Size("H", "the third axis from the end", usual=5, when=lambda axes: axes["rank"] in ("3", "4")),

@@ -44,7 +44,15 @@ def run_plan(plan: Plan, workers: int, progress: Callable[[int, int], None]) -> 
         configuration.write_text("[pytest]\n")
         for name, value in {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}.items():
             patches.environment(name, value)
-        arguments = [str(path), "-c", str(configuration), "--noconftest", "--assert=plain", "--capture=no", "--tb=short"]
+        arguments = [
+            str(path),
+            "-c",
+            str(configuration),
+            "--noconftest",
+            "--assert=plain",
+            "--capture=no",
+            "--tb=short",
+        ]
         arguments += ["-p", "no:cacheprovider", "-p", "no:faulthandler", "-p", checks.__name__]
         arguments += ["-p", "xdist.plugin", f"--numprocesses={workers}", "--maxschedchunk=1"] * (workers > 1)
         status = pytest.main(arguments + ["--exitfirst"] * plan.settings.exit_first, plugins=[collector])
@@ -55,4 +63,6 @@ def run_plan(plan: Plan, workers: int, progress: Callable[[int, int], None]) -> 
         reason = "the run was interrupted"
     else:
         reason = f"pytest stopped: {output.getvalue()[-1500:]}"
-    return [collector.checks.get(n) or without_cases(job, plan.settings, verdict, reason) for n, job in enumerate(plan.jobs)]
+    return [
+        collector.checks.get(n) or without_cases(job, plan.settings, verdict, reason) for n, job in enumerate(plan.jobs)
+    ]

@@ -67,7 +67,10 @@ class SimulatedNpu:
         if faults and not hasattr(report, "wasxfail"):
             report.outcome, report.longrepr = "failed", "\n".join(faults)
         elif unsupported and not faults:
-            report.outcome, report.longrepr = "skipped", (str(item.path), (item.location[1] or 0) + 1, f"{_NOT_RUN}{unsupported[0]}")
+            report.outcome, report.longrepr = (
+                "skipped",
+                (str(item.path), (item.location[1] or 0) + 1, f"{_NOT_RUN}{unsupported[0]}"),
+            )
             vars(report).pop("wasxfail", None)
         return report
 

@@ -13,7 +13,9 @@ from ascend_kernels._triton.rows import as_bits, copy_row, tile_width
 
 
 @triton.jit(do_not_specialize=["default", "count", "width", "index_stride", "row_stride"])
-def _gather_kernel(table, indices, out, default, count, width, index_stride, row_stride, column_stride, COLUMNS: tl.constexpr):
+def _gather_kernel(
+    table, indices, out, default, count, width, index_stride, row_stride, column_stride, COLUMNS: tl.constexpr
+):
     for row in range(tl.program_id(0).to(tl.int64), count, tl.num_programs(0)):
         index = tl.load(indices + row * index_stride).to(tl.int64)
         target = out + row * width

@@ -43,7 +43,9 @@ def _softmax_kernel(x, out, lse, height, width, row_stride, column_stride, ROWS:
             scores = _load_scores(row_starts, row_live, first, width, column_stride, COLUMNS)
             columns = first + tl.arange(0, COLUMNS)
             live = row_live[:, None] & (columns < width)[None, :]
-            tl.store(out + rows[:, None] * width + columns[None, :], tl.exp(scores - shift[:, None]) / divisor[:, None], live)
+            tl.store(
+                out + rows[:, None] * width + columns[None, :], tl.exp(scores - shift[:, None]) / divisor[:, None], live
+            )
 
 
 def softmax_lse(x: Tensor) -> tuple[Tensor, Tensor]:

@@ -5,7 +5,9 @@ from torch import Tensor
 def reverse_by_length(values: Tensor, lengths: Tensor) -> Tensor:
     """Reverses the first `lengths[b]` steps of each sequence and copies the rest."""
     if values.ndim != 3 or lengths.shape != values.shape[:1]:
-        raise ValueError(f"values must be [B, S, D] and lengths [B], not {list(values.shape)} and {list(lengths.shape)}")
+        raise ValueError(
+            f"values must be [B, S, D] and lengths [B], not {list(values.shape)} and {list(lengths.shape)}"
+        )
     if ((lengths < 0) | (lengths > values.shape[1])).any():
         raise ValueError(f"lengths must lie in 0..{values.shape[1]}")
     steps, ends = torch.arange(values.shape[1], device=values.device), lengths.long()[:, None]

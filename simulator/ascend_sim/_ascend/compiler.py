@@ -61,7 +61,15 @@ class Compiler:
         flags += [f"--enable-{stage}-compile=true" for stage in ("hfusion", "hivm", "triton-kernel")]
         with tempfile.TemporaryDirectory() as folder:
             Path(folder, "kernel.mlir").write_text(re.sub(r', mix_mode = "\w*"', "", linalg.text), encoding="utf-8")
-            command = [program, "kernel.mlir", f"--target={chip.name}", *flags, f"--save-temps={folder}", "-o", "kernel"]
+            command = [
+                str(program),
+                "kernel.mlir",
+                f"--target={chip.name}",
+                *flags,
+                f"--save-temps={folder}",
+                "-o",
+                "kernel",
+            ]
             try:
                 done = subprocess.run(command, cwd=folder, capture_output=True, timeout=_TIMEOUT_SECONDS)
             except (subprocess.TimeoutExpired, OSError) as error:
@@ -90,7 +98,9 @@ def _footprint(kernel: Lowered) -> int:
     """Orders specialisations by their blocks: the bytes of all that is loaded or computed, in rows of 32 bytes."""
     lazy = ("tt.splat", "tt.broadcast", "tt.expand_dims", "tt.addptr", "arith.constant", "ub.poison")
     types = (r.type for op in kernel.module.walk() if op.name not in lazy for r in op.results if r.type.shape)
-    return max((math.prod(t.shape[:-1]) * -(-t.shape[-1] * t.item_size // 32) for t in types if t.pointee is None), default=0)
+    return max(
+        (math.prod(t.shape[:-1]) * -(-t.shape[-1] * t.item_size // 32) for t in types if t.pointee is None), default=0
+    )
 
 
 @dataclass

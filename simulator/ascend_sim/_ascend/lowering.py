@@ -73,7 +73,16 @@ def _outline(kernel: Lowered) -> str:
     """The same for specialisations that differ only in dtypes, constants and block sizes above 1."""
     casts = ("arith.extf", "arith.truncf", "arith.extsi", "arith.trunci", "arith.constant")
     operations = (operation for operation in kernel.module.walk() if operation.name not in casts)
-    outline = [(op.name, op.location, op.column, op.attributes.get("predicate"), [[n > 1 for n in r.type.shape] for r in op.results]) for op in operations]
+    outline = [
+        (
+            op.name,
+            op.location,
+            op.column,
+            op.attributes.get("predicate"),
+            [[n > 1 for n in r.type.shape] for r in op.results],
+        )
+        for op in operations
+    ]
     return _cache.digest("outline", kernel.installation, kernel.options, outline)
 
 

@@ -48,7 +48,9 @@ class Launch:
         self._wraps: Wraps = {}
         self.memory = _core.Memory(self)
         given = list(zip(arguments.items(), executable.parameters, executable.may_write, strict=True))
-        tensors = [Argument(name, value, written) for (name, value), _, written in given if isinstance(value, torch.Tensor)]
+        tensors = [
+            Argument(name, value, written) for (name, value), _, written in given if isinstance(value, torch.Tensor)
+        ]
         self.written = [argument for argument in tensors if argument.is_written]
         self.tensors = Tensors(self.memory, tensors, executable.narrowest_cast, may_race=math.prod(grid) > 1)
         self._values = [
@@ -100,7 +102,9 @@ class Launch:
 
     def fail(self, kind: str, message: str, location: Location | None) -> NoReturn:
         program = self._ids(self._number)
-        raise KernelFault(Finding(kind=kind, message=f"in program {program}, {message}", location=location, program=program))
+        raise KernelFault(
+            Finding(kind=kind, message=f"in program {program}, {message}", location=location, program=program)
+        )
 
     def report(self, fault: _core.Fault, site: int, pointer: int, other_site: int, other_program: int) -> None:
         access, place = self._translated.accesses[site], self.tensors.describe(pointer)
@@ -137,7 +141,9 @@ class Launch:
     def read_unwritten(self, site: int, lanes: Array, pointer: int) -> None:
         access, place = self._translated.accesses[site], self.tensors.describe(pointer)
         description = f"never-written memory, such as {place.text}"
-        origin = Origin("undefined-value", "error", description, access.location, place.argument, place.index, access.address)
+        origin = Origin(
+            "undefined-value", "error", description, access.location, place.argument, place.index, access.address
+        )
         self._origins.mark(self._undefined, access.result or "", lanes, origin)
         # An atomic sum or maximum puts what it read back into memory.
         if access.written and access.operation.name == "tt.atomic_rmw":

@@ -25,9 +25,9 @@ def _flows(module: Module, operation: Operation) -> Iterator[tuple[list[Variable
             yield operation.regions[0].blocks[0].arguments[1:], values
             yield operation.results, values
     elif operation.name == "scf.while":
-        test, body = (region.blocks[0] for region in operation.regions)
-        yield from ((test.arguments, values) for values in (operation.operands, body.operations[-1].operands))
-        yield from ((targets, test.operations[-1].operands[1:]) for targets in (body.arguments, operation.results))
+        test, step = (region.blocks[0] for region in operation.regions)
+        yield from ((test.arguments, values) for values in (operation.operands, step.operations[-1].operands))
+        yield from ((targets, test.operations[-1].operands[1:]) for targets in (step.arguments, operation.results))
     else:
         yield from (([result], [operand]) for result in operation.results for operand in operation.operands)
 

@@ -72,7 +72,7 @@ class Tensors:
         self.pointers = {}
         for argument in arguments:
             tensor, size = argument.tensor, argument.tensor.element_size()
-            view = (tensor.untyped_storage(), tensor.storage_offset() * size, tensor.shape, tensor.stride(), size)
+            view = (tensor.untyped_storage(), int(tensor.storage_offset()) * size, tensor.shape, tensor.stride(), size)
             self.pointers[argument.name] = self._add_region(argument.name, *view).pointer
 
     @property
@@ -86,7 +86,13 @@ class Tensors:
         self._storages[storage.data_ptr()] = number, storage
 
     def _add_region(
-        self, name: str, storage: torch.UntypedStorage, offset: int, shape: Sequence[int], strides: Sequence[int], size: int
+        self,
+        name: str,
+        storage: torch.UntypedStorage,
+        offset: int,
+        shape: Sequence[int],
+        strides: Sequence[int],
+        size: int,
     ) -> _Region:
         pointer = self._memory.add_region(self._storages[storage.data_ptr()][0], offset, shape, strides, size)
         region = _Region(name, pointer, storage.data_ptr() + offset, shape, strides, size)
@@ -115,7 +121,7 @@ class Tensors:
         return np.asarray(pointers + shifts[np.where((numbers > 0) & (numbers < len(shifts)), numbers, 0)])
 
     def from_raw(self, addresses: Any) -> Array:
-        """An address may reach all of the storage that it lies in. One that lies in none stays raw, and cannot be used."""
+        """An address may reach all of the storage that it lies in. One in none stays raw, and cannot be used."""
         pointers = np.array(addresses, np.int64)
         pending = pointers != 0
         for search in (self._known_storages, _all_storages):

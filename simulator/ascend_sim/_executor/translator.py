@@ -71,7 +71,8 @@ class Translator(Writer):
                 results = TRANSLATIONS[operation.name](self, operation, *map(self.values.get, operation.operands))
             except Unsupported as error:
                 raise Unsupported(error.reason, error.location or self.location) from None
-            self.values.update(zip(operation.results, results if isinstance(results, Sequence) else [results]))  # type: ignore[arg-type]
+            values: Sequence[Any] = results if isinstance(results, Sequence) else [results]
+            self.values.update(zip(operation.results, values))
         self.location = caller
         return [self.values[operand] for operand in block.operations[-1].operands]
 
@@ -86,7 +87,7 @@ class Translator(Writer):
     @contextlib.contextmanager
     def covered(self, operation: Operation | None = None, arm: str = "") -> Iterator[None]:
         """Starts a stretch of code that runs as a whole, as an arm of the operation if one is given."""
-        outer, location = self.stretch, operation and operation.location
+        outer, location = self.stretch, operation.location if operation else None
         is_users = location is not None and not self.kernel.is_library(location.file)
         self.stretch = Stretch(Branch(location, arm) if location and is_users else None)
         self.emit(f"hits[{len(self.output.stretches)}]=1")

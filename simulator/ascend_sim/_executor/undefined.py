@@ -42,7 +42,9 @@ class Origins:
 
     def mark(self, labels: Labels, name: str, lanes: Any, origin: Origin) -> None:
         self._origins.append(origin)
-        label = np.int32(len(self._origins) + _ERROR * (origin.severity == "error") + AS_LOADED * (origin.address is not None))
+        label = np.int32(
+            len(self._origins) + _ERROR * (origin.severity == "error") + AS_LOADED * (origin.address is not None)
+        )
         labels[name] = np.maximum(labels.get(name, DEFINED), np.where(lanes, label, DEFINED))
 
     def __getitem__(self, label: int) -> Origin:

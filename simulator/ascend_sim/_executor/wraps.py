@@ -35,7 +35,9 @@ def flow(exact: Exact, result: str, operands: Sequence[str], location: Location 
         if not any(inherited):
             if not exact.may_wrap or (type(actual) is int and exact.compute(*values) == actual):
                 return
-        widened = [np.asarray(value, np.int64) + (wrap.shortfall if wrap else 0) for value, wrap in zip(values, inherited)]
+        widened = [
+            np.asarray(value, np.int64) + (wrap.shortfall if wrap else 0) for value, wrap in zip(values, inherited)
+        ]
         shortfall = np.asarray(exact.compute(*widened) - np.asarray(actual, np.int64))
         if shortfall.any():
             wraps[result] = Wrap(shortfall, next((wrap.location for wrap in inherited if wrap), location))

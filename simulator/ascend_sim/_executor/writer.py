@@ -108,7 +108,7 @@ class Writer:
         then: str = "",
         moves: bool = False,
     ) -> Value:
-        """Assigns an expression that has no effects and cannot raise. `then` is a further line about the result, `{0}`."""
+        """Assigns an expression with no effects that cannot raise. `then` is a further line on the result, `{0}`."""
         for scope in reversed(self._open):
             if code in scope.computed:
                 return scope.computed[code].typed(type)
@@ -122,7 +122,9 @@ class Writer:
         if then:
             scope.lines.append(then.format(result.name))
         if may_be_undefined:
-            scope.lines.append(f"if undefined:{self.bind(undefined.flow(rule, [result.name], names, moves))}(undefined,{listed})")
+            scope.lines.append(
+                f"if undefined:{self.bind(undefined.flow(rule, [result.name], names, moves))}(undefined,{listed})"
+            )
         for hazard in hazards if self.has_launch else ():
             check = f"launch.check_hazard({self.bind(hazard)},'{result.name}',{listed})"
             scope.lines.append(f"if {hazard.guard}:{check}")
@@ -164,7 +166,9 @@ class Writer:
     def finish_function(self, parameters: Sequence[str], results: Sequence[str]) -> Callable[..., Any]:
         """Gives what was written as a pure function, outside any launch."""
         body = ["undefined=None", "hits={}", *self.launch_scope.lines, *self.program_scope.lines]
-        return self._define([f"def main({','.join(parameters)}):", *(f" {line}" for line in body), f" return [{','.join(results)}]"])
+        return self._define(
+            [f"def main({','.join(parameters)}):", *(f" {line}" for line in body), f" return [{','.join(results)}]"]
+        )
 
     def _define(self, source: Sequence[str]) -> Callable[..., Any]:
         exec(compile("\n".join(source), "<simulated kernel>", "exec"), self.namespace)

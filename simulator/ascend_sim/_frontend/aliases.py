@@ -15,7 +15,7 @@ _EXTRA = "triton.language.extra"
 
 
 class _Lacking:
-    """Stands for an extension that this front end lacks. Importing it is fine; a kernel that uses it cannot be judged."""
+    """Stands for an extension that this front end lacks. It can be imported; a kernel that uses it is not judged."""
 
     __triton_builtin__ = True
 
@@ -51,7 +51,9 @@ def _newer_builtins() -> types.SimpleNamespace:
     """What later versions of triton-ascend added, in terms of 3.2.0."""
 
     def without_pipes(signal: Any) -> Any:
-        return lambda sender, receiver, event_id, *pipes, _builder=None, **_: signal(sender, receiver, event_id, _builder=_builder)
+        return lambda sender, receiver, event_id, *pipes, _builder=None, **_: signal(
+            sender, receiver, event_id, _builder=_builder
+        )
 
     functions = {
         "fast_dividef": lambda x, y, _builder=None: tl.fdiv(x, y, _builder=_builder),
@@ -84,8 +86,12 @@ def install_aliases(patches: Patches, installation: Installation) -> None:
     for package in ("cann",) if installation.is_ascend else ("cann", "ascend"):
         prefix = f"{_EXTRA}.{package}"
         patches.module(prefix, _merged(prefix, installation))
-        patches.module(f"{prefix}.libdevice", _merged(f"{prefix}.libdevice", installation, newer, libdevice, tl.math, tl))
-        patches.module(f"{prefix}.extension", _merged(f"{prefix}.extension", installation, newer, tl, tl.math, libdevice))
+        patches.module(
+            f"{prefix}.libdevice", _merged(f"{prefix}.libdevice", installation, newer, libdevice, tl.math, tl)
+        )
+        patches.module(
+            f"{prefix}.extension", _merged(f"{prefix}.extension", installation, newer, tl, tl.math, libdevice)
+        )
     if installation.is_ascend:
         # As in later versions, the device-neutral names, which are empty stubs here, mean Ascend's functions.
         neutral = importlib.import_module(f"{_EXTRA}.libdevice")

@@ -22,4 +22,6 @@ def allow_autotune_without_a_device() -> None:
             import triton
 
             decorator = triton.runtime.autotuner.autotune
-            triton.autotune = functools.update_wrapper(functools.partial(decorator, do_bench=_benchmark_on_the_device), decorator)
+            triton.autotune = functools.update_wrapper(
+                functools.partial(decorator, do_bench=_benchmark_on_the_device), decorator
+            )

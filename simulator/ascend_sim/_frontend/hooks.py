@@ -130,14 +130,18 @@ class Hooks:
         compile = property(lambda kernel: self._compile, lambda kernel, real: vars(kernel).update(compile=real))
         patches.attribute(JITFunction, "compile", compile)
         for name in ("do_bench", "do_bench_npu"):
-            patches.attribute(triton.testing, name, lambda call, *_, quantiles=None, **__: run_once(call, quantiles=quantiles))
+            patches.attribute(
+                triton.testing, name, lambda call, *_, quantiles=None, **__: run_once(call, quantiles=quantiles)
+            )
         if interpreter := sys.modules.get("triton.runtime.interpreter"):
             patches.wrap(interpreter.InterpretedFunction, "run", _refuse_interpreter)
         patches.environment("TRITON_INTERPRET", "0")
         autotune.check_every_config(patches, self._simulation, self._installation)
         aliases.install_aliases(patches, self._installation)
 
-    def _run(self, run: Callable[..., Any], kernel: Any, *arguments: Any, grid: Any, warmup: bool, **options: Any) -> Any:
+    def _run(
+        self, run: Callable[..., Any], kernel: Any, *arguments: Any, grid: Any, warmup: bool, **options: Any
+    ) -> Any:
         __tracebackhide__ = True
         if Hooks.active is not self._simulation:
             return run(kernel, *arguments, grid=grid, warmup=warmup, **options)
@@ -154,7 +158,9 @@ class Hooks:
             patches.attribute(kernel, name, caches.setdefault(self._target, collections.defaultdict(make)))
             return run(kernel, *arguments, grid=checked_grid, warmup=warmup, **options)
 
-    def _compile(self, source: Any, target: Any = None, options: dict[str, Any] | None = None, **_: Any) -> _SimulatedBinary:
+    def _compile(
+        self, source: Any, target: Any = None, options: dict[str, Any] | None = None, **_: Any
+    ) -> _SimulatedBinary:
         options = options or {}
         later = {name: options[name] for name in sorted(_ASCEND_OPTIONS - {"stream"}) if options.get(name) is not None}
         with self._simulation.activity("compiling"):

@@ -51,7 +51,9 @@ def inspect_folder(folder: Path) -> Installation:
     if not (folder / "__init__.py").exists():
         raise SetupError(f"{folder} is what remains of a Triton that was uninstalled over another. {repair}")
     found = ascend or upstream
-    return Installation(folder, (folder / "backends/ascend/compiler.py").exists(), found.version if found else "unknown")
+    return Installation(
+        folder, (folder / "backends/ascend/compiler.py").exists(), found.version if found else "unknown"
+    )
 
 
 @functools.cache
@@ -65,4 +67,6 @@ def find_installation() -> Installation | None:
 
 
 def missing_triton() -> SetupError:
-    return SetupError(f"no Triton is installed, so kernels cannot be lowered. Install one with:\n  {_install_command()}")
+    return SetupError(
+        f"no Triton is installed, so kernels cannot be lowered. Install one with:\n  {_install_command()}"
+    )

@@ -41,7 +41,9 @@ def _make_module(source: Any, backend: Any, options: Any) -> Any:
     ir.load_dialects(context)
     backend.load_dialects(context)
     # Ascend's cube unit takes blocks of any size.
-    helpers = _call_with_some(backend.get_codegen_implementation, options=options) | {"min_dot_size": lambda *_: (1, 1, 1)}
+    helpers = _call_with_some(backend.get_codegen_implementation, options=options) | {
+        "min_dot_size": lambda *_: (1, 1, 1)
+    }
     available = {"target": backend.target, "options": options, "codegen_fns": helpers, "context": context}
     with Patches() as patches:
         patches.environment("TRITON_DISABLE_LINE_INFO", "0")
@@ -90,7 +92,9 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 @functools.lru_cache(maxsize=1024)
 def definition(function: Any) -> Location:
     lines, first = inspect.getsourcelines(function)
-    return Location(function.__code__.co_filename, first + next(i for i, line in enumerate(lines) if re.match(r"\s*def ", line)))
+    return Location(
+        function.__code__.co_filename, first + next(i for i, line in enumerate(lines) if re.match(r"\s*def ", line))
+    )
 
 
 def _refusal(error: CompilationError, kernel: Any, installation: Installation) -> Exception:
@@ -107,15 +111,21 @@ def _refusal(error: CompilationError, kernel: Any, installation: Installation) -
             traceback = traceback.tb_next
         if isinstance(cause, Unsupported):
             return Unsupported(cause.reason, location)
-        reason = (getattr(cause, "error_message", None) if isinstance(cause, CompilationError) else repr(cause)) or reason
+        reason = (
+            getattr(cause, "error_message", None) if isinstance(cause, CompilationError) else repr(cause)
+        ) or reason
     if not installation.is_ascend:
         return Unsupported(f"upstream Triton refuses this kernel, which says nothing of Ascend's: {reason}", location)
     uses_new_names = any(is_alias(value) for value in kernel.fn.__globals__.values())
     if uses_new_names and not isinstance(error, CompileTimeAssertionFailure):
-        return Unsupported(f"{installation} refuses this kernel, which is written for a later version: {reason}", location)
+        return Unsupported(
+            f"{installation} refuses this kernel, which is written for a later version: {reason}", location
+        )
     if re.search(r"module '?triton[\w.]*'? has no attribute", reason):
         return Unsupported(f"{installation} lacks a name that later versions may have: {reason}", location)
-    return KernelFault(Finding(kind="compile-error", message=f"{installation} refuses this: {reason}", location=location))
+    return KernelFault(
+        Finding(kind="compile-error", message=f"{installation} refuses this: {reason}", location=location)
+    )
 
 
 def specialisation_key(source: Any, target: Any, installation: Installation, options: dict[str, object]) -> str:

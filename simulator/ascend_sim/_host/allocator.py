@@ -64,7 +64,7 @@ class Guarded:
     def __init__(self, size: int) -> None:
         self.size = size
         self._mapping = _core.Mapping(size)
-        self.bytes: NDArray[np.uint8] = np.frombuffer(self._mapping, np.uint8)
+        self.bytes: NDArray[np.uint8] = np.frombuffer(memoryview(self._mapping), np.uint8)
 
     def tensor(self, dtype: torch.dtype, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> torch.Tensor:
         storage = torch.from_numpy(self.bytes[GUARD_BYTES : GUARD_BYTES + self.size]).untyped_storage()

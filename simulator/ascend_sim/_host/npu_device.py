@@ -17,9 +17,10 @@ from ascend_sim._patches import Patches
 _RealDevice = torch.device
 _RealGenerator = torch.Generator
 _CPU = _RealDevice("cpu")
-_FACTORIES = """arange as_tensor asarray bartlett_window blackman_window empty empty_like empty_permuted empty_strided eye
-    full full_like hamming_window hann_window kaiser_window linspace logspace normal ones ones_like rand rand_like randint
-    randint_like randn randn_like randperm range scalar_tensor tensor tril_indices triu_indices zeros zeros_like"""
+_FACTORIES = """arange as_tensor asarray bartlett_window blackman_window empty empty_like empty_permuted empty_strided
+    eye full full_like hamming_window hann_window kaiser_window linspace logspace normal ones ones_like rand rand_like
+    randint randint_like randn randn_like randperm range scalar_tensor tensor tril_indices triu_indices zeros
+    zeros_like"""
 _TENSOR_FACTORIES = "new_empty new_empty_strided new_full new_ones new_tensor new_zeros"
 
 
@@ -28,7 +29,7 @@ class _Spelling(str):
 
     names: tuple[str, ...]
 
-    def __new__(cls, *names: str) -> Any:
+    def __new__(cls, *names: str) -> "_Spelling":
         self = super().__new__(cls, "cpu")
         self.names = names
         return self
@@ -68,7 +69,7 @@ class _Device(_Spelling):
         """New tensors are on the CPU already."""
 
 
-NPU = _Device("npu")
+NPU: Any = _Device("npu")
 # Where a computed tensor would be is not tracked, so it answers to both names.
 _EITHER = _Device("npu", "cpu")
 
@@ -100,6 +101,7 @@ def _make(factory: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
 
 def _to(to: Callable[..., torch.Tensor], tensor: torch.Tensor, *arguments: Any, **options: Any) -> torch.Tensor:
     """A move between host and device copies, as it does on hardware."""
+    device: object
     if arguments and isinstance(arguments[0], (str, int, _RealDevice)):
         device, arguments = arguments[0], (_CPU if _names_npu(arguments[0]) else arguments[0], *arguments[1:])
     elif _names_npu(device := options.get("device")):
@@ -117,7 +119,7 @@ def _to_npu(tensor: torch.Tensor, device: object = None, non_blocking: bool = Fa
 
 
 def _device_of(tensor: torch.Tensor) -> object:
-    device = torch._C.TensorBase.device.__get__(tensor)  # type: ignore[attr-defined]
+    device = torch._C.TensorBase.device.__get__(tensor)
     caller = sys._getframe(1).f_globals.get("__name__", "")
     if device != _CPU or caller.partition(".")[0] == "torch":
         return device
@@ -177,5 +179,10 @@ def map_npu_to_cpu(patches: Patches) -> None:
     patches.attribute(torch.nn.Module, "npu", lambda module, device=None: module)
     patches.attribute(torch, "device", device)
     patches.attribute(torch, "Generator", Generator)
-    for owner, name in ((torch.nn.Module, "to"), (torch, "set_default_device"), (torch, "load"), (torch.autocast, "__init__")):
+    for owner, name in (
+        (torch.nn.Module, "to"),
+        (torch, "set_default_device"),
+        (torch, "load"),
+        (torch.autocast, "__init__"),
+    ):
         patches.wrap(owner, name, _on_cpu)

@@ -49,7 +49,9 @@ def _module(name: str, **contents: object) -> types.ModuleType:
         return refuse
 
     module = types.ModuleType(name)
-    vars(module).update({"__getattr__": lacking, "__path__": [], "__spec__": importlib.machinery.ModuleSpec(name, None)})
+    vars(module).update(
+        {"__getattr__": lacking, "__path__": [], "__spec__": importlib.machinery.ModuleSpec(name, None)}
+    )
     vars(module).update(contents)
     return module
 
@@ -84,7 +86,10 @@ def install_torch_npu(patches: Patches, chip: Chip) -> None:
     npu = _npu_module(chip)
     vars(npu)["utils"] = npu
     patches.module("torch.npu", npu)
-    casts = {"npu_format_cast": lambda tensor, format: tensor, "npu_dtype_cast": lambda tensor, dtype: tensor.to(NPU, dtype)}
+    casts = {
+        "npu_format_cast": lambda tensor, format: tensor,
+        "npu_dtype_cast": lambda tensor, dtype: tensor.to(NPU, dtype),
+    }
     patches.module("torch_npu", _module("torch_npu", __version__=f"{torch.__version__}.simulated", **casts))
     patches.module("torch_npu.npu", npu)
     patches.module("torch_npu._inductor", _module("torch_npu._inductor"))

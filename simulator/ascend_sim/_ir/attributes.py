@@ -31,7 +31,7 @@ def unquote(text: str) -> str:
 
 
 def _parse_value(text: str) -> Any:
-    """Integers, truth values, strings and lists of them. Anything else, floats included, stays text without its type."""
+    """Integers, truth values, strings and lists of them. Anything else, floats included, stays untyped text."""
     if text.startswith(('"', '@"')):
         return unquote(text.removeprefix("@"))
     if text.startswith("array<"):

@@ -67,7 +67,11 @@ def _extend_signed(translator: Translator, operation: Operation, value: Value) -
     if value.type.bits > operation.type.bits:
         return _truncate(translator, operation, value)
     if value.extent is None and value.type.bits > 1:
-        return value.typed(operation.type) if value.constant is None else translator.constant(value.constant, operation.type)
+        return (
+            value.typed(operation.type)
+            if value.constant is None
+            else translator.constant(value.constant, operation.type)
+        )
     return _converted(translator, operation.type, value, _signed, exact=_UNCHANGED)
 
 
@@ -130,7 +134,9 @@ def _reinterpret(source: Type, target: Type, values: Array) -> Array:
 def _bitcast(translator: Translator, operation: Operation, value: AnyValue) -> AnyValue:
     if not isinstance(value, Value) or value.type == operation.type:
         return replace(value, type=operation.type)
-    return call(translator, operation.type, [value], functools.partial(_reinterpret, value.type, operation.type), rounds=False)
+    return call(
+        translator, operation.type, [value], functools.partial(_reinterpret, value.type, operation.type), rounds=False
+    )
 
 
 @translates("tt.ptr_to_int")

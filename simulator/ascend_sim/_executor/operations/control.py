@@ -30,7 +30,9 @@ def _in_flow_order(body: Region) -> list[Block]:
 
 
 @translates("tt.func")
-def _inline(translator: Translator, body: Region, arguments: Sequence[AnyValue], results: Sequence[Variable]) -> list[AnyValue]:
+def _inline(
+    translator: Translator, body: Region, arguments: Sequence[AnyValue], results: Sequence[Variable]
+) -> list[AnyValue]:
     blocks = _in_flow_order(body)
     if len(blocks) == 1:
         return translator.run(blocks[0], arguments)
@@ -90,7 +92,9 @@ def _if(translator: Translator, operation: Operation, condition: Value) -> list[
 
 
 @translates("scf.for")
-def _for(translator: Translator, operation: Operation, start: Value, stop: Value, step: Value, *initial: AnyValue) -> list[AnyValue]:
+def _for(
+    translator: Translator, operation: Operation, start: Value, stop: Value, step: Value, *initial: AnyValue
+) -> list[AnyValue]:
     translator.require_defined([start, stop, step], "the bounds of a loop")
     carried = translator.declare(operation.results)
     translator.move(carried, initial)
@@ -101,7 +105,10 @@ def _for(translator: Translator, operation: Operation, start: Value, stop: Value
         translator.emit(f"if {step.name}<=0 and {start.name}<{stop.name}:{fail}")
         stride = f"max({step.name},1)"
     counter = translator.fresh_name()
-    with translator.block(f"for {counter} in range({start.name},{stop.name},{stride}):"), translator.covered(operation, "body"):
+    with (
+        translator.block(f"for {counter} in range({start.name},{stop.name},{stride}):"),
+        translator.covered(operation, "body"),
+    ):
         arguments = [Value(counter, start.type, None, translator.scope), *translator.here(carried)]
         translator.move(carried, translator.run(operation.regions[0].blocks[0], arguments))
     return carried
@@ -124,7 +131,9 @@ def _while(translator: Translator, operation: Operation, *initial: AnyValue) -> 
         polls = any(access.synchronising for access in translator.output.accesses[earlier_accesses:])
         state = ",".join(value.name for value in pointers.flatten(translator, carried))
         translator.emit(f"{steps}+=1")
-        translator.emit(f"if not {steps}%{CHECK_EVERY}:yield {translator.bind(Loop(translator.location, polls))},{steps},[{state}]")
+        translator.emit(
+            f"if not {steps}%{CHECK_EVERY}:yield {translator.bind(Loop(translator.location, polls))},{steps},[{state}]"
+        )
     translator.output.pauses = True
     return results
 

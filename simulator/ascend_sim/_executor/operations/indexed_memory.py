@@ -21,7 +21,12 @@ Addressing = Callable[[Array, Sequence[Array], Sequence[int]], tuple[Any, Any]]
 
 
 def _lanes(
-    translator: Translator, base: Pointer, indices: Value, numbers: Sequence[Value], shape: Shape, addressing: Addressing
+    translator: Translator,
+    base: Pointer,
+    indices: Value,
+    numbers: Sequence[Value],
+    shape: Shape,
+    addressing: Addressing,
 ) -> tuple[Pointer, Value]:
     coordinates = np.indices(shape, sparse=True)
 
@@ -30,8 +35,12 @@ def _lanes(
 
     operands = [translator.whole(indices), *numbers]
     code = f"{translator.bind(compute)}({','.join(operand.name for operand in operands)})"
-    both = translator.compute(code, operands, indices.type, shape, rule=lambda *known: undefined.any_operand(*known).max())
-    offsets, mask = (translator.compute(f"{both.name}[{i}]", [both], Type(t, shape), shape) for i, t in enumerate(("i64", "i1")))
+    both = translator.compute(
+        code, operands, indices.type, shape, rule=lambda *known: undefined.any_operand(*known).max()
+    )
+    offsets, mask = (
+        translator.compute(f"{both.name}[{i}]", [both], Type(t, shape), shape) for i, t in enumerate(("i64", "i1"))
+    )
     assert base.type.pointee is not None
     return Pointer(base.type.with_shape(shape), base.base, ((offsets, base.type.pointee.item_size),)), mask
 
@@ -49,13 +58,18 @@ def _shifted(coordinates: Sequence[Array], starts: Sequence[int]) -> list[Array]
 
 
 @translates("tt.index_select_simd")
-def _index_select(translator: Translator, operation: Operation, base: Pointer, indices: Value, *numbers: Value) -> Value:
+def _index_select(
+    translator: Translator, operation: Operation, base: Pointer, indices: Value, *numbers: Value
+) -> Value:
     axis, shape = operation.attributes["dim"], operation.type.shape
 
     def addressing(index: Array, lanes: Sequence[Array], scalars: Sequence[int]) -> tuple[Any, Any]:
         coordinates = _shifted(lanes, scalars[len(shape) :])
+        # A read is cut short at the source's edge, but nothing checks the indices.
+        coordinates[axis] = np.array(-1)
+        live = _below(coordinates, scalars[: len(shape)])
         coordinates[axis] = index.reshape(lanes[axis].shape)
-        return _row_major(coordinates, scalars[: len(shape)]), True
+        return _row_major(coordinates, scalars[: len(shape)]), live
 
     return access(translator, operation, "load", *_lanes(translator, base, indices, numbers, shape, addressing), [None])
 
@@ -89,7 +103,9 @@ def _gather(translator: Translator, operation: Operation, base: Pointer, indices
 
 
 @translates("tt.index_put")
-def _index_put(translator: Translator, operation: Operation, base: Pointer, indices: Value, value: Value, *numbers: Value) -> None:
+def _index_put(
+    translator: Translator, operation: Operation, base: Pointer, indices: Value, value: Value, *numbers: Value
+) -> None:
     shape = value.type.shape
 
     def addressing(index: Array, lanes: Sequence[Array], scalars: Sequence[int]) -> tuple[Any, Any]:

@@ -108,7 +108,9 @@ def _arithmetic(translator: Translator, name: str, operation: Operation, operand
         if all(operand.extent is None for operand in operands):
             options["then"] = f"if not -{half}<={{0}}<{half}:{{0}}=({{0}}+{half})%{2 * half}-{half}"
         # The width is part of the text, so that sums of different widths are not taken for one another.
-        return lanewise(translator, type, operands, f"{{0}}{symbol}{{1}}", scalar=f"{{0}}{symbol}{{1}}#{type.bits}", **options)
+        return lanewise(
+            translator, type, operands, f"{{0}}{symbol}{{1}}", scalar=f"{{0}}{symbol}{{1}}#{type.bits}", **options
+        )
     if name == "arith.shli":
         return call(translator, type, operands, np.left_shift, exact=Exact(operator.lshift, may_wrap=type.bits == 32))
     if name in _DIVISIONS:
@@ -173,7 +175,12 @@ def _compare(translator: Translator, operation: Operation, *operands: Value | Po
 
 def _choose(translator: Translator, type: Type, condition: Value, yes: Value, no: Value) -> Value:
     operands = [condition, yes, no]
-    options: dict[str, Any] = {"rule": undefined.chosen_operand, "exact": Exact(np.where), "rounds": False, "moves": True}
+    options: dict[str, Any] = {
+        "rule": undefined.chosen_operand,
+        "exact": Exact(np.where),
+        "rounds": False,
+        "moves": True,
+    }
     return lanewise(translator, type, operands, "np.where({0},{1},{2})", scalar="({1} if {0} else {2})", **options)
 
 

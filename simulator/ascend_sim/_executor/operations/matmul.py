@@ -23,7 +23,7 @@ def _to_hf32(values: Array) -> Array:
 
 
 def _integer_product(left: Array, right: Array) -> Array:
-    return np.matmul(left.astype(np.float64), right.astype(np.float64)).astype(np.int64).astype(np.int32)
+    return np.asarray(np.matmul(left.astype(np.float64), right.astype(np.float64)), np.int64).astype(np.int32)
 
 
 def _rows_and_columns(left: Value, right: Value) -> Rule:
@@ -35,7 +35,9 @@ def _rows_and_columns(left: Value, right: Value) -> Rule:
     return rule
 
 
-def _product(translator: Translator, operation: Operation, left: Value, right: Value, sum: Value, template: str) -> Value:
+def _product(
+    translator: Translator, operation: Operation, left: Value, right: Value, sum: Value, template: str
+) -> Value:
     left, right = translator.whole(left), translator.whole(right)
     code = template.format(left.name, right.name)
     if sum.constant != 0:
@@ -64,7 +66,9 @@ def _scaled(values: Array, exponents: Array, axis: int) -> Array:
 
 
 @translates("tt.dot_scaled")
-def _dot_scaled(translator: Translator, operation: Operation, left: Value, right: Value, sum: Value, *scales: Value) -> Value:
+def _dot_scaled(
+    translator: Translator, operation: Operation, left: Value, right: Value, sum: Value, *scales: Value
+) -> Value:
     if not translator.kernel.is_ascend or not (left.type.is_half and right.type.is_half and scales):
         raise Unsupported("the simulator has tt.dot_scaled only as Ascend has it, on fp16 and bf16")
     operands = []
@@ -73,7 +77,11 @@ def _dot_scaled(translator: Translator, operation: Operation, left: Value, right
             value, scale = translator.whole(value), translator.whole(scale)
             code = rounded(translator, f"{translator.bind(_scaled)}({value.name},{scale.name},{axis})", value.type)
             value = translator.compute(
-                code, [value, scale], value.type, value.extent, rule=lambda labels, _: np.maximum(labels[0], labels[1].max())
+                code,
+                [value, scale],
+                value.type,
+                value.extent,
+                rule=lambda labels, _: np.maximum(labels[0], labels[1].max()),
             )
         operands.append(value)
     return _product(translator, operation, operands[0], operands[1], sum, "np.matmul({0},{1})")

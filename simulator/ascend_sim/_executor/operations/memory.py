@@ -46,7 +46,9 @@ def _make_block_pointer(translator: Translator, operation: Operation, base: Poin
 
 @translates("tt.advance")
 def _advance(translator: Translator, operation: Operation, pointer: BlockPointer, *steps: Value) -> BlockPointer:
-    return replace(pointer, offsets=tuple(pointers.advance(translator, *pair, 1) for pair in zip(pointer.offsets, steps)))
+    return replace(
+        pointer, offsets=tuple(pointers.advance(translator, *pair, 1) for pair in zip(pointer.offsets, steps))
+    )
 
 
 def access(
@@ -82,7 +84,7 @@ def access(
             operation=operation,
             location=translator.location,
             address=tuple((part.name, scale) for part, scale in address),
-            mask=mask and mask.name,
+            mask=mask.name if mask else None,
             written=() if method == "load" else present,
             fill=present[0] if method == "load" and present else None,
             result=None if method == "store" else result.name,
@@ -127,32 +129,53 @@ def _load(
 ) -> Value:
     if isinstance(pointer, BlockPointer):
         padding = _padding(translator, pointer, operation.attributes.get("padding") == _PAD_WITH_NAN)
-        return access(translator, operation, "load", pointer, None, padding, checked_axes=operation.attributes["boundaryCheck"])
+        return access(
+            translator, operation, "load", pointer, None, padding, checked_axes=operation.attributes["boundaryCheck"]
+        )
     value = access(translator, operation, "load", pointer, mask, [other])
     # Ascend's front end omits `other` only for care_padding=False; upstream's omits it where Ascend's gives 0.
     if mask is None or other is not None or not translator.kernel.is_ascend:
         return value
     description = "a masked-off lane of a load with care_padding=False"
     hazard = Hazard(
-        lambda _, live: np.logical_not(live), undefined.Origin("undefined-value", "error", description, translator.location)
+        lambda _, live: np.logical_not(live),
+        undefined.Origin("undefined-value", "error", description, translator.location),
     )
     return translator.compute(f"({value.name})", [value, mask], value.type, value.extent, hazards=[hazard])
 
 
 @translates("tt.store")
 def _store(
-    translator: Translator, operation: Operation, pointer: Pointer | BlockPointer, value: Value, mask: Value | None = None
+    translator: Translator,
+    operation: Operation,
+    pointer: Pointer | BlockPointer,
+    value: Value,
+    mask: Value | None = None,
 ) -> None:
-    access(translator, operation, "store", pointer, mask, [value], checked_axes=operation.attributes.get("boundaryCheck", ()))
+    access(
+        translator,
+        operation,
+        "store",
+        pointer,
+        mask,
+        [value],
+        checked_axes=operation.attributes.get("boundaryCheck", ()),
+    )
 
 
 @translates("tt.atomic_rmw")
-def _atomic(translator: Translator, operation: Operation, pointer: Pointer, value: Value, mask: Value | None = None) -> Value:
-    return access(translator, operation, "update", pointer, mask, [value, None], update=operation.attributes["atomic_rmw_op"])
+def _atomic(
+    translator: Translator, operation: Operation, pointer: Pointer, value: Value, mask: Value | None = None
+) -> Value:
+    return access(
+        translator, operation, "update", pointer, mask, [value, None], update=operation.attributes["atomic_rmw_op"]
+    )
 
 
 @translates("tt.atomic_cas")
-def _compare_and_swap(translator: Translator, operation: Operation, pointer: Pointer, expected: Value, value: Value) -> Value:
+def _compare_and_swap(
+    translator: Translator, operation: Operation, pointer: Pointer, expected: Value, value: Value
+) -> Value:
     return access(translator, operation, "update", pointer, None, [value, expected], update=_COMPARE_AND_SWAP)
 
 
@@ -164,6 +187,8 @@ def _descriptor_load(translator: Translator, operation: Operation, descriptor: B
 
 
 @translates("tt.descriptor_store")
-def _descriptor_store(translator: Translator, operation: Operation, descriptor: BlockPointer, value: Value, *offsets: Value) -> None:
+def _descriptor_store(
+    translator: Translator, operation: Operation, descriptor: BlockPointer, value: Value, *offsets: Value
+) -> None:
     pointer = replace(descriptor, offsets=offsets)
     access(translator, operation, "store", pointer, None, [value], checked_axes=range(len(offsets)))

@@ -37,7 +37,16 @@ _ARITHMETIC = {
     "arith.minsi": "minimum",
 }
 _NOT_LANEWISE = ("scf.", "cf.", "tt.assert")
-_NEEDS_A_PROGRAM = ("tt.load", "tt.store", "tt.atomic", "tt.get_", "tt.print", "tt.assert", "scf.while", "tt.int_to_ptr")
+_NEEDS_A_PROGRAM = (
+    "tt.load",
+    "tt.store",
+    "tt.atomic",
+    "tt.get_",
+    "tt.print",
+    "tt.assert",
+    "scf.while",
+    "tt.int_to_ptr",
+)
 
 
 def _only_operation(translator: Translator, region: Region) -> str | None:
@@ -174,7 +183,9 @@ def _histogram(translator: Translator, operation: Operation, *values: Value) -> 
 
     def count(numbers: Array, mask: Any = True) -> Array:
         wide = numbers.astype(np.int64)
-        return np.bincount(wide[mask & (wide >= 0) & (wide < bins)], minlength=bins).astype(register_type(operation.type))
+        return np.bincount(wide[mask & (wide >= 0) & (wide < bins)], minlength=bins).astype(
+            register_type(operation.type)
+        )
 
     def rule(labels: Sequence[Array], values: Sequence[Any]) -> Any:
         return (labels[0] if len(labels) == 1 else np.maximum(labels[0] * values[1], labels[1])).max()

@@ -51,7 +51,9 @@ def rearranged(
         code += ".item()"
     origin = undefined.Origin("undefined-value", "error", "an index outside its block", translator.location)
     hazards = [Hazard(outside, origin)] if outside else []
-    return translator.compute(code, operands, type, type.shape or None, rule=rule, exact=Exact(move_lazy), hazards=hazards, moves=True)
+    return translator.compute(
+        code, operands, type, type.shape or None, rule=rule, exact=Exact(move_lazy), hazards=hazards, moves=True
+    )
 
 
 def _each_array(value: Value | Pointer, type: Type, change: Callable[[Value, Type], Value]) -> Value | Pointer:
@@ -126,7 +128,9 @@ def _join(translator: Translator, operation: Operation, *values: Value | Pointer
 
 @translates("tt.split")
 def _split(translator: Translator, operation: Operation, value: Value | Pointer) -> list[Value | Pointer]:
-    return [rearranged(translator, operation.type, functools.partial(np.take, indices=i, axis=-1), [value]) for i in (0, 1)]
+    return [
+        rearranged(translator, operation.type, functools.partial(np.take, indices=i, axis=-1), [value]) for i in (0, 1)
+    ]
 
 
 @translates("tt.flip")
@@ -149,7 +153,9 @@ def _gather(translator: Translator, operation: Operation, value: Value, indices:
 
 
 def _inside(starts: Sequence[int], steps: Sequence[int], part: Shape, whole: Shape) -> bool:
-    return all(0 <= i and step > 0 and i + step * (n - 1) < size for i, step, n, size in zip(starts, steps, part, whole))  # noqa: SIM300
+    return all(
+        i >= 0 and step > 0 and i + step * (n - 1) < size for i, step, n, size in zip(starts, steps, part, whole)
+    )
 
 
 def _slices(starts: Sequence[int], steps: Sequence[int], part: Shape) -> tuple[slice, ...]:
@@ -159,7 +165,10 @@ def _slices(starts: Sequence[int], steps: Sequence[int], part: Shape) -> tuple[s
 def _starts_and_steps(translator: Translator, operation: Operation, dynamic: Sequence[Value]) -> list[Value]:
     given = iter(dynamic)
     starts, _, steps = (
-        [next(given) if n == _DYNAMIC else translator.constant(n, Type("i64")) for n in operation.attributes[f"static_{key}"]]
+        [
+            next(given) if n == _DYNAMIC else translator.constant(n, Type("i64"))
+            for n in operation.attributes[f"static_{key}"]
+        ]
         for key in ("offsets", "sizes", "strides")
     )
     return starts + steps
@@ -177,18 +186,22 @@ def _extract_slice(translator: Translator, operation: Operation, value: Value, *
     def move(block: Array, *bounds: int) -> Array:
         if _inside(bounds[:rank], bounds[rank:], part, whole):
             return block[_slices(bounds[:rank], bounds[rank:], part)]
-        return block[tuple(np.clip(index, 0, size - 1) for index, size in zip(positions(bounds), whole))]
+        return np.asarray(block[tuple(np.clip(index, 0, size - 1) for index, size in zip(positions(bounds), whole))])
 
     def outside(block: Array, *bounds: int) -> Any:
         if _inside(bounds[:rank], bounds[rank:], part, whole):
             return None
         return functools.reduce(np.logical_or, ((i < 0) | (i >= size) for i, size in zip(positions(bounds), whole)))
 
-    return rearranged(translator, operation.type, move, [value], _starts_and_steps(translator, operation, dynamic), outside)
+    return rearranged(
+        translator, operation.type, move, [value], _starts_and_steps(translator, operation, dynamic), outside
+    )
 
 
 @translates("tensor.insert_slice")
-def _insert_slice(translator: Translator, operation: Operation, value: Value, into: Value, *dynamic: Value) -> Value | Pointer:
+def _insert_slice(
+    translator: Translator, operation: Operation, value: Value, into: Value, *dynamic: Value
+) -> Value | Pointer:
     part, whole, rank = value.type.shape, into.type.shape, len(into.type.shape)
     bounds = _starts_and_steps(translator, operation, dynamic)
 
@@ -203,7 +216,9 @@ def _insert_slice(translator: Translator, operation: Operation, value: Value, in
 
     names = [bound.name for bound in bounds]
     message = translator.bind(f"insert_slice puts a block of shape {part} outside one of shape {whole}, at offsets ")
-    fail = f"launch.fail('out-of-bounds',{message}+str([{','.join(names[:rank])}]),{translator.bind(translator.location)})"
+    fail = (
+        f"launch.fail('out-of-bounds',{message}+str([{','.join(names[:rank])}]),{translator.bind(translator.location)})"
+    )
     translator.emit(f"if not {translator.bind(fits)}({','.join(names)}):{fail}")
     return rearranged(translator, operation.type, move, [value, into], bounds)
 

@@ -1,0 +1,109 @@
+import hashlib
+import itertools
+import json
+from pathlib import Path
+
+import msgspec
+import pytest
+import torch
+
+from ascend_conformance._cases.axes import Choice
+from ascend_conformance._cases.case import Case, read_case
+from ascend_conformance._cases.domain import Domain, split_clauses
+from ascend_conformance._cases.generation import generate
+from ascend_conformance._cases.layouts import FAR, lay_out
+from ascend_conformance._cases.space import Space
+from ascend_conformance._cases.values import Sparse
+from ascend_conformance._errors import UsageError
+from ascend_conformance._operators import OPERATORS
+
+
+def space_of(name, only=""):
+    space = Space(OPERATORS[name], Domain(OPERATORS[name].axes))
+    for clause in split_clauses([only]):
+        space.domain.restrict(clause)
+    return space
+
+
+def drawn(space, seed=0, count=300):
+    return list(itertools.islice(generate(space, seed, 1 << 16), count))
+
+
+def test_a_seed_fixes_the_cases():
+    assert drawn(space_of("gather")) == drawn(space_of("gather")) != drawn(space_of("gather"), seed=1)
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_a_quick_run_reaches_every_choice(name):
+    space = space_of(name)
+    seen = {pair for case in space.edge_cases() + drawn(space) for pair in case.axes.items()}
+    for axis in (axis for axis in space.operator.axes if isinstance(axis, Choice)):
+        unseen = {value for value in axis.values if (axis.name, value) not in seen}
+        assert len(unseen - set(FAR)) <= (3 if axis.name.startswith("strides.") else 0), axis.name
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+def test_edge_cases_are_run_as_they_are_written(name):
+    for edge in OPERATORS[name].edges:
+        assert edge.items() <= space_of(name).nearest(edge).axes.items()
+
+
+def test_cases_stay_inside_the_domain():
+    space = space_of("gather", "DTYPE = fp16, torch.bfloat16; C=16..256:16 M=R R=3,100..110 strides=last_contiguous")
+    for axes in (case.axes for case in space.edge_cases() + drawn(space)):
+        assert axes["dtype"] in ("float16", "bfloat16")
+        assert axes["C"] in range(16, 257, 16)
+        assert axes["M"] == axes["R"] in (3, *range(100, 111))
+        assert lay_out(axes["strides.table"], (axes["R"], axes["C"])).strides[-1] == 1
+
+
+@pytest.mark.parametrize(
+    ("only", "message"),
+    [
+        ("dtyp=float16", "did you mean dtype"),
+        ("dtype=float17", "did you mean float16"),
+        ("C=1..9:0", "is not a size"),
+        ("C=9..1", "leaves no value"),
+        ("C", "AXIS=VALUES"),
+    ],
+)
+def test_a_bad_domain_is_explained(only, message):
+    with pytest.raises(UsageError, match=message):
+        space_of("gather", only)
+
+
+def fingerprint(case):
+    """Of every argument's bytes and layout."""
+    digest = hashlib.sha256()
+    for name, value in OPERATORS[case.operator].arguments(case).items():
+        digest.update(name.encode())
+        if not isinstance(value, (torch.Tensor, Sparse)):
+            digest.update(repr(value).encode())
+            continue
+        layout = lay_out(str(case.axes.get(f"strides.{name}")), value.shape)
+        digest.update(repr((list(value.shape), str(value.dtype), tuple(layout))).encode())
+        for tensor in (value.rows, value.values) if isinstance(value, Sparse) else (value,):
+            canonical = tensor.double().nan_to_num(7, torch.inf, -torch.inf) if tensor.is_floating_point() else tensor
+            digest.update(canonical.contiguous().numpy().tobytes())
+    return digest.hexdigest()[:16]
+
+
+def test_stored_cases_give_the_inputs_that_they_always_gave():
+    """Lines may be added to this file, and never changed."""
+    lines = Path(__file__).with_name("pinned_cases.jsonl").read_text().splitlines()
+    pinned = {msgspec.convert(case, Case): expected for expected, case in map(json.loads, lines)}
+    assert {case.operator for case in pinned} == set(OPERATORS)
+    for case, expected in pinned.items():
+        assert space_of(case.operator).changed(case, {}) == case
+        assert fingerprint(case) == expected, case
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [("{", "not a readable case"), ('{"format": 9}', "upgrade"), (" " * 2**21, "larger than")],
+    ids=len,
+)
+def test_other_files_are_not_cases(tmp_path, text, message):
+    (tmp_path / "case.json").write_text(text)
+    with pytest.raises(UsageError, match=message):
+        read_case(tmp_path / "case.json")

@@ -1,0 +1,52 @@
+"""How a user's callable is taken."""
+
+import pytest
+
+
+def test_a_refusal_suggests_the_domain_that_passes(check):
+    finding = check("gather", "in_torch.py:gather_refusing_halves").findings[0]
+    clause = finding.suggestion.partition("--only ")[2].partition(", or")[0]
+    assert (finding.kind, clause) == ("exception", "dtype=float32,int32,int8,int64")
+    assert check("gather", "in_torch.py:gather_refusing_halves", [clause]).verdict == "pass"
+
+
+def test_declined_cases_are_shown_and_do_not_count(check):
+    result = check("gather", "in_torch.py:gather_declining_strides")
+    assert (result.verdict, result.cases) == ("pass", 60)
+    assert result.declined["contiguous tables only"] > 5
+
+
+@pytest.mark.parametrize(("name", "verdict"), [("all", "not_run"), ("most", "inconclusive")])
+def test_too_few_judged_cases_are_no_pass(check, name, verdict):
+    assert check("gather", f"in_torch.py:gather_declining_{name}", ["C=1..16", "M=1..9"], cases=30).verdict == verdict
+
+
+def test_a_domain_on_the_callable_is_kept_and_stated(check):
+    result = check("gather", "in_torch.py:gather_with_a_domain")
+    assert (result.verdict, result.domain) == ("pass", ["C=16..256:16", "M=R", "strides=contiguous"])
+
+
+def test_an_invalid_input_that_is_taken_is_a_warning(check):
+    (finding,) = check("softmax_lse", "in_torch.py:softmax", cases=1).findings
+    assert (finding.kind, finding.severity) == ("missing-refusal", "warning")
+
+
+def test_what_is_not_offered_or_returned_is_said(check):
+    assert "options not offered: out" in check("softmax_lse", "in_torch.py:softmax", cases=1).notes
+    assert "lse: it is not returned" in check("softmax_lse", "in_torch.py:softmax_into", cases=1).not_checked
+
+
+@pytest.mark.parametrize(
+    ("implementation", "reason"),
+    [
+        ("in_torch.py:gather_with_more", "requires `block`"),
+        ("in_torch.py:gathr", "did you mean gather?"),
+        ("in_torch.py:softmax", "cannot take gather's arguments"),
+        ("in_triton.py:_assembly", "is a Triton kernel"),
+        ("no_such_module:f", "No module named 'no_such_module'"),
+    ],
+)
+def test_what_cannot_be_loaded_is_not_run(check, implementation, reason):
+    result = check("gather", implementation)
+    assert (result.verdict, result.is_setup_error) == ("not_run", True)
+    assert reason in result.reason

@@ -1,0 +1,52 @@
+"""The vendor's unchanged code, where ../shared has it."""
+
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture
+def errors_in(check, shared):
+    def find(operator, subject):
+        result = check(operator, shared / "subjects" / subject)
+        assert result.verdict == "fail"
+        return [finding for finding in result.findings if finding.severity == "error"]
+
+    return find
+
+
+def test_softmax_gives_nan_on_a_masked_row(errors_in):
+    findings = errors_in("softmax_lse", "attention_utils.py:softmax")
+    assert any("is nan" in f.message and "N=1 M=1 values.x=masked_rows" in f.case_summary for f in findings)
+
+
+def test_unshifted_softmax_overflows(errors_in):
+    assert any("lse[0, 0] is inf" in f.message for f in errors_in("softmax_lse", "adapters.py:softmax_unshifted"))
+
+
+def test_gather_ignores_strides_and_overflows(errors_in):
+    findings = errors_in("gather", "test_gather.py:triton_gather")
+    for tensor in ("table", "indices"):
+        assert any(f"strides.{tensor}" in finding.case_summary for finding in findings)
+    assert any(f.kind == "offset-overflow" and f.location.endswith("test_gather.py:80") for f in findings)
+
+
+@pytest.mark.ascend_front_end
+def test_reverse_is_out_of_bounds(errors_in):
+    findings = errors_in("reverse_by_length", "adapters.py:reverse_by_length")
+    assert any(f.kind == "out-of-bounds" and "test_if_tensor.py:" in f.location for f in findings)
+
+
+def test_coarsen_has_wrong_cells(errors_in):
+    assert "wrong-value" in {finding.kind for finding in errors_in("coarsen_mask", "adapters.py:coarsen_mask")}
+
+
+@pytest.mark.ascend_front_end
+def test_the_pointer_test_passes_and_the_reverse_test_fails(shared, tmp_path):
+    options = ["--npu-sim", "-p", "no:cacheprovider", shared / "subjects/test_if_tensor.py"]
+    done = subprocess.run(
+        [sys.executable, "-B", "-m", "pytest", *options], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "out-of-bounds (simulated)" in done.stdout
+    assert "1 failed, 1 passed" in done.stdout

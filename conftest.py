@@ -1,0 +1,39 @@
+"""What the tests of every package share."""
+
+import os
+from pathlib import Path
+
+import hypothesis
+import pytest
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
+hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _private_cache(tmp_path_factory):
+    """Starts cold, unless the caller names a cache, and is shared by the workers of one run."""
+    folder = tmp_path_factory.getbasetemp()
+    os.environ.setdefault("ASCEND_SIM_CACHE", str((folder.parent if "gw" in folder.name else folder) / "cache"))
+
+
+@pytest.fixture(scope="session")
+def shared():
+    folder = Path(__file__).parents[1] / "shared"
+    if not (folder / "subjects").is_dir():
+        pytest.skip("the vendor's subjects and golden vectors are not in ../shared")
+    return folder
+
+
+def pytest_runtest_setup(item):
+    needs = {marker.name for marker in item.iter_markers()} & {"ascend_front_end", "ascend_compiler"}
+    if needs:
+        from ascend_sim._ascend.compiler import find_compiler
+        from ascend_sim._frontend.installation import find_installation
+
+        if not find_installation().is_ascend:
+            pytest.skip("needs the triton-ascend front end, which needs Python 3.10 or 3.11")
+        if "ascend_compiler" in needs and find_compiler() is None:
+            pytest.skip("needs the `compiler` extra")
