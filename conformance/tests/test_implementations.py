@@ -18,7 +18,7 @@ def test_declined_cases_are_shown_and_do_not_count(check):
 
 @pytest.mark.parametrize(("name", "verdict"), [("all", "not_run"), ("most", "inconclusive")])
 def test_too_few_judged_cases_are_no_pass(check, name, verdict):
-    assert check("gather", f"in_torch.py:gather_declining_{name}", ["C=1..16", "M=1..9"], cases=30).verdict == verdict
+    assert check("gather", f"in_torch.py:gather_declining_{name}", cases=30).verdict == verdict
 
 
 def test_a_domain_on_the_callable_is_kept_and_stated(check):

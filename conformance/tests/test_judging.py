@@ -25,7 +25,7 @@ def test_correct_implementations_pass(check, implementation):
     ("operator", "name", "kind", "smallest"),
     [
         ("softmax_lse", "softmax_with_nan_rows", "wrong-value", "N=1 M=1 values.x=masked_rows"),
-        ("softmax_lse", "softmax_in_base_2", "wrong-value", "float32 N=1 M=1"),
+        ("softmax_lse", "softmax_in_base_10", "wrong-value", "float32 N=1 M=1"),
         ("softmax_lse", "softmax_in_fp32", "wrong-dtype", "float16 N=1 M=1"),
         ("softmax_lse", "softmax_with_flat_lse", "wrong-shape", "N=1 M=1"),
         ("softmax_lse", "softmax_ignoring_out", "unwritten-result", "N=1 M=1 out=given"),

@@ -40,8 +40,8 @@ def softmax_with_nan_rows(x):
     return x.float().softmax(-1).to(x.dtype), softmax(x)[1]
 
 
-def softmax_in_base_2(x):
-    return softmax(x)[0], softmax(x)[1] * 1.442695
+def softmax_in_base_10(x):
+    return softmax(x)[0], softmax(x)[1] * 0.4342945
 
 
 def softmax_with_rounded_lse(x):
@@ -114,7 +114,7 @@ def gather_declining_all(table, indices, default):
 
 
 def gather_declining_most(table, indices, default):
-    if table.shape != (8, 16):
+    if (*table.shape, len(indices)) != (8, 16, 6):
         raise NotImplementedError
     return gather(table, indices, default)
 
