@@ -2,17 +2,17 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ascend_conformance._cases.axes import Axis, Choice
-from ascend_conformance._cases.case import Case
+from ascend_conformance._cases.case import Arguments, Case
 from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.random import Random
 from ascend_conformance._judging.expected import Expected
+from ascend_conformance._judging.laws import Law, law_axis
 
-Arguments = dict[str, Any]
 OUT_AXES = (
     Choice("out", "whether a buffer is given for the first result", ["none", "given"], option="out"),
     strides_axis("out", may_repeat=False, when=lambda axes: axes["out"] == "given", option="out"),
@@ -31,6 +31,14 @@ class Operator:
     edges: Sequence[Mapping[str, Any]]  # always run; the first is plain
     invalid: Mapping[str, Callable[[Arguments], Arguments]] = field(default_factory=dict)  # changes to the first edge
     runs_on_host: bool = False
+    laws: Sequence[Law] = ()
+    models: Sequence[Mapping[str, Any]] = ()  # further edges, for the ci profile
+    # Lowering a kernel costs more than running it, so each drawn case gets a twin with these axes drawn again.
+    redrawn: Collection[str] = ()
+    together: Sequence[Collection[str]] = ()  # options that need each other
+    remarks: Callable[[Collection[str]], Sequence[str]] = lambda absent: ()  # on the options that are not offered
+    workloads: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # what `bench` times
+    work: Callable[..., tuple[int, int]] | None = None  # operations and bytes; called like the reference
 
     @property
     def name(self) -> str:
@@ -42,7 +50,8 @@ class Operator:
 
     @functools.cached_property
     def axes(self) -> list[Axis]:
-        return [*self.own_axes, *OUT_AXES]
+        buffer = OUT_AXES if "out" in self.options else ()
+        return [*self.own_axes, *buffer, *([law_axis(self.laws)] if self.laws else [])]
 
     @functools.cached_property
     def positional(self) -> list[str]:
@@ -51,7 +60,12 @@ class Operator:
 
     @functools.cached_property
     def options(self) -> list[str]:
-        return [*(name for name in inspect.signature(self.reference).parameters if name not in self.positional), "out"]
+        names = [*inspect.signature(self.reference).parameters, "out"]
+        return [name for name in names if name not in self.positional]
+
+    def absent_options(self, offered: Collection[str]) -> list[str]:
+        broken = [name for group in self.together if not set(group) <= set(offered) for name in group]
+        return [name for name in self.options if name not in offered or name in broken]
 
     def axis(self, name: str) -> Axis:
         return next(axis for axis in self.axes if axis.name == name)

@@ -13,9 +13,10 @@ class Profile(NamedTuple):
     cases: int
     case_size: int  # elements in a drawn case; edge cases may be larger
     compile_seconds: float | None
+    has_models: bool  # the shapes of real models
 
 
-PROFILES = {"quick": Profile(300, 1 << 16, 3.0), "ci": Profile(2000, 1 << 18, None)}
+PROFILES = {"quick": Profile(300, 1 << 16, 3.0, False), "ci": Profile(2000, 1 << 18, None, True)}
 
 
 class Settings(Struct, kw_only=True, frozen=True):

@@ -5,14 +5,33 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from ascend_kernels._masks import coarsen_mask
+    from ascend_kernels._triton.attention.backward import attention_backward
+    from ascend_kernels._triton.attention.dense import attention
+    from ascend_kernels._triton.attention.merge import merge_attention
+    from ascend_kernels._triton.attention.ragged import paged_attention, varlen_attention
     from ascend_kernels._triton.gather import gather
     from ascend_kernels._triton.reverse import reverse_by_length
     from ascend_kernels._triton.softmax import softmax_lse
 
-__all__ = ["coarsen_mask", "gather", "reverse_by_length", "softmax_lse"]
+__all__ = [
+    "attention",
+    "attention_backward",
+    "coarsen_mask",
+    "gather",
+    "merge_attention",
+    "paged_attention",
+    "reverse_by_length",
+    "softmax_lse",
+    "varlen_attention",
+]
 
 # Loaded on first use, so that the C++ operators need no Triton.
 _MODULES = {
+    "attention": "_triton.attention.dense",
+    "attention_backward": "_triton.attention.backward",
+    "merge_attention": "_triton.attention.merge",
+    "paged_attention": "_triton.attention.ragged",
+    "varlen_attention": "_triton.attention.ragged",
     "coarsen_mask": "_masks",
     "gather": "_triton.gather",
     "reverse_by_length": "_triton.reverse",

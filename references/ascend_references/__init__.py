@@ -3,9 +3,25 @@
 Floats are computed in fp64 and rounded once. Given fp64 inputs, every result stays in fp64.
 """
 
+from ascend_references._cost import AttentionCost, attention_cost
+from ascend_references._torch.attention import attention, attention_backward
 from ascend_references._torch.gather import gather
 from ascend_references._torch.masks import coarsen_mask
+from ascend_references._torch.merge import merge_attention
+from ascend_references._torch.ragged import paged_attention, varlen_attention
 from ascend_references._torch.reverse import reverse_by_length
 from ascend_references._torch.softmax import softmax_lse
 
-__all__ = ["coarsen_mask", "gather", "reverse_by_length", "softmax_lse"]
+__all__ = [
+    "AttentionCost",
+    "attention",
+    "attention_backward",
+    "attention_cost",
+    "coarsen_mask",
+    "gather",
+    "merge_attention",
+    "paged_attention",
+    "reverse_by_length",
+    "softmax_lse",
+    "varlen_attention",
+]

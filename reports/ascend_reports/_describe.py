@@ -23,6 +23,11 @@ def facts_of(check: Check) -> list[tuple[str, str]]:
     return facts
 
 
+def grade_of(check: Check) -> str:
+    lowest = min((row.grade for row in check.precision), key=["none", "L0", "L1", "L2"].index)
+    return "no grade" if lowest == "none" else f"grade {lowest}"
+
+
 def as_text(finding: Finding) -> str:
     heading = f"{finding.severity} {finding.kind}" + (f" at {finding.location}" if finding.location else "")
     return "\n".join([heading, f"  {finding.message}", *(f"  {label}: {text}" for label, text in details_of(finding))])

@@ -2,7 +2,7 @@
 
 import jinja2
 
-from ascend_reports._describe import details_of, facts_of
+from ascend_reports._describe import details_of, facts_of, grade_of
 from ascend_reports._results import Results
 from ascend_reports._text import printable
 
@@ -19,6 +19,6 @@ def render_html(results: Results) -> str:
     )
     checks = sorted(results.checks, key=lambda check: _WORST_FIRST.index(check.verdict))
     page = environment.get_template("index.html").render(
-        results=results, checks=checks, details_of=details_of, facts_of=facts_of
+        results=results, checks=checks, details_of=details_of, facts_of=facts_of, grade_of=grade_of
     )
     return printable(page)

@@ -39,6 +39,18 @@ class Finding(Struct, kw_only=True):
     excerpts: list[Excerpt] = []
 
 
+class Precision(Struct, kw_only=True):
+    """One result's errors as multiples of those of plain operators, pooled over the cases with one input dtype."""
+
+    result: str
+    dtype: str
+    mare: float
+    mere: float
+    rmse: float
+    small_values: float
+    grade: Literal["L2", "L1", "L0", "none"]
+
+
 class Check(Struct, kw_only=True):
     operator: str
     implementation: str
@@ -54,6 +66,7 @@ class Check(Struct, kw_only=True):
     declined: dict[str, int] = {}
     launches: int | None = None
     bound_used: float | None = None
+    precision: list[Precision] = []
     notes: list[str] = []
     not_checked: list[str] = []
     lines_never_run: list[str] = []

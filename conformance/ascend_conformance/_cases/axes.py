@@ -1,8 +1,9 @@
 """The axes along which an operator's cases vary."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from ascend_conformance._cases.case import Axes
 
@@ -24,6 +25,10 @@ class Size:
     lowest: int = 0
     highest: int | None = None
     multiple_of: str | None = None
+    like: str | None = None  # an earlier size that this one often equals, and does unless a case says otherwise
+    at_least: Callable[[Any], int] = lambda axes: 0
+    # The earlier size that it must equal, given the axes before it and the options that are not offered.
+    tied_to: Callable[[Axes, Collection[str]], str | None] = lambda axes, absent: None
     when: Callable[[Axes], bool] = _always
     option: str | None = None
 
@@ -43,7 +48,7 @@ class Choice:
     meaning: str
     families: Sequence[str | tuple[str, ...]]
     weights: Mapping[str, int] = field(default_factory=dict)  # 4 unless given
-    permits: Callable[[str, Axes], bool] = lambda value, axes: True
+    permits: Callable[[str, Any], bool] = lambda value, axes: True
     when: Callable[[Axes], bool] = _always
     option: str | None = None
 

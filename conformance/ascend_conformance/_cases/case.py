@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
@@ -11,6 +12,7 @@ FORMAT = 1
 _MAX_BYTES = 1 << 20
 AxisValue = int | str
 Axes = Mapping[str, AxisValue]
+Arguments = dict[str, Any]
 
 
 class Case(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):

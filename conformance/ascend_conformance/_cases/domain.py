@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ascend_conformance._cases.axes import Axis, Choice, Size
-from ascend_conformance._cases.layouts import LAST_CONTIGUOUS
+from ascend_conformance._cases.layouts import LAST_CONTIGUOUS, PART_OF
 from ascend_conformance._errors import UsageError, unknown
 
 UNBOUNDED = 2**62
@@ -37,6 +37,7 @@ class Domain:
     axes: Sequence[Axis]
     clauses: list[str] = field(default_factory=list)
     equal: dict[str, str] = field(default_factory=dict)  # a size, and the earlier one that it must equal
+    absent: set[str] = field(default_factory=set)  # options that are not offered
     _choices: dict[str, list[str]] = field(default_factory=dict)
     _ranges: dict[str, list[list[range]]] = field(default_factory=dict)  # every clause holds; any of its ranges will do
 
@@ -69,7 +70,14 @@ class Domain:
         # An empty tensor is a poor stand-in for a small one.
         return min(found, key=lambda n: (n == 0 and size != 0, abs(n - size)), default=None)
 
+    def limits(self, name: str) -> bool:
+        axis = next(axis for axis in self.axes if axis.name == name)
+        if isinstance(axis, Choice):
+            return self.choices(axis) != axis.values
+        return bool(self.ranges(axis)) or name in (*self.equal, *self.equal.values())
+
     def without_options(self, options: Collection[str]) -> None:
+        self.absent.update(options)
         for axis in self.axes:
             if isinstance(axis, Choice) and axis.option in options:
                 self._choices[axis.name] = [axis.simplest]
@@ -89,7 +97,8 @@ class Domain:
 
     def _restrict_choices(self, axes: Sequence[Choice], name: str, text: str) -> None:
         known = dict.fromkeys(value for axis in axes for value in axis.values)
-        groups = {"last_contiguous": LAST_CONTIGUOUS} if axes[0].name.startswith("strides.") else {}
+        views = [value for value in known if value.startswith(PART_OF)]
+        groups = {"last_contiguous": [*LAST_CONTIGUOUS, *views]} if axes[0].name.startswith("strides.") else {}
         wanted: set[str] = set()
         for item in filter(None, text.split(",")):
             spelling = item.lower().removeprefix("torch.")

@@ -14,7 +14,7 @@ from ascend_conformance._cases.case import AxisValue, Case
 from ascend_conformance._cases.domain import UNBOUNDED, Domain
 from ascend_conformance._cases.space import Space
 
-_BATCH = 400
+_BATCH = 200
 _DEFAULT_WEIGHT = 4
 
 
@@ -42,7 +42,7 @@ def _choices(axis: Choice, domain: Domain) -> st.SearchStrategy[str]:
     return st.sampled_from([v for v in allowed for _ in range(axis.weights.get(v, _DEFAULT_WEIGHT))] or allowed)
 
 
-def cases(space: Space, budget: int) -> st.SearchStrategy[Case | None]:
+def cases(space: Space, budget: int) -> st.SearchStrategy[list[Case | None]]:
     axes, domain = space.operator.axes, space.domain
     sizes = {
         (a.name, aligned): _sizes(a, domain, aligned) for a in axes if isinstance(a, Size) for aligned in (False, True)
@@ -50,20 +50,27 @@ def cases(space: Space, budget: int) -> st.SearchStrategy[Case | None]:
     choices = {axis.name: _choices(axis, domain) for axis in axes if isinstance(axis, Choice)}
 
     @st.composite
-    def case(draw: st.DrawFn) -> Case | None:
+    def family(draw: st.DrawFn) -> list[Case | None]:
         # Many kernels take only aligned sizes or contiguous tensors, so whole cases of each kind are common.
         aligned, contiguous = draw(st.integers(0, 3)) == 3, draw(st.integers(0, 3)) == 3
         wanted: dict[str, AxisValue] = {}
-        for axis in axes:
-            if isinstance(axis, Size):
-                size = draw(sizes[axis.name, aligned])
-                is_free = axis.multiple_of and not domain.ranges(axis)
-                wanted[axis.name] = size * int(wanted[axis.multiple_of or ""]) if is_free else size
-            elif not (contiguous and axis.name.startswith("strides.")):
-                wanted[axis.name] = draw(choices[axis.name])
-        return space.nearest(wanted, draw(st.integers(0, 2**16)), budget)
+        drawn = []
+        for redrawn in (axes, [axis for axis in axes if axis.name in space.operator.redrawn]):
+            for axis in redrawn:
+                if not isinstance(axis, Size):
+                    if not (contiguous and axis.name.startswith("strides.")):
+                        wanted[axis.name] = draw(choices[axis.name])
+                elif axis.like and draw(st.booleans()):
+                    wanted[axis.name] = wanted[axis.like]
+                else:
+                    is_free = axis.multiple_of and not domain.ranges(axis)
+                    unit = int(wanted[axis.multiple_of or ""]) if is_free else 1
+                    wanted[axis.name] = unit * draw(sizes[axis.name, aligned])
+            if redrawn:
+                drawn.append(space.nearest(wanted, draw(st.integers(0, 2**16)), budget))
+        return drawn
 
-    return case()
+    return family()
 
 
 def _without_harvested_constants() -> contextlib.AbstractContextManager[object]:
@@ -71,7 +78,7 @@ def _without_harvested_constants() -> contextlib.AbstractContextManager[object]:
     return mock.patch.object(providers.HypothesisProvider, "_maybe_draw_constant", lambda *_, **__: None, create=True)  # noqa: PT008
 
 
-def _batch(strategy: st.SearchStrategy[Case | None], seed: str) -> list[Case]:
+def _batch(strategy: st.SearchStrategy[list[Case | None]], seed: str) -> list[Case]:
     drawn: list[Case | None] = []
 
     @hypothesis.seed(seed)
@@ -84,8 +91,8 @@ def _batch(strategy: st.SearchStrategy[Case | None], seed: str) -> list[Case]:
         suppress_health_check=list(hypothesis.HealthCheck),
     )
     @hypothesis.given(strategy)
-    def collect(case: Case | None) -> None:
-        drawn.append(case)
+    def collect(family: list[Case | None]) -> None:
+        drawn.extend(family)
 
     with _without_harvested_constants():
         collect()

@@ -1,16 +1,19 @@
 """The ways in which a tensor can lie in memory."""
 
 import math
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from torch import Tensor
 
 from ascend_conformance._cases.axes import Choice
-from ascend_conformance._cases.case import Axes
 
 LAST_CONTIGUOUS = ("contiguous", "offset", "padded", "permuted", "expanded", "far")
 FAR = ("far", "far_last")
-_REPEATING = ("expanded", "expanded_last")
-_ORDINARY = ("transposed", "stepped", "padded", "permuted", *_REPEATING, "offset", "odd_units")
+REPEATING = ("expanded", "expanded_last", "expanded_all")
+# Followed by another tensor's name: the first columns of that tensor, as V is of K in MLA.
+PART_OF = "part_of_"
+_ORDINARY = ("transposed", "stepped", "padded", "permuted", "expanded", "expanded_last", "offset", "odd_units")
 # Each index of a far axis costs a page of its own.
 _MOST_FAR_INDICES = 512
 
@@ -23,13 +26,11 @@ class Layout(NamedTuple):
         return self.offset + (0 if 0 in shape else 1 + sum((n - 1) * stride for n, stride in zip(shape, self.strides)))
 
 
-def strides_axis(
-    tensor: str, *, may_repeat: bool = True, when: Callable[[Axes], bool] = lambda axes: True, option: str | None = None
-) -> Choice:
-    ordinary = tuple(name for name in _ORDINARY if may_repeat or name not in _REPEATING)
-    weights = {"contiguous": 48, "far": 0, "far_last": 0} | dict.fromkeys(ordinary, 6)
-    families: list[str | tuple[str, ...]] = ["contiguous", ordinary, FAR]
-    return Choice(f"strides.{tensor}", f"how {tensor} lies in memory", families, weights, when=when, option=option)
+def strides_axis(tensor: str, *special: str, may_repeat: bool = True, **conditions: Any) -> Choice:
+    ordinary = tuple(name for name in _ORDINARY if may_repeat or name not in REPEATING)
+    weights = {"contiguous": 48, "far": 0, "far_last": 0} | dict.fromkeys(ordinary, 6) | dict.fromkeys(special, 16)
+    families: list[str | tuple[str, ...]] = ["contiguous", ordinary, FAR, *special]
+    return Choice(f"strides.{tensor}", f"how {tensor} lies in memory", families, weights, **conditions)
 
 
 def _dense(shape: Sequence[int], inner_first: Sequence[int], step: int = 1) -> list[int]:
@@ -68,9 +69,21 @@ def lay_out(name: str, shape: Sequence[int]) -> Layout:
         return Layout(
             [stride if size != 1 else 7 + 10 * axis for axis, (size, stride) in enumerate(zip(shape, strides))]
         )
-    if name in _REPEATING:
+    if name == "expanded_all":
+        return Layout([0] * rank)
+    if name in REPEATING:
         repeated = rank - 1 if name == "expanded_last" else next((axis for axis in outer if shape[axis] > 1), None)
         return Layout(_dense(shape, [axis for axis in backwards if axis != repeated]))
     if name in FAR:
         return _far(shape, outer if name == "far" else [rank - 1]) or Layout(strides)
     return Layout(strides)
+
+
+def distinct(tensor: Tensor, strides: Sequence[int]) -> Tensor:
+    """Keeps the first index of each axis that repeats."""
+    return tensor[tuple(slice(None if stride else 1) for stride in strides)]
+
+
+def as_laid_out(values: Tensor, name: str) -> Tensor:
+    """What a tensor will hold once a layout has made it repeat."""
+    return distinct(values, lay_out(name, values.shape).strides).expand(values.shape)

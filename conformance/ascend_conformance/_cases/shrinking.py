@@ -69,12 +69,17 @@ class _Shrinker:
                     return
 
     def _with_size(self, axis: Size, size: int) -> Axes:
-        """Sizes that are multiples of this one keep their quotients."""
-        old = int(self.best.axes[axis.name])
-        multiples = (
-            other.name for other in self._sizes if other.multiple_of == axis.name and other.name in self.best.axes
-        )
-        return {axis.name: size} | {name: int(self.best.axes[name]) // old * size for name in multiples}
+        """Sizes that are multiples of this one keep their quotients, and those that are like it stay equal."""
+        axes, changes = self.best.axes, {axis.name: size}
+        for other in (other for other in self._sizes if other.name in axes):
+            if other.multiple_of == axis.name:
+                changes[other.name] = int(axes[other.name]) // int(axes[axis.name]) * size
+            elif other.like == axis.name and axes[other.name] == axes[axis.name]:
+                changes[other.name] = size
+        return changes
+
+    def _accept_size(self, axis: Size, size: int) -> bool:
+        return self._accept(self._with_size(axis, size)) or self._accept({axis.name: size})
 
     def _reduce(self, axis: Size) -> None:
         if axis.name not in self.best.axes:
@@ -86,12 +91,12 @@ class _Shrinker:
 
         passing = 0
         for count in _ladder(current()):
-            if self._accept(self._with_size(axis, count * unit)):
+            if self._accept_size(axis, count * unit):
                 break
             passing = count
         while current() - passing > 1:
             middle = (current() + passing) // 2
-            if not self._accept(self._with_size(axis, middle * unit)):
+            if not self._accept_size(axis, middle * unit) or current() > middle:
                 passing = middle
 
 

@@ -1,5 +1,6 @@
 """The valid cases of an operator inside a domain."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -18,12 +19,17 @@ class Space:
     operator: Operator
     domain: Domain
 
+    @functools.cached_property
+    def laws_out_of_reach(self) -> dict[str, str]:
+        """Those whose further calls could leave the domain, each with an axis that is in the way."""
+        return {law.name: name for law in self.operator.laws for name in law.varies if self.domain.limits(name)}
+
     def nearest(self, wanted: Axes, seed: int = 0, budget: int = LARGE_CASE) -> Case | None:
         """The case closest to what is wanted; an axis that is left out takes its simplest value.
 
         Sizes are halved until the case costs no more than the budget, or the domain allows nothing smaller.
         """
-        axes = self._settle(wanted)
+        axes = self._settle(wanted) or self._settle_smaller(wanted)
         while axes is not None and (cost := self.operator.cost(axes)) > budget:
             sizes = [name for _, name in sorted((-size, name) for name, size in axes.items() if isinstance(size, int))]
             halved = (self._settle({**axes, name: self._halved(name, axes)}) for name in sizes)
@@ -38,9 +44,18 @@ class Space:
     def changed(self, case: Case, changes: Axes) -> Case | None:
         return self.nearest({**case.axes, **changes}, case.seed, LARGEST_CASE)
 
-    def edge_cases(self) -> list[Case]:
-        cases = (self.nearest(edge, seed) for seed, edge in enumerate(self.operator.edges))
+    def edge_cases(self, with_models: bool = False) -> list[Case]:
+        edges = [*self.operator.edges, *(self.operator.models if with_models else ())]
+        cases = (self.nearest(edge, seed) for seed, edge in enumerate(edges))
         return list({frozenset(case.axes.items()): case for case in cases if case is not None}.values())
+
+    def _settle_smaller(self, wanted: Axes) -> dict[str, AxisValue] | None:
+        """A size may call for more of a later one than the domain has."""
+        for shift in (1, 2, 4, 8, 16):
+            smaller = {name: -(-size >> shift) for name, size in wanted.items() if isinstance(size, int)}
+            if axes := self._settle({**wanted, **smaller}):
+                return axes
+        return None
 
     def _halved(self, name: str, axes: Axes) -> int:
         axis = self.operator.axis(name)
@@ -60,13 +75,20 @@ class Space:
 
     def _choice(self, axis: Choice, wanted: Axes, axes: Axes) -> str | None:
         allowed = [value for value in self.domain.choices(axis) if axis.permits(value, axes)]
+        if axis.name == "law":
+            allowed = [value for value in allowed if value not in self.laws_out_of_reach]
         return next((value for value in allowed if value == wanted.get(axis.name)), allowed[0] if allowed else None)
 
     def _size(self, axis: Size, wanted: Axes, axes: Axes) -> int | None:
         step = int(axes[axis.multiple_of]) if axis.multiple_of else 1
-        if (other := self.domain.equal.get(axis.name)) in axes:
-            return size if self.domain.nearest_size(axis, size := int(axes[other or ""]), step) == size else None
-        chosen = self.domain.nearest_size(axis, int(wanted.get(axis.name, 1)), step)
+        least = axis.at_least(axes)
+        others = self.domain.equal.get(axis.name), axis.tied_to(axes, self.domain.absent)
+        if fixed := {int(axes[other]) for other in others if other in axes}:
+            size = max(fixed)
+            return size if fixed == {self.domain.nearest_size(axis, size, step)} and size >= least else None
+        chosen = self.domain.nearest_size(axis, int(wanted.get(axis.name, axes.get(axis.like or "", 1))), step)
+        if chosen is not None and chosen < least:
+            chosen = self.domain.next_size(axis, least, upwards=True, step=step)
         # A divisor gives way to the sizes that it must divide, where the domain limits those.
         for multiple in self.operator.axes:
             if (

@@ -28,6 +28,11 @@ class Sparse:
         return self.values.dtype
 
 
+def cost_of_table(elements: int, filled_up_to: int) -> int:
+    """A sparse one is cheap, until it is larger than a 32-bit overflow needs: a device must hold all of it."""
+    return elements >> 12 if filled_up_to < elements <= 2**32 + 2**24 else elements
+
+
 def dtype_named(name: str) -> torch.dtype:
     dtype: torch.dtype = getattr(torch, name)
     return dtype

@@ -63,12 +63,16 @@ def _verdict(job: Job, settings: Settings, tally: Tally, faults: list[Fault]) ->
 
 def _notes(space: Space, settings: Settings, loaded: Loaded, tally: Tally) -> list[str]:
     notes = []
-    if missing := [option for option in space.operator.options if option not in loaded.offered]:
-        named = (
-            f"{name} (its `{loaded.near_misses[name]}` is a near miss)" if name in loaded.near_misses else name
-            for name in missing
+    if absent := space.operator.absent_options(loaded.offered):
+        remarks = {name: f" (its `{other}` is a near miss)" for name, other in loaded.near_misses.items()}
+        for group in space.operator.together:
+            remarks |= {name: f" (needs {', '.join(set(group) - {name})})" for name in group if name in loaded.offered}
+        notes.append(f"options not offered: {', '.join(name + remarks.get(name, '') for name in absent)}")
+        notes += space.operator.remarks(absent)
+    if tally.laws:
+        notes.append(
+            f"cases for each law: {', '.join(f'{name} {count}' for name, count in sorted(tally.laws.items()))}"
         )
-        notes.append(f"options not offered: {', '.join(named)}")
     if space.operator.runs_on_host and not tally.launches:
         notes.append("this operator's tensors stay on the host CPU")
     elif settings.target == "sim" and tally.judged and not tally.launches:
@@ -82,6 +86,7 @@ def _notes(space: Space, settings: Settings, loaded: Loaded, tally: Tally) -> li
 def write_up(job: Job, settings: Settings, space: Space, loaded: Loaded, tally: Tally, faults: list[Fault]) -> Check:
     verdict, reason = _verdict(job, settings, tally, faults)
     not_checked = sorted(tally.not_checked) + [f"{name}: it is not returned" for name in sorted(tally.omitted)]
+    not_checked += [f"the law `{law}`: the domain limits {axis}" for law, axis in space.laws_out_of_reach.items()]
     if verdict == "fail":
         not_checked += [f"{count} cases: {why}" for why, count in tally.undecided.items()]
     return Check(
@@ -98,6 +103,7 @@ def write_up(job: Job, settings: Settings, space: Space, loaded: Loaded, tally: 
         declined=dict(tally.declined),
         launches=tally.launches if settings.target == "sim" else None,
         bound_used=tally.bound_used,
+        precision=[errors.graded(*key) for key, errors in sorted(tally.errors.items()) if errors.count],
         notes=_notes(space, settings, loaded, tally),
         not_checked=not_checked,
         lines_never_run=list(map(str, tally.coverage.lines_never_run())),

@@ -18,7 +18,7 @@ from ascend_conformance._child.protocol import Loaded, Request, Setup
 from ascend_conformance._errors import UsageError
 from ascend_conformance._judging.symptom import Symptom
 from ascend_conformance._operators import find_operator
-from ascend_conformance._plan import Job, Settings
+from ascend_conformance._plan import PROFILES, Job, Settings
 from ascend_reports import Check
 
 # Draws for each case that is wanted: enough for an implementation that takes one case in twenty.
@@ -38,7 +38,7 @@ class _Checker:
         if self._job.case is not None:
             wanted, cases = 1, [self._job.case]
         else:
-            wanted, cases = self._settings.cases, space.edge_cases()
+            wanted, cases = self._settings.cases, space.edge_cases(PROFILES[self._settings.profile].has_models)
         if not cases:
             raise UsageError(
                 f"the domain {' '.join(space.domain.clauses)} has no valid case of at most {LARGEST_CASE:,} elements"
@@ -55,7 +55,7 @@ class _Checker:
 
     def _space(self, loaded: Loaded) -> Space:
         domain = Domain(self._operator.axes)
-        domain.without_options([option for option in self._operator.options if option not in loaded.offered])
+        domain.without_options(self._operator.absent_options(loaded.offered))
         for clause in split_clauses([*loaded.domain, *self._job.only]):
             domain.restrict(clause)
         space = Space(self._operator, domain)

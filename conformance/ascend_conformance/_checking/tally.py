@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from ascend_conformance._cases.case import Case
 from ascend_conformance._child.protocol import Outcome
+from ascend_conformance._judging.precision import Errors
 from ascend_conformance._judging.symptom import Symptom, SymptomKey
 from ascend_sim._coverage import Coverage
 
@@ -24,6 +25,8 @@ class Tally:
     accepted: list[Case] = field(default_factory=list)  # neither declined nor met with an exception
     coverage: Coverage = field(default_factory=Coverage)
     not_checked: set[str] = field(default_factory=set)
+    errors: dict[tuple[str, str], Errors] = field(default_factory=dict)  # by result and dtype
+    laws: Counter[str] = field(default_factory=Counter)
     compiled: dict[str, bool] = field(default_factory=dict)
 
     @property
@@ -42,6 +45,11 @@ class Tally:
             ] += 1
         elif not any(symptom.kind == "exception" for symptom in outcome.symptoms):
             self.accepted.append(case)
+        if outcome.law_was_tried:
+            self.laws[str(case.axes["law"])] += 1
+        for name, errors in outcome.errors.items():
+            key = name, str(case.axes["dtype"])
+            self.errors[key] = self.errors[key] + errors if key in self.errors else errors
         if outcome.bound_used is not None:
             self.bound_used = max(self.bound_used or 0.0, outcome.bound_used)
         for symptom in outcome.symptoms:

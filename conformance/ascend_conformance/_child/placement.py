@@ -1,21 +1,17 @@
 """Puts a case's tensors into guarded memory, and finds what a call did to that memory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ascend_conformance._cases.layouts import lay_out
+from ascend_conformance._cases.case import Arguments, Axes
+from ascend_conformance._cases.layouts import PART_OF, distinct, lay_out
 from ascend_conformance._cases.values import Sparse
 from ascend_conformance._judging.results import bits_of
 from ascend_conformance._judging.symptom import Symptom
 from ascend_sim._host import allocator
-
-
-def _distinct(tensor: Tensor, strides: Sequence[int]) -> Tensor:
-    """Keeps the first index of each axis that repeats."""
-    return tensor[tuple(slice(None if stride else 1) for stride in strides)]
 
 
 def overrun(name: str, offset: int, size: int) -> Symptom:
@@ -47,10 +43,10 @@ class Placed:
     def _fill(self, target: Tensor) -> None:
         strides, values = self._layout.strides, self._values
         if isinstance(values, Tensor):
-            _distinct(target, strides).copy_(_distinct(values, strides))
+            distinct(target, strides).copy_(distinct(values, strides))
             return
         for row, content in zip(values.rows.tolist(), values.values):
-            _distinct(target[row], strides[1:]).copy_(_distinct(content, strides[1:]))
+            distinct(target[row], strides[1:]).copy_(distinct(content, strides[1:]))
 
     def move_to(self, device: str) -> None:
         size, dtype = len(self._memory.bytes), self.host.dtype
@@ -99,3 +95,30 @@ class Placed:
 
     def _modified(self, message: str, index: tuple[int, ...] | None = None) -> Symptom:
         return Symptom(kind="input-modified", message=message, argument=self.name, index=index, variety=self.name)
+
+
+class PlacedView(Placed):
+    """The first columns of another input, which answers for the memory."""
+
+    def __init__(self, name: str, base: Placed, columns: int) -> None:
+        self.name, self.is_input, self._base = name, True, base
+        self.host = self.tensor = base.host[..., :columns]
+
+    def move_to(self, device: str) -> None:
+        self.tensor = self._base.tensor[..., : self.host.shape[-1]]
+
+    def damage(self) -> Iterator[Symptom]:
+        return iter(())
+
+
+def place_inputs(arguments: Arguments, axes: Axes) -> list[Placed]:
+    placed: dict[str, Placed] = {}
+    for name, value in arguments.items():
+        if isinstance(value, (Tensor, Sparse)):
+            layout = str(axes.get(f"strides.{name}"))
+            base = placed.get(layout.removeprefix(PART_OF))
+            if base is not None and base.host.shape[:-1] == value.shape[:-1]:
+                placed[name] = PlacedView(name, base, value.shape[-1])
+            else:
+                placed[name] = Placed(name, value, layout)
+    return list(placed.values())

@@ -6,6 +6,7 @@ from typing import Literal, TypeVar
 from msgspec import Struct, msgpack
 
 from ascend_conformance._cases.case import Case
+from ascend_conformance._judging.precision import Errors
 from ascend_conformance._judging.symptom import Symptom
 from ascend_sim._coverage import Coverage
 
@@ -34,6 +35,7 @@ class Loaded(Struct, kw_only=True):
 class Request(Struct, frozen=True):
     case: Case
     invalid: str | None = None
+    is_timed: bool = False
 
 
 class Evidence(Struct, kw_only=True):
@@ -44,12 +46,21 @@ class Evidence(Struct, kw_only=True):
     compiled: dict[str, bool] = {}  # by specialisation
 
 
+class Timing(Struct, frozen=True):
+    seconds: float
+    operations: int
+    bytes_moved: int
+
+
 class Outcome(Struct, kw_only=True):
     status: Literal["judged", "trivial", "declined", "undecided"] = "judged"
     reason: str = ""
     symptoms: list[Symptom] = []
     bound_used: float | None = None
     omitted: list[str] = []
+    errors: dict[str, Errors] = {}
+    law_was_tried: bool = False
+    timing: Timing | None = None
     launches: int = 0
     evidence: Evidence | None = None
     child_is_spent: bool = False

@@ -28,6 +28,8 @@ def preload() -> None:
 
 def _answer(trial: Trial, request: Request) -> Outcome:
     try:
+        if request.is_timed:
+            return trial.time(request.case)
         return trial.run_invalid(request.case, request.invalid) if request.invalid else trial.run(request.case)
     except Exception as error:
         where = traceback.extract_tb(error.__traceback__)[-1]

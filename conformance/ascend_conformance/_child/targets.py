@@ -2,6 +2,7 @@
 
 import importlib
 import math
+import statistics
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +17,10 @@ from ascend_sim import Finding
 from ascend_sim._host import allocator, npu_device
 from ascend_sim._patches import Patches
 from ascend_sim._simulation import Simulation
+
+_WARM_UP_CALLS, _TIMED_CALLS = 3, 21
+# More than the L2 cache of any NPU or GPU.
+_CACHE_BYTES = 512 << 20
 
 
 class Target:
@@ -37,6 +42,9 @@ class Target:
 
     def finish(self) -> None:
         """Waits for the device, whose errors surface here."""
+
+    def time(self, call: Callable[[], object]) -> float:
+        raise UsageError(f"time on {self.name} says nothing of a device's speed")
 
     def symptoms(self) -> list[Symptom]:
         return []
@@ -111,6 +119,23 @@ class Device(Target):
 
     def finish(self) -> None:
         self._runtime.synchronize()
+
+    def time(self, call: Callable[[], object]) -> float:
+        """The median between device events, each call starting with a cold cache. Poisoning is off meanwhile."""
+        self._patches.close()
+        flush, times = torch.zeros(_CACHE_BYTES, dtype=torch.int8, device=self._kind), []
+        try:
+            for _ in range(_WARM_UP_CALLS + _TIMED_CALLS):
+                start, end = (self._runtime.Event(enable_timing=True) for _ in range(2))
+                flush.zero_()
+                start.record()
+                call()
+                end.record()
+                self.finish()
+                times.append(start.elapsed_time(end) / 1e3)
+        finally:
+            allocator.poison_new_tensors(self._patches, self.guarding)
+        return float(statistics.median(times[_WARM_UP_CALLS:]))
 
 
 def open_target(setup: Setup, on_activity: Callable[[str], None]) -> Target:

@@ -5,19 +5,19 @@ from dataclasses import dataclass
 
 import msgspec
 import torch
-from torch import Tensor
 
-from ascend_conformance._cases.case import Case
-from ascend_conformance._cases.values import Sparse
+from ascend_conformance._cases.case import Arguments, Case
+from ascend_conformance._cases.random import Random
 from ascend_conformance._child.implementation import Implementation
-from ascend_conformance._child.placement import Placed, overrun
-from ascend_conformance._child.protocol import Outcome
+from ascend_conformance._child.placement import Placed, overrun, place_inputs
+from ascend_conformance._child.protocol import Outcome, Timing
 from ascend_conformance._child.targets import Target
 from ascend_conformance._child.tracebacks import describe_error, message_of, symptom_of
 from ascend_conformance._judging.expected import Expected
+from ascend_conformance._judging.laws import LawTrial
 from ascend_conformance._judging.results import judge
 from ascend_conformance._judging.symptom import Symptom
-from ascend_conformance._operator import Arguments, Operator
+from ascend_conformance._operator import Operator
 from ascend_sim import KernelFault, SetupError, Unsupported
 
 _OUT_OF_MEMORY = ("can't allocate memory", "out of memory")
@@ -60,13 +60,22 @@ class Trial:
         """The status is `declined` if the input was refused, as it should be."""
         arguments = self.operator.arguments(case)
         arguments |= self.operator.invalid[label](arguments)
-        call = self._call(arguments, self._place(arguments, case), 0)
+        call = self._call(arguments, place_inputs(arguments, case.axes), 0)
         is_refused = call.error is not None and not isinstance(call.error, KernelFault) and not call.broke_the_device
         return Outcome(status="declined" if is_refused else "judged", child_is_spent=call.broke_the_device)
 
-    def _place(self, arguments: Arguments, case: Case) -> list[Placed]:
-        tensors = {name: value for name, value in arguments.items() if isinstance(value, (Tensor, Sparse))}
-        return [Placed(name, value, str(case.axes.get(f"strides.{name}"))) for name, value in tensors.items()]
+    def time(self, case: Case) -> Outcome:
+        """The results are not judged: a workload is too large for the references' bounds."""
+        assert self.operator.work is not None
+        arguments = self.operator.arguments(case)
+        placed = place_inputs(arguments, case.axes)
+        operations, bytes_moved = self.operator.work(**arguments | {each.name: each.host for each in placed})
+        outcome, has_results = self._outcome_of(self._call(arguments, placed, 0, guarded=False))
+        if has_results:
+            arguments |= {each.name: each.tensor for each in placed}
+            seconds = self.target.time(lambda: self.implementation(arguments))
+            outcome.timing = Timing(seconds, operations, bytes_moved)
+        return outcome
 
     def _call(self, arguments: Arguments, placed: Sequence[Placed], config: int, guarded: bool = True) -> _Call:
         for each in placed if not self.operator.runs_on_host else ():
@@ -89,8 +98,9 @@ class Trial:
 
     def _run(self, case: Case, config: int, guarded: bool = True) -> Outcome:
         arguments = self.operator.arguments(case)
-        placed = self._place(arguments, case)
-        expected = self.operator.expect(**arguments | {each.name: each.host for each in placed})
+        placed = place_inputs(arguments, case.axes)
+        on_host = arguments | {each.name: each.host for each in placed}
+        expected = self.operator.expect(**on_host)
         if case.axes.get("out") == "given":
             form = torch.empty(expected[0].value.shape, dtype=expected[0].dtype, device="meta")
             placed.append(Placed("out", form, str(case.axes["strides.out"]), is_input=False))
@@ -98,21 +108,47 @@ class Trial:
         # Guarded tensors cannot grow, which is the suite's doing and no fault.
         if guarded and "not resizable" in str(call.error):
             return self._run(case, config, guarded=False)
+        outcome, has_results = self._outcome_of(call)
+        if has_results:
+            self._judge(outcome, expected, call.returned, placed)
+            law = next((law for law in self.operator.laws if law.name == case.axes.get("law")), None)
+            if law is not None and not _has_error(outcome.symptoms):
+                variant = law.vary(on_host, Random(f"{case.seed}/law"))
+                if variant is not None:
+                    self._try_law(outcome, LawTrial(law, variant, expected, call.returned), case, config, guarded)
+        return outcome
+
+    def _outcome_of(self, call: _Call) -> tuple[Outcome, bool]:
+        """What a call came to before its results are looked at, and whether it has any."""
         outcome = Outcome(
             symptoms=self.target.symptoms(), launches=self.target.launches, child_is_spent=call.broke_the_device
         )
         stopped_by_simulator = any(s.severity == "error" and s.kind != "on-chip-overflow" for s in outcome.symptoms)
         if stopped_by_simulator:
-            return outcome
+            return outcome, False
         if reason := self.target.undecided() or _why_undecided(call.error):
             outcome.status, outcome.reason = "undecided", reason
         elif isinstance(call.error, NotImplementedError):
             outcome.status, outcome.reason = "declined", message_of(call.error) or "NotImplementedError"
         elif call.error is not None:
             outcome.symptoms.append(symptom_of(call.error))
-        else:
-            self._judge(outcome, expected, call.returned, placed)
-        return outcome
+        return outcome, call.error is None and outcome.status == "judged"
+
+    def _try_law(self, outcome: Outcome, trial: LawTrial, case: Case, config: int, guarded: bool) -> None:
+        for arguments in trial.variant.calls:
+            call = self._call(arguments, place_inputs(arguments, case.axes), config, guarded)
+            further, has_results = self._outcome_of(call)
+            outcome.symptoms += further.symptoms
+            outcome.launches += further.launches
+            outcome.child_is_spent |= further.child_is_spent
+            if further.status == "undecided":
+                outcome.status, outcome.reason = further.status, further.reason
+            if not has_results:
+                return
+            trial.add(call.returned)
+        if (symptoms := trial.judge()) is not None:
+            outcome.symptoms += symptoms
+            outcome.law_was_tried = True
 
     def _judge(
         self, outcome: Outcome, expected: Sequence[Expected], returned: object, placed: Sequence[Placed]
@@ -130,7 +166,7 @@ class Trial:
             judgement = judge(expected, answer, placed[0].host)
             outcome.symptoms += judgement.symptoms
         outcome.symptoms += damage
-        outcome.bound_used, outcome.omitted = judgement.bound_used, judgement.omitted
+        outcome.bound_used, outcome.omitted, outcome.errors = judgement.bound_used, judgement.omitted, judgement.errors
         if judgement.is_trivial and not _has_error(outcome.symptoms):
             outcome.status = "trivial"
 

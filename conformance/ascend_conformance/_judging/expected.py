@@ -35,6 +35,7 @@ class Bounded:
     tight: Tensor
     loose: Tensor
     optional: bool = False  # the implementation may return None for it
+    benchmark: Tensor | None = None  # from plain operators in the same precision, for Huawei's ratios
 
 
 Expected = Exact | Bounded

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from ascend_conformance._judging.expected import Bounded, Exact, Expected
+from ascend_conformance._judging.precision import Errors, measure_errors
 from ascend_conformance._judging.symptom import Symptom
 from ascend_sim._host.allocator import POISON
 
@@ -21,6 +22,7 @@ class Judgement:
     bound_used: float | None = None
     is_trivial: bool = False
     omitted: list[str] = field(default_factory=list)
+    errors: dict[str, Errors] = field(default_factory=dict)
 
 
 def bits_of(tensor: Tensor) -> Tensor:
@@ -49,17 +51,17 @@ def _error(expected: Bounded, actual: Tensor) -> Tensor:
     return (actual.double() - expected.value).abs().masked_fill(actual == expected.value, 0)
 
 
-def _show(tensor: Tensor, index: tuple[int, ...]) -> str:
+def show_element(tensor: Tensor, index: tuple[int, ...]) -> str:
     value = tensor[index].item()
     return f"{value:.9g}" if isinstance(value, float) else str(value)
 
 
-def _place(flags: Tensor, weights: Tensor | None = None) -> tuple[int, ...]:
+def first_index(flags: Tensor, weights: Tensor | None = None) -> tuple[int, ...]:
     ranked = flags.to(torch.uint8) if weights is None else weights.where(flags, -1)
     return tuple(map(int, np.unravel_index(int(ranked.argmax()), flags.shape)))
 
 
-def _share(flags: Tensor) -> str:
+def share_of(flags: Tensor) -> str:
     return f"{int(flags.sum()):,} of {flags.numel():,} elements"
 
 
@@ -75,8 +77,8 @@ def _wrong_values(expected: Expected, actual: Tensor, wrong: Tensor) -> Iterator
         flags, wrong = flags & wrong, wrong & ~flags
         if not flags.any():
             continue
-        index = _place(flags)
-        element, wanted = f"{expected.name}{list(index)}", _show(expected.value, index)
+        index = first_index(flags)
+        element, wanted = f"{expected.name}{list(index)}", show_element(expected.value, index)
         if isinstance(expected, Bounded) and expected.value[index].isfinite() and expected.loose[index]:
             wanted += f" ± {expected.loose[index].item():.2g}"
         if variety == "unwritten":
@@ -84,8 +86,8 @@ def _wrong_values(expected: Expected, actual: Tensor, wrong: Tensor) -> Iterator
             message = f"{element} was never written, or was copied from outside the inputs; it should be {wanted}"
         else:
             kind, remark = "wrong-value", f", an {variety}," if variety.endswith("flow") else ","
-            message = f"{element} is {_show(actual, index)}{remark} but should be {wanted}"
-        details = f"{message} ({_share(flags)})"
+            message = f"{element} is {show_element(actual, index)}{remark} but should be {wanted}"
+        details = f"{message} ({share_of(flags)})"
         yield Symptom(
             kind=kind, message=details, argument=expected.name, index=index, variety=f"{expected.name} {variety}"
         )
@@ -96,10 +98,10 @@ def _judge_precision(expected: Bounded, actual: Tensor, judgement: Judgement) ->
     used = (error / expected.tight).masked_fill(error == 0, 0).clamp(max=1e30)
     judgement.bound_used = max(judgement.bound_used or 0.0, float(used.max()) if used.numel() else 0.0)
     if (coarse := used > 1).any():
-        index = _place(coarse, used)
+        index = first_index(coarse, used)
         message = (
-            f"{expected.name}{list(index)} is {_show(actual, index)}, but fp32 arithmetic would give "
-            f"{_show(expected.value, index)} ± {expected.tight[index].item():.2g} ({_share(coarse)}); "
+            f"{expected.name}{list(index)} is {show_element(actual, index)}, but fp32 arithmetic would give "
+            f"{show_element(expected.value, index)} ± {expected.tight[index].item():.2g} ({share_of(coarse)}); "
             "rounding scores, operands or the LSE to the input's dtype explains this"
         )
         judgement.symptoms.append(
@@ -127,8 +129,12 @@ def _would_pass(expected: Expected, answer: Tensor) -> bool:
     )
 
 
+def as_results(returned: object) -> list[Any]:
+    return list(returned) if isinstance(returned, (tuple, list)) else [returned]
+
+
 def judge(expectations: Sequence[Expected], returned: object, first_input: Tensor) -> Judgement:
-    results: list[Any] = list(returned) if isinstance(returned, (tuple, list)) else [returned]
+    results = as_results(returned)
     if len(results) not in (1, len(expectations)):
         wanted = ", ".join(expected.name for expected in expectations)
         return Judgement([Symptom(kind="wrong-type", message=f"{len(results)} results were returned for: {wanted}")])
@@ -145,6 +151,8 @@ def judge(expectations: Sequence[Expected], returned: object, first_input: Tenso
             judgement.symptoms.append(symptom)
             continue
         actual = actual.detach().cpu()
+        if isinstance(expected, Bounded) and expected.benchmark is not None:
+            judgement.errors[expected.name] = measure_errors(actual, expected.benchmark, expected.value)
         if (wrong := _is_wrong(expected, actual)).any():
             judgement.symptoms += _wrong_values(expected, actual, wrong)
         elif isinstance(expected, Bounded):

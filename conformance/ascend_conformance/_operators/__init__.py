@@ -2,9 +2,30 @@
 
 from ascend_conformance._errors import unknown
 from ascend_conformance._operator import Operator
-from ascend_conformance._operators import coarsen_mask, gather, reverse_by_length, softmax_lse
+from ascend_conformance._operators import (
+    attention,
+    attention_backward,
+    coarsen_mask,
+    gather,
+    merge_attention,
+    paged_attention,
+    reverse_by_length,
+    softmax_lse,
+    varlen_attention,
+)
 
-OPERATORS = {module.OPERATOR.name: module.OPERATOR for module in (softmax_lse, gather, reverse_by_length, coarsen_mask)}
+_MODULES = (
+    attention,
+    attention_backward,
+    varlen_attention,
+    paged_attention,
+    merge_attention,
+    softmax_lse,
+    gather,
+    reverse_by_length,
+    coarsen_mask,
+)
+OPERATORS = {module.OPERATOR.name: module.OPERATOR for module in _MODULES}
 
 
 def find_operator(name: str) -> Operator:

@@ -4,12 +4,13 @@ import torch
 
 import ascend_references
 from ascend_conformance._cases.axes import Size
+from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.masks import MASK_VALUES, mask_values
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import as_tensor
 from ascend_conformance._judging.expected import Exact
-from ascend_conformance._operator import Arguments, Operator
+from ascend_conformance._operator import Operator
 
 
 def _build(axes: Any, random: Random) -> Arguments:

@@ -7,11 +7,20 @@ from torch import Tensor
 
 import ascend_references
 from ascend_conformance._cases.axes import Choice, Size
+from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.random import Random
-from ascend_conformance._cases.values import INDEX_DTYPE, Sparse, as_tensor, dtype_named, payload, payload_axis
+from ascend_conformance._cases.values import (
+    INDEX_DTYPE,
+    Sparse,
+    as_tensor,
+    cost_of_table,
+    dtype_named,
+    payload,
+    payload_axis,
+)
 from ascend_conformance._judging.expected import Exact
-from ascend_conformance._operator import Arguments, Operator
+from ascend_conformance._operator import Operator
 
 # In a table with more elements, only the rows that are gathered get values.
 _FILLED_UP_TO = 1 << 26
@@ -57,8 +66,7 @@ def _build(axes: Any, random: Random) -> Arguments:
 
 
 def _cost(axes: Any) -> int:
-    elements = axes["R"] * axes["C"]
-    return int(max(axes["M"], 1) * max(axes["C"], 1) + (elements if elements <= _FILLED_UP_TO else elements >> 12))
+    return int(max(axes["M"], 1) * max(axes["C"], 1) + cost_of_table(axes["R"] * axes["C"], _FILLED_UP_TO))
 
 
 OPERATOR = Operator(

@@ -4,11 +4,12 @@ import numpy as np
 
 import ascend_references
 from ascend_conformance._cases.axes import Choice, Size
+from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import FLOAT_DTYPE, INDEX_DTYPE, as_tensor, dtype_named, payload, payload_axis
 from ascend_conformance._judging.expected import Exact
-from ascend_conformance._operator import Arguments, Operator
+from ascend_conformance._operator import Operator
 
 
 def _build(axes: Any, random: Random) -> Arguments:

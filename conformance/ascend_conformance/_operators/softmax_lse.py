@@ -9,11 +9,12 @@ from torch import Tensor
 
 import ascend_references
 from ascend_conformance._cases.axes import Choice, Size
+from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import FLOAT_DTYPE, as_tensor, dtype_named
 from ascend_conformance._judging.expected import FP32_ROUNDOFF, Bounded, roundoff
-from ascend_conformance._operator import Arguments, Operator
+from ascend_conformance._operator import Operator
 
 _RECIPES: list[str | tuple[str, ...]] = [
     "normal",
@@ -87,9 +88,10 @@ def _expect(x: Tensor) -> list[Bounded]:
     loose_out = tight_out + torch.minimum(
         out * exponent.expm1() + (out == 0) * largest, torch.maximum(largest - out, out)
     )
+    plain_out, plain_lse = x.float().softmax(-1).to(x.dtype), x.float().logsumexp(-1, keepdim=True)
     return [
-        Bounded("out", out, x.dtype, tight_out, loose_out),
-        Bounded("lse", lse, torch.float32, tight_lse, tight_lse + lse_shift + 4 * u, optional=True),
+        Bounded("out", out, x.dtype, tight_out, loose_out, benchmark=plain_out),
+        Bounded("lse", lse, torch.float32, tight_lse, tight_lse + lse_shift + 4 * u, True, benchmark=plain_lse),
     ]
 
 

@@ -1,7 +1,19 @@
 """The references again, in numpy and by other methods, so that each version checks the other. Inputs must be valid."""
 
+from ascend_references.numpy._attention import attention, attention_backward, merge_attention
 from ascend_references.numpy._masks import coarsen_mask
 from ascend_references.numpy._movement import gather, reverse_by_length
+from ascend_references.numpy._ragged import paged_attention, varlen_attention
 from ascend_references.numpy._softmax import softmax_lse
 
-__all__ = ["coarsen_mask", "gather", "reverse_by_length", "softmax_lse"]
+__all__ = [
+    "attention",
+    "attention_backward",
+    "coarsen_mask",
+    "gather",
+    "merge_attention",
+    "paged_attention",
+    "reverse_by_length",
+    "softmax_lse",
+    "varlen_attention",
+]

@@ -1,0 +1,101 @@
+"""Laws: further calls whose results must agree with those of a case."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from torch import Tensor
+
+from ascend_conformance._cases.axes import Choice
+from ascend_conformance._cases.case import Arguments
+from ascend_conformance._cases.layouts import FAR, REPEATING
+from ascend_conformance._cases.random import Random
+from ascend_conformance._judging.expected import Bounded, Expected
+from ascend_conformance._judging.results import as_results, first_index, share_of, show_element
+from ascend_conformance._judging.symptom import Symptom
+
+Results = list[Any]
+# Results that are merged carry the errors of their values and twice those of their LSEs.
+_MERGED_SLACK = 3
+
+
+@dataclass(frozen=True)
+class Variant:
+    calls: Sequence[Arguments]
+    part: Callable[[int, Tensor], Tensor] = lambda number, result: result  # of each result that the calls give again
+    merge: Callable[[Sequence[Results]], Sequence[Tensor]] | None = None  # without it, the last call counts
+
+
+@dataclass(frozen=True)
+class Law:
+    name: str
+    change: str  # completes "when …"
+    vary: Callable[[Arguments, Random], Variant | None]
+    varies: Sequence[str] = ()  # axes along which the calls may leave the case
+    applies: Callable[[Any], bool] = lambda axes: True
+    severity: Literal["error", "warning"] = "error"
+
+
+def law_axis(laws: Sequence[Law]) -> Choice:
+    by_name = {law.name: law for law in laws}
+
+    def permits(name: str, axes: Any) -> bool:
+        # A layout that repeats would change the values of a variant, and a far one costs too much.
+        layouts = {value for axis, value in axes.items() if axis.startswith("strides.")}
+        is_plain = axes.get("out") != "given" and layouts.isdisjoint([*REPEATING, *FAR])
+        return name == "none" or (is_plain and by_name[name].applies(axes))
+
+    return Choice("law", "further calls that must agree with the first", ["none", *by_name], {"none": 8}, permits)
+
+
+def _copied(returned: object) -> Results:
+    return [x.detach().to("cpu", copy=True) if isinstance(x, Tensor) else None for x in as_results(returned)]
+
+
+class LawTrial:
+    def __init__(self, law: Law, variant: Variant, expected: Sequence[Expected], returned: object) -> None:
+        self.variant, self._law, self._expected, self._returned = variant, law, expected, returned
+        self._first = _copied(returned)
+        self._further: list[Results] = []
+        self._was_overwritten = False
+
+    def add(self, returned: object) -> None:
+        self._further.append(_copied(returned))
+        pairs = zip(self._first, _copied(self._returned))
+        self._was_overwritten |= any(before is not None and not before.equal(now) for before, now in pairs)
+
+    def judge(self) -> list[Symptom] | None:
+        """None if the law needs a result that is not returned."""
+        if self._was_overwritten:
+            message = "a later call overwrote the results of an earlier one, so the two share memory"
+            return [Symptom(kind="broken-law", message=message, variety="shared results")]
+        results: Sequence[Any] = self._further[-1]
+        if self.variant.merge is not None:
+            if any(len(each) < len(self._expected) or any(x is None for x in each) for each in self._further):
+                return None
+            results = self.variant.merge(self._further)
+        found = (self._compare(number, result) for number, result in enumerate(results[: len(self._first)]))
+        return sorted(filter(None, found), key=lambda symptom: symptom.severity)[:1]
+
+    def _compare(self, number: int, result: Tensor | None) -> Symptom | None:
+        expected, law = self._expected[number], self._law
+        if self._first[number] is None or not isinstance(expected, Bounded):
+            return None
+        first, value, bound = (
+            self.variant.part(number, x) for x in (self._first[number], expected.value, expected.loose)
+        )
+        if result is None or result.shape != first.shape:
+            return Symptom(kind="broken-law", message=f"{expected.name} has another form when {law.change}")
+        slack = 1 if self.variant.merge is None else _MERGED_SLACK
+        flags = ~(((result - value).abs() <= slack * bound) | (result == value))
+        kind, severity, remark = "broken-law", law.severity, ""
+        if not flags.any():
+            if self.variant.merge is not None or not (flags := result != first).any():
+                return None
+            kind, severity, remark = "unstable-bits", "warning", "; both are within the bound"
+        index = first_index(flags)
+        message = (
+            f"{expected.name}{list(index)} changes from {show_element(first, index)} to {show_element(result, index)} "
+            f"when {law.change} ({share_of(flags)}){remark}"
+        )
+        return Symptom(kind=kind, severity=severity, message=message, argument=expected.name, variety=law.name)

@@ -1,0 +1,76 @@
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import ascend_references
+from ascend_conformance._cases.case import Arguments
+from ascend_conformance._cases.random import Random
+from ascend_conformance._judging.expected import Bounded
+from ascend_conformance._judging.laws import Results, Variant
+from ascend_conformance._operator import Operator
+from ascend_conformance._operators._attention import dense, laws
+from ascend_conformance._operators._attention.axes import SINKS, remark_on_align
+from ascend_conformance._operators._attention.bounds import estimate
+from ascend_conformance._operators._attention.values import scores_axis
+from ascend_references._torch.layouts import from_bnsd, to_bnsd
+
+
+def _expect(**arguments: Any) -> list[Bounded]:
+    out, lse = estimate(dense.problem_of(arguments))
+    out = out.map(lambda x: from_bnsd(x, arguments["layout"]))
+    return [out.expected("out", arguments["q"].dtype), lse.expected("lse", torch.float32)]
+
+
+def _can_split(axes: Any) -> bool:
+    is_aligned = axes["causal"] == "False" or (axes["align"] == "bottom_right" and axes["Skv"] > axes["Sq"])
+    return bool(is_aligned and axes["window"] == "none" and axes["Skv"] > 1 and axes["B"] and axes["Sq"])
+
+
+def _split(given: Arguments, random: Random) -> Variant:
+    """Under a causal mask, the first part is a prefix that every query sees."""
+    layout, axis = given["layout"], given["layout"].index("S")
+    keys = given["k"].shape[axis]
+    cut = 1 + int(random.below(keys - (given["q"].shape[axis] if given["causal"] else 1), [1])[0])
+    calls = [given | {"causal": False, "sinks": None}, dict(given)]
+    for call, span in zip(calls, ((0, cut), (cut, keys - cut))):
+        call |= {name: given[name].narrow(axis, *span) for name in "kv"}
+        call |= {n: given[n].narrow(-1, *span) for n in ("mask", "bias") if n in given and given[n].shape[-1] > 1}
+
+    def merge(parts: Sequence[Results]) -> tuple[Tensor, Tensor]:
+        out, lse = laws.merge_tokens([[to_bnsd("out", out, layout, lse.shape[1]), lse] for out, lse in parts])
+        return from_bnsd(out, layout), lse
+
+    return Variant(calls, merge=merge)
+
+
+_LONG_ROWS = {"B": 1, "Hkv": 1, "Hq": 1, "Sq": 16, "D": 4, "values.q": "faint_tail"}
+
+OPERATOR = Operator(
+    reference=ascend_references.attention,
+    signature="q [B, Hq, Sq, D], k [B, Hkv, Skv, D], v [B, Hkv, Skv, Dv] -> out [B, Hq, Sq, Dv], lse [B, Hq, Sq]",
+    own_axes=[*dense.dense_axes("lowest"), *SINKS, scores_axis()],
+    build=dense.build_dense,
+    expect=_expect,
+    cost=dense.dense_cost,
+    edges=dense.dense_edges(
+        {"Sq": 9, "Skv": 4, "causal": "True", "sinks": "normal", "strides.sinks": "stepped"},
+        {"Hq": 6, "sinks": "extreme", "softcap": "30"},
+        {"Skv": 200, "bias": "lowest"},
+        {"Sq": 19, "causal": "True", "values.q": "very_negative", "dtype": "float16"},
+        {"Sq": 2, "Skv": 300, "causal": "True", "law": "split"},
+        {"law": "split"},
+        {"out": "given", "strides.out": "permuted"},
+        *(_LONG_ROWS | {"Skv": 32_771, "dtype": dtype} for dtype in ("bfloat16", "float16")),
+        _LONG_ROWS | {"Sq": 1, "Skv": 131_075, "values.q": "last_key"},
+    ),
+    invalid=dense.INVALID,
+    laws=[laws.repeat("q"), *dense.DENSE_LAWS, laws.split(_split, ["Skv"], _can_split)],
+    models=dense.MODELS,
+    redrawn=("Sq", "Skv", "values.q", "law"),
+    together=[("layout", "heads")],
+    remarks=remark_on_align,
+    workloads=dense.WORKLOADS,
+    work=dense.dense_work,
+)

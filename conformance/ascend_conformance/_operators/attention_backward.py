@@ -1,0 +1,76 @@
+from typing import Any
+
+import numpy as np
+
+import ascend_references
+from ascend_conformance._cases.axes import Choice
+from ascend_conformance._cases.case import Arguments
+from ascend_conformance._cases.layouts import PART_OF, as_laid_out, strides_axis
+from ascend_conformance._cases.random import Random
+from ascend_conformance._cases.values import as_tensor
+from ascend_conformance._judging.expected import Bounded
+from ascend_conformance._operator import Operator
+from ascend_conformance._operators._attention import dense, laws
+from ascend_conformance._operators._attention.axes import remark_on_align
+from ascend_conformance._operators._attention.gradient_bounds import estimate_gradients
+from ascend_conformance._operators._attention.values import scores_axis
+from ascend_references._torch.layouts import from_bnsd, to_bnsd
+
+
+def _build(axes: Any, random: Random) -> Arguments:
+    """The saved results come from the inputs as they will lie in memory."""
+    arguments = dense.build_dense(axes, random)
+    for name in ("q", "k", "v", "mask", "bias"):
+        if name in arguments:
+            arguments[name] = as_laid_out(arguments[name], axes[f"strides.{name}"])
+    if axes["strides.v"].startswith(PART_OF):
+        arguments["v"] = arguments["k"][..., : axes["Dv"]]
+    out, lse = ascend_references.attention(**arguments)
+    shape = [axes[name] for name in ("B", "Hq", "Sq", "Dv")]
+    upstream = (random / "grad_out").normal(shape) if axes["values.grad_out"] == "normal" else np.full(shape, 0.03)
+    return {"grad_out": from_bnsd(as_tensor(upstream, out.dtype), axes["layout"]), **arguments, "out": out, "lse": lse}
+
+
+def _expect(**arguments: Any) -> list[Bounded]:
+    problem, layout = dense.problem_of(arguments), arguments["layout"]
+    grad_out, out = (to_bnsd(name, arguments[name], layout, problem.q.shape[1]) for name in ("grad_out", "out"))
+    gradients = estimate_gradients(problem, grad_out, out, arguments["lse"])
+    return [
+        gradient.map(lambda x: from_bnsd(x, layout)).expected(name, out.dtype)
+        for name, gradient in zip(("dq", "dk", "dv"), gradients)
+    ]
+
+
+_LONG_COLUMNS = {"B": 1, "Hkv": 1, "Hq": 1, "Skv": 2, "D": 4, "values.q": "flat", "values.grad_out": "constant"}
+
+OPERATOR = Operator(
+    reference=ascend_references.attention_backward,
+    signature="grad_out, q, k, v, out, lse, as attention has them -> dq, dk, dv",
+    own_axes=[
+        *dense.dense_axes(),
+        # Weights are not normalised again, so a huge score that is rounded to half precision has no finite bound.
+        scores_axis(permits=lambda value, axes: value != "very_negative" or axes["dtype"] == "float32"),
+        Choice("values.grad_out", "the upstream gradient", ["normal", "constant"], {"normal": 20}),
+        strides_axis("grad_out", "expanded_all"),
+        strides_axis("out", may_repeat=False),
+        strides_axis("lse", may_repeat=False),
+    ],
+    build=_build,
+    expect=_expect,
+    cost=lambda axes: dense.dense_cost(axes) * 3 // 2,
+    edges=dense.dense_edges(
+        *({"strides.grad_out": layout} for layout in ("expanded_all", "permuted")),
+        {"strides.out": "permuted"},
+        {"strides.lse": "transposed"},
+        *(_LONG_COLUMNS | {"Sq": 32_771, "dtype": dtype} for dtype in ("bfloat16", "float16")),
+        {"B": 1, "Hkv": 1, "Hq": 1, "Sq": 2, "Skv": 16_411, "D": 4, "values.q": "last_key"},
+    ),
+    invalid={**dense.INVALID, "an LSE for twice the queries": lambda given: {"lse": given["lse"].repeat(1, 1, 2)}},
+    laws=[laws.repeat("grad_out"), *dense.DENSE_LAWS],
+    models=dense.MODELS,
+    redrawn=("Sq", "Skv", "values.q", "law"),
+    together=[("layout", "heads")],
+    remarks=remark_on_align,
+    workloads=dense.WORKLOADS,
+    work=dense.dense_work,
+)

@@ -1,0 +1,113 @@
+"""What the forward and backward kernels share.
+
+A tile of queries is either tokens of one head or, if that takes fewer tiles, heads of one token that share their keys.
+Both are rows at a fixed stride under a plain range mask, which is what Ascend copies in bulk.
+"""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+
+def kernel(function: Callable[..., None]) -> Any:
+    """Sizes and strides vary from call to call, and should not each cost a compilation."""
+    parameters = inspect.signature(function).parameters.values()
+    return triton.jit(function, do_not_specialize=[p.name for p in parameters if p.annotation is p.empty])
+
+
+def launch_options(tensor: Tensor) -> dict[str, int]:
+    """Pipelining would overflow a GPU's shared memory at large head sizes, and Ascend complains of the option."""
+    return {"num_stages": 1} if tensor.is_cuda else {}
+
+
+def count_tiles(tokens: int, group: int, rows: int) -> int:
+    return int(min(group * triton.cdiv(tokens, rows), tokens * triton.cdiv(group, rows)))
+
+
+def padded_width(width: int) -> int:
+    return int(max(triton.next_power_of_2(width), 64))
+
+
+@triton.jit
+def tiles_in(tokens, group, ROWS: tl.constexpr):
+    return tl.minimum(group * tl.cdiv(tokens, ROWS), tokens * tl.cdiv(group, ROWS))
+
+
+@triton.jit
+def locate(tile, tokens, group, ROWS: tl.constexpr):
+    """The first row's token and head, the number of rows, and 1 if rows step through tokens, else 0."""
+    by_token = group * tl.cdiv(tokens, ROWS) <= tokens * tl.cdiv(group, ROWS)
+    inner = tl.where(by_token, tokens, group)
+    per_outer = tl.maximum(tl.cdiv(inner, ROWS), 1)
+    outer = tile // per_outer
+    first = tile % per_outer * ROWS
+    token = tl.where(by_token, first, outer).to(tl.int32)
+    head = tl.where(by_token, outer, first).to(tl.int32)
+    return token, head, tl.minimum(inner - first, ROWS).to(tl.int32), by_token.to(tl.int32)
+
+
+@triton.jit
+def rows_at(batch, head, token, by_token, batch_stride, head_stride, token_stride):
+    """The offset of a tile's first row, and the step to the next."""
+    start = batch.to(tl.int64) * batch_stride + head.to(tl.int64) * head_stride + token.to(tl.int64) * token_stride
+    return start, tl.where(by_token == 1, token_stride, head_stride).to(tl.int64)
+
+
+@triton.jit
+def load_tile(start, step, count, width, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+    rows = tl.arange(0, ROWS)[:, None]
+    columns = tl.arange(0, COLUMNS)[None, :]
+    return tl.load(start + rows * step.to(tl.int64) + columns, (rows < count) & (columns < width), other=0)
+
+
+@triton.jit
+def store_tile(start, step, count, width, values):
+    rows = tl.arange(0, values.shape[0])[:, None]
+    columns = tl.arange(0, values.shape[1])[None, :]
+    tl.store(start + rows * step.to(tl.int64) + columns, values, (rows < count) & (columns < width))
+
+
+@triton.jit
+def product(left, right):
+    return tl.dot(left.to(right.dtype), right, input_precision="ieee")
+
+
+@triton.jit
+def capped(scores, softcap):
+    if softcap > 0:
+        scores = softcap - 2 * softcap / (tl.exp(2 * scores / softcap) + 1)
+    return scores
+
+
+@triton.jit
+def hide(scores, lowest, highest, by_token, count):
+    """The first row sees the columns from `lowest` to `highest`. Ascend's vector unit compares only floats."""
+    columns = tl.arange(0, scores.shape[1]).to(tl.float32)[None, :]
+    distance = columns - (tl.arange(0, scores.shape[0]) * by_token).to(tl.float32)[:, None]
+    visible = (distance >= lowest.to(tl.float32)) & (distance <= highest.to(tl.float32))
+    return tl.where(visible & (columns < count.to(tl.float32)), scores, -float("inf"))
+
+
+@triton.jit
+def with_mask_and_bias(
+    scores, batch, head, token, by_token, rows, first_key, keys,
+    mask, mask_batch, mask_head, mask_token, bias, bias_batch, bias_head, bias_token,
+):  # fmt: skip
+    if bias is not None:
+        at, step = rows_at(batch, head, token, by_token, bias_batch, bias_head, bias_token)
+        scores += load_tile(bias + at + first_key, step, rows, keys, scores.shape[0], scores.shape[1]).to(tl.float32)
+    if mask is not None:
+        at, step = rows_at(batch, head, token, by_token, mask_batch, mask_head, mask_token)
+        hidden = load_tile(mask + at + first_key, step, rows, keys, scores.shape[0], scores.shape[1])
+        scores = tl.where(hidden.to(tl.float16) != 0, -float("inf"), scores)
+    return scores
+
+
+@triton.jit
+def finite_or_zero(peak):
+    """Until a row has a finite score, subtracting its peak would give NaN."""
+    return tl.where(peak == -float("inf"), 0.0, peak)
