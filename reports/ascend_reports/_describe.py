@@ -1,5 +1,7 @@
 """Plain-text accounts of findings and checks, for the terminal and for JUnit."""
 
+import itertools
+
 from ascend_reports._results import Check, Finding
 
 
@@ -13,13 +15,18 @@ def details_of(finding: Finding) -> list[tuple[str, str]]:
     return [(label, text) for label, text in details if text]
 
 
+def _by_file(locations: list[str]) -> str:
+    files = itertools.groupby((location.rpartition(":") for location in locations), lambda parts: parts[0])
+    return "; ".join(f"{file}:{', '.join(parts[2] for parts in lines)}" for file, lines in files)
+
+
 def facts_of(check: Check) -> list[tuple[str, str]]:
     """What a reader needs to know how far the verdict reaches."""
     facts = [("domain", " ".join(check.domain))] if check.domain else []
     facts += [("declined", f"{count} cases: {reason}") for reason, count in check.declined.items()]
     facts += [("note", note) for note in check.notes]
     facts += [("not checked", reason) for reason in check.not_checked]
-    facts += [("never ran", ", ".join(check.lines_never_run))] if check.lines_never_run else []
+    facts += [("never ran", _by_file(check.lines_never_run))] if check.lines_never_run else []
     return facts
 
 

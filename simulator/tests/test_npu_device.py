@@ -51,3 +51,9 @@ def test_everything_is_put_back():
         assert torch.npu.is_available()
     assert (torch.empty, torch.device, torch.Tensor.to, sys.modules.get("torch_npu")) == before
     assert not hasattr(torch.Tensor, "npu")
+
+
+def test_a_name_that_needs_a_device_can_be_mentioned_but_not_called(simulation):
+    assert isinstance(None, torch.npu.NPUGraph | None)
+    with pytest.raises(ascend_sim.Unsupported, match="NPUGraph needs a device"):
+        torch.npu.NPUGraph()

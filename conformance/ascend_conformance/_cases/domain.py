@@ -71,10 +71,12 @@ class Domain:
         return min(found, key=lambda n: (n == 0 and size != 0, abs(n - size)), default=None)
 
     def limits(self, name: str) -> bool:
+        """Whether it leaves out a choice, or a positive size below one that it has."""
         axis = next(axis for axis in self.axes if axis.name == name)
         if isinstance(axis, Choice):
             return self.choices(axis) != axis.values
-        return bool(self.ranges(axis)) or name in (*self.equal, *self.equal.values())
+        has_gaps = any(len(ranges) > 1 or ranges[0].step > 1 or ranges[0].start > 1 for ranges in self.ranges(axis))
+        return has_gaps or name in (*self.equal, *self.equal.values())
 
     def without_options(self, options: Collection[str]) -> None:
         self.absent.update(options)

@@ -24,7 +24,7 @@ class Space:
         """Those whose further calls could leave the domain, each with an axis that is in the way."""
         return {law.name: name for law in self.operator.laws for name in law.varies if self.domain.limits(name)}
 
-    def nearest(self, wanted: Axes, seed: int = 0, budget: int = LARGE_CASE) -> Case | None:
+    def nearest(self, wanted: Axes, seed: int = 0, budget: int = LARGE_CASE, limit: int = LARGEST_CASE) -> Case | None:
         """The case closest to what is wanted; an axis that is left out takes its simplest value.
 
         Sizes are halved until the case costs no more than the budget, or the domain allows nothing smaller.
@@ -37,7 +37,7 @@ class Space:
             if smaller is None:
                 break
             axes = smaller
-        if axes is None or self.operator.cost(axes) > LARGEST_CASE:
+        if axes is None or self.operator.cost(axes) > limit:
             return None
         return Case(operator=self.operator.name, axes=axes, seed=seed)
 

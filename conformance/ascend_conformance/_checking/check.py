@@ -26,6 +26,22 @@ _MOST_DRAWS = 20
 _MOST_UNDECIDED = 50
 
 
+def open_child(job: Job, settings: Settings, server: ForkServer) -> Isolated:
+    setup = Setup(job.operator, job.implementation, settings.target, settings.soc, settings.compile_seconds)
+    return Isolated(server, setup, settings.timeout)
+
+
+def space_of(job: Job, loaded: Loaded) -> Space:
+    operator = find_operator(job.operator)
+    space = Space(operator, Domain(operator.axes))
+    space.domain.without_options(operator.absent_options(loaded.offered))
+    for clause in split_clauses([*loaded.domain, *job.only]):
+        space.domain.restrict(clause)
+    if job.case is not None and space.changed(job.case, {}) != job.case:
+        raise UsageError(f"the case is outside the domain or the options of {job.implementation}")
+    return space
+
+
 class _Checker:
     def __init__(self, job: Job, settings: Settings, child: Isolated, progress: Callable[[int], None]) -> None:
         self._job, self._settings, self._child, self._progress = job, settings, child, progress
@@ -34,7 +50,7 @@ class _Checker:
 
     def run(self) -> Check:
         loaded = self._child.load()
-        space = self._space(loaded)
+        space = space_of(self._job, loaded)
         if self._job.case is not None:
             wanted, cases = 1, [self._job.case]
         else:
@@ -52,16 +68,6 @@ class _Checker:
         if finished and self._job.case is None and self._tally.accepted:
             faults += self._missing_refusals(space)
         return account.write_up(self._job, self._settings, space, loaded, self._tally, faults)
-
-    def _space(self, loaded: Loaded) -> Space:
-        domain = Domain(self._operator.axes)
-        domain.without_options(self._operator.absent_options(loaded.offered))
-        for clause in split_clauses([*loaded.domain, *self._job.only]):
-            domain.restrict(clause)
-        space = Space(self._operator, domain)
-        if self._job.case is not None and space.changed(self._job.case, {}) != self._job.case:
-            raise UsageError(f"the case is outside the domain or the options of {self._job.implementation}")
-        return space
 
     def _explore(self, edges: list[Case], drawn: Iterable[Case], wanted: int) -> bool:
         """Runs every edge case, then drawn ones until enough are judged. False if it had to stop early."""
@@ -105,9 +111,8 @@ class _Checker:
 
 def run_check(job: Job, settings: Settings, server: ForkServer, progress: Callable[[int], None]) -> Check:
     start = time.monotonic()
-    setup = Setup(job.operator, job.implementation, settings.target, settings.soc, settings.compile_seconds)
     try:
-        with contextlib.closing(Isolated(server, setup, settings.timeout)) as child:
+        with contextlib.closing(open_child(job, settings, server)) as child:
             check = _Checker(job, settings, child, progress).run()
     except UsageError as error:
         check = account.without_cases(job, settings, "not_run", str(error))

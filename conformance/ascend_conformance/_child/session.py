@@ -64,3 +64,5 @@ def serve(channel: Connection, folder: Path) -> None:
             outcome = _answer(trial, receive(channel, Request))
             outcome.evidence = target.evidence() if outcome.launches or outcome.symptoms else None
             send(channel, outcome)
+            if not outcome.child_is_spent:
+                target.release()

@@ -43,6 +43,9 @@ class Target:
     def finish(self) -> None:
         """Waits for the device, whose errors surface here."""
 
+    def release(self) -> None:
+        """Called between cases."""
+
     def time(self, call: Callable[[], object]) -> float:
         raise UsageError(f"time on {self.name} says nothing of a device's speed")
 
@@ -116,6 +119,11 @@ class Device(Target):
 
     def place(self, placed: Placed) -> None:
         placed.move_to(self._kind)
+
+    def release(self) -> None:
+        """The gigabytes of one far tensor should not stay reserved on a card that others share."""
+        if self._runtime.memory_reserved() > _CACHE_BYTES:
+            self._runtime.empty_cache()
 
     def finish(self) -> None:
         self._runtime.synchronize()

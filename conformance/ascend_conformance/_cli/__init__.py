@@ -1,5 +1,6 @@
 """The `ascend-conformance` command. Heavy modules are imported inside the commands, so that `--help` is quick."""
 
+import functools
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from ascend_conformance._errors import UsageError
 from ascend_conformance._plan import PROFILES
 
 DEFAULT_SOC = "Ascend910B4"
+_Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
 class _Commands(click.Group):
@@ -34,34 +36,38 @@ def main() -> None:
     """
 
 
-def _where_and_how(command: Callable[..., None]) -> Callable[..., None]:
-    targets = click.Choice(["auto", "sim", "npu", "cuda"], case_sensitive=False)
-    seconds = click.FloatRange(0, 1e6, min_open=True)
-    options = [
-        click.option("--target", type=targets, default="auto", help="auto is sim only where there is no sign of CANN."),
-        click.option("--soc", default=DEFAULT_SOC, help="The chip to simulate."),
-        click.option("--strict", is_flag=True, help="Let warnings fail a check."),
-        click.option("--timeout", type=seconds, default=10.0, metavar="SECONDS", help="When a call counts as hanging."),
-    ]
-    for option in reversed(options):
-        command = option(command)
-    return command
+def _all_of(*options: _Decorator) -> _Decorator:
+    return lambda command: functools.reduce(lambda inner, option: option(inner), reversed(options), command)
 
 
-_IMPLEMENTATION: dict[str, Any] = {"multiple": True, "metavar": "FILE.py:NAME|MODULE:NAME"}
+def _implementations(help: str) -> _Decorator:
+    return click.option("--impl", "implementations", multiple=True, metavar="FILE.py:NAME|MODULE:NAME", help=help)
+
+
+_TARGETS = click.Choice(["auto", "sim", "npu", "cuda"], case_sensitive=False)
+_SECONDS = click.FloatRange(0, 1e6, min_open=True)
+_where_and_how = _all_of(
+    click.option("--target", type=_TARGETS, default="auto", help="auto is sim only where there is no sign of CANN."),
+    click.option("--soc", default=DEFAULT_SOC, help="The chip to simulate."),
+    click.option("--strict", is_flag=True, help="Let warnings fail a check."),
+    click.option("--timeout", type=_SECONDS, default=10.0, metavar="SECONDS", help="When a call counts as hanging."),
+)
+_what_to_check = _all_of(
+    _implementations("What to check. Without it, this project's kernels."),
+    click.option(
+        "--only", multiple=True, metavar="AXIS=VALUES", help="Keep to a domain, as in dtype=float16 or N=16..256:16."
+    ),
+    click.option(
+        "--cases", type=click.IntRange(1, 10**9), help="Cases to judge in each check, in place of the profile's number."
+    ),
+    click.option("--seed", type=click.IntRange(-(2**63), 2**63 - 1), default=0, metavar="N"),
+)
 
 
 @main.command()
 @click.argument("operators", nargs=-1, metavar="[OPERATOR]...")
-@click.option("--impl", "implementations", help="What to check. Without it, this project's kernels.", **_IMPLEMENTATION)
-@click.option(
-    "--only", multiple=True, metavar="AXIS=VALUES", help="Keep to a domain, as in dtype=float16 or N=16..256:16."
-)
+@_what_to_check
 @click.option("--profile", type=click.Choice(list(PROFILES), case_sensitive=False), default="quick")
-@click.option(
-    "--cases", type=click.IntRange(1, 10**9), help="Cases to judge in each check, in place of the profile's number."
-)
-@click.option("--seed", type=click.IntRange(-(2**63), 2**63 - 1), default=0, metavar="N")
 @_where_and_how
 @click.option("-x", "exit_first", is_flag=True, help="Stop at the first error, without shrinking.")
 @click.option(
@@ -79,15 +85,24 @@ def run(**options: Any) -> None:
 
 @main.command()
 @click.argument("case", type=click.Path(path_type=Path))
-@click.option(
-    "--impl", "implementations", help="What to run it on. Without it, this project's kernel.", **_IMPLEMENTATION
-)
+@_implementations("What to run it on. Without it, this project's kernel.")
 @_where_and_how
 def replay(**options: Any) -> None:
     """Run one stored case again."""
     from ascend_conformance._cli.running import replay_command
 
     raise SystemExit(replay_command(**options))
+
+
+@main.command()
+@click.argument("operator")
+@_what_to_check
+@_where_and_how
+def bench(**options: Any) -> None:
+    """Check an implementation, then time it on the device and report TOPS and TB/s."""
+    from ascend_conformance._cli.benchmarking import bench_command
+
+    raise SystemExit(bench_command(**options))
 
 
 @main.command("list")

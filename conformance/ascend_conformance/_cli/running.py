@@ -26,7 +26,7 @@ from ascend_sim._chips import find_chip
 from ascend_sim._frontend.installation import find_installation
 
 
-def _settings(target: str, soc: str, **others: Any) -> Settings:
+def make_settings(target: str, soc: str, **others: Any) -> Settings:
     try:
         find_installation()
         soc = find_chip(soc).name
@@ -45,7 +45,7 @@ def _implementations(operator: Operator, given: Sequence[str]) -> list[str]:
     return list(dict.fromkeys(given)) or [f"ascend_kernels:{operator.name}"]
 
 
-def _jobs(operators: Sequence[Operator], implementations: Sequence[str], only: Sequence[str]) -> list[Job]:
+def make_jobs(operators: Sequence[Operator], implementations: Sequence[str], only: Sequence[str]) -> list[Job]:
     """A clause applies to the operators that have its axis."""
     if implementations and len(operators) != 1:
         raise UsageError(f"--impl needs exactly one operator, from: {', '.join(OPERATORS)}")
@@ -86,14 +86,14 @@ def _store_cases(checks: Sequence[Check], settings: Settings, out: Path) -> None
             replace_file(path, as_json(finding.case))
 
 
-def _execute(plan: Plan, workers: int | None) -> list[Check]:
+def execute(plan: Plan, workers: int | None) -> list[Check]:
     # Workers on a real device would all share its first card.
     usual = len(os.sched_getaffinity(0)) if plan.settings.target == "sim" else 1
     with terminal.progress_bar(plan) as progress:
         return run_plan(plan, min(workers or usual, len(plan.jobs)), progress)
 
 
-def _exit_code(checks: Sequence[Check]) -> int:
+def exit_code(checks: Sequence[Check]) -> int:
     verdicts = {check.verdict for check in checks}
     return 1 if "fail" in verdicts else 0 if verdicts <= {"pass", "known"} else 2
 
@@ -109,11 +109,11 @@ def run_command(
     **options: Any,
 ) -> int:
     chosen = {operator.name: operator for operator in map(find_operator, operators)} or OPERATORS
-    jobs = _jobs(list(chosen.values()), implementations, only)
-    settings = _settings(profile=profile, cases=cases or PROFILES[profile].cases, **options)
+    jobs = make_jobs(list(chosen.values()), implementations, only)
+    settings = make_settings(profile=profile, cases=cases or PROFILES[profile].cases, **options)
     _prepare_folder(out)
     created = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
-    checks = _execute(Plan(settings, jobs), workers)
+    checks = execute(Plan(settings, jobs), workers)
     shown = {name: getattr(settings, name) for name in ("profile", "cases", "seed", "strict")}
     try:
         _store_cases(checks, settings, out)
@@ -123,9 +123,9 @@ def run_command(
     except OSError as error:
         terminal.summarise(checks)
         terminal.say(f"error: cannot write reports to {out}: {error.strerror}")
-        return _exit_code(checks) or 2
+        return exit_code(checks) or 2
     terminal.summarise(checks, page.absolute())
-    return _exit_code(checks)
+    return exit_code(checks)
 
 
 def replay_command(case: Path, implementations: Sequence[str], **options: Any) -> int:
@@ -139,10 +139,10 @@ def replay_command(case: Path, implementations: Sequence[str], **options: Any) -
         valid = nearest.axes if nearest else {}
         wrong = sorted(name for name in valid.keys() | stored.axes.keys() if valid.get(name) != stored.axes.get(name))
         raise UsageError(f"{case} is not a valid case of {operator.name}: check {', '.join(wrong) or 'its operator'}")
-    settings = _settings(profile="quick", cases=1, seed=0, exit_first=False, **options)
-    checks = _execute(
+    settings = make_settings(profile="quick", cases=1, seed=0, exit_first=False, **options)
+    checks = execute(
         Plan(settings, [Job(operator.name, text, [], stored) for text in _implementations(operator, implementations)]),
         1,
     )
     terminal.summarise(checks)
-    return _exit_code(checks)
+    return exit_code(checks)

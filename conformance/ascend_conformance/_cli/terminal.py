@@ -28,6 +28,10 @@ def _marked(word: str) -> tuple[str, str]:
     return word, _STYLES.get(word.strip(), "bold yellow")
 
 
+def tell(message: str) -> None:
+    _print(message)
+
+
 def say(message: str) -> None:
     _print(message, stderr=True)
 

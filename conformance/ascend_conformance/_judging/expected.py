@@ -35,7 +35,8 @@ class Bounded:
     tight: Tensor
     loose: Tensor
     optional: bool = False  # the implementation may return None for it
-    benchmark: Tensor | None = None  # from plain operators in the same precision, for Huawei's ratios
+    # From plain operators in the same precision, for Huawei's ratios. An LSE has none: its error is not relative.
+    benchmark: Tensor | None = None
 
 
 Expected = Exact | Bounded

@@ -12,8 +12,6 @@ from ascend_reports._results import Precision
 # Below the first, values are counted and not measured; the second is their allowed error. The first is also
 # the floor under a ratio's denominator.
 _SMALL = {"float16": (2.0**-11, 2.0**-16), "bfloat16": (2.0**-8, 2.0**-16), "float32": (2.0**-14, 2.0**-30)}
-# The LSEs of extreme scores would drown all else in the pooled RMSE.
-_LARGE = 2.0**15
 _GRADES: dict[Any, tuple[float, ...]] = {"L2": (2, 1.2, 1.2, 2), "L1": (5, 1.5, 1.5, 2), "L0": (10, 2, 2, 2)}
 
 
@@ -57,7 +55,7 @@ def _within(ratio: float, limit: float) -> bool:
 
 def measure_errors(actual: Tensor, benchmark: Tensor, golden: Tensor) -> Errors:
     dtype, size = str(actual.dtype).removeprefix("torch."), golden.abs()
-    usable = benchmark.isfinite() & (size < _LARGE)
+    usable = benchmark.isfinite()
     small = usable & (size < _SMALL[dtype][0])
     ordinary = usable & ~small
 

@@ -88,10 +88,9 @@ def _expect(x: Tensor) -> list[Bounded]:
     loose_out = tight_out + torch.minimum(
         out * exponent.expm1() + (out == 0) * largest, torch.maximum(largest - out, out)
     )
-    plain_out, plain_lse = x.float().softmax(-1).to(x.dtype), x.float().logsumexp(-1, keepdim=True)
     return [
-        Bounded("out", out, x.dtype, tight_out, loose_out, benchmark=plain_out),
-        Bounded("lse", lse, torch.float32, tight_lse, tight_lse + lse_shift + 4 * u, True, benchmark=plain_lse),
+        Bounded("out", out, x.dtype, tight_out, loose_out, benchmark=x.float().softmax(-1).to(x.dtype)),
+        Bounded("lse", lse, torch.float32, tight_lse, tight_lse + lse_shift + 4 * u, optional=True),
     ]
 
 

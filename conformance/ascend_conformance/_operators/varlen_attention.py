@@ -54,10 +54,12 @@ def _work(q: Tensor, k: Tensor, v: Tensor, **options: Any) -> tuple[int, int]:
     return cost.operations, cost.bytes_read + cost.bytes_written
 
 
-def _alone(given: Arguments, random: Random) -> Variant:
+def _alone(given: Arguments, random: Random) -> Variant | None:
     request = int(random.below(len(given["cu_seqlens_q"]) - 1, [1])[0])
     rows, keys = (spans(name, given[f"cu_seqlens_{name}"], len(given[name]))[request] for name in "qk")
     changes = {"q": given["q"][rows], "k": given["k"][keys], "v": given["v"][keys]}
+    if not (len(changes["q"]) and len(changes["k"])):
+        return None
     changes |= {f"cu_seqlens_{name}": lengths.cumulative(np.array([len(changes[name])])) for name in "qk"}
     return Variant([given | changes], lambda number, result: result[rows])
 

@@ -46,7 +46,8 @@ def _module(name: str, **contents: object) -> types.ModuleType:
         def refuse(*arguments: Any, **options: Any) -> None:
             raise Unsupported(f"{name}.{attribute} needs a device: the simulator runs Triton kernels only")
 
-        return refuse
+        # A class can stand in annotations and as a base, and refuses as a function would when it is called.
+        return type(attribute, (), {"__new__": refuse})
 
     module = types.ModuleType(name)
     vars(module).update(

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -31,7 +32,9 @@ class Estimate(NamedTuple):
             whole[index] += values  # type: ignore[index]
 
     def expected(self, name: str, dtype: torch.dtype) -> Bounded:
-        return Bounded(name, self.value, dtype, self.tight, self.loose, name == "lse", self.benchmark.to(dtype))
+        if name == "lse":
+            return Bounded(name, self.value, dtype, self.tight, self.loose, optional=True)
+        return Bounded(name, self.value, dtype, self.tight, self.loose, benchmark=self.benchmark.to(dtype))
 
 
 def sum_error(terms: int) -> float:
@@ -93,7 +96,7 @@ def weighted_mean(
         softmax.visible.any(-1, keepdim=True) + over_keys(softmax.visible.double(), values.abs())
     )
     rounding = 2 * ((u + sums) * out.abs() + (roundings * u + sums) * sizes + lost)
-    lse_rounding = 2 * (u * (roundings > 0) + sums + 2 * _W * size_of(softmax.lse)) * softmax.lse.isfinite()
+    lse_rounding = 2 * (u + sums + 2 * _W * size_of(softmax.lse)) * softmax.lse.isfinite()
 
     # However the weights move, the result stays among the values that some query here sees.
     groups = values.shape[:2]
@@ -116,8 +119,8 @@ def weighted_mean(
         bounds.append((rounding + shift * (1 + 4 * u) + unnormalised, lse_rounding + lse_move))
     (tight, lse_tight), (loose, lse_loose) = bounds
     plain_weights = plain.softmax(-1).nan_to_num_()
-    plain_out = over_keys(plain_weights.to(dtype).float() if roundings else plain_weights, values)
-    lse = Estimate(softmax.lse, lse_tight, lse_loose, plain.logsumexp(-1, keepdim=True))
+    plain_out = over_keys(plain_weights.to(dtype).float(), values.to(dtype))
+    lse = Estimate(softmax.lse, lse_tight, lse_loose, softmax.lse)
     return Estimate(out, tight, loose + 2 * u * sizes, plain_out), lse.map(lambda x: x[..., 0])
 
 
@@ -129,8 +132,8 @@ def _estimate_block(block: Problem, is_quantised: bool) -> tuple[Estimate, Estim
         # The sink is one more key, whose value is 0 and whose score is exact.
         values = torch.nn.functional.pad(values, (0, 0, 0, 1))
         errors = torch.nn.functional.pad(errors[0], (0, 1)), torch.nn.functional.pad(errors[1], (0, 1))
-    plain = block.with_sinks(block.scores(block.products(torch.float32)))
     dtype = block.q.dtype
+    plain = block.with_sinks(block.scores(replace(block, k=block.k.to(dtype)).products(torch.float32)))
     return weighted_mean(softmax, softmax.errors(*errors, dtype), values, dtype, 1 + is_quantised, plain)
 
 

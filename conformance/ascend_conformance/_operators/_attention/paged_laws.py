@@ -18,9 +18,11 @@ def _rows(given: Arguments) -> list[slice]:
     return spans("cu_seqlens_q", given.get("cu_seqlens_q", torch.arange(len(given["q"]) + 1)), len(given["q"]))
 
 
-def _alone(given: Arguments, random: Random) -> Variant:
+def _alone(given: Arguments, random: Random) -> Variant | None:
     request = int(random.below(len(given["kv_lengths"]), [1])[0])
     rows = _rows(given)[request]
+    if rows.start == rows.stop or not given["kv_lengths"][request]:
+        return None
     changes = {n: given[n][request : request + 1] for n in ("block_table", "kv_lengths", "kv_start") if n in given}
     if "cu_seqlens_q" in given:
         changes["cu_seqlens_q"] = lengths.cumulative(np.array([rows.stop - rows.start]))

@@ -24,7 +24,7 @@ from ascend_kernels._triton.attention.tiles import (
     launch_options,
     load_tile,
     locate,
-    padded_width,
+    padded_widths,
     product,
     rows_at,
     store_tile,
@@ -187,8 +187,8 @@ def attention_backward(
 
     shared = *strided(q, k, v, grad_out, lse.contiguous()), lse.new_empty(lse.shape), *rules
     shared += kv_heads, heads // kv_heads, queries, keys, width, value_width
-    blocks = {"WIDTH": padded_width(width), "VALUE_WIDTH": padded_width(value_width)}
-    blocks["ROWS"], blocks["KEYS"] = _TILES[max(blocks.values())]
+    blocks = dict(zip(("WIDTH", "VALUE_WIDTH"), padded_widths(width, value_width)))
+    blocks["ROWS"], blocks["KEYS"] = _TILES[blocks["WIDTH"]]
     targets = [as_bnsd("", gradient, layout, view.shape[1]) for gradient, view in zip((dq, dk, dv), views)]
     for launch, tiles, own in (
         (_query_gradient_kernel, count_tiles(queries, heads // kv_heads, blocks["ROWS"]), strided(out, targets[0])),

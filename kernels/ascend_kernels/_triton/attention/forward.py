@@ -19,7 +19,7 @@ from ascend_kernels._triton.attention.tiles import (
     launch_options,
     load_tile,
     locate,
-    padded_width,
+    padded_widths,
     product,
     rows_at,
     store_tile,
@@ -168,8 +168,8 @@ def attend(
     sinks, group = sink_logits(sinks, q), q.shape[1] // k.shape[1]
     if not out.numel():
         return
-    width, value_width = min(padded_width(q.shape[3]), 512), padded_width(v.shape[3])
-    rows, keys = _TILES[max(width, value_width)]
+    width, value_width = padded_widths(q.shape[3], v.shape[3])
+    rows, keys = _TILES[width]
     if requests.block_table is not None:
         rows, keys = (16 if requests.cu_seqlens_q is None else rows), (16 if requests.page_size <= 16 else keys)
     most_tiles = max(count_tiles(tokens, group, rows) for tokens in set(query_lengths) or [q.shape[2]])

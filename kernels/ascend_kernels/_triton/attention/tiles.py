@@ -28,8 +28,10 @@ def count_tiles(tokens: int, group: int, rows: int) -> int:
     return int(min(group * triton.cdiv(tokens, rows), tokens * triton.cdiv(group, rows)))
 
 
-def padded_width(width: int) -> int:
-    return int(max(triton.next_power_of_2(width), 64))
+def padded_widths(width: int, value_width: int) -> tuple[int, int]:
+    """Few pairs, since each is compiled on its own: equal ones, and one for the 192 and 128 of MLA's prefill."""
+    wider = min(max(triton.next_power_of_2(max(width, value_width)), 64), 512)
+    return wider, 128 if wider == 256 and value_width <= 128 else wider
 
 
 @triton.jit

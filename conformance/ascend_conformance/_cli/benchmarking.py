@@ -1,0 +1,51 @@
+"""The `bench` command."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+from ascend_conformance._checking.processes import ForkServer
+from ascend_conformance._checking.timing import Measurement, time_workloads
+from ascend_conformance._cli import running, terminal
+from ascend_conformance._errors import UsageError
+from ascend_conformance._operators import OPERATORS, find_operator
+from ascend_conformance._plan import PROFILES, Plan
+
+
+def describe(measurement: Measurement) -> str:
+    timing, heading = measurement.timing, f"  {measurement.workload} ({measurement.case})"
+    if timing is None:
+        return f"{heading}\n      not timed: {measurement.reason}"
+    tops, terabytes = (amount / timing.seconds / 1e12 for amount in (timing.operations, timing.bytes_moved))
+    return f"{heading}\n      {timing.seconds * 1e3:.3f} ms, {tops:.3g} TOPS, {terabytes:.3g} TB/s"
+
+
+def bench_command(
+    operator: str, implementations: Sequence[str], only: Sequence[str], cases: int | None, **options: Any
+) -> int:
+    chosen = find_operator(operator)
+    if not chosen.workloads:
+        timed = ", ".join(name for name, each in OPERATORS.items() if each.workloads)
+        raise UsageError(f"{chosen.name} has no cost model; bench takes {timed}")
+    jobs = running.make_jobs([chosen], implementations, only)
+    settings = running.make_settings(
+        profile="quick", cases=cases or PROFILES["quick"].cases, exit_first=False, **options
+    )
+    if settings.target == "sim":
+        raise UsageError(
+            "bench needs a device, since simulated time says nothing of throughput: use --target npu or cuda"
+        )
+    checks = running.execute(Plan(settings, jobs), 1)
+    terminal.summarise(checks)
+    measured = []
+    with ForkServer() as server:
+        for job, check in zip(jobs, checks):
+            if check.verdict != "pass":
+                terminal.tell(f"{job.implementation} is not timed, since it did not pass")
+                continue
+            terminal.tell(f"{job.implementation} on {check.where}, host code included:")
+            with contextlib.closing(time_workloads(job, settings, server)) as measurements:
+                for measurement in measurements:
+                    terminal.tell(describe(measurement))
+                    measured.append(measurement.timing is not None)
+    return running.exit_code(checks) or (0 if all(measured) else 2)

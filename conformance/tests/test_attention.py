@@ -1,0 +1,107 @@
+"""A quick run catches each kind of fault that needs no device, and is quiet on the correct twins."""
+
+from pathlib import Path
+
+import pytest
+
+from ascend_conformance._operators import OPERATORS
+
+EXAMPLE = Path(__file__).parents[2] / "examples/flash_attention.py"
+ATTENTION = [name for name in OPERATORS if "attention" in name]
+
+
+def kinds(result, severity="error"):
+    return {finding.kind for finding in result.findings if finding.severity == severity} - {"missing-refusal"}
+
+
+@pytest.mark.parametrize("operator", ATTENTION)
+def test_tiled_torch_passes_within_the_tight_bound(check, operator):
+    result = check(operator, f"attention_in_torch.py:{operator}", cases=150)
+    assert (result.verdict, kinds(result, "warning") - {"unstable-bits"}) == ("pass", set())
+    assert 0.1 < result.bound_used < 1
+    assert {row.grade for row in result.precision} <= {"L1", "L2"}
+
+
+@pytest.mark.parametrize(
+    ("operator", "fault"),
+    [
+        *((name, "nan_rows") for name in ATTENTION),
+        *((name, "half_accumulator") for name in ATTENTION),
+        ("varlen_attention", "skipping_empty_requests"),
+        ("attention", "dropping_a_tail"),
+        ("attention_backward", "dropping_a_tail"),
+        ("paged_attention", "whole_pages"),
+        ("merge_attention", "weighing_nan"),
+        *((name, fault) for name in ATTENTION[:4] for fault in ("leaky", "short_window", "aligned_top_left")),
+        ("attention", "base_2"),
+        ("attention", "ignoring_strides"),
+        ("attention_backward", "unit_stride_gradient"),
+        ("paged_attention", "narrow_offsets"),
+        ("paged_attention", "page_0_as_padding"),
+        ("paged_attention", "heeding_spare_entries"),
+        *((name, "interleaved") for name in ATTENTION[:4]),
+        ("attention_backward", "one_head_of_a_group"),
+        ("attention_backward", "no_slope"),
+        ("attention", "finite_fill"),
+        ("merge_attention", "unshifted"),
+    ],
+)
+def test_a_wrong_result_shows_even_in_bf16(check, operator, fault):
+    implementation = f"attention_in_torch.py:{operator}_with_{fault}"
+    result = check(operator, implementation, ["dtype=bfloat16"], cases=300, exit_first=True)
+    assert result.verdict == "fail"
+    assert kinds(result) <= {"wrong-value", "unwritten-result"}
+
+
+def test_results_that_share_a_workspace_break_a_law(check):
+    assert kinds(check("attention", "attention_in_torch.py:attention_with_shared_workspace")) == {"broken-law"}
+
+
+@pytest.mark.parametrize(
+    ("operator", "fault", "kind"),
+    [
+        ("attention", "rounding_scores", "reduced-precision"),
+        ("attention", "rounding_q", "reduced-precision"),
+        ("attention_backward", "rounding_scores", "reduced-precision"),
+        ("paged_attention", "rounding_q", "reduced-precision"),
+        ("attention", "batch_dependent", "unstable-bits"),
+        ("paged_attention", "reading_freed_keys", "broken-law"),
+    ],
+)
+def test_lesser_faults_pass_with_a_warning(check, operator, fault, kind):
+    only = ["bias=none,normal,alibi,hiding"] * (operator == "attention")
+    result = check(operator, f"attention_in_torch.py:{operator}_with_{fault}", only, cases=150)
+    assert (result.verdict, kind in kinds(result, "warning")) == ("pass", True)
+
+
+def test_the_triton_twin_passes(check):
+    result = check("attention", "attention_in_triton.py:attention", ["B=0..9"])
+    assert (result.verdict, kinds(result, "warning")) == ("pass", set())
+
+
+@pytest.mark.parametrize(
+    ("fault", "kind", "line"),
+    [
+        ("unmasked_values", "out-of-bounds", "value = tl.load"),
+        ("narrow_offsets", "offset-overflow", "batch * k_batch"),
+        ("shared_lse", "race", "tl.store(lse"),
+        ("a_program_for_each_tile", "grid-limit", "_flash[grid]"),
+        pytest.param("huge_tiles", "on-chip-overflow", "def _flash", marks=pytest.mark.ascend_compiler),
+    ],
+)
+def test_the_edge_cases_reach_the_simulators_checks(check, source_at, fault, kind, line):
+    result = check("attention", f"attention_in_triton.py:attention_with_{fault}", cases=1, exit_first=True)
+    assert (result.findings[0].kind, line in source_at(result.findings[0].location)) == (kind, True)
+
+
+def test_the_example_passes_and_says_what_was_left_out(check):
+    result = check("attention", f"{EXAMPLE}:attention", strict=True)
+    assert result.verdict == "pass"
+    assert any("without `align`" in note for note in result.notes)
+    assert {"lse: it is not returned", "the law `split`: the domain limits Skv"} <= set(result.not_checked)
+
+
+def test_the_example_fails_without_its_diagonal(check, tmp_path):
+    (tmp_path / "flash.py").write_text(EXAMPLE.read_text().replace("<= rows", "< rows"))
+    (finding,) = check("attention", f"{tmp_path}/flash.py:attention", cases=20).findings
+    assert finding.case_summary == "dtype=float16 Hkv=1 Hq=1 D=32 Dv=32 causal=True B=1 Sq=1 Skv=1"
