@@ -35,7 +35,9 @@ _INTEGER = [
     *(f"x.to(tl.{name})" for name in INTEGERS),
 ]
 _FLOAT = [
-    *("tl.div_rn(X, Y)", "tl.sqrt_rn(X)", "tl.floor(X)", "tl.ceil(X)", "tl.fma(A, B, P)", "tl.clamp(a, -p, p)"),
+    # The GPU flushes subnormal numbers in these two.
+    *(f"tl.{name}(tl.where(tl.abs(X) < 1.2e-38, 0.0, X))" for name in ("floor", "ceil")),
+    *("tl.div_rn(X, Y)", "tl.sqrt_rn(X)", "tl.fma(A, B, P)", "tl.clamp(a, -p, p)"),
     *("tl.maximum(x, p)", "tl.minimum(x, p, propagate_nan=tl.PropagateNan.ALL)", "A.to(tl.int32, bitcast=True)"),
     *(f'X.to(tl.{name}, fp_downcast_rounding="rtz")' for name in FLOATS[:2]),
     *(f"(a * 9).to(tl.{name})" for name in INTEGERS[:4]),

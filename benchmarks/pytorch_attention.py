@@ -61,7 +61,9 @@ def _forward(backend, inputs, *options):
         out, additive = _attend(backend, *(_fresh(x).requires_grad_() for x in inputs), *options)
     lse = kept.lse.flatten(2)[..., : out.shape[2]]
     # Each kernel has its own LSE for a row that sees nothing.
-    return out, lse if additive is None else lse.masked_fill(additive.isneginf().all(-1), -torch.inf)
+    return out, lse if additive is None else lse.masked_fill(
+        (additive <= torch.finfo(out.dtype).min).all(-1), -torch.inf
+    )
 
 
 def _backward(backend, grad_out, inputs, *options):
@@ -90,5 +92,7 @@ def flash_backward(grad_out, q, k, v, out, lse, *, scale, causal):
 
 flash.only = flash_backward.only = _COMMON + _HALF + "D=1..256 Dv=D"
 cpu, cpu_backward = _with_masks(SDPBackend.FLASH_ATTENTION, "Dv=D")
+# It adds each block of queries to dk and dv in the input's dtype, which the suite rightly fails on long inputs.
+cpu_backward.only += " Sq=1..1024"
 efficient, efficient_backward = _with_masks(SDPBackend.EFFICIENT_ATTENTION, "D=8..:8 Dv=8..:8")
 cudnn, cudnn_backward = _with_masks(SDPBackend.CUDNN_ATTENTION, _HALF + "D=8..128:8 Dv=D Skv=2..")

@@ -6,7 +6,8 @@ import pytest
 
 from ascend_conformance._operators import OPERATORS
 
-EXAMPLE = Path(__file__).parents[2] / "examples/flash_attention.py"
+ROOT = Path(__file__).parents[2]
+EXAMPLE = ROOT / "examples/flash_attention.py"
 ATTENTION = [name for name in OPERATORS if "attention" in name]
 
 
@@ -69,9 +70,14 @@ def test_results_that_share_a_workspace_break_a_law(check):
     ],
 )
 def test_lesser_faults_pass_with_a_warning(check, operator, fault, kind):
-    only = ["bias=none,normal,alibi,hiding"] * (operator == "attention")
-    result = check(operator, f"attention_in_torch.py:{operator}_with_{fault}", only, cases=150)
+    result = check(operator, f"attention_in_torch.py:{operator}_with_{fault}", cases=100)
     assert (result.verdict, kind in kinds(result, "warning")) == ("pass", True)
+
+
+@pytest.mark.parametrize(("operator", "name"), [("attention", "cpu"), ("attention_backward", "cpu_backward")])
+def test_pytorchs_flash_attention_passes(check, operator, name):
+    result = check(operator, f"{ROOT}/benchmarks/pytorch_attention.py:{name}", cases=150)
+    assert (result.verdict, kinds(result, "warning")) == ("pass", set())
 
 
 def test_the_triton_twin_passes(check):

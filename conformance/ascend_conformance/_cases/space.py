@@ -83,7 +83,7 @@ class Space:
         step = int(axes[axis.multiple_of]) if axis.multiple_of else 1
         least = axis.at_least(axes)
         others = self.domain.equal.get(axis.name), axis.tied_to(axes, self.domain.absent)
-        if fixed := {int(axes[other]) for other in others if other in axes}:
+        if fixed := {int(axes[other]) for other in others if other and other in axes}:
             size = max(fixed)
             return size if fixed == {self.domain.nearest_size(axis, size, step)} and size >= least else None
         chosen = self.domain.nearest_size(axis, int(wanted.get(axis.name, axes.get(axis.like or "", 1))), step)

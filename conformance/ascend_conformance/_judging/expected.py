@@ -1,5 +1,6 @@
 """What an operator expects of each result."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -37,6 +38,7 @@ class Bounded:
     optional: bool = False  # the implementation may return None for it
     # From plain operators in the same precision, for Huawei's ratios. An LSE has none: its error is not relative.
     benchmark: Tensor | None = None
+    floor: float = -math.inf  # where the value is below this, -inf is as good
 
 
 Expected = Exact | Bounded

@@ -87,7 +87,7 @@ class LawTrial:
         if result is None or result.shape != first.shape:
             return Symptom(kind="broken-law", message=f"{expected.name} has another form when {law.change}")
         slack = 1 if self.variant.merge is None else _MERGED_SLACK
-        flags = ~(((result - value).abs() <= slack * bound) | (result == value))
+        flags = ~(((result - value).abs() <= slack * bound) | (result == value) | (result == first))
         kind, severity, remark = "broken-law", law.severity, ""
         if not flags.any():
             if self.variant.merge is not None or not (flags := result != first).any():

@@ -45,7 +45,7 @@ class Errors(Struct):
         mare, mere, rmse = (ours / max(theirs, _SMALL[self.dtype][0]) for ours, theirs in pairs)
         small = self.actual.small_misses / max(self.benchmark.small_misses, 1)
         reached = (name for name, limits in _GRADES.items() if all(map(_within, (mare, mere, rmse, small), limits)))
-        grade = next(reached, "none")
+        grade: Any = next(reached, "none")
         return Precision(result=result, dtype=inputs, mare=mare, mere=mere, rmse=rmse, small_values=small, grade=grade)
 
 

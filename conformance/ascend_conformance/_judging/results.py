@@ -48,7 +48,8 @@ def _is_wrong(expected: Expected, actual: Tensor) -> Tensor:
 
 
 def _error(expected: Bounded, actual: Tensor) -> Tensor:
-    return (actual.double() - expected.value).abs().masked_fill(actual == expected.value, 0)
+    is_met = (actual == expected.value) | (actual.isneginf() & (expected.value < expected.floor))
+    return (actual.double() - expected.value).abs().masked_fill(is_met, 0)
 
 
 def show_element(tensor: Tensor, index: tuple[int, ...]) -> str:

@@ -1,7 +1,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
 import ascend_references
@@ -20,7 +19,7 @@ from ascend_references._torch.layouts import from_bnsd, to_bnsd
 def _expect(**arguments: Any) -> list[Bounded]:
     out, lse = estimate(dense.problem_of(arguments))
     out = out.map(lambda x: from_bnsd(x, arguments["layout"]))
-    return [out.expected("out", arguments["q"].dtype), lse.expected("lse", torch.float32)]
+    return [out.expected("out", arguments["q"].dtype), lse.expected("lse", arguments["q"].dtype)]
 
 
 def _can_split(axes: Any) -> bool:

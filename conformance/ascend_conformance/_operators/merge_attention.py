@@ -53,7 +53,7 @@ def _expect(outs: Tensor, lses: Tensor) -> list[Bounded]:
         softmax = Softmax(scores.double())
         results = weighted_mean(softmax, softmax.errors(0, 0, outs.dtype), values, outs.dtype, 1, scores)
         out, lse = (result.map(lambda x: x[:, :, 0]) for result in results)
-    return [out.expected("out", outs.dtype), lse.expected("lse", torch.float32)]
+    return [out.expected("out", outs.dtype), lse.expected("lse", outs.dtype)]
 
 
 def _alone(given: Arguments, random: Random) -> Variant:

@@ -52,9 +52,9 @@ def _work(**given: Any) -> tuple[int, int]:
     return operations, moved
 
 
-_PLAIN = {"B": 3, "Hkv": 2, "Hq": 4, "Skv": 40, "D": 16, "page_size": 16}
-_REAL = {"values.lengths": "ragged", "values.block_table": "shuffled", "values.unused": "nan"}
-_ONE = {"B": 1, "Hkv": 1, "Hq": 1}
+_PLAIN: dict[str, Any] = {"B": 3, "Hkv": 2, "Hq": 4, "Skv": 40, "D": 16, "page_size": 16}
+_REAL: dict[str, Any] = {"values.lengths": "ragged", "values.block_table": "shuffled", "values.unused": "nan"}
+_ONE: dict[str, Any] = {"B": 1, "Hkv": 1, "Hq": 1}
 _CHUNKS = {"cu_seqlens_q": "given", "Tq": 70, "Skv": 150}
 _WINDOW = {"window": "given", "left": 17, "right": 0}
 _MLA = {"Hkv": 1, "D": 576, "Dv": 512, "dtype": "bfloat16", "strides.v_cache": PART_OF + "k_cache"}

@@ -86,8 +86,8 @@ def _can_split(axes: Any) -> bool:
     return bool(axes["B"] and axes["Tq"] and axes["causal"] == "False" and axes["window"] == "none")
 
 
-_PLAIN = {"B": 3, "Hkv": 2, "Hq": 2, "Tq": 12, "Tk": 40, "D": 16, "values.lengths": "ragged"}
-_ONE = {"B": 1, "Hkv": 1, "Hq": 1}
+_PLAIN: dict[str, Any] = {"B": 3, "Hkv": 2, "Hq": 2, "Tq": 12, "Tk": 40, "D": 16, "values.lengths": "ragged"}
+_ONE: dict[str, Any] = {"B": 1, "Hkv": 1, "Hq": 1}
 _CAUSAL = {"causal": "True"}
 _WINDOW = {"window": "given", "left": 17, "right": 2}
 _EDGES: list[dict[str, Any]] = [

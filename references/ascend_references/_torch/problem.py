@@ -35,7 +35,8 @@ def over_keys(weights: Tensor, values: Tensor) -> Tensor:
     step = _key_step(values)
     blocks = zip(_grouped(weights, values.shape[1]).split(step, 3), values.split(step, 2))
     first, *others = (part @ block.to(weights.dtype) for part, block in blocks)
-    return sum(others, first).view(*weights.shape[:3], values.shape[3])
+    total: Tensor = sum(others, first)
+    return total.view(*weights.shape[:3], values.shape[3])
 
 
 def over_queries(weights: Tensor, rows: Tensor, kv_heads: int) -> Tensor:

@@ -32,9 +32,15 @@ class Estimate(NamedTuple):
             whole[index] += values  # type: ignore[index]
 
     def expected(self, name: str, dtype: torch.dtype) -> Bounded:
+        """`dtype` is that of the inputs."""
         if name == "lse":
-            return Bounded(name, self.value, dtype, self.tight, self.loose, optional=True)
+            return Bounded(name, self.value, torch.float32, self.tight, self.loose, True, floor=hiding_score(dtype))
         return Bounded(name, self.value, dtype, self.tight, self.loose, benchmark=self.benchmark.to(dtype))
+
+
+def hiding_score(dtype: torch.dtype) -> float:
+    """A bias at the dtype's minimum is meant to hide a key, and overflows in kernels that work in base 2."""
+    return 0.99 * torch.finfo(dtype).min
 
 
 def sum_error(terms: int) -> float:
@@ -114,6 +120,7 @@ def weighted_mean(
             (total * spread.clamp_(min=0)).sqrt_(), over_keys(moves, values.abs()) + total * out.abs()
         )
         shift = torch.minimum(shift, reach)
+        shift = torch.where(softmax.lse < hiding_score(dtype), reach.maximum(out.abs()), shift)
         # A kernel may subtract an LSE that was rounded, and not divide afterwards.
         unnormalised = lse_move.clamp(max=0.25).expm1() * (out.abs() + shift)
         bounds.append((rounding + shift * (1 + 4 * u) + unnormalised, lse_rounding + lse_move))
@@ -157,4 +164,4 @@ def expect_requests(
     for rows, problem in requests:
         for whole, part in zip((out, lse), estimate(problem, is_quantised)):
             whole.add(rows, part.map(lambda x: x[0].transpose(0, 1)))
-    return [out.expected("out", q.dtype), lse.expected("lse", torch.float32)]
+    return [out.expected("out", q.dtype), lse.expected("lse", q.dtype)]

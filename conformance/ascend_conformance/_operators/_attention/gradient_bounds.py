@@ -21,10 +21,10 @@ def _block(block: Problem, grad_out: Tensor, given: tuple[Tensor, Tensor], queri
     pulls, pull_sizes = against_keys(upstream, block.v), against_keys(upstream.abs(), block.v.abs())
     centred = pulls - (weights * pulls).sum(-1, keepdim=True)
     gradient = weights * centred * slope * block.scale
-    # The centre comes from the rounded result, or from the weights again.
+    # The centre comes from the given result, from one that the implementation computes again, or from the weights.
     out_size = (upstream * over_keys(weights, block.v)).abs().sum(-1, keepdim=True)
     centre_error = u * out_size + lost * upstream.abs().sum(-1, keepdim=True)
-    centre_error += (sum_error(upstream.shape[3]) + sums) * (weights * pull_sizes).sum(-1, keepdim=True)
+    centre_error += (u + sum_error(upstream.shape[3]) + sums) * (weights * pull_sizes).sum(-1, keepdim=True)
     tight_centred = 2 * (sum_error(upstream.shape[3]) * pull_sizes + centre_error)
     loose_centred = tight_centred + u * (
         pulls.abs() + centred.abs() + 3 * (weights * pulls.abs()).sum(-1, keepdim=True)

@@ -37,7 +37,7 @@ def merge_tokens(parts: Sequence[Results]) -> tuple[Tensor, Tensor]:
 def unseen_keys(problem: Problem) -> Tensor:
     """[B, Hkv, Skv, 1]: those that no query sees."""
     seen = problem.scores(torch.zeros((*problem.q.shape[:3], problem.k.shape[2]))).isfinite().any(2)
-    return ~seen.unflatten(1, (problem.k.shape[1], -1)).any(2)[..., None]
+    return torch.unflatten(~seen, 1, (problem.k.shape[1], -1)).all(2)[..., None]
 
 
 def disturbed(given: Arguments, names: Sequence[str], where: Callable[[Tensor], Tensor]) -> Variant | None:

@@ -23,7 +23,9 @@ def _alone(given: Arguments, random: Random) -> Variant | None:
     rows = _rows(given)[request]
     if rows.start == rows.stop or not given["kv_lengths"][request]:
         return None
-    changes = {n: given[n][request : request + 1] for n in ("block_table", "kv_lengths", "kv_start") if n in given}
+    changes: Arguments = {
+        n: given[n][request : request + 1] for n in ("block_table", "kv_lengths", "kv_start") if n in given
+    }
     if "cu_seqlens_q" in given:
         changes["cu_seqlens_q"] = lengths.cumulative(np.array([rows.stop - rows.start]))
     return Variant([given | changes | {"q": given["q"][rows]}], lambda number, result: result[rows])

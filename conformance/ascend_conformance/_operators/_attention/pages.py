@@ -113,7 +113,7 @@ def build_paged(axes: Any, random: Random) -> Arguments:
     first = np.unique(slots[0] * axes["page_size"] + slots[1], return_index=True)[1]
     slots = slots[0][first], slots[1][first]
     filled = np.arange(axes["pages"]) if cache_elements(axes) <= FILLED_UP_TO else np.union1d(slots[0], [0])
-    spare = {
+    spare: dict[str, Any] = {
         "zeros": 0,
         "stale": (random / "stale").among(list(filled[-64:]), table.shape),
         "nan": -1,

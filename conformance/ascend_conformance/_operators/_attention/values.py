@@ -26,7 +26,7 @@ def _targets(recipe: str, rows: Sequence[int], keys: range, band: tuple[int, int
     """For each query, the key that gets its weight."""
     first, last = (np.clip(np.arange(rows[2]) + edge, keys.start, keys.stop - 1) for edge in band)
     coin, anywhere = (random / "coin").below(2, rows), first + random.below(last - first + 1, rows)
-    recipes = {
+    recipes: dict[str, Any] = {
         "last_key": keys.stop - 1,
         "first_key": keys.start,
         "diagonal": last,
@@ -35,7 +35,7 @@ def _targets(recipe: str, rows: Sequence[int], keys: range, band: tuple[int, int
         "tile_edge": np.clip(anywhere // unit * unit - coin, first, last),
         "any_key": anywhere,
     }
-    return np.clip(np.broadcast_to(recipes[recipe], rows), 0, keys.stop - 1)
+    return np.asarray(np.clip(np.broadcast_to(recipes[recipe], rows), 0, keys.stop - 1))
 
 
 def qkv_values(
