@@ -54,6 +54,13 @@ def test_a_wrong_result_shows_even_in_bf16(check, operator, fault):
     assert kinds(result) <= {"wrong-value", "unwritten-result"}
 
 
+def test_a_law_does_not_report_a_known_fault_again(check):
+    result = check("paged_attention", "attention_in_torch.py:paged_attention_with_whole_pages", ["B=0..9"])
+    (finding,) = (finding for finding in result.findings if finding.severity == "error")
+    assert "values.unused=nan" in finding.case_summary
+    assert any(text.startswith("broken-law") for text in finding.also)
+
+
 def test_results_that_share_a_workspace_break_a_law(check):
     assert kinds(check("attention", "attention_in_torch.py:attention_with_shared_workspace")) == {"broken-law"}
 

@@ -38,6 +38,46 @@ def test_an_invalid_argument_is_named(name, arguments, message):
         getattr(ascend_kernels, name)(*arguments)
 
 
+Q, K, ENDS = torch.ones(1, 4, 3, 8), torch.ones(1, 2, 5, 8), torch.tensor([0, 1]).int()
+VALID = {
+    "attention": {"q": Q, "k": K, "v": K},
+    "attention_backward": {"grad_out": Q, "q": Q, "k": K, "v": K, "out": Q, "lse": Q[..., 0]},
+    "varlen_attention": dict.fromkeys("qkv", Q[:, :, 0]) | dict.fromkeys(["cu_seqlens_q", "cu_seqlens_k"], ENDS),
+    "paged_attention": {"q": K[:, 0], "k_cache": K, "v_cache": K, "block_table": ENDS[None], "kv_lengths": ENDS[1:]},
+    "merge_attention": {"outs": Q, "lses": Q[..., 0]},
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "changes", "message"),
+    [
+        *((name, {}, "use an NPU") for name in VALID),
+        ("attention", {"q": Q[:, :3]}, "heads of q are not a multiple"),
+        ("attention", {"v": K.half()}, "v must have dtype"),
+        ("attention", {"v": torch.ones(1, 2, 5, 513)}, "v has head size 513"),
+        ("attention", {"layout": "TND"}, "layout"),
+        ("attention", dict.fromkeys("qkv", Q[0]) | {"layout": "BSH"}, "heads must be an integer"),
+        ("attention", {"align": "left"}, "align"),
+        ("attention", {"window": (-1, 0)}, "window must be at least 0"),
+        ("attention", {"softcap": 0}, "softcap"),
+        ("attention", {"scale": float("nan")}, "scale"),
+        ("attention", {"sinks": torch.ones(2)}, "sinks"),
+        ("attention", {"mask": torch.ones(2, 5).bool()}, "mask has shape"),
+        ("attention_backward", {"grad_out": K}, "grad_out"),
+        ("attention_backward", {"lse": Q[:, :, :2, 0]}, "lse"),
+        ("varlen_attention", {"cu_seqlens_k": 2 * ENDS}, "cu_seqlens_k must rise"),
+        ("paged_attention", {"kv_lengths": 5 * ENDS[1:]}, "kv_lengths holds 5"),
+        ("paged_attention", {"kv_lengths": 3 * ENDS[1:]}, "block_table holds 1"),
+        ("paged_attention", {"kv_start": ENDS}, "kv_start has 2 entries"),
+        ("paged_attention", {"k_scale": K[0, 0]}, "go together"),
+        ("merge_attention", {"lses": K[..., 0]}, "lses has shape"),
+    ],
+)
+def test_an_invalid_argument_of_attention_is_named(name, changes, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        getattr(ascend_kernels, name)(**VALID[name] | changes)
+
+
 def test_the_mask_operators_need_no_triton():
     code = (
         "import sys; sys.modules['triton'] = None; import ascend_kernels; print(ascend_kernels.coarsen_mask.__name__)"

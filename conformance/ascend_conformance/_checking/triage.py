@@ -19,6 +19,7 @@ _SHRINK_SECONDS = 10.0
 _SECOND_LOOKS = 16
 # One stray address can show as any of these.
 _CONSEQUENCES = ("wrong-value", "unwritten-result", "out-of-bounds", "undefined-value", "offset-overflow", "crash")
+_VAGUE = ("crash", "broken-law")
 
 
 @dataclass
@@ -45,7 +46,7 @@ class Triage:
                 self._seen.setdefault(case, {})[key] = symptom
         found = [fault for key, cases in sightings.items() for fault in self._split(key, list(cases))]
         merged: list[Fault] = []
-        found.sort(key=lambda fault: (fault.symptom.severity, not fault.is_located, fault.symptom.kind == "crash"))
+        found.sort(key=lambda fault: (fault.symptom.severity, not fault.is_located, fault.symptom.kind in _VAGUE))
         for fault in found:
             if twin := next((other for other in merged if self._are_one(other, fault)), None):
                 twin.also.append(fault.symptom)
@@ -142,7 +143,19 @@ class Triage:
         faults.append(new)
         return new
 
+    def _follows_from(self, cause: Fault, effect: Fault) -> bool:
+        """A law that makes the very change that triggers a known error, or lost precision that needs its trigger."""
+        trigger = self._trigger(cause.case)
+        if cause.symptom.severity != "error" or not trigger:
+            return False
+        if effect.symptom.kind == "reduced-precision":
+            return sum(1 for _ in self._shared(effect.case, cause)) == len(trigger)
+        laws = (law for law in self._space.operator.laws if law.name == effect.symptom.variety)
+        return effect.symptom.severity == "error" and any(trigger.keys() <= set(law.varies) for law in laws)
+
     def _are_one(self, first: Fault, second: Fault) -> bool:
+        if self._follows_from(first, second):
+            return True
         if second.is_located or not all(fault.symptom.kind in _CONSEQUENCES for fault in (first, second)):
             return False
         if self._shows(first.case, second.symptom.key) and self._shows(second.case, first.symptom.key):

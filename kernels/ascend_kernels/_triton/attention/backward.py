@@ -76,9 +76,9 @@ def _query_gradient_kernel(
         sums = tl.zeros([ROWS, WIDTH], tl.float32)
         for first in range(tl.maximum(diagonal - left, 0), high, KEYS):
             count = tl.minimum(high - first, KEYS)
-            key_at = k + batch * k_batch + kv_head * k_head + first.to(tl.int64) * k_token
+            key_at = k + batch * k_batch + kv_head * k_head + first * k_token.to(tl.int64)
             key = load_tile(key_at, k_token, count, width, KEYS, WIDTH)
-            value_at = v + batch * v_batch + kv_head * v_head + first.to(tl.int64) * v_token
+            value_at = v + batch * v_batch + kv_head * v_head + first * v_token.to(tl.int64)
             value = load_tile(value_at, v_token, count, value_width, KEYS, VALUE_WIDTH)
             plain = capped(product(query, tl.trans(key)) * scale, softcap)
             scores = with_mask_and_bias(

@@ -1,0 +1,49 @@
+"""There is no device here, so a stand-in with a made-up clock shows what `bench` does with a time."""
+
+import pytest
+
+from ascend_conformance._cases.domain import Domain
+from ascend_conformance._cases.space import Space
+from ascend_conformance._checking.timing import Measurement
+from ascend_conformance._child.implementation import load_implementation
+from ascend_conformance._child.targets import Target
+from ascend_conformance._child.trial import Trial
+from ascend_conformance._cli.benchmarking import describe
+from ascend_conformance._operators import OPERATORS
+
+SIZES = {"B": 2, "Hq": 4, "Hkv": 2, "D": 8, "dtype": "float16"}
+
+
+class StandIn(Target):
+    def place(self, placed):
+        pass
+
+    def time(self, call):
+        call()
+        return 1e-9
+
+
+@pytest.mark.parametrize(
+    ("name", "axes", "operations", "moved"),
+    [
+        ("attention", {"Sq": 3, "causal": "True"}, 8 * 6 * 32, 384 * 3 + 96),
+        ("attention_backward", {"Sq": 3}, 8 * 9 * 80, 384 * 6 + 96),
+        ("varlen_attention", {"Tq": 6}, 8 * 9 * 32, 384 * 3 + 96),
+        ("paged_attention", {"Skv": 5, "k_scale": "given"}, 8 * 5 * 32, 128 * 2 + 320 + 32),
+        ("paged_attention", {"Skv": 5, "strides.v_cache": "part_of_k_cache"}, 8 * 5 * 32, 128 * 2 + 320 + 32),
+        ("merge_attention", {"P": 3, "T": 2, "H": 4}, 384, 4 * (128 + 32)),
+    ],
+)
+def test_a_time_becomes_throughput(name, axes, operations, moved):
+    operator = OPERATORS[name]
+    trial = Trial(
+        operator, load_implementation(f"ascend_references:{name}", operator), StandIn(), lambda activity: None
+    )
+    timing = trial.time(Space(operator, Domain(operator.axes)).nearest(SIZES | axes)).timing
+    assert describe(Measurement("", "", timing)).endswith(f"{operations / 1e3:.3g} TOPS, {moved / 1e3:.3g} TB/s")
+
+
+@pytest.mark.parametrize(("operator", "reason"), [("attention", "simulated time"), ("gather", "no cost model")])
+def test_it_refuses(command, operator, reason):
+    done = command("bench", operator, "--target", "sim")
+    assert (done.returncode, done.stdout, reason in done.stderr) == (2, "", True)
