@@ -39,7 +39,7 @@ def test_a_quick_run_reaches_every_choice(name):
     seen = {pair for case in space.edge_cases() + drawn(space) for pair in case.axes.items()}
     for axis in (axis for axis in space.operator.axes if isinstance(axis, Choice)):
         unseen = {value for value in axis.values if (axis.name, value) not in seen}
-        assert len(unseen - set(FAR)) <= (3 if axis.name.startswith("strides.") else 0), axis.name
+        assert unseen <= set(FAR), axis.name
 
 
 @pytest.mark.parametrize("name", OPERATORS)

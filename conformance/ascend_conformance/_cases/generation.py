@@ -99,11 +99,28 @@ def _batch(strategy: st.SearchStrategy[list[Case | None]], seed: str) -> list[Ca
     return [case for case in drawn if case is not None]
 
 
+def _covering(space: Space, drawn: list[Case], budget: int) -> Iterator[Case]:
+    """Steers every third case to choices that have not come up, so that a short run reaches them all."""
+    choices = [axis for axis in space.operator.axes if isinstance(axis, Choice)]
+    unseen = {a.name: [value for value in space.domain.choices(a) if a.weights.get(value) != 0] for a in choices}
+    for number, case in enumerate(drawn):
+        if number % 3 == 2:
+            wanted = {name: values[number // 3 % len(values)] for name, values in unseen.items() if values}
+            # The axes of an option come up only where that option is given.
+            needed = {axis.option for axis in choices if axis.name in wanted and axis.name not in case.axes}
+            given = {axis.name: space.domain.choices(axis)[-1] for axis in choices if axis.name in needed}
+            case = space.nearest({**case.axes, **given, **wanted}, case.seed, budget) or case
+        unseen = {name: [value for value in values if value != case.axes.get(name)] for name, values in unseen.items()}
+        yield case
+
+
 def generate(space: Space, seed: int, budget: int) -> Iterator[Case]:
     """Distinct cases, for as long as the domain has any."""
     strategy, seen = cases(space, budget), set()
     for number in itertools.count():
-        fresh = [case for case in dict.fromkeys(_batch(strategy, f"{seed}/{number}")) if case not in seen]
+        drawn = _batch(strategy, f"{seed}/{number}")
+        steered = _covering(space, drawn, budget) if number == 0 else drawn
+        fresh = [case for case in dict.fromkeys(steered) if case not in seen]
         if not fresh:
             return
         seen.update(fresh)

@@ -95,6 +95,7 @@ _EDGES: list[dict[str, Any]] = [
     {"strides.cu_seqlens_q": "stepped", **_CHUNKS},
     {"out": "given", "strides.out": "permuted"},
     *({"Skv": 200, "dtype": "bfloat16", "law": law} for law in ("alone", "repeat", "split", "unused")),
+    {"values.unused": "zeros", "law": "unused"},
     {"Skv": 200, "law": "freed", **_WINDOW},
     {"B": 0},
     {"Skv": 0, "values.lengths": "empty_first"},

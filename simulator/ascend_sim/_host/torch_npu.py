@@ -40,7 +40,7 @@ class _Inert(contextlib.nullcontext[Any]):
 
 def _module(name: str, **contents: object) -> types.ModuleType:
     def lacking(attribute: str) -> Any:
-        if attribute.startswith("_") and not attribute.startswith("_npu"):
+        if attribute.startswith("_") and not attribute.lower().startswith("_npu"):
             raise AttributeError(attribute)
 
         def refuse(*arguments: Any, **options: Any) -> None:
@@ -93,5 +93,6 @@ def install_torch_npu(patches: Patches, chip: Chip) -> None:
     }
     patches.module("torch_npu", _module("torch_npu", __version__=f"{torch.__version__}.simulated", **casts))
     patches.module("torch_npu.npu", npu)
-    patches.module("torch_npu._inductor", _module("torch_npu._inductor"))
+    for name in ("torch_npu._C", "torch_npu._inductor"):
+        patches.module(name, _module(name))
     patches.module("torch_npu.profiler", _module("torch_npu.profiler", __getattr__=_Inert().__getattr__))
