@@ -48,6 +48,15 @@ def test_edge_cases_are_run_as_they_are_written(name):
         assert edge.items() <= space_of(name).nearest(edge).axes.items()
 
 
+@pytest.mark.parametrize("name", OPERATORS)
+def test_the_reference_takes_even_the_smallest_cases(name):
+    sizes = [axis.name for axis in OPERATORS[name].axes if not isinstance(axis, Choice) and "page" not in axis.name]
+    for case in drawn(space_of(name, " ".join(f"{size}=0..2" for size in sizes))):
+        arguments = OPERATORS[name].arguments(case)
+        results = OPERATORS[name].reference(**arguments)
+        assert "attention" not in name or not results[0].isnan().any(), case
+
+
 def test_cases_stay_inside_the_domain():
     space = space_of("gather", "DTYPE = fp16, torch.bfloat16; C=16..256:16 M=R R=3,100..110 strides=last_contiguous")
     for axes in (case.axes for case in space.edge_cases() + drawn(space)):

@@ -2,6 +2,7 @@
 
 import functools
 import re
+import signal
 import subprocess
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -29,10 +30,13 @@ class _Behaviour(msgspec.Struct):
     failure: str = ""
 
 
-def _run_lowering(kernel: Lowered) -> Linalg:
+def _run_lowering(kernel: Lowered, attempts: int = 3) -> Linalg:
     try:
         return Linalg(kernel.make_linalg())
     except subprocess.CalledProcessError as error:
+        # The adapter now and then segfaults on a module that it otherwise lowers.
+        if error.returncode == -signal.SIGSEGV and attempts > 1:
+            return _run_lowering(kernel, attempts - 1)
         reason = re.search(r"error: (.*)|(Assertion.*)", (error.stderr or b"").decode(errors="replace"))
         return Linalg(failure=reason[0][:200] if reason else f"exit status {error.returncode}")
     except Exception as error:

@@ -24,7 +24,7 @@ def cache_elements(axes: Any) -> int:
 
 def _kv_lengths(axes: Any, queries: Array, random: Random) -> Array:
     recipe, batch, longest, page_size = axes["values.lengths"], axes["B"], axes["Skv"], axes["page_size"]
-    counts = np.full(batch, longest) if recipe == "even" else 1 + random.below(longest, [batch])
+    counts = np.full(batch, longest) if recipe == "even" else longest - random.below(longest, [batch])
     if recipe == "page_edges":
         counts = counts // page_size * page_size + np.arange(batch) % 3 - 1
     counts[batch // 2 : batch // 2 + 1] = longest
