@@ -15,4 +15,7 @@ function(add_native_module name package)
 endfunction()
 
 add_native_module(_core ascend_sim csrc/sim/module.cpp csrc/sim/memory.cpp csrc/sim/elements.cpp)
-add_native_module(_mask ascend_kernels csrc/mask/module.cpp csrc/mask/coarsen.cpp)
+include(csrc/mask/sources.cmake)
+add_native_module(_mask ascend_kernels csrc/mask/module.cpp ${MASK_SOURCES})
+find_package(Threads REQUIRED)
+target_link_libraries(_mask PRIVATE Threads::Threads)

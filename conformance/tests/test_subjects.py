@@ -38,8 +38,13 @@ def test_reverse_is_out_of_bounds(errors_in):
     assert any(f.kind == "out-of-bounds" and "test_if_tensor.py:" in f.location for f in findings)
 
 
-def test_coarsen_has_wrong_cells(errors_in):
-    assert "wrong-value" in {finding.kind for finding in errors_in("coarsen_mask", "adapters.py:coarsen_mask")}
+def test_the_mask_operators_fail(errors_in):
+    """In one test, since they share one build."""
+    for operator in ("coarsen_mask", "select_mask", "mask_block"):
+        findings = errors_in(operator, f"adapters.py:{operator}")
+        assert any("strides.mask" in finding.case_summary for finding in findings)
+    assert any(finding.case["axes"]["R"] > 131_072 for finding in findings)
+    assert "exception" in {finding.kind for finding in errors_in("search_order", "adapters.py:search_order")}
 
 
 @pytest.mark.ascend_front_end

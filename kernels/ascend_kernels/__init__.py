@@ -4,7 +4,9 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ascend_kernels._masks import coarsen_mask
+    from ascend_kernels import adaptive_cp
+    from ascend_kernels._masks.cells import coarsen_mask, mask_block, select_mask
+    from ascend_kernels._masks.orders import OrderScore, order_score, search_order
     from ascend_kernels._triton.attention.backward import attention_backward
     from ascend_kernels._triton.attention.dense import attention
     from ascend_kernels._triton.attention.merge import merge_attention
@@ -14,25 +16,32 @@ if TYPE_CHECKING:
     from ascend_kernels._triton.softmax import softmax_lse
 
 __all__ = [
+    "OrderScore",
+    "adaptive_cp",
     "attention",
     "attention_backward",
     "coarsen_mask",
     "gather",
+    "mask_block",
     "merge_attention",
+    "order_score",
     "paged_attention",
     "reverse_by_length",
+    "search_order",
+    "select_mask",
     "softmax_lse",
     "varlen_attention",
 ]
 
 # Loaded on first use, so that the C++ operators need no Triton.
 _MODULES = {
+    **dict.fromkeys(["coarsen_mask", "mask_block", "select_mask"], "_masks.cells"),
+    **dict.fromkeys(["OrderScore", "order_score", "search_order"], "_masks.orders"),
     "attention": "_triton.attention.dense",
     "attention_backward": "_triton.attention.backward",
     "merge_attention": "_triton.attention.merge",
     "paged_attention": "_triton.attention.ragged",
     "varlen_attention": "_triton.attention.ragged",
-    "coarsen_mask": "_masks",
     "gather": "_triton.gather",
     "reverse_by_length": "_triton.reverse",
     "softmax_lse": "_triton.softmax",
@@ -40,6 +49,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "adaptive_cp":
+        return importlib.import_module(f"{__name__}.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

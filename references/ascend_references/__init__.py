@@ -6,8 +6,9 @@ Floats are computed in fp64 and rounded once. Given fp64 inputs, every result st
 from ascend_references._cost import AttentionCost, attention_cost
 from ascend_references._torch.attention import attention, attention_backward
 from ascend_references._torch.gather import gather
-from ascend_references._torch.masks import coarsen_mask
+from ascend_references._torch.masks import coarsen_mask, mask_block, select_mask
 from ascend_references._torch.merge import merge_attention
+from ascend_references._torch.orders import order_score, search_order
 from ascend_references._torch.ragged import paged_attention, varlen_attention
 from ascend_references._torch.reverse import reverse_by_length
 from ascend_references._torch.softmax import softmax_lse
@@ -19,9 +20,13 @@ __all__ = [
     "attention_cost",
     "coarsen_mask",
     "gather",
+    "mask_block",
     "merge_attention",
+    "order_score",
     "paged_attention",
     "reverse_by_length",
+    "search_order",
+    "select_mask",
     "softmax_lse",
     "varlen_attention",
 ]

@@ -52,6 +52,32 @@ def test_coarsen_mask(splits, height, width, data):
     np.testing.assert_array_equal(*both("coarsen_mask", mask, splits))
 
 
+@given(arrays(bool, array_shapes(min_dims=2, max_dims=2), fill=st.nothing()), st.data())
+def test_select_mask(mask, data):
+    rows, cols = (data.draw(arrays(np.int64, sizes, elements=st.integers(0, side - 1))) for side in mask.shape)
+    np.testing.assert_array_equal(*both("select_mask", mask, rows, cols))
+
+
+@given(st.integers(1, 3), sizes, sizes, st.data())
+def test_mask_block(splits, height, width, data):
+    mask = data.draw(arrays(bool, (splits * height, splits * width), fill=st.nothing()))
+    row, col = (data.draw(st.integers(0, splits - 1)) for _ in range(2))
+    np.testing.assert_array_equal(*both("mask_block", mask, row, col, splits))
+
+
+@given(st.integers(1, 4), sizes, st.data())
+def test_order_score(splits, share, data):
+    mask = data.draw(arrays(bool, (splits * share,) * 2, fill=st.just(True)))
+    order = np.array(data.draw(st.permutations(range(len(mask)))), np.int64)
+    ours, (density, spread, tasks) = both("order_score", mask, splits, order)
+    assert ours == (density, pytest.approx(spread), tasks)
+
+
+def test_the_score_of_a_window():
+    mask = (torch.arange(6)[:, None] - torch.arange(6)).abs() > 1
+    assert ascend_references.order_score(mask, 3) == (7 / 9, pytest.approx(math.sqrt(8) / 3), [3, 5, 3])
+
+
 @pytest.mark.parametrize(
     ("name", "arguments", "named"),
     [

@@ -24,6 +24,13 @@ def facts_of(check: Check) -> list[tuple[str, str]]:
     """What a reader needs to know how far the verdict reaches."""
     facts = [("domain", " ".join(check.domain))] if check.domain else []
     facts += [("declined", f"{count} cases: {reason}") for reason, count in check.declined.items()]
+    facts += [
+        (
+            "score",
+            f"{score.name}: {score.mean:.3g}, against the identity's {score.identity:.3g} (mean of {score.cases})",
+        )
+        for score in check.scores
+    ]
     facts += [("note", note) for note in check.notes]
     facts += [("not checked", reason) for reason in check.not_checked]
     facts += [("never ran", _by_file(check.lines_never_run))] if check.lines_never_run else []

@@ -51,6 +51,15 @@ class Precision(Struct, kw_only=True):
     grade: Literal["L2", "L1", "L0", "none"]
 
 
+class Score(Struct, frozen=True):
+    """The mean of a figure that an order is judged by, beside that of the identity."""
+
+    name: str
+    mean: float
+    identity: float
+    cases: int
+
+
 class Check(Struct, kw_only=True):
     operator: str
     implementation: str
@@ -67,6 +76,7 @@ class Check(Struct, kw_only=True):
     launches: int | None = None
     bound_used: float | None = None
     precision: list[Precision] = []
+    scores: list[Score] = []
     notes: list[str] = []
     not_checked: list[str] = []
     lines_never_run: list[str] = []

@@ -11,7 +11,7 @@ from ascend_conformance._checking.triage import Fault
 from ascend_conformance._child.protocol import Loaded
 from ascend_conformance._plan import Job, Settings
 from ascend_reports import Check, Finding
-from ascend_reports._results import Excerpt, Verdict
+from ascend_reports._results import Excerpt, Score, Verdict
 
 _CONTEXT_LINES = 3
 
@@ -104,6 +104,9 @@ def write_up(job: Job, settings: Settings, space: Space, loaded: Loaded, tally: 
         launches=tally.launches if settings.target == "sim" else None,
         bound_used=tally.bound_used,
         precision=[errors.graded(*key) for key, errors in sorted(tally.errors.items()) if errors.count],
+        scores=[
+            Score(name, own / count, base / count, count) for name, (own, base, count) in sorted(tally.scores.items())
+        ],
         notes=_notes(space, settings, loaded, tally),
         not_checked=not_checked,
         lines_never_run=list(map(str, tally.coverage.lines_never_run())),

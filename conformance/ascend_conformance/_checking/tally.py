@@ -26,6 +26,7 @@ class Tally:
     coverage: Coverage = field(default_factory=Coverage)
     not_checked: set[str] = field(default_factory=set)
     errors: dict[tuple[str, str], Errors] = field(default_factory=dict)  # by result and dtype
+    scores: dict[str, tuple[float, float, int]] = field(default_factory=dict)  # two sums, and their cases
     laws: Counter[str] = field(default_factory=Counter)
     compiled: dict[str, bool] = field(default_factory=dict)
 
@@ -45,6 +46,9 @@ class Tally:
             ] += 1
         elif not any(symptom.kind == "exception" for symptom in outcome.symptoms):
             self.accepted.append(case)
+        for name, (score, baseline) in outcome.scores.items():
+            sums = self.scores.get(name, (0, 0, 0))
+            self.scores[name] = sums[0] + score, sums[1] + baseline, sums[2] + 1
         if outcome.law_was_tried:
             self.laws[str(case.axes["law"])] += 1
         for name, errors in outcome.errors.items():

@@ -59,6 +59,7 @@ class Outcome(Struct, kw_only=True):
     bound_used: float | None = None
     omitted: list[str] = []
     errors: dict[str, Errors] = {}
+    scores: dict[str, tuple[float, float]] = {}
     law_was_tried: bool = False
     timing: Timing | None = None
     launches: int = 0

@@ -167,6 +167,7 @@ class Trial:
             outcome.symptoms += judgement.symptoms
         outcome.symptoms += damage
         outcome.bound_used, outcome.omitted, outcome.errors = judgement.bound_used, judgement.omitted, judgement.errors
+        outcome.scores = judgement.scores
         if judgement.is_trivial and not _has_error(outcome.symptoms):
             outcome.status = "trivial"
 

@@ -1,6 +1,7 @@
 """What an operator expects of each result."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -41,4 +42,19 @@ class Bounded:
     floor: float = -math.inf  # where the value is below this, -inf is as good
 
 
-Expected = Exact | Bounded
+@dataclass(frozen=True)
+class Satisfying:
+    """Any result will do that has some properties. `value` is the trivial answer, and gives the shape and dtype."""
+
+    name: str
+    value: Tensor
+    problem: Callable[[Tensor], tuple[str, str] | None]  # the variety of fault, and what to say of it
+    scores: Callable[[Tensor], dict[str, float]]
+    optional: bool = False
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return self.value.dtype
+
+
+Expected = Exact | Bounded | Satisfying

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ascend_conformance._judging.expected import Bounded, Exact, Expected
+from ascend_conformance._judging.expected import Bounded, Exact, Expected, Satisfying
 from ascend_conformance._judging.precision import Errors, measure_errors
 from ascend_conformance._judging.symptom import Symptom
 from ascend_sim._host.allocator import POISON
@@ -23,6 +23,7 @@ class Judgement:
     is_trivial: bool = False
     omitted: list[str] = field(default_factory=list)
     errors: dict[str, Errors] = field(default_factory=dict)
+    scores: dict[str, tuple[float, float]] = field(default_factory=dict)  # of the result, and of the trivial answer
 
 
 def bits_of(tensor: Tensor) -> Tensor:
@@ -39,7 +40,7 @@ def _holds_poison(actual: Tensor) -> Tensor:
     return matches[0] | matches[1]
 
 
-def _is_wrong(expected: Expected, actual: Tensor) -> Tensor:
+def _is_wrong(expected: Exact | Bounded, actual: Tensor) -> Tensor:
     if isinstance(expected, Exact):
         # Poison is a NaN too, but not one that the implementation wrote.
         both_nan = actual.isnan() & expected.value.isnan() & ~_holds_poison(actual)
@@ -66,7 +67,7 @@ def share_of(flags: Tensor) -> str:
     return f"{int(flags.sum()):,} of {flags.numel():,} elements"
 
 
-def _wrong_values(expected: Expected, actual: Tensor, wrong: Tensor) -> Iterator[Symptom]:
+def _wrong_values(expected: Exact | Bounded, actual: Tensor, wrong: Tensor) -> Iterator[Symptom]:
     unwritten = wrong & _holds_poison(actual)
     # One int8 value in 128 looks like poison by chance.
     if actual.dtype == torch.int8 and not torch.equal(unwritten, wrong):
@@ -122,7 +123,19 @@ def _wrong_form(expected: Expected, actual: object) -> Symptom | None:
     return Symptom(kind=kind, message=f"{expected.name} {problem}", argument=expected.name, variety=expected.name)
 
 
+def _judge_properties(expected: Satisfying, actual: Tensor, judgement: Judgement) -> None:
+    if problem := expected.problem(actual):
+        message = f"{expected.name} {problem[1]}"
+        judgement.symptoms.append(
+            Symptom(kind="wrong-value", message=message, argument=expected.name, variety=problem[0])
+        )
+    baseline = expected.scores(expected.value)
+    judgement.scores = {name: (score, baseline[name]) for name, score in expected.scores(actual).items()}
+
+
 def _would_pass(expected: Expected, answer: Tensor) -> bool:
+    if isinstance(expected, Satisfying):
+        return expected.problem(expected.value) is None
     return (
         answer.shape == expected.value.shape
         and answer.dtype == expected.dtype
@@ -154,7 +167,9 @@ def judge(expectations: Sequence[Expected], returned: object, first_input: Tenso
         actual = actual.detach().cpu()
         if isinstance(expected, Bounded) and expected.benchmark is not None:
             judgement.errors[expected.name] = measure_errors(actual, expected.benchmark, expected.value)
-        if (wrong := _is_wrong(expected, actual)).any():
+        if isinstance(expected, Satisfying):
+            _judge_properties(expected, actual, judgement)
+        elif (wrong := _is_wrong(expected, actual)).any():
             judgement.symptoms += _wrong_values(expected, actual, wrong)
         elif isinstance(expected, Bounded):
             _judge_precision(expected, actual, judgement)

@@ -7,9 +7,12 @@ from ascend_conformance._operators import (
     attention_backward,
     coarsen_mask,
     gather,
+    mask_block,
     merge_attention,
     paged_attention,
     reverse_by_length,
+    search_order,
+    select_mask,
     softmax_lse,
     varlen_attention,
 )
@@ -24,6 +27,9 @@ _MODULES = (
     gather,
     reverse_by_length,
     coarsen_mask,
+    select_mask,
+    mask_block,
+    search_order,
 )
 OPERATORS = {module.OPERATOR.name: module.OPERATOR for module in _MODULES}
 

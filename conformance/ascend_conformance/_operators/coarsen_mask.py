@@ -6,7 +6,7 @@ import ascend_references
 from ascend_conformance._cases.axes import Size
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import strides_axis
-from ascend_conformance._cases.masks import MASK_VALUES, mask_values
+from ascend_conformance._cases.masks import mask_axis, mask_values
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import as_tensor
 from ascend_conformance._judging.expected import Exact
@@ -25,7 +25,7 @@ OPERATOR = Operator(
         Size("splits", "blocks along each side", usual=17, lowest=1),
         Size("R", "rows", usual=65, multiple_of="splits"),
         Size("C", "columns", usual=129, multiple_of="splits"),
-        MASK_VALUES,
+        mask_axis("blocks", one_visible=16),
         strides_axis("mask"),
     ],
     build=_build,

@@ -149,3 +149,30 @@ def reverse_hanging(values, lengths):
     while len(values) > 5000:
         pass
     return reverse(values, lengths)
+
+
+def select_sorting(mask, rows, cols):
+    return mask[rows[:, None], cols.sort().values]
+
+
+def block_of_a_square(mask, row, col, splits):
+    side = len(mask) // splits
+    return mask[row * side :, col * side :][:side, :side].clone()
+
+
+def block_with_narrow_offsets(mask, row, col, splits):
+    height, width = len(mask) // splits, mask.shape[1] // splits
+    first = row * height % (2**34 // max(mask.shape[1], 1))
+    return mask[first:, col * width :][:height, :width].view(torch.uint8) == 1
+
+
+def order_unchanged(mask, splits):
+    return torch.arange(len(mask))
+
+
+def order_unscored(mask, splits):
+    return mask.sum(1).argsort(stable=True).roll(1)
+
+
+def order_losing_a_token(mask, splits):
+    return torch.arange(len(mask)).clamp(min=1)
