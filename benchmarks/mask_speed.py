@@ -3,6 +3,7 @@
 Everything runs on one thread, so that no ratio comes from having more cores than its baseline.
 """
 
+import functools
 import itertools
 import os
 import statistics
@@ -20,8 +21,9 @@ SIDE, TOKENS, DEVICES = 16_384, 4096, 8
 READ_TARGET, COPY_TARGET, SEARCH_SECONDS = 1.25, 3, 0.5
 
 
-def seconds(call, repeats=7):
-    return min(timeit.repeat(call, number=1, repeat=repeats))
+def seconds(*calls, rounds=7):
+    """The best time of each. They take turns, so that a busy spell of the machine falls on all alike."""
+    return np.min([[timeit.timeit(call, number=1) for call in calls] for _ in range(rounds)], 0).tolist()
 
 
 def band(side, left, right):
@@ -73,24 +75,22 @@ def time_coarsen(random):
     met = True
     print(f"{'coarsen_mask':20} {'splits':>6} {'ms':>7} {'of the best expression':>23} {'of a read':>10}")
     for (name, mask), splits in ((pair, splits) for pair in large_masks(random) for splits in (8, 1024)):
-        ours = seconds(lambda: coarsen_mask(mask, splits, threads=1))  # noqa: B023
-        best = min(seconds(expression, 3) for expression in expressions(mask, splits))
-        met, of_a_read = met and ours <= best, ""
+        call = functools.partial(coarsen_mask, mask, splits, threads=1)
+        ours, *others = seconds(call, *expressions(mask, splits), rounds=4)
+        best, of_a_read = min(others), ""
+        met = met and ours <= best
         if name == "all hidden":
             # The quickest of three ways to look at every byte.
             words = mask.view(np.uint64).ravel()
-            read = min(map(seconds, (mask.all, words.max, torch.from_numpy(words.view(np.int64)).sum)))
-            met, of_a_read = met and ours <= READ_TARGET * read, f"{ours / read:.2f}"
+            own, *reads = seconds(call, mask.all, words.max, torch.from_numpy(words.view(np.int64)).sum, rounds=15)
+            met, of_a_read = met and own <= READ_TARGET * min(reads), f"{own / min(reads):.2f}"
         print(f"{name:20} {splits:6} {ours * 1e3:7.1f} {ours / best:23.2f} {of_a_read:>10}")
     return met
 
 
 def time_select(random):
     mask, order, out = documents(SIDE, 12, random), random.permutation(SIDE), np.ones((SIDE, SIDE), bool)
-    ours, copy = (
-        seconds(lambda: select_mask(mask, order, order, out=out, threads=1)),
-        seconds(lambda: np.copyto(out, mask)),
-    )
+    ours, copy = seconds(lambda: select_mask(mask, order, order, out=out, threads=1), lambda: np.copyto(out, mask))
     print(f"select_mask: {ours * 1e3:.0f} ms, {ours / copy:.2f} times a memcpy (target {COPY_TARGET})")
     return ours <= COPY_TARGET * copy
 
@@ -131,7 +131,7 @@ def score_search(random):
         rows, slowest = [], 0
         for mask in masks:
             given = shuffled(mask, random)
-            slowest = max(slowest, seconds(lambda: search_order(given, DEVICES, threads=1), 2))  # noqa: B023
+            slowest = max(slowest, *seconds(functools.partial(search_order, given, DEVICES, threads=1), rounds=2))
             ours = order_score(given, DEVICES, search_order(given, DEVICES))[:2]
             theirs = min(order_score(given, DEVICES, order)[:2] for order in kmeans_orders(given, random))
             rows.append((order_score(given, DEVICES).density, theirs[0], order_score(mask, DEVICES).density, ours[0]))

@@ -65,29 +65,45 @@ void orthonormalise(Matrix& basis) {
   }
 }
 
-// The squared distance to the nearest centre, and that centre.
-std::pair<float, int64_t> nearest(const float* point, const std::vector<float>& centres, int64_t width) {
-  std::pair<float, int64_t> best{INFINITY, 0};
-  for (size_t cluster = 0; cluster * width < centres.size(); ++cluster) {
-    float distance = 0;
-    for (int64_t i = 0; i < width; ++i) {
-      const float step = point[i] - centres[cluster * width + i];
-      distance += step * step;
-    }
-    if (distance < best.first) best = {distance, cluster};
+// By feature, then by cluster, so that a point meets all centres at once. Those not in use are infinitely far.
+class Centres {
+ public:
+  explicit Centres(int64_t width) : features_(width) {
+    for (auto& feature : features_) feature.fill(INFINITY);
   }
-  return best;
-}
 
-std::vector<float> first_centres(const Features& features, int64_t tokens, int clusters, Start start, Random& random) {
+  template <class Feature>
+  void set(int cluster, const Feature& feature) {
+    for (size_t i = 0; i < features_.size(); ++i) features_[i][cluster] = feature(i);
+  }
+
+  // The squared distance to the nearest, and its cluster.
+  std::pair<float, int64_t> nearest(const float* point) const {
+    std::array<float, kMostClusters> distances{};
+    for (size_t i = 0; i < features_.size(); ++i) {
+#pragma GCC unroll 1
+      for (int cluster = 0; cluster < kMostClusters; ++cluster) {
+        const float step = point[i] - features_[i][cluster];
+        distances[cluster] += step * step;
+      }
+    }
+    const auto least = std::min_element(distances.begin(), distances.end());
+    return {*least, least - distances.begin()};
+  }
+
+ private:
+  std::vector<std::array<float, kMostClusters>> features_;
+};
+
+Centres first_centres(const Features& features, int64_t tokens, int clusters, Start start, Random& random) {
   Indices shuffled = identity(tokens);
   random.shuffle(shuffled);
-  std::vector<float> centres;
+  Centres centres(features.width);
   for (int cluster = 0; cluster < clusters; ++cluster) {
     std::pair<float, int64_t> chosen{0, shuffled[cluster % tokens]};
     for (int64_t token = 0; start == Start::kFarApart && cluster && token < tokens; ++token)
-      chosen = std::max(chosen, {nearest(features.of(token), centres, features.width).first, token});
-    centres.insert(centres.end(), features.of(chosen.second), features.of(chosen.second) + features.width);
+      chosen = std::max(chosen, {centres.nearest(features.of(token)).first, token});
+    centres.set(cluster, [&](int64_t i) { return features.of(chosen.second)[i]; });
   }
   return centres;
 }
@@ -115,21 +131,21 @@ Indices clustered_order(const Features& features, int64_t tokens, int clusters, 
   const int64_t width = features.width;
   Random random;
   Indices labels(tokens, -1);
-  std::vector<float> centres = first_centres(features, tokens, clusters, start, random);
+  Centres centres = first_centres(features, tokens, clusters, start, random);
   for (bool moved = true; moved && iterations-- > 0;) {
-    std::vector<double> sums(centres.size());
+    std::vector<double> sums(clusters * width);
     Indices sizes(clusters);
     moved = false;
     for (int64_t token = 0; token < tokens; ++token) {
-      const int64_t label = nearest(features.of(token), centres, width).second;
+      const int64_t label = centres.nearest(features.of(token)).second;
       moved |= label != labels[token];
       ++sizes[labels[token] = label];
       for (int64_t i = 0; i < width; ++i) sums[label * width + i] += features.of(token)[i];
     }
     for (int cluster = 0; cluster < clusters; ++cluster) {
       const float* restart = features.of(random.below(tokens));
-      for (int64_t i = 0; i < width; ++i)
-        centres[cluster * width + i] = sizes[cluster] ? float(sums[cluster * width + i] / sizes[cluster]) : restart[i];
+      centres.set(cluster,
+                  [&](int64_t i) { return sizes[cluster] ? sums[cluster * width + i] / sizes[cluster] : restart[i]; });
     }
   }
   return sorted_by(identity(tokens), labels);

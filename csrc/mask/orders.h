@@ -9,6 +9,8 @@
 
 namespace ascend::mask {
 
+constexpr int kFewestClusters = 2, kMostClusters = 8;
+
 // A mask by queries and by keys.
 struct Graph {
   Bits keys_of, queries_of;

@@ -8,7 +8,6 @@
 namespace ascend::mask {
 namespace {
 
-constexpr int kFewestClusters = 2, kMostClusters = 8;
 // Longer masks are clustered by runs of tokens, as MindSpeed does.
 constexpr int64_t kMostClustered = 4096;
 
