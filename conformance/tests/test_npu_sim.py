@@ -89,3 +89,21 @@ def test_modules():
     assert not {"torch", "torch_npu", "triton", "ascend_sim"} & sys.modules.keys()
 """
     assert run_pytest(tmp_path, source)[1] == {"test_modules": "passed"}
+
+
+@pytest.mark.ascend_front_end
+def test_a_compile_error_fails_only_a_test_that_does_not_expect_it(tmp_path):
+    (tmp_path / "test_refused.py").write_text(
+        "import pytest, triton, triton.language as tl\n"
+        "@triton.jit\n"
+        "def kernel():\n"
+        "    tl.arange(4, 2)\n"
+        "def test_unexpected():\n"
+        "    kernel[(1,)]()\n"
+        "def test_expected():\n"
+        "    with pytest.raises(triton.CompilationError, match='greater than the start'):\n"
+        "        kernel[(1,)]()\n"
+    )
+    done = subprocess.run([sys.executable, "-m", "pytest", "--npu-sim"], cwd=tmp_path, capture_output=True, text=True)
+    assert "::test_unexpected - compile-error" in done.stdout
+    assert "1 failed, 1 passed" in done.stdout

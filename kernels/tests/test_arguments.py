@@ -1,6 +1,5 @@
 """Results are judged by the suite itself, in conformance/tests/test_own_kernels.py."""
 
-
 import pytest
 import torch
 

@@ -58,8 +58,11 @@ class SimulatedNpu:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        """A finding fails its test even if the test caught the exception."""
+        """A finding fails its test even if the test caught the exception, unless a device would raise it too."""
         report = yield
+        if call.excinfo is None:
+            findings = self._simulation.findings
+            findings[:] = [found for found in findings if found.kind != "compile-error"]
         faults, unsupported = self._take_faults(), self._simulation.unsupported[:1]
         self._simulation.unsupported.clear()
         if call.excinfo is not None and isinstance(call.excinfo.value, ascend_sim.Unsupported):

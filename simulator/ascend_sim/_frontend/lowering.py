@@ -27,6 +27,18 @@ from ascend_sim._patches import Patches
 _FRONT_END_OPTIONS = {"debug": True, "sanitize_overflow": False}
 
 
+class _Refused(KernelFault, CompilationError):  # type: ignore[misc]
+    """Code that expects Triton's own error catches this too."""
+
+    def __init__(self, finding: Finding) -> None:
+        Exception.__init__(self, finding)
+        self.finding, self.message, self.error_message = finding, str(finding), finding.message
+        self.src = self.node = None
+
+    def __reduce__(self) -> Any:
+        return KernelFault, (self.finding,)
+
+
 def target_for(chip: Chip, installation: Installation) -> Any:
     return GPUTarget("npu", chip.name, 0) if installation.is_ascend else GPUTarget("cuda", 90, 32)
 
@@ -123,9 +135,7 @@ def _refusal(error: CompilationError, kernel: Any, installation: Installation) -
         )
     if re.search(r"module '?triton[\w.]*'? has no attribute", reason):
         return Unsupported(f"{installation} lacks a name that later versions may have: {reason}", location)
-    return KernelFault(
-        Finding(kind="compile-error", message=f"{installation} refuses this: {reason}", location=location)
-    )
+    return _Refused(Finding(kind="compile-error", message=f"{installation} refuses this: {reason}", location=location))
 
 
 def specialisation_key(source: Any, target: Any, installation: Installation, options: dict[str, object]) -> str:
