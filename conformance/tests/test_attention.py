@@ -61,6 +61,28 @@ def test_a_law_does_not_report_a_known_fault_again(check):
     assert any(text.startswith("broken-law") for text in finding.also)
 
 
+@pytest.mark.parametrize(
+    ("law", "fault", "kind"),
+    [
+        ("split", "few_keys", "broken-law"),
+        ("alone", "one_request", "broken-law"),
+        ("repeat", "drifting", "unstable-bits"),
+        ("unused", "touching_hidden_keys", "broken-law"),
+    ],
+)
+def test_each_law_shows_what_the_first_call_does_not(check, law, fault, kind):
+    implementation = f"attention_in_torch.py:attention_with_{fault}"
+    (finding,) = check("attention", implementation, [f"law={law}"], strict=True, exit_first=True).findings
+    assert (finding.kind, finding.case["axes"]["law"]) == (kind, law)
+
+
+def test_options_that_need_each_other_go_together(check):
+    result = check("attention", "attention_in_torch.py:attention_without_heads", cases=1)
+    assert result.verdict == "pass"
+    assert "causal (its `is_causal` is a near miss)" in result.notes[0]
+    assert "layout (needs heads)" in result.notes[0]
+
+
 def test_results_that_share_a_workspace_break_a_law(check):
     assert kinds(check("attention", "attention_in_torch.py:attention_with_shared_workspace")) == {"broken-law"}
 

@@ -1,12 +1,13 @@
 """Tiled attention in plain torch. It is correct, and the attribute `OPERATOR_with_FAULT` has that one fault."""
 
 import functools
+import itertools
 import math
 
 import torch
 
 _TILE = 96
-_kept = {}
+_kept, _calls = {}, itertools.count()
 
 
 def _visible(queries, keys, causal, align, window, fault):
@@ -60,6 +61,12 @@ def attention(
 ):  # fmt: skip
     visible = _visible(q.shape[2], k.shape[2], causal, align, window, fault)
     out, lse = _attend(q, k, v, visible if mask is None else visible & ~mask, scale, softcap, sinks, fault, bias)
+    if (fault == "few_keys" and k.shape[2] < 16) or (fault == "one_request" and len(q) == 1):
+        out = out / 2
+    if fault == "drifting":
+        out = out * (1 + next(_calls) % 3 * 2**-22)
+    if fault == "touching_hidden_keys" and v.numel():
+        out = out + v.sum() * 2**-30
     if fault == "shared_workspace":
         out = _kept.setdefault((out.shape, out.dtype), out).copy_(out)
     return out, lse
@@ -141,6 +148,11 @@ def merge_attention(outs, lses, fault=None):
     for weight, part in zip(weights, parts):
         out = (out + weight[..., None] * part).to(outs.dtype if fault == "half_accumulator" else torch.float32).float()
     return out.to(outs.dtype), lse
+
+
+def attention_without_heads(q, k, v, *, layout, is_causal=False):
+    assert layout == "BNSD"
+    return _attend(q, k, v, torch.tensor(True), None, None, None, None)
 
 
 def __getattr__(name):
