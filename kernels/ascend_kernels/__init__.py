@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from ascend_kernels._triton.attention.merge import merge_attention
     from ascend_kernels._triton.attention.ragged import paged_attention, varlen_attention
     from ascend_kernels._triton.gather import gather
+    from ascend_kernels._triton.mhc.backward import mhc_pre_backward
+    from ascend_kernels._triton.mhc.forward import mhc_pre
     from ascend_kernels._triton.reverse import reverse_by_length
     from ascend_kernels._triton.softmax import softmax_lse
 
@@ -24,6 +26,8 @@ __all__ = [
     "gather",
     "mask_block",
     "merge_attention",
+    "mhc_pre",
+    "mhc_pre_backward",
     "order_score",
     "paged_attention",
     "reverse_by_length",
@@ -43,6 +47,8 @@ _MODULES = {
     "paged_attention": "_triton.attention.ragged",
     "varlen_attention": "_triton.attention.ragged",
     "gather": "_triton.gather",
+    "mhc_pre": "_triton.mhc.forward",
+    "mhc_pre_backward": "_triton.mhc.backward",
     "reverse_by_length": "_triton.reverse",
     "softmax_lse": "_triton.softmax",
 }

@@ -1,5 +1,7 @@
 """Checks of arguments, with errors that name them."""
 
+import math
+import numbers
 import operator
 from collections.abc import Collection
 from typing import Any
@@ -41,3 +43,11 @@ def require_between(name: str, values: Tensor, lowest: int | None, highest: int)
             raise ValueError(f"{name} holds {largest}, but may not exceed {highest}")
         if lowest is not None and smallest < lowest:
             raise ValueError(f"{name} holds {smallest}, but may not be below {lowest}")
+
+
+def require_number(name: str, value: Any) -> float:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a number, not {type(value).__name__}")
+    if not math.isfinite(value):
+        raise ValueError(f"{name} must be finite, not {value}")
+    return float(value)

@@ -8,6 +8,7 @@ from ascend_references._torch.attention import attention, attention_backward
 from ascend_references._torch.gather import gather
 from ascend_references._torch.masks import coarsen_mask, mask_block, select_mask
 from ascend_references._torch.merge import merge_attention
+from ascend_references._torch.mhc import mhc_pre, mhc_pre_backward
 from ascend_references._torch.orders import order_score, search_order
 from ascend_references._torch.ragged import paged_attention, varlen_attention
 from ascend_references._torch.reverse import reverse_by_length
@@ -22,6 +23,8 @@ __all__ = [
     "gather",
     "mask_block",
     "merge_attention",
+    "mhc_pre",
+    "mhc_pre_backward",
     "order_score",
     "paged_attention",
     "reverse_by_length",

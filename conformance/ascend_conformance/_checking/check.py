@@ -65,6 +65,7 @@ class _Checker:
         else:
             firsts = [(next(iter(seen)), seen) for seen in self._tally.sightings.values()]
             faults = [Fault(seen[case], case, set(seen)) for case, seen in firsts]
+            faults.sort(key=lambda fault: fault.symptom.severity)
         if finished and self._job.case is None and self._tally.accepted:
             faults += self._missing_refusals(space)
         return account.write_up(self._job, self._settings, space, loaded, self._tally, faults)

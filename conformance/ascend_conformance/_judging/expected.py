@@ -14,6 +14,15 @@ def roundoff(dtype: torch.dtype) -> float:
     return torch.finfo(dtype).eps / 2
 
 
+def sum_error(terms: int) -> float:
+    """Relative to the sum of sizes. Matrix units truncate, so a part of it grows with every few terms."""
+    return FP32_ROUNDOFF * (16 + math.sqrt(terms) + terms / 4)
+
+
+def underflow(dtype: torch.dtype) -> float:
+    return roundoff(dtype) * torch.finfo(dtype).tiny + torch.finfo(torch.float32).tiny
+
+
 @dataclass(frozen=True)
 class Exact:
     """Equal bit for bit, except that any NaN equals any NaN."""

@@ -11,7 +11,7 @@ from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import FAR, REPEATING
 from ascend_conformance._cases.random import Random
 from ascend_conformance._judging.expected import Bounded, Expected
-from ascend_conformance._judging.results import as_results, first_index, share_of, show_element
+from ascend_conformance._judging.results import as_results, bits_of, first_index, share_of, show_element
 from ascend_conformance._judging.symptom import Symptom
 
 Results = list[Any]
@@ -34,6 +34,16 @@ class Law:
     varies: Sequence[str] = ()  # axes along which the calls may leave the case
     applies: Callable[[Any], bool] = lambda axes: True
     severity: Literal["error", "warning"] = "error"
+
+
+def repeat(argument: str, applies: Callable[[Any], bool] = lambda axes: True) -> Law:
+    """A call with other values comes between, for workspaces that outlive a call."""
+    return Law(
+        "repeat",
+        "the same call is made again",
+        lambda given, random: Variant([given | {argument: -given[argument]}, given]),
+        applies=applies,
+    )
 
 
 def law_axis(laws: Sequence[Law]) -> Choice:
@@ -62,7 +72,9 @@ class LawTrial:
     def add(self, returned: object) -> None:
         self._further.append(_copied(returned))
         pairs = zip(self._first, _copied(self._returned))
-        self._was_overwritten |= any(before is not None and not before.equal(now) for before, now in pairs)
+        self._was_overwritten |= any(
+            before is not None and not bits_of(before).equal(bits_of(now)) for before, now in pairs
+        )
 
     def judge(self) -> list[Symptom] | None:
         """None if the law needs a result that is not returned."""

@@ -7,7 +7,7 @@ import ascend_references
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.random import Random
 from ascend_conformance._judging.expected import Bounded
-from ascend_conformance._judging.laws import Results, Variant
+from ascend_conformance._judging.laws import Results, Variant, repeat
 from ascend_conformance._operator import Operator
 from ascend_conformance._operators._attention import dense, laws
 from ascend_conformance._operators._attention.axes import SINKS, remark_on_align
@@ -65,7 +65,7 @@ OPERATOR = Operator(
         _LONG_ROWS | {"Sq": 1, "Skv": 131_075, "values.q": "last_key"},
     ),
     invalid=dense.INVALID,
-    laws=[laws.repeat("q"), *dense.DENSE_LAWS, laws.split(_split, ["Skv"], _can_split)],
+    laws=[repeat("q"), *dense.DENSE_LAWS, laws.split(_split, ["Skv"], _can_split)],
     models=dense.MODELS,
     redrawn=("Sq", "Skv", "values.q", "law"),
     together=[("layout", "heads")],

@@ -9,8 +9,9 @@ from ascend_conformance._cases.layouts import PART_OF, as_laid_out, strides_axis
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import as_tensor
 from ascend_conformance._judging.expected import Bounded
+from ascend_conformance._judging.laws import repeat
 from ascend_conformance._operator import Operator
-from ascend_conformance._operators._attention import dense, laws
+from ascend_conformance._operators._attention import dense
 from ascend_conformance._operators._attention.axes import remark_on_align
 from ascend_conformance._operators._attention.gradient_bounds import estimate_gradients
 from ascend_conformance._operators._attention.values import scores_axis
@@ -66,7 +67,7 @@ OPERATOR = Operator(
         {"B": 1, "Hkv": 1, "Hq": 1, "Sq": 2, "Skv": 16_411, "D": 4, "values.q": "last_key"},
     ),
     invalid={**dense.INVALID, "an LSE for twice the queries": lambda given: {"lse": given["lse"].repeat(1, 1, 2)}},
-    laws=[laws.repeat("grad_out"), *dense.DENSE_LAWS],
+    laws=[repeat("grad_out"), *dense.DENSE_LAWS],
     models=dense.MODELS,
     redrawn=("Sq", "Skv", "values.q", "law"),
     together=[("layout", "heads")],

@@ -11,7 +11,7 @@ from ascend_conformance._cases.layouts import REPEATING, strides_axis
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import FLOAT_DTYPE, as_tensor, dtype_named
 from ascend_conformance._judging.expected import Bounded
-from ascend_conformance._judging.laws import Variant
+from ascend_conformance._judging.laws import Variant, repeat
 from ascend_conformance._operator import Operator
 from ascend_conformance._operators._attention import laws
 from ascend_conformance._operators._attention.bounds import Estimate, Softmax, weighted_mean
@@ -124,7 +124,7 @@ OPERATOR = Operator(
         "outs with three axes": lambda given: {"outs": given["outs"][..., 0]},
     },
     laws=[
-        laws.repeat("outs"),
+        repeat("outs"),
         laws.alone(_alone, ["T"], lambda axes: axes["T"] > 1),
         laws.unused(_unused, ["values.unused"], lambda axes: axes["values.lses"] in _EMPTY),
         laws.split(_split, ["P", "values.lses"], lambda axes: axes["P"] > 1 and axes["T"] > 0),

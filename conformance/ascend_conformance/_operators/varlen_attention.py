@@ -11,7 +11,7 @@ from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import as_tensor, dtype_named
-from ascend_conformance._judging.laws import Variant
+from ascend_conformance._judging.laws import Variant, repeat
 from ascend_conformance._operator import Operator
 from ascend_conformance._operators._attention import axes as shared
 from ascend_conformance._operators._attention import laws, lengths
@@ -173,7 +173,7 @@ OPERATOR = Operator(
         "q with four axes": lambda given: {"q": given["q"][None]},
     },
     laws=[
-        laws.repeat("q"),
+        repeat("q"),
         laws.alone(_alone, ["B", "Tq", "Tk", "values.lengths"], lambda axes: axes["B"] > 1),
         laws.unused(_hidden_keys, [], lambda axes: axes["B"] > 0 and axes["window"] != "none"),
         laws.split(_split, ["Tk"], _can_split),

@@ -1,6 +1,5 @@
 """What is expected of attention's result and LSE. docs/tolerances.md derives these bounds."""
 
-import math
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ascend_conformance._judging.expected import FP32_ROUNDOFF, Bounded, roundoff
+from ascend_conformance._judging.expected import FP32_ROUNDOFF, Bounded, roundoff, sum_error, underflow
 from ascend_references._torch.problem import Problem, against_keys, over_keys
 
 _W = FP32_ROUNDOFF
@@ -41,15 +40,6 @@ class Estimate(NamedTuple):
 def hiding_score(dtype: torch.dtype) -> float:
     """A bias at the dtype's minimum is meant to hide a key, and overflows in kernels that work in base 2."""
     return 0.99 * torch.finfo(dtype).min
-
-
-def sum_error(terms: int) -> float:
-    """Relative to the sum of sizes. Matrix units truncate, so a part of it grows with every few terms."""
-    return _W * (16 + math.sqrt(terms) + terms / 4)
-
-
-def underflow(dtype: torch.dtype) -> float:
-    return roundoff(dtype) * torch.finfo(dtype).tiny + torch.finfo(torch.float32).tiny
 
 
 def size_of(values: Tensor) -> Tensor:

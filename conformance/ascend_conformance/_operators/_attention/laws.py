@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,16 +14,6 @@ from ascend_references._torch.problem import Problem
 alone = functools.partial(Law, "alone", "its request is run alone")
 split = functools.partial(Law, "split", "the keys are split and the results merged")
 unused = functools.partial(Law, "unused", "memory that no query uses is changed")
-
-
-def repeat(argument: str, applies: Callable[[Any], bool] = lambda axes: True) -> Law:
-    """A call with other values comes between, for workspaces that outlive a call."""
-    return Law(
-        "repeat",
-        "the same call is made again",
-        lambda given, random: Variant([given | {argument: -given[argument]}, given]),
-        applies=applies,
-    )
 
 
 def merge_tokens(parts: Sequence[Results]) -> tuple[Tensor, Tensor]:

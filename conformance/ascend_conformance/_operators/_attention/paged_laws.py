@@ -8,7 +8,7 @@ from torch import Tensor
 
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.random import Random
-from ascend_conformance._judging.laws import Law, Variant
+from ascend_conformance._judging.laws import Law, Variant, repeat
 from ascend_conformance._operators._attention import laws, lengths
 from ascend_conformance._operators._attention.pages import FILLED_UP_TO, cache_elements
 from ascend_references._torch.ragged import spans
@@ -79,7 +79,7 @@ def _is_small(axes: Any) -> bool:
 
 
 PAGED_LAWS = [
-    laws.repeat("q", _is_small),
+    repeat("q", _is_small),
     laws.alone(_alone, ["B", "Tq", "Skv", "values.lengths"], lambda axes: _is_small(axes) and axes["B"] > 1),
     laws.unused(_unused, ["values.unused"], _is_small),
     laws.split(

@@ -1,13 +1,11 @@
 """Checks attention's arguments and brings them into the one form that the kernels take."""
 
-import math
-import numbers
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from ascend_kernels._arguments import FLOATS, require_integer, require_tensor
+from ascend_kernels._arguments import FLOATS, require_integer, require_number, require_tensor
 
 Window = tuple[int, int] | None
 # Positions are 32-bit, and three of them get added.
@@ -25,23 +23,15 @@ class Scoring(NamedTuple):
     bottom_right: int
 
 
-def _number(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} must be a number, not {type(value).__name__}")
-    if not math.isfinite(value):
-        raise ValueError(f"{name} must be finite, not {value}")
-    return float(value)
-
-
 def scoring(q: Tensor, scale: float | None, causal: bool, align: str, window: Window, softcap: float | None) -> Scoring:
     if align not in ("bottom_right", "top_left"):
         raise ValueError(f"align must be bottom_right or top_left, not {align!r}")
     if window is not None and (not isinstance(window, (tuple, list)) or len(window) != 2):
         raise ValueError(f"window must be (left, right), not {window!r}")
-    if softcap is not None and _number("softcap", softcap) <= 0:
+    if softcap is not None and require_number("softcap", softcap) <= 0:
         raise ValueError(f"softcap must be positive, not {softcap}")
     left, right = (min(require_integer("window", side, 0), MAX_TOKENS) for side in window or [MAX_TOKENS] * 2)
-    scale = q.shape[-1] ** -0.5 if scale is None else _number("scale", scale)
+    scale = q.shape[-1] ** -0.5 if scale is None else require_number("scale", scale)
     return Scoring(scale, float(softcap or 0), left, 0 if causal else right, int(align == "bottom_right"))
 
 

@@ -20,17 +20,13 @@ from ascend_kernels._triton.attention.tiles import (
     count_tiles,
     finite_or_zero,
     hide,
-    kernel,
-    launch_options,
-    load_tile,
     locate,
     padded_widths,
-    product,
     rows_at,
-    store_tile,
     tiles_in,
     with_mask_and_bias,
 )
+from ascend_kernels._triton.blocks import kernel, launch_options, load_tile, product, store_tile
 from ascend_kernels._triton.cores import one_program_per_core
 
 _WIDEST = 256, 256

@@ -6,7 +6,8 @@ import triton.language as tl
 from torch import Tensor
 
 from ascend_kernels._arguments import FLOATS, require_tensor
-from ascend_kernels._triton.attention.tiles import finite_or_zero, kernel, load_tile, store_tile
+from ascend_kernels._triton.attention.tiles import finite_or_zero
+from ascend_kernels._triton.blocks import kernel, load_tile, store_tile
 from ascend_kernels._triton.cores import one_program_per_core
 
 _TILE = 4096

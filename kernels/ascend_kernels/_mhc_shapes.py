@@ -1,0 +1,38 @@
+"""The shapes and dtypes of mHC's tensors. All follow from x, and every other argument is held to them."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from ascend_kernels._arguments import require_tensor
+
+RESULTS = "h_in", "h_post", "h_res", "inv_rms", "h_mix", "h_pre"
+GRADIENTS = "grad_x", "grad_phi", "grad_alpha", "grad_bias", "grad_gamma"
+_OPTIONAL = "gamma", "grad_x_post"
+
+
+class Form(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: torch.dtype
+
+
+def forms(x: Tensor, **arguments: Tensor | None) -> dict[str, Form]:
+    """Checks the named arguments, and gives the form of every tensor of the forward and backward passes."""
+    require_tensor("x", x, None, [torch.float16, torch.bfloat16])
+    if x.ndim not in (3, 4) or not x.numel():
+        raise ValueError(f"x must be [T, n, D] or [B, S, n, D] and not empty, not {list(x.shape)}")
+    *tokens, n, width = x.shape
+    gates = n * n + 2 * n
+    shapes = {"phi": (gates, n * width), "alpha": (3,), "bias": (gates,), "gamma": (n, width), "inv_rms": tuple(tokens)}
+    shapes |= {"h_pre": (*tokens, n), "h_post": (*tokens, n), "h_res": (*tokens, n, n), "h_mix": (*tokens, gates)}
+    known = {name: Form(shape, torch.float32) for name, shape in shapes.items()}
+    known |= dict.fromkeys(("x", "x_post"), Form(tuple(x.shape), x.dtype)) | {"h_in": Form((*tokens, width), x.dtype)}
+    known |= {f"grad_{name}": form for name, form in known.items()}
+    for name, tensor in arguments.items():
+        if tensor is not None or name not in _OPTIONAL:
+            require_tensor(name, tensor, None, [known[name].dtype], beside=x)
+        if tensor is not None and tensor.shape != known[name].shape:
+            wanted = list(known[name].shape)
+            raise ValueError(f"{name} must have shape {wanted} for x of {list(x.shape)}, not {list(tensor.shape)}")
+    return known

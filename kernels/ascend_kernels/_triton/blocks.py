@@ -1,0 +1,39 @@
+"""Blocks of rows at a fixed stride under a plain range mask, which is what Ascend copies in bulk."""
+
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+
+def kernel(function: Callable[..., None]) -> Any:
+    """Sizes and strides vary from call to call, and should not each cost a compilation."""
+    parameters = inspect.signature(function).parameters.values()
+    return triton.jit(function, do_not_specialize=[p.name for p in parameters if p.annotation is p.empty])
+
+
+def launch_options(tensor: Tensor) -> dict[str, int]:
+    """Pipelining would overflow a GPU's shared memory at large head sizes, and Ascend complains of the option."""
+    return {"num_stages": 1} if tensor.is_cuda else {}
+
+
+@triton.jit
+def load_tile(start, step, count, width, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+    rows = tl.arange(0, ROWS)[:, None]
+    columns = tl.arange(0, COLUMNS)[None, :]
+    return tl.load(start + rows * step.to(tl.int64) + columns, (rows < count) & (columns < width), other=0)
+
+
+@triton.jit
+def store_tile(start, step, count, width, values):
+    rows = tl.arange(0, values.shape[0])[:, None]
+    columns = tl.arange(0, values.shape[1])[None, :]
+    tl.store(start + rows * step.to(tl.int64) + columns, values, (rows < count) & (columns < width))
+
+
+@triton.jit
+def product(left, right):
+    return tl.dot(left.to(right.dtype), right, input_precision="ieee")

@@ -1,0 +1,45 @@
+"""What mHC's two passes share. The gates of a token are n for pre, n for post and n * n for res."""
+
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from ascend_kernels._arguments import require_number
+from ascend_kernels._mhc_shapes import Form
+
+MOST_STREAMS = 8
+# Tokens and columns in a tile.
+TILES = {"ROWS": 16, "COLUMNS": 64}
+
+
+def require_limits(x: Tensor, **epsilons: float) -> list[float]:
+    if x.shape[-2] > MOST_STREAMS:
+        raise ValueError(f"x has {x.shape[-2]} streams, more than the limit of {MOST_STREAMS}")
+    return [require_number(name, value) for name, value in epsilons.items()]
+
+
+def dense(*tensors: Tensor | None) -> list[Tensor | None]:
+    return [None if tensor is None else tensor.detach().contiguous() for tensor in tensors]
+
+
+def allocate(x: Tensor, known: dict[str, Form], *names: str) -> list[Tensor]:
+    return [x.new_empty(known[name].shape, dtype=known[name].dtype) for name in names]
+
+
+@triton.jit
+def load_row(start, count, COLUMNS: tl.constexpr):
+    columns = tl.arange(0, COLUMNS)
+    return tl.load(start + columns, columns < count, other=0)[None, :]
+
+
+@triton.jit
+def weighted(values, gamma, at, count):
+    if gamma is not None:
+        values *= load_row(gamma + at, count, values.shape[1])
+    return values
+
+
+@triton.jit
+def is_column(index, COLUMNS: tl.constexpr):
+    """Ascend's vector unit compares only floats."""
+    return tl.arange(0, COLUMNS).to(tl.float32)[None, :] == tl.cast(index, tl.float32)
