@@ -5,10 +5,16 @@ import importlib.metadata
 import os
 import platform
 
+CARDS_VARIABLE = "ASCEND_RT_VISIBLE_DEVICES"
+
 
 def keep_torch_npu_out() -> None:
     """torch imports an installed torch_npu by itself, and then fails where there is no CANN."""
     os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
+
+
+def visible_cards() -> list[str]:
+    return list(dict.fromkeys(os.environ.get(CARDS_VARIABLE, "").replace(",", " ").split()))
 
 
 def sign_of_cann() -> str | None:

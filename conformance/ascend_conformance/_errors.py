@@ -8,6 +8,14 @@ class UsageError(Exception):
     """Bad usage or set-up. The message is all that the user sees."""
 
 
+class NotRunnable(Exception):
+    """This installation cannot run the implementation, which is no mistake of the user's."""
+
+
+class BrokenDevice(Exception):
+    """The card is there, but fails at the simplest work."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> UsageError:
     known = list(known)
     nearest = difflib.get_close_matches(name, known, n=1)

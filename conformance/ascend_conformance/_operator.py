@@ -31,6 +31,7 @@ class Operator:
     edges: Sequence[Mapping[str, Any]]  # always run; the first is plain
     invalid: Mapping[str, Callable[[Arguments], Arguments]] = field(default_factory=dict)  # changes to the first edge
     runs_on_host: bool = False
+    on_npu: Sequence[str] = ()  # the adapters in ascend_kernels.npu that a run on an NPU also checks
     laws: Sequence[Law] = ()
     models: Sequence[Mapping[str, Any]] = ()  # further edges, for the ci profile
     # Lowering a kernel costs more than running it, so each drawn case gets a twin with these axes drawn again.

@@ -64,3 +64,7 @@ def split_implementation(text: str) -> tuple[Path | str, str]:
     if not path.is_file():
         raise UsageError(f"--impl {text}: there is no file {path}")
     return path, name
+
+
+def own_kernel(operator: str) -> str:
+    return f"ascend_kernels:{operator}"

@@ -20,7 +20,7 @@ def test_tiled_torch_passes_within_the_tight_bound(check, operator):
     result = check(operator, f"attention_in_torch.py:{operator}", cases=150)
     assert (result.verdict, kinds(result, "warning") - {"unstable-bits"}) == ("pass", set())
     assert 0.1 < result.bound_used < 1
-    assert {row.grade for row in result.precision} <= {"L1", "L2"}
+    assert 0.1 < max(ratio for row in result.precision for ratio in (row.mere, row.rmse)) < 1.5
 
 
 @pytest.mark.parametrize(

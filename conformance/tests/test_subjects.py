@@ -8,8 +8,8 @@ import pytest
 
 @pytest.fixture
 def errors_in(check, shared):
-    def find(operator, subject):
-        result = check(operator, shared / "subjects" / subject)
+    def find(operator, subject, *only, **settings):
+        result = check(operator, shared / "subjects" / subject, only, **settings)
         assert result.verdict == "fail"
         return [finding for finding in result.findings if finding.severity == "error"]
 
@@ -43,7 +43,8 @@ def test_the_mask_operators_fail(errors_in):
     for operator in ("coarsen_mask", "select_mask", "mask_block"):
         findings = errors_in(operator, f"adapters.py:{operator}")
         assert any("strides.mask" in finding.case_summary for finding in findings)
-    assert any(finding.case["axes"]["R"] > 131_072 for finding in findings)
+    (overflow,) = errors_in("mask_block", "adapters.py:mask_block", "C=R strides=contiguous", exit_first=True)
+    assert overflow.case["axes"]["R"] > 131_072
     assert "exception" in {finding.kind for finding in errors_in("search_order", "adapters.py:search_order")}
 
 

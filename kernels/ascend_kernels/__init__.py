@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ascend_kernels import adaptive_cp
+    from ascend_kernels import aclnn, adaptive_cp, npu
     from ascend_kernels._masks.cells import coarsen_mask, mask_block, select_mask
     from ascend_kernels._masks.orders import OrderScore, order_score, search_order
     from ascend_kernels._triton.attention.backward import attention_backward
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "OrderScore",
+    "aclnn",
     "adaptive_cp",
     "attention",
     "attention_backward",
@@ -28,6 +29,7 @@ __all__ = [
     "merge_attention",
     "mhc_pre",
     "mhc_pre_backward",
+    "npu",
     "order_score",
     "paged_attention",
     "reverse_by_length",
@@ -55,7 +57,7 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "adaptive_cp":
+    if name in ("aclnn", "adaptive_cp", "npu"):
         return importlib.import_module(f"{__name__}.{name}")
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -36,3 +36,7 @@ def forms(x: Tensor, **arguments: Tensor | None) -> dict[str, Form]:
             wanted = list(known[name].shape)
             raise ValueError(f"{name} must have shape {wanted} for x of {list(x.shape)}, not {list(tensor.shape)}")
     return known
+
+
+def allocate(x: Tensor, known: dict[str, Form], *names: str) -> list[Tensor]:
+    return [x.new_empty(known[name].shape, dtype=known[name].dtype) for name in names]

@@ -70,6 +70,7 @@ class Check(Struct, kw_only=True):
     reason: str | None = None
     is_setup_error: bool = False
     device: str | None = None
+    versions: dict[str, str] = {}
     domain: list[str] = []
     trivial_cases: int = 0
     declined: dict[str, int] = {}

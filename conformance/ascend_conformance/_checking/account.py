@@ -98,6 +98,7 @@ def write_up(job: Job, settings: Settings, space: Space, loaded: Loaded, tally: 
         cases=tally.judged,
         findings=[_finding(fault, space, tally) for fault in faults],
         device=loaded.device,
+        versions=loaded.versions,
         domain=space.domain.clauses,
         trivial_cases=tally.trivial,
         declined=dict(tally.declined),

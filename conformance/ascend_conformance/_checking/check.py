@@ -15,7 +15,7 @@ from ascend_conformance._checking.processes import ForkServer
 from ascend_conformance._checking.tally import Tally
 from ascend_conformance._checking.triage import Fault, Triage
 from ascend_conformance._child.protocol import Loaded, Request, Setup
-from ascend_conformance._errors import UsageError
+from ascend_conformance._errors import BrokenDevice, NotRunnable, UsageError
 from ascend_conformance._judging.symptom import Symptom
 from ascend_conformance._operators import find_operator
 from ascend_conformance._plan import PROFILES, Job, Settings
@@ -118,5 +118,9 @@ def run_check(job: Job, settings: Settings, server: ForkServer, progress: Callab
     except UsageError as error:
         check = account.without_cases(job, settings, "not_run", str(error))
         check.is_setup_error = True
+    except (NotRunnable, BrokenDevice) as error:
+        check = account.without_cases(
+            job, settings, "not_run" if isinstance(error, NotRunnable) else "inconclusive", str(error)
+        )
     check.seconds = round(time.monotonic() - start, 3)
     return check

@@ -10,7 +10,7 @@ import msgspec
 from ascend_conformance._checking.processes import Child, ForkServer
 from ascend_conformance._child.protocol import Loaded, Outcome, Request, Setup, receive, send
 from ascend_conformance._child.tracebacks import location_in_dump
-from ascend_conformance._errors import UsageError
+from ascend_conformance._errors import BrokenDevice, NotRunnable, UsageError
 from ascend_conformance._judging.symptom import Symptom
 
 _Reply = TypeVar("_Reply")
@@ -18,6 +18,7 @@ _POLL_SECONDS = 0.05
 _SLOW_WORK_SECONDS = 600.0
 # As multiples of the timeout.
 _FIRST_CALL, _SIMULATION = 6, 12
+_TROUBLES = {"usage": UsageError, "not_runnable": NotRunnable, "broken_device": BrokenDevice}
 
 
 class _Lost(Exception):
@@ -43,7 +44,7 @@ class Isolated:
             reason = lost.outcome.reason or lost.outcome.symptoms[0].message
             raise UsageError(f"cannot import {self._setup.implementation}: {reason}") from None
         if loaded.error:
-            raise UsageError(loaded.error)
+            raise _TROUBLES[loaded.trouble](loaded.error)
         return loaded
 
     def close(self) -> int:
@@ -62,8 +63,13 @@ class Isolated:
             outcome = Outcome(
                 status="undecided", reason=f"the child could not be restarted: {error}", child_is_spent=True
             )
+        if outcome.status == "not_runnable":
+            raise NotRunnable(outcome.reason)
         if outcome.child_is_spent:
             self.close()
+            # Only on a card that recovers can a device error be blamed on the implementation.
+            if outcome.broke_the_device:
+                self._reload_after(outcome)
         elif was_warm:
             self._slowest_call = max(self._slowest_call, self._spent["host"])
         # An implementation may build itself on the first call that it does not decline.
@@ -72,6 +78,13 @@ class Isolated:
         if outcome.child_is_spent or (not was_warm and self.lost_seconds):
             self.lost_seconds += time.monotonic() - start
         return outcome
+
+    def _reload_after(self, outcome: Outcome) -> None:
+        try:
+            self.load()
+        except (BrokenDevice, UsageError) as error:
+            cause = "; ".join(symptom.message for symptom in outcome.symptoms)
+            raise BrokenDevice(f"the card did not recover ({error}) after this: {cause}") from None
 
     def _allowance(self) -> float:
         """Once a hang has taken the full timeout, later ones are given up on sooner."""

@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 from ascend_conformance._child.protocol import ACTIVITIES, ACTIVITY_FILE, LOG_FILE
+from ascend_conformance._environment import CARDS_VARIABLE
 from ascend_conformance._errors import UsageError
 
 _LOG_TAIL_BYTES = 16_384
@@ -25,7 +26,7 @@ _START = "import sys; sys.path[:] = filter(None, sys.path); from ascend_conforma
 class ForkServer(contextlib.ExitStack):
     """Has one child at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, card: str | None = None) -> None:
         super().__init__()
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="ascend-conformance-")))
         (folder / ACTIVITY_FILE).write_bytes(b"\0")
@@ -36,6 +37,7 @@ class ForkServer(contextlib.ExitStack):
         # Cases are small, and parallel work is xdist's job.
         environment = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **os.environ}
         environment |= {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0", "TRITON_INTERPRET": "0"}
+        environment |= {} if card is None else {CARDS_VARIABLE: card}
         with theirs:
             process = subprocess.Popen(
                 [sys.executable, "-u", "-c", _START, str(theirs.fileno()), folder],

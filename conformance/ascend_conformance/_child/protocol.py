@@ -26,7 +26,9 @@ class Setup(Struct, frozen=True):
 
 class Loaded(Struct, kw_only=True):
     error: str | None = None
+    trouble: Literal["usage", "not_runnable", "broken_device"] = "usage"
     device: str = ""
+    versions: dict[str, str] = {}
     offered: list[str] = []
     near_misses: dict[str, str] = {}
     domain: list[str] = []
@@ -53,7 +55,7 @@ class Timing(Struct, frozen=True):
 
 
 class Outcome(Struct, kw_only=True):
-    status: Literal["judged", "trivial", "declined", "undecided"] = "judged"
+    status: Literal["judged", "trivial", "declined", "undecided", "not_runnable"] = "judged"
     reason: str = ""
     symptoms: list[Symptom] = []
     bound_used: float | None = None
@@ -65,6 +67,7 @@ class Outcome(Struct, kw_only=True):
     launches: int = 0
     evidence: Evidence | None = None
     child_is_spent: bool = False
+    broke_the_device: bool = False
 
 
 def send(channel: Connection, message: object) -> None:

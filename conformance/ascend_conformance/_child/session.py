@@ -13,8 +13,10 @@ from ascend_conformance._child.protocol import ACTIVITIES, ACTIVITY_FILE, Loaded
 from ascend_conformance._child.targets import open_target
 from ascend_conformance._child.tracebacks import describe_error
 from ascend_conformance._child.trial import Trial
-from ascend_conformance._errors import UsageError
+from ascend_conformance._environment import installed_versions
+from ascend_conformance._errors import BrokenDevice, UsageError
 from ascend_conformance._operators import find_operator
+from ascend_conformance._plan import own_kernel
 from ascend_sim import SetupError
 from ascend_sim._frontend.installation import find_installation
 
@@ -51,13 +53,18 @@ def serve(channel: Connection, folder: Path) -> None:
     sys.dont_write_bytecode = True
     try:
         target = open_target(setup, on_activity)
+        if target.is_stand_in and setup.implementation == own_kernel(operator.name) and not operator.runs_on_host:
+            reason = "Triton kernels cannot run on the stand-in"
+            return send(channel, Loaded(error=reason, trouble="not_runnable"))
         on_activity("host")
         implementation = load_implementation(setup.implementation, operator)
     except (UsageError, SetupError) as error:
         return send(channel, Loaded(error=str(error)))
+    except BrokenDevice as error:
+        return send(channel, Loaded(error=str(error), trouble="broken_device"))
     on_activity("suite")
     offers = {name: getattr(implementation, name) for name in ("offered", "near_misses", "domain")}
-    send(channel, Loaded(device=target.name, **offers))
+    send(channel, Loaded(device=target.name, versions=installed_versions() | target.versions, **offers))
     trial = Trial(operator, implementation, target, on_activity)
     with contextlib.suppress(EOFError):
         while True:

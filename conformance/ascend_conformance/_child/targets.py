@@ -11,8 +11,9 @@ import torch
 from ascend_conformance._child.placement import Placed
 from ascend_conformance._child.protocol import Evidence, Setup
 from ascend_conformance._child.tracebacks import describe_error
-from ascend_conformance._errors import UsageError
+from ascend_conformance._errors import BrokenDevice, UsageError
 from ascend_conformance._judging.symptom import Symptom
+from ascend_kernels._npu import cann
 from ascend_sim import Finding
 from ascend_sim._host import allocator, npu_device
 from ascend_sim._patches import Patches
@@ -27,11 +28,13 @@ class Target:
     """Its patches last as long as the child does."""
 
     name: str
+    is_stand_in = False
     launches = 0
     configs = 1
 
     def __init__(self) -> None:
         self.guarding = allocator.Guarding()
+        self.versions: dict[str, str] = {}
         self._patches = Patches()
 
     def place(self, placed: Placed) -> None:
@@ -109,12 +112,20 @@ class Device(Target):
             self._runtime: Any = getattr(torch, kind)
             if not self._runtime.is_available():
                 raise RuntimeError(f"torch.{kind}.is_available() is False")
-            self._runtime.set_device(0)
-            self.name = self._runtime.get_device_name(0)
         except Exception as error:
             raise UsageError(
                 f"no usable {kind} device: {describe_error(error)}. Use --target sim to run without one"
             ) from None
+        try:
+            self._runtime.set_device(0)
+            self.name = self._runtime.get_device_name(0)
+            torch.ones(1).to(kind).cpu()
+            self.finish()
+        except RuntimeError as error:
+            raise BrokenDevice(f"the {kind} device fails to copy one number: {describe_error(error)}") from None
+        if kind == "npu":
+            self.versions, self.is_stand_in = {"CANN": cann.cann_version()}, cann.libraries().has("aclIsStandIn")
+            self.name = f"a stand-in for {self.name}, not an NPU" if self.is_stand_in else self.name
         allocator.poison_new_tensors(self._patches, self.guarding)
 
     def place(self, placed: Placed) -> None:
@@ -130,6 +141,8 @@ class Device(Target):
 
     def time(self, call: Callable[[], object]) -> float:
         """The median between device events, each call starting with a cold cache. Poisoning is off meanwhile."""
+        if self.is_stand_in:
+            return super().time(call)
         self._patches.close()
         flush, times = torch.zeros(_CACHE_BYTES, dtype=torch.int8, device=self._kind), []
         try:

@@ -18,6 +18,7 @@ from ascend_conformance._judging.laws import LawTrial
 from ascend_conformance._judging.results import judge
 from ascend_conformance._judging.symptom import Symptom
 from ascend_conformance._operator import Operator
+from ascend_kernels.aclnn import Unavailable
 from ascend_sim import KernelFault, SetupError, Unsupported
 
 _OUT_OF_MEMORY = ("can't allocate memory", "out of memory")
@@ -123,11 +124,14 @@ class Trial:
         outcome = Outcome(
             symptoms=self.target.symptoms(), launches=self.target.launches, child_is_spent=call.broke_the_device
         )
+        outcome.broke_the_device = call.broke_the_device
         stopped_by_simulator = any(s.severity == "error" and s.kind != "on-chip-overflow" for s in outcome.symptoms)
         if stopped_by_simulator:
             return outcome, False
         if reason := self.target.undecided() or _why_undecided(call.error):
             outcome.status, outcome.reason = "undecided", reason
+        elif isinstance(call.error, Unavailable):
+            outcome.status, outcome.reason = "not_runnable", message_of(call.error)
         elif isinstance(call.error, NotImplementedError):
             outcome.status, outcome.reason = "declined", message_of(call.error) or "NotImplementedError"
         elif call.error is not None:

@@ -105,6 +105,14 @@ def bench(**options: Any) -> None:
     raise SystemExit(bench_command(**options))
 
 
+@main.command()
+def doctor() -> None:
+    """Say what is installed, what will run, and how to fix the rest."""
+    from ascend_conformance._cli.doctor import doctor_command
+
+    raise SystemExit(doctor_command())
+
+
 @main.command("list")
 @click.argument("operator", required=False)
 def list_operators(operator: str | None) -> None:

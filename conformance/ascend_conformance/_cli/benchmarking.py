@@ -27,7 +27,6 @@ def bench_command(
     if not chosen.workloads:
         timed = ", ".join(name for name, each in OPERATORS.items() if each.workloads)
         raise UsageError(f"{chosen.name} has no cost model; bench takes {timed}")
-    jobs = running.make_jobs([chosen], implementations, only)
     settings = running.make_settings(
         profile="quick", cases=cases or PROFILES["quick"].cases, exit_first=False, **options
     )
@@ -35,6 +34,7 @@ def bench_command(
         raise UsageError(
             "bench needs a device, since simulated time says nothing of throughput: use --target npu or cuda"
         )
+    jobs = running.make_jobs([chosen], implementations, only, settings.target)
     checks = running.execute(Plan(settings, jobs), 1)
     terminal.summarise(checks)
     measured = []
@@ -48,4 +48,4 @@ def bench_command(
                 for measurement in measurements:
                     terminal.tell(describe(measurement))
                     measured.append(measurement.timing is not None)
-    return running.exit_code(checks) or (0 if all(measured) else 2)
+    return running.exit_code(checks, implementations) or (0 if all(measured) else 2)

@@ -4,7 +4,7 @@ import datetime
 import os
 import shlex
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +12,11 @@ from ascend_conformance._cases.case import read_case
 from ascend_conformance._cases.domain import Domain, axes_named, split_clauses
 from ascend_conformance._cases.space import Space
 from ascend_conformance._cli import DEFAULT_SOC, terminal
-from ascend_conformance._environment import installed_versions, sign_of_cann
+from ascend_conformance._environment import CARDS_VARIABLE, installed_versions, sign_of_cann, visible_cards
 from ascend_conformance._errors import UsageError
 from ascend_conformance._operator import Operator
 from ascend_conformance._operators import OPERATORS, find_operator
-from ascend_conformance._plan import PROFILES, Job, Plan, Settings, split_implementation
+from ascend_conformance._plan import PROFILES, Job, Plan, Settings, own_kernel, split_implementation
 from ascend_conformance._pytest.front import run_plan
 from ascend_reports import Check, Results, write_reports
 from ascend_reports._folder import as_json, replace_file
@@ -39,13 +39,16 @@ def make_settings(target: str, soc: str, **others: Any) -> Settings:
     return Settings(target=target, soc=soc, **others)
 
 
-def _implementations(operator: Operator, given: Sequence[str]) -> list[str]:
+def _implementations(operator: Operator, given: Sequence[str], target: str = "sim") -> list[str]:
     for text in given:
         split_implementation(text)
-    return list(dict.fromkeys(given)) or [f"ascend_kernels:{operator.name}"]
+    adapters = [f"ascend_kernels.npu:{name}" for name in operator.on_npu if target == "npu"]
+    return list(dict.fromkeys(given)) or [own_kernel(operator.name), *adapters]
 
 
-def make_jobs(operators: Sequence[Operator], implementations: Sequence[str], only: Sequence[str]) -> list[Job]:
+def make_jobs(
+    operators: Sequence[Operator], implementations: Sequence[str], only: Sequence[str], target: str
+) -> list[Job]:
     """A clause applies to the operators that have its axis."""
     if implementations and len(operators) != 1:
         raise UsageError(f"--impl needs exactly one operator, from: {', '.join(OPERATORS)}")
@@ -61,7 +64,7 @@ def make_jobs(operators: Sequence[Operator], implementations: Sequence[str], onl
     return [
         Job(each.name, text, clauses[each.name])
         for each in operators
-        for text in _implementations(each, implementations)
+        for text in _implementations(each, implementations, target)
     ]
 
 
@@ -87,15 +90,23 @@ def _store_cases(checks: Sequence[Check], settings: Settings, out: Path) -> None
 
 
 def execute(plan: Plan, workers: int | None) -> list[Check]:
-    # Workers on a real device would all share its first card.
     usual = len(os.sched_getaffinity(0)) if plan.settings.target == "sim" else 1
+    if plan.settings.target == "npu":
+        usual = max(len(visible_cards()), 1)
+        if (workers or 1) > usual:
+            raise UsageError(f"-j {workers} needs a card for each worker: list them in {CARDS_VARIABLE}")
     with terminal.progress_bar(plan) as progress:
         return run_plan(plan, min(workers or usual, len(plan.jobs)), progress)
 
 
-def exit_code(checks: Sequence[Check]) -> int:
-    verdicts = {check.verdict for check in checks}
-    return 1 if "fail" in verdicts else 0 if verdicts <= {"pass", "known"} else 2
+def exit_code(checks: Sequence[Check], named: Collection[str] = ()) -> int:
+    """What an installation cannot run is excused, unless it was asked for by name or nothing else ran."""
+    if any(check.verdict == "fail" for check in checks):
+        return 1
+    passed = [check for check in checks if check.verdict in ("pass", "known")]
+    is_undecided = any(check.verdict == "inconclusive" or check.is_setup_error for check in checks)
+    ran = {name for check in passed for name in (check.operator, check.implementation)}
+    return 0 if passed and not is_undecided and ran.issuperset(named) else 2
 
 
 def run_command(
@@ -109,8 +120,8 @@ def run_command(
     **options: Any,
 ) -> int:
     chosen = {operator.name: operator for operator in map(find_operator, operators)} or OPERATORS
-    jobs = make_jobs(list(chosen.values()), implementations, only)
     settings = make_settings(profile=profile, cases=cases or PROFILES[profile].cases, **options)
+    jobs = make_jobs(list(chosen.values()), implementations, only, settings.target)
     _prepare_folder(out)
     created = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
     checks = execute(Plan(settings, jobs), workers)
@@ -125,7 +136,7 @@ def run_command(
         terminal.say(f"error: cannot write reports to {out}: {error.strerror}")
         return exit_code(checks) or 2
     terminal.summarise(checks, page.absolute())
-    return exit_code(checks)
+    return exit_code(checks, [*implementations, *(chosen if operators else ())])
 
 
 def replay_command(case: Path, implementations: Sequence[str], **options: Any) -> int:
@@ -145,4 +156,4 @@ def replay_command(case: Path, implementations: Sequence[str], **options: Any) -
         1,
     )
     terminal.summarise(checks)
-    return exit_code(checks)
+    return exit_code(checks, implementations)

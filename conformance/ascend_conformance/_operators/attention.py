@@ -65,6 +65,7 @@ OPERATOR = Operator(
         _LONG_ROWS | {"Sq": 1, "Skv": 131_075, "values.q": "last_key"},
     ),
     invalid=dense.INVALID,
+    on_npu=["fusion_attention", "infer_attention"],
     laws=[repeat("q"), *dense.DENSE_LAWS, laws.split(_split, ["Skv"], _can_split)],
     models=dense.MODELS,
     redrawn=("Sq", "Skv", "values.q", "law"),

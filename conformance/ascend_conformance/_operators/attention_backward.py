@@ -67,6 +67,7 @@ OPERATOR = Operator(
         {"B": 1, "Hkv": 1, "Hq": 1, "Sq": 2, "Skv": 16_411, "D": 4, "values.q": "last_key"},
     ),
     invalid={**dense.INVALID, "an LSE for twice the queries": lambda given: {"lse": given["lse"].repeat(1, 1, 2)}},
+    on_npu=["fusion_attention_backward", "fusion_packed_attention_backward"],
     laws=[repeat("grad_out"), *dense.DENSE_LAWS],
     models=dense.MODELS,
     redrawn=("Sq", "Skv", "values.q", "law"),

@@ -123,6 +123,7 @@ OPERATOR = Operator(
         "LSEs for twice the parts": lambda given: {"lses": given["lses"].repeat(2, 1, 1)},
         "outs with three axes": lambda given: {"outs": given["outs"][..., 0]},
     },
+    on_npu=["attention_update"],
     laws=[
         repeat("outs"),
         laws.alone(_alone, ["T"], lambda axes: axes["T"] > 1),

@@ -52,5 +52,6 @@ OPERATOR = Operator(
     cost=_mhc.cost,
     edges=_mhc.edges({"norm_eps": "0.25", "strides.bias": "stepped"}),
     invalid={**_mhc.INVALID, "a bias twice as long": lambda given: {"bias": given["bias"].repeat(2)}},
+    on_npu=["mhc_pre", "aclnn_mhc_pre"],
     laws=[repeat("x")],
 )

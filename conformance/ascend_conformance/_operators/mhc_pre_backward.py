@@ -90,5 +90,6 @@ OPERATOR = Operator(
         "grad_h_in for twice the tokens": lambda given: {"grad_h_in": torch.cat([given["grad_h_in"]] * 2)},
         "grad_h_post for twice the streams": lambda given: {"grad_h_post": torch.cat([given["grad_h_post"]] * 2, -1)},
     },
+    on_npu=["mhc_pre_backward", "aclnn_mhc_pre_backward"],
     laws=[repeat("x")],
 )

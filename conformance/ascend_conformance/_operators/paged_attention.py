@@ -159,6 +159,7 @@ OPERATOR = Operator(
         "lengths for twice the requests": lambda given: {"kv_lengths": given["kv_lengths"].repeat(2)},
         "a block table with one axis": lambda given: {"block_table": given["block_table"][:, 0]},
     },
+    on_npu=["infer_paged_attention"],
     laws=PAGED_LAWS,
     models=[
         _SERVING | _REAL | shared.LLAMA_3_8B | {"B": 4, "Skv": 2100},

@@ -172,6 +172,7 @@ OPERATOR = Operator(
         },
         "q with four axes": lambda given: {"q": given["q"][None]},
     },
+    on_npu=["fusion_varlen_attention"],
     laws=[
         repeat("q"),
         laws.alone(_alone, ["B", "Tq", "Tk", "values.lengths"], lambda axes: axes["B"] > 1),

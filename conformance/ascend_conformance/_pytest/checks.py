@@ -8,6 +8,7 @@ import pytest
 
 from ascend_conformance._checking.check import run_check
 from ascend_conformance._checking.processes import ForkServer
+from ascend_conformance._environment import visible_cards
 from ascend_conformance._plan import Plan
 
 PLAN_SUFFIX = ".conformance-plan"
@@ -22,10 +23,14 @@ class CheckItem(pytest.Item):
         super().__init__(**arguments)  # type: ignore[arg-type]
         self._plan, self._number = plan, number
 
+    def _card(self) -> str | None:
+        cards, worker = visible_cards(), getattr(self.config, "workerinput", {}).get("workerid", "gw0")
+        return cards[int(worker[2:]) % len(cards)] if cards and self._plan.settings.target == "npu" else None
+
     def runtest(self) -> None:
         stash = self.config.stash
         if _SERVER not in stash:
-            stash[_SERVER] = ForkServer()
+            stash[_SERVER] = ForkServer(self._card())
             self.config.add_cleanup(stash[_SERVER].close)
         progress = stash.get(PROGRESS, lambda number, judged: None)
         job = self._plan.jobs[self._number]

@@ -54,6 +54,17 @@ def block_gradients(block: Problem, grad_out: Tensor, out: Tensor, lse: Tensor) 
     return weights, weights * centred * block.slope(products) * block.scale
 
 
+def solve_backward(problem: Problem, grad_out: Tensor, out: Tensor, lse: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """The three gradients, in fp64."""
+    dq, dk, dv = (x.new_zeros(x.shape, dtype=torch.float64) for x in (problem.q, problem.k, problem.v))
+    for rows, keys, block in problem.blocks():
+        weights, grad_products = block_gradients(block, grad_out[rows], out[rows], lse[rows].double())
+        dq[rows] = over_keys(grad_products, block.k)
+        dk[keys] += over_queries(grad_products, block.q, block.k.shape[1])
+        dv[keys] += over_queries(weights, grad_out[rows], block.k.shape[1])
+    return dq, dk, dv
+
+
 def attention_backward(
     grad_out: Tensor,
     q: Tensor,
@@ -80,11 +91,6 @@ def attention_backward(
     for name, tensor, wanted in (("grad_out", grad_out, shape), ("out", out, shape), ("lse", lse, shape[:3])):
         if tensor.shape != wanted:
             raise ValueError(f"{name} has sizes {list(tensor.shape)}, but q and v call for {list(wanted)}")
-    dq, dk, dv = (x.new_zeros(x.shape, dtype=torch.float64) for x in (problem.q, problem.k, problem.v))
-    for rows, keys, block in problem.blocks():
-        weights, grad_products = block_gradients(block, grad_out[rows], out[rows], lse[rows].double())
-        dq[rows] = over_keys(grad_products, block.k)
-        dk[keys] += over_queries(grad_products, block.q, block.k.shape[1])
-        dv[keys] += over_queries(weights, grad_out[rows], block.k.shape[1])
-    dq, dk, dv = (from_bnsd(gradient, layout).to(q.dtype).contiguous() for gradient in (dq, dk, dv))
+    gradients = solve_backward(problem, grad_out, out, lse)
+    dq, dk, dv = (from_bnsd(gradient, layout).to(q.dtype).contiguous() for gradient in gradients)
     return dq, dk, dv

@@ -4,10 +4,10 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ascend_kernels._mhc_shapes import RESULTS, forms
+from ascend_kernels._mhc_shapes import RESULTS, allocate, forms
 from ascend_kernels._triton.blocks import kernel, launch_options, load_tile, product, store_tile
 from ascend_kernels._triton.cores import one_program_per_core
-from ascend_kernels._triton.mhc.gates import TILES, allocate, dense, is_column, load_row, require_limits, weighted
+from ascend_kernels._triton.mhc.gates import TILES, dense, is_column, load_row, require_limits, weighted
 
 
 @triton.jit

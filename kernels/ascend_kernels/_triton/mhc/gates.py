@@ -5,7 +5,6 @@ import triton.language as tl
 from torch import Tensor
 
 from ascend_kernels._arguments import require_number
-from ascend_kernels._mhc_shapes import Form
 
 MOST_STREAMS = 8
 # Tokens and columns in a tile.
@@ -20,10 +19,6 @@ def require_limits(x: Tensor, **epsilons: float) -> list[float]:
 
 def dense(*tensors: Tensor | None) -> list[Tensor | None]:
     return [None if tensor is None else tensor.detach().contiguous() for tensor in tensors]
-
-
-def allocate(x: Tensor, known: dict[str, Form], *names: str) -> list[Tensor]:
-    return [x.new_empty(known[name].shape, dtype=known[name].dtype) for name in names]
 
 
 @triton.jit

@@ -1,0 +1,71 @@
+"""Where CANN's libraries are, and what this installation can run."""
+
+import functools
+import importlib
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ascend_kernels import _aclnn
+
+_OLDER_FAMILIES = "ops_infer", "ops_train", "math", "sparse", "fft", "rand"
+
+
+class Unavailable(NotImplementedError):
+    """This installation cannot run the operator at all. The suite reports it as not run."""
+
+
+def _custom_packages() -> Iterator[Path]:
+    yield from map(Path, filter(None, os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":")))
+    vendors = Path(os.environ.get("ASCEND_OPP_PATH", "/nonexistent"), "vendors")
+    if (config := vendors / "config.ini").is_file():
+        priority = re.search(r"^\s*load_priority\s*=(.*)", config.read_text("utf-8-sig", "replace"), re.MULTILINE)
+        yield from (vendors / name.strip() for name in (priority[1] if priority else "").split(",") if name.strip())
+
+
+def search_path() -> list[str]:
+    """In torch_npu's order. Like it, this passes over a custom library that another user could have put there."""
+    custom = (package / "op_api/lib/libcust_opapi.so" for package in _custom_packages())
+    trusted = [path for path in custom if path.is_file() and path.stat().st_uid in (0, os.geteuid())]
+    families = Path(os.environ.get("ASCEND_HOME_PATH", "/nonexistent"), "lib64").glob("libopapi_*.so")
+    built_in = ["libopapi.so", *(f"libaclnn_{family}.so" for family in _OLDER_FAMILIES)]
+    return [*map(str, [*trusted, *families]), *built_in, "libnnopbase.so", "libascendcl.so"]
+
+
+@functools.cache
+def libraries() -> _aclnn.Libraries:
+    return _aclnn.Libraries(search_path())
+
+
+def torch_npu() -> Any:
+    try:
+        return importlib.import_module("torch_npu")
+    except ImportError as error:
+        raise Unavailable(f"torch_npu cannot be imported: {error}") from None
+
+
+@functools.cache
+def cann_version() -> str:
+    """Empty for releases that cannot tell."""
+    read = getattr(torch_npu().npu.utils, "get_cann_version", lambda: "")
+    return str(read() or "")
+
+
+def require(name: str, major: int | None) -> None:
+    version = cann_version()
+    if major is not None and not (re.match(r"\d+", version) and int(re.split(r"\D", version)[0]) >= major):
+        raise Unavailable(
+            f"{name} needs CANN {major}.0 or later, and this is {version or 'too old to say its version'}"
+        )
+    for symbol in (f"{name}GetWorkspaceSize", name):
+        if not libraries().has(symbol):
+            raise Unavailable(f"no CANN library has {symbol}; looked in {', '.join(search_path())}")
+
+
+def vendor_function(name: str) -> Any:
+    module = torch_npu()
+    if not hasattr(module, name):
+        raise Unavailable(f"torch_npu {module.__version__} has no {name}")
+    return getattr(module, name)

@@ -1,0 +1,124 @@
+"""Calls any aclnn operator on torch_npu's tensors and stream, given its name and C argument types."""
+
+import operator
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ascend_kernels._npu import cann
+from ascend_kernels._npu.cann import Unavailable
+
+__all__ = ["Operator", "StatusError", "Unavailable"]
+
+_DTYPES = {torch.float32: 0, torch.float16: 1, torch.int8: 2, torch.int32: 3, torch.uint8: 4, torch.int16: 6}
+_DTYPES |= {torch.int64: 9, torch.float64: 11, torch.bool: 12, torch.complex64: 16, torch.complex128: 17}
+_DTYPES |= {torch.bfloat16: 27, torch.float8_e5m2: 35, torch.float8_e4m3fn: 36}
+# As torch_npu does it: NCL, NCHW and NCDHW by rank, and otherwise ND.
+_FORMATS, _ND = {3: 47, 4: 0, 5: 30}, 2
+_INTEGERS = {f"int{bits}_t": range(-(2 ** (bits - 1)), 2 ** (bits - 1)) for bits in (8, 16, 32, 64)}
+_INTEGERS |= {f"uint{bits}_t": range(2**bits) for bits in (8, 16, 32, 64)}
+_INTEGERS |= {"bool": range(2), "int": _INTEGERS["int32_t"]}
+_REALS = "float", "double"
+_KINDS = "aclTensor*", "aclTensorList*", "aclIntArray*", "aclScalar*", "char*", *_REALS, *_INTEGERS
+_MOST_REALS, _MOST_ARGUMENTS = 8, 94
+_STATUSES = {
+    161001: "a null argument",
+    161002: "an invalid argument",
+    361001: "a runtime error",
+    561001: "shape inference failed",
+    561002: "tiling failed",
+    561003: "no kernel was found",
+}
+
+
+class StatusError(RuntimeError):
+    """An aclnn function returned `status`, which is not 0."""
+
+    status: int
+
+
+def _parse(name: str, parameters: str | Sequence[str]) -> list[tuple[str, str]]:
+    parsed = []
+    for number, text in enumerate(parameters.split(",") if isinstance(parameters, str) else parameters, 1):
+        match = re.fullmatch(r"\s*(\w+)\s*(\*?)\s*(\w*)\s*", re.sub(r"\bconst\b", "", text))
+        if match is None or match[1] + match[2] not in _KINDS:
+            raise ValueError(f"{name}: {text.strip()!r} is not one of {', '.join(_KINDS)}")
+        parsed.append((match[1] + match[2], match[3] or f"argument {number}"))
+    if len(parsed) > _MOST_ARGUMENTS or sum(kind in _REALS for kind, _ in parsed) > _MOST_REALS:
+        raise ValueError(f"{name} may have {_MOST_ARGUMENTS} arguments, and {_MOST_REALS} of them float or double")
+    return parsed
+
+
+def _described(tensor: object, devices: set[torch.device]) -> tuple[Any, ...]:
+    if not isinstance(tensor, Tensor) or tensor.dtype not in _DTYPES:
+        raise TypeError(f"not a tensor of a dtype that aclnn has: {getattr(tensor, 'dtype', type(tensor).__name__)}")
+    if tensor.device.type != "npu" or devices - {tensor.device}:
+        raise TypeError(f"on {tensor.device}, but all tensors must be on one NPU")
+    devices.add(tensor.device)
+    storage, form = tensor.untyped_storage(), (_DTYPES[tensor.dtype], _FORMATS.get(tensor.ndim, _ND))
+    elements = storage.nbytes() // tensor.element_size()
+    return tensor.shape, tensor.stride(), tensor.storage_offset(), *form, elements, storage.data_ptr()
+
+
+def _converted(kind: str, value: Any, devices: set[torch.device]) -> tuple[str, object]:
+    if kind in _INTEGERS:
+        if operator.index(value) not in _INTEGERS[kind]:
+            raise TypeError(f"{value} is out of the range of {kind}")
+        return "integer", operator.index(value) % 2**64
+    if kind in _REALS:
+        return kind, float(value)
+    if value is None:
+        return kind, None
+    if kind == "aclTensor*":
+        return kind, _described(value, devices)
+    if kind == "aclTensorList*":
+        return kind, [_described(tensor, devices) for tensor in value]
+    if kind == "aclIntArray*":
+        return kind, list(map(operator.index, value))
+    if not isinstance(value, str if kind == "char*" else (int, float)):
+        raise TypeError(f"a {type(value).__name__} is no {kind}")
+    return kind, value
+
+
+class Operator:
+    """`parameters` are those of `NAMEGetWorkspaceSize`, less its last two, as its header has them.
+
+    Call it with a value for each: outputs are allocated by the caller, and None is a null pointer. It raises
+    `Unavailable` if no library has the operator, or if CANN's major version is below `since_cann`.
+    """
+
+    def __init__(self, name: str, parameters: str | Sequence[str], *, since_cann: int | None = None) -> None:
+        self._name, self._parameters, self._since_cann = name, _parse(name, parameters), since_cann
+
+    def __call__(self, *arguments: object) -> None:
+        cann.require(self._name, self._since_cann)
+        if len(arguments) != len(self._parameters):
+            raise TypeError(f"{self._name} takes {len(self._parameters)} arguments, not {len(arguments)}")
+        values, workspace = [], []
+        devices: set[torch.device] = set()
+        for (kind, name), value in zip(self._parameters, arguments):
+            try:
+                values.append(_converted(kind, value, devices))
+            except (TypeError, ValueError) as error:
+                raise TypeError(f"{self._name}, {name}: {error}") from None
+        npu = cann.torch_npu().npu
+
+        def prepare(size: int) -> tuple[int, int]:
+            # The allocator reuses this only for later work on the same stream, so it may be dropped after the launch.
+            workspace.append(torch.empty(size, dtype=torch.uint8, device="npu"))
+            # Reading the raw stream makes torch_npu submit all the work that it has queued.
+            return workspace[0].data_ptr() if size else 0, npu.current_stream().npu_stream
+
+        with npu.device(next(iter(devices), npu.current_device())):
+            failure = cann.libraries().call(self._name, values, prepare)
+        if failure is not None:
+            function, status, message = failure
+            meaning = _STATUSES.get(status, "an error")
+            refusal = StatusError(
+                f"{function} returned {status}, {meaning}: {message.decode(errors='replace').strip()}"
+            )
+            refusal.status = status
+            raise refusal

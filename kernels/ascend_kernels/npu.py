@@ -1,0 +1,24 @@
+"""The vendor's operators behind the suite's signatures. Each has its documented limits in the attribute `only`."""
+
+from ascend_kernels._npu.fusion import (
+    fusion_attention,
+    fusion_attention_backward,
+    fusion_packed_attention_backward,
+    fusion_varlen_attention,
+)
+from ascend_kernels._npu.inference import attention_update, infer_attention, infer_paged_attention
+from ascend_kernels._npu.mhc import aclnn_mhc_pre, aclnn_mhc_pre_backward, mhc_pre, mhc_pre_backward
+
+__all__ = [
+    "aclnn_mhc_pre",
+    "aclnn_mhc_pre_backward",
+    "attention_update",
+    "fusion_attention",
+    "fusion_attention_backward",
+    "fusion_packed_attention_backward",
+    "fusion_varlen_attention",
+    "infer_attention",
+    "infer_paged_attention",
+    "mhc_pre",
+    "mhc_pre_backward",
+]
