@@ -59,16 +59,28 @@ class _Checker:
             raise UsageError(
                 f"the domain {' '.join(space.domain.clauses)} has no valid case of at most {LARGEST_CASE:,} elements"
             )
+        try:
+            faults = self._find_faults(space, cases, wanted)
+        except BrokenDevice as error:
+            # What was found while the card worked still stands.
+            self._tally.undecided[str(error)] += 1
+            faults = self._unshrunk_faults()
+        return account.write_up(self._job, self._settings, space, loaded, self._tally, faults)
+
+    def _find_faults(self, space: Space, cases: list[Case], wanted: int) -> list[Fault]:
         finished = self._explore(cases, generate(space, self._settings.seed, self._settings.case_size), wanted)
         if self._job.case is None and not self._settings.exit_first:
             faults = Triage(space, lambda case: self._child.run(Request(case))).faults(self._tally.sightings)
         else:
-            firsts = [(next(iter(seen)), seen) for seen in self._tally.sightings.values()]
-            faults = [Fault(seen[case], case, set(seen)) for case, seen in firsts]
-            faults.sort(key=lambda fault: fault.symptom.severity)
+            faults = self._unshrunk_faults()
         if finished and self._job.case is None and self._tally.accepted:
             faults += self._missing_refusals(space)
-        return account.write_up(self._job, self._settings, space, loaded, self._tally, faults)
+        return faults
+
+    def _unshrunk_faults(self) -> list[Fault]:
+        firsts = [(next(iter(seen)), seen) for seen in self._tally.sightings.values()]
+        faults = [Fault(seen[case], case, set(seen)) for case, seen in firsts]
+        return sorted(faults, key=lambda fault: fault.symptom.severity)
 
     def _explore(self, edges: list[Case], drawn: Iterable[Case], wanted: int) -> bool:
         """Runs every edge case, then drawn ones until enough are judged. False if it had to stop early."""

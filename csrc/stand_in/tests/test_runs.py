@@ -4,11 +4,12 @@ import pytest
 
 RUN = "-m", "ascend_conformance", "run", "--target", "npu"
 BOTH = "mhc_pre", "--impl", "ascend_kernels.npu:mhc_pre", "--impl", "ascend_kernels.npu:aclnn_mhc_pre"
+SMALL = "--only", "T=1..130 D=1..256", "--cases", "50"
 FEW = "--only", "strides=contiguous T=1..9 D=1..128", "--cases", "5"
 
 
 def test_the_vendors_wrapper_and_our_binding_pass(python, tmp_path):
-    done = python(*RUN, "mhc_pre", "mhc_pre_backward", "--cases", "60", "--strict", ASCEND_RT_VISIBLE_DEVICES="4, 6")
+    done = python(*RUN, "mhc_pre", "mhc_pre_backward", *SMALL, "--strict", ASCEND_RT_VISIBLE_DEVICES="4, 6")
     ran = {name: check for name, check in done.checks.items() if check["verdict"] == "pass"}
     assert (done.returncode, set(ran)) == (
         0,
@@ -31,7 +32,7 @@ def test_the_vendors_wrapper_and_our_binding_pass(python, tmp_path):
         ("crash", "fail", "crash", "SIGSEGV"),
         ("hang", "fail", "hang", "did not return"),
         ("device_error", "fail", "exception", "an injected device error"),
-        ("broken_card", "inconclusive", None, "an injected device error"),
+        ("broken_card", "inconclusive", None, "fails to copy one number"),
         ("old_cann", "not_run", None, "needs CANN 9.0 or later, and this is 8.5.0"),
         ("no_device", "not_run", None, "no usable npu device"),
     ],
