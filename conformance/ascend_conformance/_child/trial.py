@@ -145,6 +145,7 @@ class Trial:
             outcome.symptoms += further.symptoms
             outcome.launches += further.launches
             outcome.child_is_spent |= further.child_is_spent
+            outcome.broke_the_device |= further.broke_the_device
             if further.status == "undecided":
                 outcome.status, outcome.reason = further.status, further.reason
             if not has_results:

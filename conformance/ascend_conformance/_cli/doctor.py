@@ -16,6 +16,13 @@ from ascend_conformance._child.targets import Device
 device = Device("npu")
 print(device.name, "with CANN", device.versions["CANN"] or "of an unknown version")
 """
+_TRITON = """
+from ascend_sim._frontend.installation import find_installation
+try:
+    find_installation() and __import__("triton")
+except Exception as error:
+    raise SystemExit(" ".join(str(error).split()))
+"""
 
 
 def _probe(code: str) -> tuple[bool, str]:
@@ -61,12 +68,13 @@ def doctor_command() -> int:
     versions, sign = installed_versions(), sign_of_cann()
     for name, version in versions.items():
         click.echo(f"{name:19} {version}")
-    problems = list(conflicts(versions, sign))
     has_torch, why = _probe("import torch, ascend_sim")
+    # Where it runs, the simulator judges Triton: later builds of triton-ascend are meant to lie over upstream's.
+    problems = list(conflicts({n: v for n, v in versions.items() if n != "triton" or not has_torch}, sign))
     if not has_torch:
         problems.append(f"torch or the simulator cannot be imported: {why}. Install it again")
-    elif versions.keys() & {"triton", "triton-ascend"} and not (triton := _probe("import triton"))[0]:
-        problems.append(f"Triton cannot be imported: {triton[1]}. Install it again")
+    elif not (triton := _probe(_TRITON))[0]:
+        problems.append(f"Triton cannot be used: {triton[1]}")
     has_device, device = _probe(_DEVICE) if has_torch and "torch-npu" in versions else (False, "it needs torch_npu")
     if sign and has_torch and "torch-npu" in versions and not has_device:
         problems.append(f"the NPU cannot be used: {device}. Check npu-smi info and ASCEND_RT_VISIBLE_DEVICES")

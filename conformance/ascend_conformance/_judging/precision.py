@@ -1,6 +1,7 @@
 """Huawei's dual-benchmark ratios: MARE, MERE and RMSE, as multiples of those of plain operators."""
 
 import math
+import operator
 from typing import Any
 
 import torch
@@ -44,13 +45,9 @@ class Errors(Struct):
         pairs = zip(self.actual.metrics(self.count), self.benchmark.metrics(self.count))
         mare, mere, rmse = (ours / max(theirs, _SMALL[self.dtype][0]) for ours, theirs in pairs)
         small = self.actual.small_misses / max(self.benchmark.small_misses, 1)
-        reached = (name for name, limits in _GRADES.items() if all(map(_within, (mare, mere, rmse, small), limits)))
+        reached = (name for name, limits in _GRADES.items() if all(map(operator.le, (mare, mere, rmse, small), limits)))
         grade: Any = next(reached, "none")
         return Precision(result=result, dtype=inputs, mare=mare, mere=mere, rmse=rmse, small_values=small, grade=grade)
-
-
-def _within(ratio: float, limit: float) -> bool:
-    return ratio <= limit
 
 
 def measure_errors(actual: Tensor, benchmark: Tensor, golden: Tensor) -> Errors:
