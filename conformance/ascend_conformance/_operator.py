@@ -11,7 +11,7 @@ from ascend_conformance._cases.case import Arguments, Case
 from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.random import Random
 from ascend_conformance._judging.expected import Expected
-from ascend_conformance._judging.laws import Law, law_axis
+from ascend_conformance._judging.laws import Law, Variant, law_axis
 
 OUT_AXES = (
     Choice("out", "whether a buffer is given for the first result", ["none", "given"], option="out"),
@@ -24,6 +24,7 @@ class Operator:
     reference: Callable[..., Any]  # gives the name, the summary and the signature
     signature: str
     own_axes: Sequence[Axis]  # an axis may depend on those before it
+    domain: str = ""  # further limits, in the words of --only
     # The arguments for a case, by name. Each tensor is then laid out as its `strides` axis says.
     build: Callable[[Any, Random], Arguments]
     expect: Callable[..., Sequence[Expected]]  # called like the reference
@@ -72,7 +73,13 @@ class Operator:
         return next(axis for axis in self.axes if axis.name == name)
 
     def arguments(self, case: Case) -> Arguments:
-        return self.build(case.axes, Random(str(case.seed)))
+        arguments = self.build(case.axes, Random(str(case.seed)))
+        return arguments | self.invalid[case.invalid](arguments) if case.invalid else arguments
+
+    def law_and_variant(self, case: Case, arguments: Arguments) -> tuple[Law, Variant] | None:
+        law = next((law for law in self.laws if law.name == case.axes.get("law")), None)
+        variant = law and law.vary(arguments, Random(f"{case.seed}/law"))
+        return (law, variant) if law and variant else None
 
     def describe(self, case: Case) -> str:
         """The case in the words of `--only`, less the choices that have their simplest value."""
@@ -81,4 +88,5 @@ class Operator:
             for a in self.axes
             if a.name == "dtype" or not isinstance(a, Choice) or case.axes.get(a.name) != a.simplest
         )
-        return " ".join(f"{axis.name}={case.axes[axis.name]}" for axis in shown if axis.name in case.axes)
+        text = " ".join(f"{axis.name}={case.axes[axis.name]}" for axis in shown if axis.name in case.axes)
+        return f"{text}, changed to {case.invalid}" if case.invalid else text

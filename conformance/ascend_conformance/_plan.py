@@ -1,33 +1,27 @@
 """What a run is to do, as plain data that can be handed to any worker."""
 
+import os
 from pathlib import Path
-from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from ascend_conformance._cases.case import Case
 from ascend_conformance._errors import UsageError
+from ascend_conformance._options import DEFAULT_SOC, PROFILES
 
-
-class Profile(NamedTuple):
-    cases: int
-    case_size: int  # elements in a drawn case; edge cases may be larger
-    compile_seconds: float | None
-    has_models: bool  # the shapes of real models
-
-
-PROFILES = {"quick": Profile(300, 1 << 16, 3.0, False), "ci": Profile(2000, 1 << 18, None, True)}
+_CASES_IN_A_PART, _MOST_PARTS = 2000, 1000
 
 
 class Settings(Struct, kw_only=True, frozen=True):
-    target: str
-    soc: str
-    profile: str
-    cases: int
-    seed: int
-    strict: bool
-    timeout: float
-    exit_first: bool
+    target: str = "sim"
+    soc: str = DEFAULT_SOC
+    profile: str = "quick"
+    cases: int = PROFILES["quick"].cases
+    seed: int = 0
+    strict: bool = False
+    timeout: float = 10.0
+    exit_first: bool = False
 
     @property
     def case_size(self) -> int:
@@ -41,11 +35,34 @@ class Settings(Struct, kw_only=True, frozen=True):
         return self.strict or severity == "error"
 
 
+class Known(Struct, frozen=True):
+    """An entry of the known-failure file."""
+
+    place: str
+    kinds: list[str]
+    region: list[str]
+    line: str
+    reason: str
+    link: str | None
+
+
 class Job(Struct, frozen=True):
+    """A check, or one part of a long one."""
+
     operator: str
     implementation: str
     only: list[str] = []
+    declaration: str | None = None  # of a user's own operator, as FILE.py:NAME or MODULE:NAME
     case: Case | None = None  # replay this one, and draw none
+    known: list[Known] = []
+    kept: list[Case] = []  # earlier failures
+    part: int = 0  # each draws cases of its own, and the first also runs the edge cases
+    cases: int | None = None  # in place of the settings' number
+    seconds: float | None = None  # fuzz for this long
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return self.operator, self.implementation, *self.only
 
 
 class Plan(Struct, frozen=True):
@@ -53,17 +70,33 @@ class Plan(Struct, frozen=True):
     jobs: list[Job]
 
 
-def split_implementation(text: str) -> tuple[Path | str, str]:
-    """Gives the file or the module's name, and the name in it."""
+def in_parts(job: Job, cases: int) -> list[Job]:
+    """The parts depend on the number of cases alone, so that a seed gives the same ones on any workers."""
+    size = max(_CASES_IN_A_PART, -(-cases // _MOST_PARTS))
+    starts = range(0, cases, size)
+    return [replace(job, part=part, cases=min(size, cases - start)) for part, start in enumerate(starts)]
+
+
+def _split(text: str, folder: Path) -> tuple[Path | str, str]:
     source, _, name = text.rpartition(":")
     if not source or not name:
-        raise UsageError(f"--impl {text} is not of the form FILE.py:NAME or MODULE:NAME")
-    if not source.lower().endswith(".py") and "/" not in source:
-        return source, name
-    path = Path(source).expanduser()
-    if not path.is_file():
-        raise UsageError(f"--impl {text}: there is no file {path}")
-    return path, name
+        raise UsageError(f"{text} is not of the form FILE.py:NAME or MODULE:NAME")
+    is_file = source.lower().endswith(".py") or "/" in source
+    return folder / os.path.expanduser(source) if is_file else source, name
+
+
+def split_implementation(text: str, folder: Path = Path()) -> tuple[Path | str, str]:
+    """Gives the file or the module's name, and the name in it."""
+    source, name = _split(text, folder)
+    if isinstance(source, Path) and not os.path.isfile(source):
+        raise UsageError(f"{text}: there is no file {source}")
+    return source, name
+
+
+def resolved(text: str, folder: Path) -> str:
+    """The same for every way of naming one file."""
+    source, name = _split(text, folder)
+    return f"{os.path.realpath(source) if isinstance(source, Path) else source}:{name}"
 
 
 def own_kernel(operator: str) -> str:

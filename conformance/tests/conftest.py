@@ -5,13 +5,13 @@ import sys
 from pathlib import Path
 
 import pytest
+from msgspec.structs import replace
 
 from ascend_conformance._checking.check import run_check
 from ascend_conformance._checking.processes import ForkServer
 from ascend_conformance._plan import Job, Settings
 
 IMPLEMENTATIONS = Path(__file__).with_name("implementations")
-_DEFAULTS = {"target": "sim", "soc": "Ascend910B4", "profile": "quick", "cases": 60, "seed": 0, "timeout": 10.0}
 
 
 @pytest.fixture(scope="session")
@@ -19,10 +19,12 @@ def check(_private_cache):
     """Runs a check as the command does, less its start-up. A file is looked for in implementations/."""
     with ForkServer() as server:
 
-        def run(operator, implementation, only=(), **settings):
+        def run(operator, implementation, only=(), known=(), kept=(), seconds=None, **settings):
             text = str(IMPLEMENTATIONS / implementation) if ".py:" in str(implementation) else implementation
-            chosen = Settings(**_DEFAULTS | {"strict": False, "exit_first": False} | settings)
-            return run_check(Job(operator, text, list(only)), chosen, server, lambda judged: None)
+            job = Job(operator, text, list(only), known=list(known), kept=list(kept), seconds=seconds)
+            if ":" in operator:
+                job = replace(job, operator=operator.rpartition(":")[2], declaration=str(IMPLEMENTATIONS / operator))
+            return run_check(job, Settings(**{"cases": 60} | settings), server).check
 
         yield run
 

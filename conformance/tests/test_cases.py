@@ -9,7 +9,6 @@ import torch
 
 from ascend_conformance._cases.axes import Choice
 from ascend_conformance._cases.case import Case, read_case
-from ascend_conformance._cases.domain import Domain, split_clauses
 from ascend_conformance._cases.generation import generate
 from ascend_conformance._cases.layouts import FAR, lay_out
 from ascend_conformance._cases.space import Space
@@ -19,10 +18,7 @@ from ascend_conformance._operators import OPERATORS
 
 
 def space_of(name, only=""):
-    space = Space(OPERATORS[name], Domain(OPERATORS[name].axes))
-    for clause in split_clauses([only]):
-        space.domain.restrict(clause)
-    return space
+    return Space.of(OPERATORS[name], [only])
 
 
 def drawn(space, seed=0, count=300):

@@ -1,16 +1,21 @@
-"""Plain-text accounts of findings and checks, for the terminal and for JUnit."""
+"""Plain-text accounts of findings and checks, which every kind of report shares."""
 
 import itertools
 
-from ascend_reports._results import Check, Finding
+from ascend_reports._results import GRADES, Check, Finding, KnownEntry
 
 
 def details_of(finding: Finding) -> list[tuple[str, str]]:
     details = [("also", text) for text in finding.also]
     details += [
-        ("smallest case", finding.case_summary or ""),
+        ("known", " ".join(filter(None, [finding.known, finding.link]))),
+        (
+            "smallest case" if finding.trigger is not None or finding.variety is None else "case",
+            finding.case_summary or "",
+        ),
         ("try", finding.suggestion or ""),
         ("replay", finding.replay or ""),
+        ("script", finding.script or ""),
     ]
     return [(label, text) for label, text in details if text]
 
@@ -18,6 +23,21 @@ def details_of(finding: Finding) -> list[tuple[str, str]]:
 def _by_file(locations: list[str]) -> str:
     files = itertools.groupby((location.rpartition(":") for location in locations), lambda parts: parts[0])
     return "; ".join(f"{file}:{', '.join(parts[2] for parts in lines)}" for file, lines in files)
+
+
+def fate_of(entry: KnownEntry) -> str:
+    if entry.failing:
+        return f"{entry.place} excused {entry.failing} of the {entry.cases} cases in its region"
+    if entry.cases:
+        return f"{entry.place} no longer fails in the {entry.cases} cases of its region; remove it ({entry.reason})"
+    return f"{entry.place} was not tried, since no case lay in its region"
+
+
+def _on_chip(check: Check) -> str:
+    share = f"{sum(check.specialisations.values())} of {len(check.specialisations)}"
+    limit = f" of {check.on_chip_limit / 1024:.0f}" if check.on_chip_limit else ""
+    most = [f"{name} takes {size / 1024:.1f}{limit} KiB" for name, size in check.on_chip_bytes.items()]
+    return "; ".join([f"Huawei's compiler planned on-chip memory for {share} specialisations", *most])
 
 
 def facts_of(check: Check) -> list[tuple[str, str]]:
@@ -31,17 +51,30 @@ def facts_of(check: Check) -> list[tuple[str, str]]:
         )
         for score in check.scores
     ]
+    facts += [("known failure", fate_of(entry)) for entry in check.known]
     facts += [("note", note) for note in check.notes]
+    if check.kept_cases:
+        facts.append(("note", f"{check.kept_cases} kept failures were tried first"))
+    if check.laws:
+        facts.append(
+            ("note", f"cases for each law: {', '.join(f'{law} {n}' for law, n in sorted(check.laws.items()))}")
+        )
+    if check.specialisations:
+        facts.append(("note", _on_chip(check)))
     facts += [("not checked", reason) for reason in check.not_checked]
     facts += [("never ran", _by_file(check.lines_never_run))] if check.lines_never_run else []
     return facts
 
 
 def grade_of(check: Check) -> str:
-    lowest = min((row.grade for row in check.precision), key=["none", "L0", "L1", "L2"].index)
+    lowest = min((row.grade for row in check.precision), key=GRADES.index)
     return "no grade" if lowest == "none" else f"grade {lowest}"
 
 
 def as_text(finding: Finding) -> str:
     heading = f"{finding.severity} {finding.kind}" + (f" at {finding.location}" if finding.location else "")
     return "\n".join([heading, f"  {finding.message}", *(f"  {label}: {text}" for label, text in details_of(finding))])
+
+
+def name_of(check: Check) -> str:
+    return f"{check.operator} {check.implementation} on {check.where}"

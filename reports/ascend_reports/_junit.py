@@ -14,12 +14,17 @@ def _element_for(check: Check) -> str | None:
 
 
 def render_junit(results: Results) -> str:
-    elements = [_element_for(check) for check in results.checks]
+    checks = list(results.checks)
+    if results.incomplete:
+        checks.append(
+            Check(operator="run", implementation="all", target="all", verdict="inconclusive", reason=results.incomplete)
+        )
+    elements = [_element_for(check) for check in checks]
     counts = {"failures": "failure", "errors": "error", "skipped": "skipped"}
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(root, "testsuite", name="ascend-conformance", tests=str(len(elements)))
     suite.attrib.update({attribute: str(elements.count(element)) for attribute, element in counts.items()})
-    for check, element in zip(results.checks, elements):
+    for check, element in zip(checks, elements):
         name = printable(f"{check.implementation} [{check.where}]")
         case = ElementTree.SubElement(
             suite, "testcase", classname=printable(check.operator), name=name, time=f"{check.seconds:.3f}"

@@ -2,7 +2,7 @@
 
 import os
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Struct, field
@@ -10,6 +10,16 @@ from msgspec import Struct, field
 FORMAT = 1
 MAX_BYTES = 512 << 20
 Verdict = Literal["pass", "fail", "known", "inconclusive", "not_run"]
+WORST_FIRST: list[Verdict] = ["fail", "inconclusive", "not_run", "known", "pass"]
+GRADES = ["none", "L0", "L1", "L2"]
+LEVELS = [
+    "exact, or nearly",
+    "within the tight bound",
+    "within the loose bound",
+    "wrong",
+    "far off",
+    "NaN or unwritten",
+]
 
 
 class Excerpt(Struct, frozen=True):
@@ -19,6 +29,27 @@ class Excerpt(Struct, frozen=True):
     first_line: int
     marked_line: int
     lines: list[str]
+
+
+class Sample(Struct, frozen=True, array_like=True):
+    index: tuple[int, ...]
+    expected: str
+    actual: str
+    allowed: str
+    is_wrong: bool
+
+
+class Comparison(Struct, kw_only=True):
+    """A result beside what was expected: a few elements, and a map of the error over two axes."""
+
+    result: str
+    shape: list[int]
+    case_summary: str = ""
+    samples: list[Sample] = []
+    spans: list[tuple[int, int]] = []  # on each axis, the first and last index at fault
+    axes: tuple[int | None, int | None] = (None, None)  # of the map's rows and columns
+    steps: tuple[int, int] = (1, 1)  # the indices that share a cell, which shows the worst of them
+    cells: list[str] = []  # a digit for each: the number of its entry in LEVELS
 
 
 class Finding(Struct, kw_only=True):
@@ -37,6 +68,19 @@ class Finding(Struct, kw_only=True):
     case_summary: str | None = None
     replay: str | None = None
     excerpts: list[Excerpt] = []
+    variety: str | None = None  # tells apart findings of one kind at one place
+    trigger: list[str] | None = None  # what is unusual in its case, once that is shrunk
+    comparisons: list[Comparison] = []
+    script: str | None = None
+    known: str | None = None  # the reason of the entry that excuses it
+    link: str | None = None
+    known_entry: str | None = None  # one that would excuse it
+
+    @property
+    def source_line(self) -> str | None:
+        for excerpt in (excerpt for excerpt in self.excerpts if excerpt.location == self.location):
+            return "".join(excerpt.lines[excerpt.marked_line - excerpt.first_line :][:1]).strip()
+        return None
 
 
 class Precision(Struct, kw_only=True):
@@ -58,6 +102,22 @@ class Score(Struct, frozen=True):
     mean: float
     identity: float
     cases: int
+
+
+class DtypeCounts(Struct, kw_only=True):
+    cases: int = 0
+    failing: int = 0
+    excused: int = 0
+    bound_used: float | None = None
+
+
+class KnownEntry(Struct, kw_only=True):
+    """How an entry of the known-failure file fared."""
+
+    place: str
+    reason: str
+    cases: int = 0  # in its region
+    failing: int = 0
 
 
 class Check(Struct, kw_only=True):
@@ -83,10 +143,26 @@ class Check(Struct, kw_only=True):
     lines_never_run: list[str] = []
     branches_never_taken: list[str] = []
     seconds: float = 0.0
+    only: list[str] = []  # the part of `domain` that the run asked for
+    kept_cases: int = 0
+    dtypes: dict[str, DtypeCounts] = {}
+    bound_shares: list[int] = []  # cases by the tenth of the tight bound that they used; the last are past it
+    reached: dict[str, dict[str, int]] = {}  # cases by axis and by value, or by the kind of a size
+    largest: dict[str, int] = {}
+    laws: dict[str, int] = {}
+    covered: dict[str, list[str]] = {}  # by file, the lines and branches that ran
+    specialisations: dict[str, bool] = {}  # whether Huawei's compiler planned each one's on-chip memory
+    on_chip_bytes: dict[str, int] = {}  # by kernel, the most of the unified buffer that a plan takes
+    on_chip_limit: int | None = None
+    known: list[KnownEntry] = []
 
     @property
     def where(self) -> str:
         return self.device or self.target
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return self.operator, self.implementation, self.target, *self.only
 
 
 class Results(Struct, kw_only=True):
@@ -95,6 +171,7 @@ class Results(Struct, kw_only=True):
     created: str = ""
     settings: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
+    incomplete: str | None = None  # why the run did not do all that it was asked to
 
     @property
     def verdict(self) -> Verdict:
@@ -104,7 +181,7 @@ class Results(Struct, kw_only=True):
             return "fail"
         if not verdicts - {"not_run"}:
             return "not_run"
-        return "inconclusive" if verdicts & {"inconclusive", "not_run"} else "pass"
+        return "inconclusive" if verdicts & {"inconclusive", "not_run"} or self.incomplete else "pass"
 
 
 class ResultsError(ValueError):
@@ -112,16 +189,17 @@ class ResultsError(ValueError):
 
 
 class _Header(Struct):
-    format: int
+    format: Annotated[int, msgspec.Meta(ge=1)]
 
 
 def read_results(path: str | os.PathLike[str]) -> Results:
     try:
         if Path(path).stat().st_size > MAX_BYTES:
             raise ResultsError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB")
-        text = Path(path).read_text(encoding="utf-8-sig")
-        if (version := msgspec.json.decode(text, type=_Header).format) != FORMAT:
+        with open(path, "rb") as file:
+            text = file.read(MAX_BYTES).decode("utf-8-sig")
+        if (version := msgspec.json.decode(text, type=_Header).format) > FORMAT:
             raise ResultsError(f"{path} has format {version}, and this release reads format {FORMAT}: upgrade it")
         return msgspec.json.decode(text, type=Results)
-    except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
+    except (OSError, UnicodeDecodeError, RecursionError, msgspec.DecodeError) as error:
         raise ResultsError(f"{path} is not a readable results file: {error}") from None

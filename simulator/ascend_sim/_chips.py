@@ -16,6 +16,10 @@ class Chip:
         return 2 * self.cube_cores
 
     @property
+    def unified_bytes(self) -> int:
+        return (248 if self.is_950 else 192) * 1024
+
+    @property
     def is_950(self) -> bool:
         return self.name.startswith("Ascend950")
 

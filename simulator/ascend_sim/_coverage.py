@@ -44,6 +44,12 @@ class Coverage:
         self.lines.update({line: ran for line, ran in other.lines.items() if not self.lines.get(line)})
         self.branches.update({branch: ran for branch, ran in other.branches.items() if not self.branches.get(branch)})
 
+    def lines_run(self) -> list[Location]:
+        return sorted({line for line, ran in self.lines.items() if ran} | (self._compiled - self.lines.keys()))
+
+    def branches_taken(self) -> list[Branch]:
+        return sorted(branch for branch, ran in self.branches.items() if ran)
+
     def lines_never_run(self) -> list[Location]:
         return sorted({line for line, ran in self.lines.items() if not ran} | (self._statements - self._compiled))
 

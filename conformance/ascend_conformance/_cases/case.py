@@ -20,6 +20,7 @@ class Case(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=True
     operator: str
     axes: dict[str, AxisValue]
     seed: int = 0
+    invalid: str | msgspec.UnsetType = msgspec.UNSET  # names a change that makes the input one to refuse
 
     def __hash__(self) -> int:
         return hash((self.operator, frozenset(self.axes.items()), self.seed))
@@ -31,11 +32,11 @@ class _Header(msgspec.Struct):
 
 def read_case(path: Path) -> Case:
     try:
-        if path.stat().st_size > _MAX_BYTES:
+        if path.stat().st_size > _MAX_BYTES or path.is_char_device():
             raise UsageError(f"{path} is larger than a case can be ({_MAX_BYTES >> 20} MiB)")
         text = path.read_text(encoding="utf-8-sig")
         if (version := msgspec.json.decode(text, type=_Header).format) != FORMAT:
             raise UsageError(f"{path} has format {version}, and this release reads format {FORMAT}: upgrade it")
         return msgspec.json.decode(text, type=Case)
-    except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
+    except (OSError, UnicodeDecodeError, RecursionError, msgspec.DecodeError) as error:
         raise UsageError(f"{path} is not a readable case: {error}") from None

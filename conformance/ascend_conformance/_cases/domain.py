@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from ascend_conformance._cases.axes import Axis, Choice, Size
+from ascend_conformance._cases.case import Axes
 from ascend_conformance._cases.layouts import LAST_CONTIGUOUS, PART_OF
 from ascend_conformance._errors import UsageError, unknown
 
@@ -40,6 +41,28 @@ class Domain:
     absent: set[str] = field(default_factory=set)  # options that are not offered
     _choices: dict[str, list[str]] = field(default_factory=dict)
     _ranges: dict[str, list[list[range]]] = field(default_factory=dict)  # every clause holds; any of its ranges will do
+
+    @classmethod
+    def of(cls, axes: Sequence[Axis], texts: Iterable[str], absent: Collection[str] = ()) -> "Domain":
+        domain = cls(axes, absent=set(absent))
+        for axis in axes:
+            if isinstance(axis, Choice) and axis.option in absent:
+                domain._choices[axis.name] = [axis.simplest]
+        for clause in dict.fromkeys(split_clauses(texts)):
+            domain._restrict(clause)
+        return domain
+
+    def __contains__(self, axes: Axes) -> bool:
+        """A choice that a case does not have counts as the simplest."""
+        for axis in self.axes:
+            if isinstance(axis, Choice):
+                if axes.get(axis.name, axis.simplest) not in self.choices(axis):
+                    return False
+            elif not all(
+                any(int(axes.get(axis.name, -1)) in sizes for sizes in ranges) for ranges in self.ranges(axis)
+            ):
+                return False
+        return all(axes.get(name) == axes.get(other) for name, other in self.equal.items())
 
     def choices(self, axis: Choice) -> list[str]:
         return self._choices.get(axis.name, axis.values)
@@ -78,13 +101,7 @@ class Domain:
         has_gaps = any(len(ranges) > 1 or ranges[0].step > 1 or ranges[0].start > 1 for ranges in self.ranges(axis))
         return has_gaps or name in (*self.equal, *self.equal.values())
 
-    def without_options(self, options: Collection[str]) -> None:
-        self.absent.update(options)
-        for axis in self.axes:
-            if isinstance(axis, Choice) and axis.option in options:
-                self._choices[axis.name] = [axis.simplest]
-
-    def restrict(self, clause: str) -> None:
+    def _restrict(self, clause: str) -> None:
         name, _, text = clause.partition("=")
         if not name or not text:
             raise UsageError(f"{clause!r} is not of the form AXIS=VALUES, as in dtype=float16,bfloat16 or N=16..256:16")

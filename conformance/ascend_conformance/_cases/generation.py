@@ -1,13 +1,14 @@
 """Draws case descriptions with Hypothesis."""
 
 import contextlib
+import functools
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from unittest import mock
 
 import hypothesis
 from hypothesis import strategies as st
-from hypothesis.internal.conjecture import providers
+from hypothesis.internal.conjecture import engine, providers
 
 from ascend_conformance._cases.axes import Choice, Size
 from ascend_conformance._cases.case import AxisValue, Case
@@ -73,30 +74,45 @@ def cases(space: Space, budget: int) -> st.SearchStrategy[list[Case | None]]:
     return family()
 
 
-def _without_harvested_constants() -> contextlib.AbstractContextManager[object]:
-    """Hypothesis mixes in constants from whatever modules are loaded, which would make one seed give other cases."""
-    return mock.patch.object(providers.HypothesisProvider, "_maybe_draw_constant", lambda *_, **__: None, create=True)  # noqa: PT008
+@contextlib.contextmanager
+def _independent_draws() -> Iterator[None]:
+    """Hypothesis mixes in constants from whatever modules are loaded, which would make one seed give other cases.
+
+    It also follows most examples with near copies, which would leave a short run few different ones.
+    """
+    with (
+        mock.patch.object(providers.HypothesisProvider, "_maybe_draw_constant", lambda *_, **__: None, create=True),  # noqa: PT008
+        mock.patch.object(engine.ConjectureRunner, "generate_mutations_from", lambda *_: None, create=True),  # noqa: PT008
+    ):
+        yield
 
 
-def _batch(strategy: st.SearchStrategy[list[Case | None]], seed: str) -> list[Case]:
-    drawn: list[Case | None] = []
+class _Escape(BaseException):
+    """Carries an exception past Hypothesis, which would take it for a failing example."""
 
+
+def _draw(space: Space, budget: int, seed: str, take: Callable[[list[Case]], None], is_steered: bool = False) -> None:
     @hypothesis.seed(seed)
     @hypothesis.settings(
         max_examples=_BATCH,
-        phases=[hypothesis.Phase.generate],
+        phases=[hypothesis.Phase.generate, *[hypothesis.Phase.target] * is_steered],
         database=None,
         deadline=None,
         derandomize=False,
         suppress_health_check=list(hypothesis.HealthCheck),
     )
-    @hypothesis.given(strategy)
-    def collect(family: list[Case | None]) -> None:
-        drawn.extend(family)
+    @hypothesis.given(cases(space, budget))
+    def batch(family: list[Case | None]) -> None:
+        try:
+            take([case for case in family if case is not None])
+        except Exception as error:
+            raise _Escape(error) from None
 
-    with _without_harvested_constants():
-        collect()
-    return [case for case in drawn if case is not None]
+    try:
+        with _independent_draws():
+            batch()
+    except _Escape as escape:
+        raise escape.args[0] from None
 
 
 def _covering(space: Space, drawn: list[Case], budget: int) -> Iterator[Case]:
@@ -114,14 +130,27 @@ def _covering(space: Space, drawn: list[Case], budget: int) -> Iterator[Case]:
         yield case
 
 
-def generate(space: Space, seed: int, budget: int) -> Iterator[Case]:
+def generate(space: Space, seed: int | str, budget: int) -> Iterator[Case]:
     """Distinct cases, for as long as the domain has any."""
-    strategy, seen = cases(space, budget), set()
+    seen: set[Case] = set()
     for number in itertools.count():
-        drawn = _batch(strategy, f"{seed}/{number}")
-        steered = _covering(space, drawn, budget) if number == 0 else drawn
-        fresh = [case for case in dict.fromkeys(steered) if case not in seen]
+        drawn: list[Case] = []
+        _draw(space, budget, f"{seed}/{number}", drawn.extend)
+        covering = _covering(space, drawn, budget) if number == 0 else drawn
+        fresh = [case for case in dict.fromkeys(covering) if case not in seen]
         if not fresh:
             return
         seen.update(fresh)
         yield from fresh
+
+
+def steer(space: Space, seed: str, budget: int, attempt: Callable[[Case], Mapping[str, float]]) -> None:
+    """Tries one batch of cases, of which Hypothesis aims about half at raising the scores that `attempt` gives."""
+    scores_of = functools.cache(attempt)
+
+    def take(family: list[Case]) -> None:
+        scores = [scores_of(case) for case in family]
+        for label in sorted({label for each in scores for label in each}):
+            hypothesis.target(max(each.get(label, 0.0) for each in scores), label=label)
+
+    _draw(space, budget, seed, take, is_steered=True)

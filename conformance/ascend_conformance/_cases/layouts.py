@@ -8,12 +8,24 @@ from torch import Tensor
 
 from ascend_conformance._cases.axes import Choice
 
-LAST_CONTIGUOUS = ("contiguous", "offset", "padded", "permuted", "expanded", "far")
-FAR = ("far", "far_last")
+FAR_OUTER = ("far", "far_second", "far_inner")
+LAST_CONTIGUOUS = ("contiguous", "offset", "padded", "padded_by_one", "sliced", "permuted", "expanded", *FAR_OUTER)
+FAR = (*FAR_OUTER, "far_last")
 REPEATING = ("expanded", "expanded_last", "expanded_all")
 # Followed by another tensor's name: the first columns of that tensor, as V is of K in MLA.
 PART_OF = "part_of_"
-_ORDINARY = ("transposed", "stepped", "padded", "permuted", "expanded", "expanded_last", "offset", "odd_units")
+_ORDINARY = (
+    "transposed",
+    "stepped",
+    "padded",
+    "permuted",
+    "expanded",
+    "expanded_last",
+    "offset",
+    "odd_units",
+    "sliced",
+    "padded_by_one",
+)
 # Each index of a far axis costs a page of its own.
 _MOST_FAR_INDICES = 512
 
@@ -28,7 +40,7 @@ class Layout(NamedTuple):
 
 def strides_axis(tensor: str, *special: str, may_repeat: bool = True, **conditions: Any) -> Choice:
     ordinary = tuple(name for name in _ORDINARY if may_repeat or name not in REPEATING)
-    weights = {"contiguous": 48, "far": 0, "far_last": 0} | dict.fromkeys(ordinary, 6) | dict.fromkeys(special, 16)
+    weights = {"contiguous": 56} | dict.fromkeys(FAR, 0) | dict.fromkeys(ordinary, 6) | dict.fromkeys(special, 16)
     families: list[str | tuple[str, ...]] = ["contiguous", ordinary, FAR, *special]
     return Choice(f"strides.{tensor}", f"how {tensor} lies in memory", families, weights, **conditions)
 
@@ -40,13 +52,13 @@ def _dense(shape: Sequence[int], inner_first: Sequence[int], step: int = 1) -> l
     return strides
 
 
-def _far(shape: Sequence[int], axes: Sequence[int]) -> Layout | None:
-    """Spreads an axis so that its last index lies past 2**31 elements, with a stride that fits 32 bits if it can."""
+def _far(shape: Sequence[int], axes: Sequence[int], reach: int = 2**31) -> Layout | None:
+    """Spreads an axis so that its last index lies past `reach` elements, with a stride that fits 32 bits if it can."""
     axis = next((axis for least in (3, 2) for axis in axes if least <= shape[axis] <= _MOST_FAR_INDICES), None)
     if axis is None or 0 in shape:
         return None
     strides = _dense(shape, [other for other in reversed(range(len(shape))) if other != axis])
-    strides[axis] = max(2**31 // (shape[axis] - 1) + 65, math.prod(shape))
+    strides[axis] = max(reach // (shape[axis] - 1) + 65, math.prod(shape))
     return Layout(strides)
 
 
@@ -59,6 +71,8 @@ def lay_out(name: str, shape: Sequence[int]) -> Layout:
         return Layout(strides, 3)
     if name == "padded":
         return Layout(_dense([*(size + 1 for size in shape[:-1]), shape[-1] + 3], backwards))
+    if name in ("padded_by_one", "sliced"):
+        return Layout(_dense([*shape[:-1], 3 * shape[-1] if name == "sliced" else shape[-1] + 1], backwards))
     if name == "permuted":
         return Layout(_dense(shape, [rank - 1, *outer]))
     if name == "transposed":
@@ -74,6 +88,9 @@ def lay_out(name: str, shape: Sequence[int]) -> Layout:
     if name in REPEATING:
         repeated = rank - 1 if name == "expanded_last" else next((axis for axis in outer if shape[axis] > 1), None)
         return Layout(_dense(shape, [axis for axis in backwards if axis != repeated]))
+    if name in FAR_OUTER[1:]:
+        # Half as far again, so that the start of a tile lies past 2**31 too, whatever its size.
+        return _far(shape, outer[1:2] if name == "far_second" else outer[-1:], 3 * 2**30) or Layout(strides)
     if name in FAR:
         return _far(shape, outer if name == "far" else [rank - 1]) or Layout(strides)
     return Layout(strides)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from ascend_conformance._cases.axes import Choice, Size
@@ -18,6 +19,19 @@ LARGEST_CASE = 1 << 24
 class Space:
     operator: Operator
     domain: Domain
+
+    @classmethod
+    def of(cls, operator: Operator, clauses: Iterable[str] = (), absent: Collection[str] = ()) -> "Space":
+        return cls(operator, Domain.of(operator.axes, [operator.domain, *clauses], absent))
+
+    def __contains__(self, case: Case) -> bool:
+        try:
+            nearest = self.changed(case, {})
+        except ValueError:
+            return False
+        return (
+            nearest is not None and nearest.axes == case.axes and (case.invalid or "") in ("", *self.operator.invalid)
+        )
 
     @functools.cached_property
     def laws_out_of_reach(self) -> dict[str, str]:

@@ -1,138 +1,112 @@
 """One check: an implementation of an operator on a target, from loading it to its verdict."""
 
 import contextlib
-import itertools
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+
+import msgspec
 
 from ascend_conformance._cases.case import Case
-from ascend_conformance._cases.domain import Domain, split_clauses
-from ascend_conformance._cases.generation import generate
-from ascend_conformance._cases.space import LARGEST_CASE, Space
-from ascend_conformance._checking import account
+from ascend_conformance._cases.space import Space
+from ascend_conformance._checking.account import Account, without_cases, write_up
+from ascend_conformance._checking.excuses import Excuse, unexcused
+from ascend_conformance._checking.exploration import Exploration
 from ascend_conformance._checking.isolation import Isolated
 from ascend_conformance._checking.processes import ForkServer
+from ascend_conformance._checking.script import Script, write_script
 from ascend_conformance._checking.tally import Tally
-from ascend_conformance._checking.triage import Fault, Triage
-from ascend_conformance._child.protocol import Loaded, Request, Setup
+from ascend_conformance._checking.triage import Fault, Triage, as_seen
+from ascend_conformance._child.protocol import Loaded, Outcome, Request, Setup
 from ascend_conformance._errors import BrokenDevice, NotRunnable, UsageError
-from ascend_conformance._judging.symptom import Symptom
 from ascend_conformance._operators import find_operator
-from ascend_conformance._plan import PROFILES, Job, Settings
+from ascend_conformance._own.building import operator_of
+from ascend_conformance._plan import Job, Settings
 from ascend_reports import Check
 
-# Draws for each case that is wanted: enough for an implementation that takes one case in twenty.
-_MOST_DRAWS = 20
-_MOST_UNDECIDED = 50
+_SECONDS_BETWEEN_ACCOUNTS = 1.0
+
+
+def setup_of(job: Job, settings: Settings) -> Setup:
+    return Setup(
+        job.operator, job.declaration, job.implementation, settings.target, settings.soc, settings.compile_seconds
+    )
 
 
 def open_child(job: Job, settings: Settings, server: ForkServer) -> Isolated:
-    setup = Setup(job.operator, job.implementation, settings.target, settings.soc, settings.compile_seconds)
-    return Isolated(server, setup, settings.timeout)
+    return Isolated(server, setup_of(job, settings), settings.timeout)
 
 
 def space_of(job: Job, loaded: Loaded) -> Space:
-    operator = find_operator(job.operator)
-    space = Space(operator, Domain(operator.axes))
-    space.domain.without_options(operator.absent_options(loaded.offered))
-    for clause in split_clauses([*loaded.domain, *job.only]):
-        space.domain.restrict(clause)
-    if job.case is not None and space.changed(job.case, {}) != job.case:
+    operator = operator_of(loaded.declaration) if loaded.declaration else find_operator(job.operator)
+    space = Space.of(operator, [*loaded.domain, *job.only], operator.absent_options(loaded.offered))
+    if job.case is not None and job.case not in space:
         raise UsageError(f"the case is outside the domain or the options of {job.implementation}")
     return space
 
 
 class _Checker:
-    def __init__(self, job: Job, settings: Settings, child: Isolated, progress: Callable[[int], None]) -> None:
-        self._job, self._settings, self._child, self._progress = job, settings, child, progress
-        self._operator = find_operator(job.operator)
-        self._tally = Tally()
+    def __init__(self, job: Job, settings: Settings, child: Isolated, tell: Callable[[Account], None]) -> None:
+        self._job, self._settings, self._child, self._tell = job, settings, child, tell
+        self._start = self._told_at = time.monotonic()
+        self._told_of = 0
+        self._loaded = child.load()
+        self._space = space_of(job, self._loaded)
+        self._tally = Tally(settings, [Excuse.of(known, self._space) for known in job.known])
 
-    def run(self) -> Check:
-        loaded = self._child.load()
-        space = space_of(self._job, loaded)
-        if self._job.case is not None:
-            wanted, cases = 1, [self._job.case]
-        else:
-            wanted, cases = self._settings.cases, space.edge_cases(PROFILES[self._settings.profile].has_models)
-        if not cases:
-            raise UsageError(
-                f"the domain {' '.join(space.domain.clauses)} has no valid case of at most {LARGEST_CASE:,} elements"
-            )
+    def run(self) -> Account:
         try:
-            faults = self._find_faults(space, cases, wanted)
+            Exploration(self._job, self._space, self._child, self._tally, self._after_case).run()
+            faults = self._faults(shrinks=self._job.case is None and not self._settings.exit_first)
         except BrokenDevice as error:
             # What was found while the card worked still stands.
             self._tally.undecided[str(error)] += 1
-            faults = self._unshrunk_faults()
-        return account.write_up(self._job, self._settings, space, loaded, self._tally, faults)
+            return Account(self._write_up(self._faults(shrinks=False)))
+        check = self._write_up(faults)
+        return Account(check, [self._script(check, number) for number in range(len(check.findings))])
 
-    def _find_faults(self, space: Space, cases: list[Case], wanted: int) -> list[Fault]:
-        finished = self._explore(cases, generate(space, self._settings.seed, self._settings.case_size), wanted)
-        if self._job.case is None and not self._settings.exit_first:
-            faults = Triage(space, lambda case: self._child.run(Request(case))).faults(self._tally.sightings)
-        else:
-            faults = self._unshrunk_faults()
-        if finished and self._job.case is None and self._tally.accepted:
-            faults += self._missing_refusals(space)
-        return faults
+    def _after_case(self) -> None:
+        """A new symptom is told at once, so that it outlasts whatever ends the run."""
+        sightings, now = len(self._tally.sightings), time.monotonic()
+        if sightings > self._told_of or now > self._told_at + _SECONDS_BETWEEN_ACCOUNTS:
+            self._tell(Account(self._write_up(self._faults(shrinks=False), is_final=False), is_final=False))
+            self._told_of, self._told_at = sightings, time.monotonic()
 
-    def _unshrunk_faults(self) -> list[Fault]:
-        firsts = [(next(iter(seen)), seen) for seen in self._tally.sightings.values()]
-        faults = [Fault(seen[case], case, set(seen)) for case, seen in firsts]
+    def _without_excused(self, case: Case) -> Outcome:
+        outcome = self._child.run(Request(case))
+        return msgspec.structs.replace(outcome, symptoms=unexcused(self._tally.excuses, case, outcome.symptoms))
+
+    def _faults(self, shrinks: bool) -> list[Fault]:
+        sightings = self._tally.sightings
+        shrunk = {key: seen for key, seen in sightings.items() if shrinks and key[0] != "missing-refusal"}
+        faults = Triage(self._space, self._without_excused).faults(shrunk)
+        faults += [as_seen(self._space, seen) for key, seen in sightings.items() if key not in shrunk]
         return sorted(faults, key=lambda fault: fault.symptom.severity)
 
-    def _explore(self, edges: list[Case], drawn: Iterable[Case], wanted: int) -> bool:
-        """Runs every edge case, then drawn ones until enough are judged. False if it had to stop early."""
-        tally = self._tally
-        most = len(edges) + max(_MOST_DRAWS * wanted, 1000) * (self._job.case is None)
-        for case in itertools.islice(itertools.chain(edges, drawn), most):
-            outcome = self._child.run(Request(case))
-            tally.add(case, outcome)
-            self._progress(min(tally.judged, wanted))
-            if self._settings.exit_first and any(
-                self._settings.fails_on(symptom.severity) for symptom in outcome.symptoms
-            ):
-                return False
-            if (
-                self._child.lost_seconds > 3 * max(self._settings.timeout, 10)
-                or tally.undecided.total() >= _MOST_UNDECIDED
-            ):
-                return False
-            if tally.attempts >= len(edges) and tally.judged >= wanted:
-                break
-        return True
+    def _write_up(self, faults: list[Fault], is_final: bool = True) -> Check:
+        check = write_up(self._job, self._space, self._loaded, self._tally, faults, is_final)
+        check.seconds = round(time.monotonic() - self._start, 3)
+        return check
 
-    def _missing_refusals(self, space: Space) -> list[Fault]:
-        """Each invalid input is made from a case that was taken, so that only the change can be refused."""
-        base = next((case for case in self._tally.accepted if 0 not in case.axes.values()), None)
-        if base is None or space.operator.cost(base.axes) > self._settings.case_size:
-            return []
-        outcomes = {label: self._child.run(Request(base, label)) for label in self._operator.invalid}
-        missing = [
-            label + "".join(f" ({symptom.message})" for symptom in outcome.symptoms)
-            for label, outcome in outcomes.items()
-            if outcome.status == "judged"
-        ]
-        message = f"no exception for an invalid input: {'; '.join(missing)}"
-        return (
-            [Fault(Symptom(kind="missing-refusal", severity="warning", message=message), base, {base})]
-            if missing
-            else []
-        )
+    def _script(self, check: Check, number: int) -> Script | None:
+        finding = check.findings[number]
+        try:
+            packed = self._child.run(Request(msgspec.convert(finding.case, Case), "pack")).packed
+        except BrokenDevice:
+            return None
+        on_host = self._space.operator.runs_on_host
+        return write_script(check, finding, self._settings, on_host, packed) if packed else None
 
 
-def run_check(job: Job, settings: Settings, server: ForkServer, progress: Callable[[int], None]) -> Check:
-    start = time.monotonic()
+def run_check(
+    job: Job, settings: Settings, server: ForkServer, tell: Callable[[Account], None] = lambda account: None
+) -> Account:
+    """`tell` gets accounts of how it stands on the way."""
     try:
         with contextlib.closing(open_child(job, settings, server)) as child:
-            check = _Checker(job, settings, child, progress).run()
-    except UsageError as error:
-        check = account.without_cases(job, settings, "not_run", str(error))
-        check.is_setup_error = True
-    except (NotRunnable, BrokenDevice) as error:
-        check = account.without_cases(
-            job, settings, "not_run" if isinstance(error, NotRunnable) else "inconclusive", str(error)
+            return _Checker(job, settings, child, tell).run()
+    except (UsageError, NotRunnable, BrokenDevice) as error:
+        check = without_cases(
+            job, settings, "inconclusive" if isinstance(error, BrokenDevice) else "not_run", str(error)
         )
-    check.seconds = round(time.monotonic() - start, 3)
-    return check
+        check.is_setup_error = isinstance(error, UsageError)
+        return Account(check)

@@ -44,11 +44,8 @@ def suggest_domain(space: Space, fault: Fault, accepted: Sequence[Case]) -> str:
     """The clause that leaves out the smallest case and most of the others that were refused."""
 
     def left_out(clause: str) -> int:
-        narrower = Space(space.operator, Domain(space.operator.axes))
-        narrower.domain.restrict(clause)
-        if narrower.changed(fault.case, {}) == fault.case:
-            return 0
-        return 1 + sum(narrower.changed(case, {}) != case for case in fault.cases)
+        narrower = Domain.of(space.operator.axes, [clause])
+        return 0 if fault.case.axes in narrower else 1 + sum(case.axes not in narrower for case in fault.cases)
 
     best = max(_clauses(space, accepted, fault.case), key=left_out)
     remedy = f"--only {best}" if left_out(best) else f"--only (see `ascend-conformance list {space.operator.name}`)"

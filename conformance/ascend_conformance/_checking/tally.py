@@ -3,49 +3,94 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from ascend_conformance._cases.case import Case
+from ascend_conformance._cases.case import AxisValue, Case
+from ascend_conformance._checking.excuses import Excuse, unexcused
 from ascend_conformance._child.protocol import Outcome
 from ascend_conformance._judging.precision import Errors
 from ascend_conformance._judging.symptom import Symptom, SymptomKey
+from ascend_conformance._plan import Settings
+from ascend_reports._results import DtypeCounts
 from ascend_sim._coverage import Coverage
 
 _MOST_REASONS = 5
+# Of each symptom, and of those accepted, so that memory does not grow with the time spent fuzzing.
+_MOST_CASES = 2500
 
 
 @dataclass
 class Tally:
+    settings: Settings
+    excuses: list[Excuse]
+    attempts: int = 0
     judged: int = 0
     trivial: int = 0
+    kept: int = 0
     launches: int = 0
     declined: Counter[str] = field(default_factory=Counter)
     undecided: Counter[str] = field(default_factory=Counter)
+    bound_shares: Counter[int] = field(default_factory=Counter)
     bound_used: float | None = None
     omitted: set[str] = field(default_factory=set)
     sightings: dict[SymptomKey, dict[Case, Symptom]] = field(default_factory=dict)
+    unlisted: Counter[SymptomKey] = field(default_factory=Counter)
     accepted: list[Case] = field(default_factory=list)  # neither declined nor met with an exception
     coverage: Coverage = field(default_factory=Coverage)
     not_checked: set[str] = field(default_factory=set)
     errors: dict[tuple[str, str], Errors] = field(default_factory=dict)  # by result and dtype
     scores: dict[str, tuple[float, float, int]] = field(default_factory=dict)  # two sums, and their cases
     laws: Counter[str] = field(default_factory=Counter)
+    dtypes: dict[str, DtypeCounts] = field(default_factory=dict)
+    axes: dict[str, Counter[AxisValue]] = field(default_factory=dict)
     compiled: dict[str, bool] = field(default_factory=dict)
+    on_chip_bytes: dict[str, int] = field(default_factory=dict)
 
     @property
-    def attempts(self) -> int:
-        return self.judged + self.trivial + self.declined.total() + self.undecided.total()
+    def has_failed(self) -> bool:
+        return any(self.settings.fails_on(next(iter(seen.values())).severity) for seen in self.sightings.values())
 
-    def add(self, case: Case, outcome: Outcome) -> None:
+    def add(self, case: Case, outcome: Outcome, counts: bool = True) -> None:
+        """A case that does not count can still fail, and leaves the cases that a seed gives as they are."""
+        own = unexcused(self.excuses, case, outcome.symptoms)
+        for symptom in own:
+            self._sight(self.sightings, case, symptom)
+        for excuse in self.excuses:
+            covered = [symptom for symptom in outcome.symptoms if excuse.covers(case, symptom)]
+            is_relevant = not case.invalid or "missing-refusal" in excuse.known.kinds
+            excuse.cases += is_relevant and outcome.status in ("judged", "trivial") and case.axes in excuse.region
+            excuse.failing += bool(covered)
+            for symptom in covered:
+                self._sight(excuse.sightings, case, symptom)
+        if evidence := outcome.evidence:
+            self.coverage.merge(evidence.coverage)
+            self.not_checked.update(evidence.not_checked)
+            self.compiled.update({key: done for key, done in evidence.compiled.items() if not self.compiled.get(key)})
+            self.on_chip_bytes |= {
+                n: max(size, self.on_chip_bytes.get(n, 0)) for n, size in evidence.on_chip_bytes.items()
+            }
+        self.launches += outcome.launches
+        if outcome.status == "undecided" or (counts and outcome.status == "declined"):
+            reasons = self.declined if outcome.status == "declined" else self.undecided
+            is_listed = outcome.reason in reasons or len(reasons) < _MOST_REASONS
+            reasons[outcome.reason if is_listed else "other reasons"] += 1
+        if counts:
+            self.attempts += 1
+            if outcome.status in ("judged", "trivial"):
+                self._count(case, outcome, own)
+
+    def _sight(self, sightings: dict[SymptomKey, dict[Case, Symptom]], case: Case, symptom: Symptom) -> None:
+        if len(seen := sightings.setdefault(symptom.key, {})) < _MOST_CASES:
+            seen.setdefault(case, symptom)
+        elif sightings is self.sightings:
+            self.unlisted[symptom.key] += 1
+
+    def _count(self, case: Case, outcome: Outcome, unexcused: list[Symptom]) -> None:
         self.judged += outcome.status == "judged"
         self.trivial += outcome.status == "trivial"
-        self.launches += outcome.launches
         self.omitted.update(outcome.omitted)
-        if outcome.status in ("declined", "undecided"):
-            reasons = self.declined if outcome.status == "declined" else self.undecided
-            reasons[
-                outcome.reason if outcome.reason in reasons or len(reasons) < _MOST_REASONS else "other reasons"
-            ] += 1
-        elif not any(symptom.kind == "exception" for symptom in outcome.symptoms):
+        if len(self.accepted) < _MOST_CASES and not any(symptom.kind == "exception" for symptom in outcome.symptoms):
             self.accepted.append(case)
+        for name, value in case.axes.items():
+            self.axes.setdefault(name, Counter())[value] += 1
         for name, (score, baseline) in outcome.scores.items():
             sums = self.scores.get(name, (0, 0, 0))
             self.scores[name] = sums[0] + score, sums[1] + baseline, sums[2] + 1
@@ -54,11 +99,13 @@ class Tally:
         for name, errors in outcome.errors.items():
             key = name, str(case.axes["dtype"])
             self.errors[key] = self.errors[key] + errors if key in self.errors else errors
-        if outcome.bound_used is not None:
-            self.bound_used = max(self.bound_used or 0.0, outcome.bound_used)
-        for symptom in outcome.symptoms:
-            self.sightings.setdefault(symptom.key, {}).setdefault(case, symptom)
-        if evidence := outcome.evidence:
-            self.coverage.merge(evidence.coverage)
-            self.not_checked.update(evidence.not_checked)
-            self.compiled.update({key: done for key, done in evidence.compiled.items() if not self.compiled.get(key)})
+        # The operators that have no dtype work on masks.
+        counts = self.dtypes.setdefault(str(case.axes.get("dtype", "bool")), DtypeCounts())
+        failing = [symptom for symptom in outcome.symptoms if self.settings.fails_on(symptom.severity)]
+        counts.cases += outcome.status == "judged"
+        counts.failing += any(symptom in unexcused for symptom in failing)
+        counts.excused += any(symptom not in unexcused for symptom in failing)
+        if (share := outcome.bound_used) is not None:
+            self.bound_used = max(self.bound_used or 0.0, share)
+            counts.bound_used = max(counts.bound_used or 0.0, share)
+            self.bound_shares[10 if share > 1 else min(int(share * 10), 9)] += outcome.status == "judged"

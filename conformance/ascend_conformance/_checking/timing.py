@@ -27,6 +27,6 @@ def time_workloads(job: Job, settings: Settings, server: ForkServer) -> Generato
             if case is None:
                 yield Measurement(name, "no case", None, "the domain has nothing like it")
                 continue
-            outcome = child.run(Request(case, is_timed=True))
+            outcome = child.run(Request(case, "time"))
             reason = "; ".join(symptom.message for symptom in outcome.symptoms) or outcome.reason
             yield Measurement(name, space.operator.describe(case), outcome.timing, reason)

@@ -28,11 +28,22 @@ class Fault:
     case: Case
     cases: set[Case]
     also: list[Symptom] = field(default_factory=list)
+    trigger: dict[str, AxisValue] | None = None  # once it is shrunk
 
     @property
     def is_located(self) -> bool:
         """A crash's location is only the Python line that called native code."""
         return self.symptom.location is not None and self.symptom.kind != "crash"
+
+
+def awkwardness(space: Space, case: Case) -> tuple[bool, int]:
+    return any(value in (0, *FAR) for value in case.axes.values()), space.operator.cost(case.axes)
+
+
+def as_seen(space: Space, seen: Mapping[Case, Symptom]) -> Fault:
+    """One symptom's fault, not shrunk."""
+    case = min(seen, key=lambda case: awkwardness(space, case))
+    return Fault(seen[case], case, set(seen))
 
 
 class Triage:
@@ -73,7 +84,7 @@ class Triage:
             return fails
 
         smallest = shrink(self._space, case, still_fails)
-        return Fault(self._seen[smallest][key], smallest, set())
+        return Fault(self._seen[smallest][key], smallest, set(), trigger=self._trigger(smallest))
 
     def _trigger(self, case: Case) -> dict[str, AxisValue]:
         """What is left of a shrunk case that is out of the ordinary, and so is needed for its fault."""
@@ -97,7 +108,7 @@ class Triage:
 
     def _split(self, key: SymptomKey, cases: list[Case]) -> list[Fault]:
         """A case that still shows the symptom without the known triggers has another fault."""
-        cases.sort(key=self._awkwardness)
+        cases.sort(key=lambda case: awkwardness(self._space, case))
         faults, looks = [self._shrunk(cases[0], key)], 0 if key[0] == "crash" else _SECOND_LOOKS
         for case in cases:
             owner = next((fault for fault in faults if any(self._shared(case, fault))), faults[0])
@@ -112,9 +123,6 @@ class Triage:
         if not faults[0].is_located and key[0] in _CONSEQUENCES[:2]:
             faults += self._stride_faults(key, cases, faults)
         return faults
-
-    def _awkwardness(self, case: Case) -> tuple[bool, int]:
-        return any(value in (0, *FAR) for value in case.axes.values()), self._space.operator.cost(case.axes)
 
     def _stride_faults(self, key: SymptomKey, cases: list[Case], known: list[Fault]) -> Iterator[Fault]:
         """A fault that needs only certain sizes has no trigger to remove, and could hide one that needs strides."""

@@ -1,6 +1,7 @@
 """Loads a user's callable and reads what its signature offers."""
 
 import difflib
+import functools
 import importlib
 import importlib.machinery
 import importlib.util
@@ -8,7 +9,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -17,6 +18,7 @@ from ascend_conformance._cases.case import Arguments
 from ascend_conformance._child.tracebacks import describe_error, users_location
 from ascend_conformance._errors import UsageError, unknown
 from ascend_conformance._operator import Operator
+from ascend_conformance._own.declaration import ATTRIBUTE, Declared
 from ascend_conformance._plan import split_implementation
 from ascend_sim import SetupError
 from ascend_sim._frontend.installation import missing_triton
@@ -35,6 +37,7 @@ class Implementation:
         return self.function(*(arguments[name] for name in self.positional), **options)
 
 
+@functools.cache
 def _import_file(path: Path) -> ModuleType:
     sys.path.insert(0, str(path.parent))
     # A file named like a loaded module, such as select.py, must not take that module's place.
@@ -90,6 +93,13 @@ def _named_parameters(function: Any, operator: Operator, text: str) -> list[insp
         ) from None
     variadic = (inspect.Parameter.VAR_POSITIONAL, inspect.Parameter.VAR_KEYWORD)
     return [p for p in signature.parameters.values() if p.name not in taken and p.kind not in variadic]
+
+
+def load_operator(text: str) -> Declared:
+    declared = getattr(_find(text), ATTRIBUTE, None)
+    if not isinstance(declared, Declared):
+        raise UsageError(f"{text} is no operator: decorate it with ascend_conformance.operator")
+    return replace(declared, declaration=replace(declared.declaration, name=text.rpartition(":")[2]))
 
 
 def load_implementation(text: str, operator: Operator) -> Implementation:

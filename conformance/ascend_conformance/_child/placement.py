@@ -9,6 +9,7 @@ from torch import Tensor
 from ascend_conformance._cases.case import Arguments, Axes
 from ascend_conformance._cases.layouts import PART_OF, distinct, lay_out
 from ascend_conformance._cases.values import Sparse
+from ascend_conformance._judging.expected import Expected
 from ascend_conformance._judging.results import bits_of
 from ascend_conformance._judging.symptom import Symptom
 from ascend_sim._host import allocator
@@ -101,11 +102,11 @@ class PlacedView(Placed):
     """The first columns of another input, which answers for the memory."""
 
     def __init__(self, name: str, base: Placed, columns: int) -> None:
-        self.name, self.is_input, self._base = name, True, base
+        self.name, self.is_input, self.base = name, True, base
         self.host = self.tensor = base.host[..., :columns]
 
     def move_to(self, device: str) -> None:
-        self.tensor = self._base.tensor[..., : self.host.shape[-1]]
+        self.tensor = self.base.tensor[..., : self.host.shape[-1]]
 
     def damage(self) -> Iterator[Symptom]:
         return iter(())
@@ -122,3 +123,8 @@ def place_inputs(arguments: Arguments, axes: Axes) -> list[Placed]:
             else:
                 placed[name] = Placed(name, value, layout)
     return list(placed.values())
+
+
+def place_buffer(expected: Expected, axes: Axes) -> Placed:
+    form = torch.empty(expected.value.shape, dtype=expected.dtype, device="meta")
+    return Placed("out", form, str(axes["strides.out"]), is_input=False)

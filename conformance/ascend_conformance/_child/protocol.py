@@ -8,6 +8,7 @@ from msgspec import Struct, msgpack
 from ascend_conformance._cases.case import Case
 from ascend_conformance._judging.precision import Errors
 from ascend_conformance._judging.symptom import Symptom
+from ascend_conformance._own.declaration import Declaration
 from ascend_sim._coverage import Coverage
 
 # What the child is doing, as one byte of a shared file. Each has a time allowance of its own.
@@ -18,6 +19,7 @@ _Message = TypeVar("_Message")
 
 class Setup(Struct, frozen=True):
     operator: str
+    declaration: str | None
     implementation: str
     target: str
     soc: str
@@ -32,26 +34,34 @@ class Loaded(Struct, kw_only=True):
     offered: list[str] = []
     near_misses: dict[str, str] = {}
     domain: list[str] = []
+    declaration: Declaration | None = None
 
 
 class Request(Struct, frozen=True):
     case: Case
-    invalid: str | None = None
-    is_timed: bool = False
+    action: Literal["judge", "time", "pack"] = "judge"
 
 
 class Evidence(Struct, kw_only=True):
-    """What the simulator has seen in this child so far."""
+    """What the simulator has seen: the coverage of one case, and the rest for this child so far."""
 
     coverage: Coverage
     not_checked: list[str] = []
     compiled: dict[str, bool] = {}  # by specialisation
+    on_chip_bytes: dict[str, int] = {}
 
 
 class Timing(Struct, frozen=True):
     seconds: float
     operations: int
     bytes_moved: int
+
+
+class Packed(Struct, frozen=True):
+    """A case's calls, for a script that needs none of the suite."""
+
+    calls: str  # as a Python literal
+    tensors: bytes
 
 
 class Outcome(Struct, kw_only=True):
@@ -64,6 +74,7 @@ class Outcome(Struct, kw_only=True):
     scores: dict[str, tuple[float, float]] = {}
     law_was_tried: bool = False
     timing: Timing | None = None
+    packed: Packed | None = None
     launches: int = 0
     evidence: Evidence | None = None
     child_is_spent: bool = False

@@ -3,11 +3,13 @@
 It never computes or opens a device, since a fork after either can hang.
 """
 
+import atexit
 import ctypes
 import faulthandler
 import gc
 import os
 import resource
+import shutil
 import signal
 import socket
 import sys
@@ -58,6 +60,8 @@ def main() -> None:
     control, folder = socket.socket(fileno=int(sys.argv[1])), Path(sys.argv[2])
     session.preload()
     gc.freeze()
+    # However the check's process ends, this one sees its socket close.
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
     while channels := socket.recv_fds(control, 1, 1)[1]:
         if (child := os.fork()) == 0:
             control.close()

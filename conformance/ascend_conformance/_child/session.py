@@ -5,17 +5,20 @@ import importlib
 import mmap
 import sys
 import traceback
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from ascend_conformance._child.implementation import load_implementation
+from ascend_conformance._child.implementation import load_implementation, load_operator
+from ascend_conformance._child.packing import pack
 from ascend_conformance._child.protocol import ACTIVITIES, ACTIVITY_FILE, Loaded, Outcome, Request, Setup, receive, send
 from ascend_conformance._child.targets import open_target
-from ascend_conformance._child.tracebacks import describe_error
+from ascend_conformance._child.tracebacks import describe_error, users_location
 from ascend_conformance._child.trial import Trial
 from ascend_conformance._environment import installed_versions
-from ascend_conformance._errors import BrokenDevice, UsageError
+from ascend_conformance._errors import BrokenDevice, NotRunnable, Unjudged, UsageError
 from ascend_conformance._operators import find_operator
+from ascend_conformance._own.building import operator_of
 from ascend_conformance._plan import own_kernel
 from ascend_sim import SetupError
 from ascend_sim._frontend.installation import find_installation
@@ -30,13 +33,37 @@ def preload() -> None:
 
 def _answer(trial: Trial, request: Request) -> Outcome:
     try:
-        if request.is_timed:
-            return trial.time(request.case)
-        return trial.run_invalid(request.case, request.invalid) if request.invalid else trial.run(request.case)
+        if request.action == "pack":
+            return Outcome(packed=pack(trial.operator, trial.implementation.offered, request.case))
+        return trial.time(request.case) if request.action == "time" else trial.run(request.case)
+    except Unjudged as error:
+        return Outcome(status=error.status, reason=str(error))
     except Exception as error:
-        where = traceback.extract_tb(error.__traceback__)[-1]
-        reason = f"the suite could not run a case: {describe_error(error)} at {where.filename}:{where.lineno}"
+        last = traceback.extract_tb(error.__traceback__)[-1]
+        where = users_location(error) or f"{last.filename}:{last.lineno}"
+        reason = f"the suite or the reference could not run a case: {describe_error(error)} at {where}"
         return Outcome(status="undecided", reason=reason, child_is_spent=True)
+
+
+def start(setup: Setup, on_activity: Callable[[str], None]) -> tuple[Trial, Loaded]:
+    sys.argv[1:] = []
+    # Python's cache goes by whole seconds, and would hide an edit made just after a run.
+    sys.dont_write_bytecode = True
+    target = open_target(setup, on_activity)
+    on_activity("host")
+    declared = load_operator(setup.declaration) if setup.declaration else None
+    operator = operator_of(declared.declaration, declared) if declared else find_operator(setup.operator)
+    if target.is_stand_in and setup.implementation == own_kernel(operator.name) and not operator.runs_on_host:
+        raise NotRunnable("Triton kernels cannot run on the stand-in")
+    implementation = load_implementation(setup.implementation, operator)
+    on_activity("suite")
+    loaded = Loaded(
+        device=target.name,
+        versions=installed_versions() | target.versions,
+        declaration=declared.declaration if declared else None,
+        **{name: getattr(implementation, name) for name in ("offered", "near_misses", "domain")},
+    )
+    return Trial(operator, implementation, target, on_activity), loaded
 
 
 def serve(channel: Connection, folder: Path) -> None:
@@ -46,26 +73,16 @@ def serve(channel: Connection, folder: Path) -> None:
     def on_activity(activity: str) -> None:
         shared[0] = ACTIVITIES.index(activity)
 
-    setup = receive(channel, Setup)
-    operator = find_operator(setup.operator)
-    sys.argv[1:] = []
-    # Python's cache goes by whole seconds, and would hide an edit made just after a run.
-    sys.dont_write_bytecode = True
     try:
-        target = open_target(setup, on_activity)
-        if target.is_stand_in and setup.implementation == own_kernel(operator.name) and not operator.runs_on_host:
-            reason = "Triton kernels cannot run on the stand-in"
-            return send(channel, Loaded(error=reason, trouble="not_runnable"))
-        on_activity("host")
-        implementation = load_implementation(setup.implementation, operator)
+        trial, loaded = start(receive(channel, Setup), on_activity)
     except (UsageError, SetupError) as error:
         return send(channel, Loaded(error=str(error)))
+    except NotRunnable as error:
+        return send(channel, Loaded(error=str(error), trouble="not_runnable"))
     except BrokenDevice as error:
         return send(channel, Loaded(error=str(error), trouble="broken_device"))
-    on_activity("suite")
-    offers = {name: getattr(implementation, name) for name in ("offered", "near_misses", "domain")}
-    send(channel, Loaded(device=target.name, versions=installed_versions() | target.versions, **offers))
-    trial = Trial(operator, implementation, target, on_activity)
+    send(channel, loaded)
+    target = trial.target
     with contextlib.suppress(EOFError):
         while True:
             outcome = _answer(trial, receive(channel, Request))

@@ -15,6 +15,7 @@ from ascend_conformance._errors import BrokenDevice, UsageError
 from ascend_conformance._judging.symptom import Symptom
 from ascend_kernels._npu import cann
 from ascend_sim import Finding
+from ascend_sim._coverage import Coverage
 from ascend_sim._host import allocator, npu_device
 from ascend_sim._patches import Patches
 from ascend_sim._simulation import Simulation
@@ -97,9 +98,12 @@ class Simulated(Target):
 
     def evidence(self) -> Evidence:
         simulation = self._simulation
-        plans = simulation.on_chip.plans if simulation.on_chip else {}
-        compiled = {key: plan is not None and not plan.failure for key, plan in plans.items()}
-        return Evidence(coverage=simulation.coverage, not_checked=sorted(simulation.not_checked), compiled=compiled)
+        evidence = Evidence(coverage=simulation.coverage, not_checked=sorted(simulation.not_checked))
+        simulation.coverage = Coverage()
+        if on_chip := simulation.on_chip:
+            evidence.compiled = {key[:8]: plan is not None and not plan.failure for key, plan in on_chip.plans.items()}
+            evidence.on_chip_bytes = on_chip.unified_bytes
+        return evidence
 
 
 class Device(Target):

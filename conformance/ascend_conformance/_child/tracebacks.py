@@ -6,6 +6,7 @@ import sysconfig
 import traceback
 from collections.abc import Iterable
 from pathlib import Path
+from types import TracebackType
 
 from ascend_conformance._judging.symptom import Symptom
 
@@ -26,6 +27,14 @@ def _first_of_users(innermost_first: Iterable[tuple[str, object]]) -> str | None
 def users_location(error: BaseException) -> str | None:
     frames = reversed(traceback.extract_tb(error.__traceback__))
     return _first_of_users((frame.filename, frame.lineno) for frame in frames)
+
+
+def users_frames(error: BaseException) -> list[TracebackType]:
+    frames, entry = [], error.__traceback__
+    while entry is not None:
+        frames += [entry] * _is_users(entry.tb_frame.f_code.co_filename)
+        entry = entry.tb_next
+    return frames
 
 
 def location_in_dump(log: str) -> str | None:

@@ -4,19 +4,17 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import msgspec
-import torch
 
 from ascend_conformance._cases.case import Arguments, Case
-from ascend_conformance._cases.random import Random
 from ascend_conformance._child.implementation import Implementation
-from ascend_conformance._child.placement import Placed, overrun, place_inputs
+from ascend_conformance._child.placement import Placed, overrun, place_buffer, place_inputs
 from ascend_conformance._child.protocol import Outcome, Timing
 from ascend_conformance._child.targets import Target
 from ascend_conformance._child.tracebacks import describe_error, message_of, symptom_of
 from ascend_conformance._judging.expected import Expected
 from ascend_conformance._judging.laws import LawTrial
 from ascend_conformance._judging.results import judge
-from ascend_conformance._judging.symptom import Symptom
+from ascend_conformance._judging.symptom import Symptom, missing_refusal
 from ascend_conformance._operator import Operator
 from ascend_kernels.aclnn import Unavailable
 from ascend_sim import KernelFault, SetupError, Unsupported
@@ -25,7 +23,7 @@ _OUT_OF_MEMORY = ("can't allocate memory", "out of memory")
 
 
 @dataclass
-class _Call:
+class Call:
     returned: object = None
     error: BaseException | None = None
     broke_the_device: bool = False
@@ -37,9 +35,12 @@ class Trial:
     implementation: Implementation
     target: Target
     on_activity: Callable[[str], None]
+    on_call: Callable[[Arguments, Call], None] = lambda arguments, call: None  # for the debugger
 
     def run(self, case: Case) -> Outcome:
         """Each config of an autotuned kernel gets a call of its own, since a device may pick any of them."""
+        if case.invalid:
+            return self._run_invalid(case)
         outcome, config = self._run(case, 0), 1
         while (
             config < self.target.configs
@@ -57,13 +58,12 @@ class Trial:
             outcome, config = other, config + 1
         return outcome
 
-    def run_invalid(self, case: Case, label: str) -> Outcome:
-        """The status is `declined` if the input was refused, as it should be."""
+    def _run_invalid(self, case: Case) -> Outcome:
         arguments = self.operator.arguments(case)
-        arguments |= self.operator.invalid[label](arguments)
         call = self._call(arguments, place_inputs(arguments, case.axes), 0)
         is_refused = call.error is not None and not isinstance(call.error, KernelFault) and not call.broke_the_device
-        return Outcome(status="declined" if is_refused else "judged", child_is_spent=call.broke_the_device)
+        symptoms = [] if is_refused else [missing_refusal(str(case.invalid))]
+        return Outcome(symptoms=symptoms, child_is_spent=call.broke_the_device)
 
     def time(self, case: Case) -> Outcome:
         """The results are not judged: a workload is too large for the references' bounds."""
@@ -78,15 +78,16 @@ class Trial:
             outcome.timing = Timing(seconds, operations, bytes_moved)
         return outcome
 
-    def _call(self, arguments: Arguments, placed: Sequence[Placed], config: int, guarded: bool = True) -> _Call:
+    def _call(self, arguments: Arguments, placed: Sequence[Placed], config: int, guarded: bool = True) -> Call:
         for each in placed if not self.operator.runs_on_host else ():
             self.target.place(each)
-        call = _Call()
+        call = Call()
         self.target.begin(config)
         self.target.guarding.is_on = guarded
         self.on_activity("host")
+        arguments = arguments | {each.name: each.tensor for each in placed}
         try:
-            call.returned = self.implementation(arguments | {each.name: each.tensor for each in placed})
+            call.returned = self.implementation(arguments)
         except BaseException as error:
             call.error = error
         try:
@@ -95,6 +96,7 @@ class Trial:
             call.error, call.broke_the_device = call.error or error, True
         self.on_activity("suite")
         self.target.guarding.is_on = False
+        self.on_call(arguments, call)
         return call
 
     def _run(self, case: Case, config: int, guarded: bool = True) -> Outcome:
@@ -103,8 +105,7 @@ class Trial:
         on_host = arguments | {each.name: each.host for each in placed}
         expected = self.operator.expect(**on_host)
         if case.axes.get("out") == "given":
-            form = torch.empty(expected[0].value.shape, dtype=expected[0].dtype, device="meta")
-            placed.append(Placed("out", form, str(case.axes["strides.out"]), is_input=False))
+            placed.append(place_buffer(expected[0], case.axes))
         call = self._call(arguments, placed, config, guarded)
         # Guarded tensors cannot grow, which is the suite's doing and no fault.
         if guarded and "not resizable" in str(call.error):
@@ -112,14 +113,11 @@ class Trial:
         outcome, has_results = self._outcome_of(call)
         if has_results:
             self._judge(outcome, expected, call.returned, placed)
-            law = next((law for law in self.operator.laws if law.name == case.axes.get("law")), None)
-            if law is not None and not _has_error(outcome.symptoms):
-                variant = law.vary(on_host, Random(f"{case.seed}/law"))
-                if variant is not None:
-                    self._try_law(outcome, LawTrial(law, variant, expected, call.returned), case, config, guarded)
+            if not _has_error(outcome.symptoms) and (further := self.operator.law_and_variant(case, on_host)):
+                self._try_law(outcome, LawTrial(*further, expected, call.returned), case, config, guarded)
         return outcome
 
-    def _outcome_of(self, call: _Call) -> tuple[Outcome, bool]:
+    def _outcome_of(self, call: Call) -> tuple[Outcome, bool]:
         """What a call came to before its results are looked at, and whether it has any."""
         outcome = Outcome(
             symptoms=self.target.symptoms(), launches=self.target.launches, child_is_spent=call.broke_the_device

@@ -1,23 +1,26 @@
 """The `ascend-conformance` command. Heavy modules are imported inside the commands, so that `--help` is quick."""
 
 import functools
+import signal
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import click
 
+from ascend_conformance._cli import values
 from ascend_conformance._environment import keep_torch_npu_out
 from ascend_conformance._errors import UsageError
-from ascend_conformance._plan import PROFILES
+from ascend_conformance._options import DEFAULT_OUT, DEFAULT_SOC, PROFILES, TARGETS
 
-DEFAULT_SOC = "Ascend910B4"
 _Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         keep_torch_npu_out()
+        # A CI system's way of cancelling a job is treated like Ctrl-C.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
         try:
             return super().invoke(ctx)
         except UsageError as error:
@@ -44,7 +47,7 @@ def _implementations(help: str) -> _Decorator:
     return click.option("--impl", "implementations", multiple=True, metavar="FILE.py:NAME|MODULE:NAME", help=help)
 
 
-_TARGETS = click.Choice(["auto", "sim", "npu", "cuda"], case_sensitive=False)
+_TARGETS = click.Choice(TARGETS, case_sensitive=False)
 _SECONDS = click.FloatRange(0, 1e6, min_open=True)
 _where_and_how = _all_of(
     click.option("--target", type=_TARGETS, default="auto", help="auto is sim only where there is no sign of CANN."),
@@ -53,50 +56,98 @@ _where_and_how = _all_of(
     click.option("--timeout", type=_SECONDS, default=10.0, metavar="SECONDS", help="When a call counts as hanging."),
 )
 _what_to_check = _all_of(
-    _implementations("What to check. Without it, this project's kernels."),
+    _implementations("What to check. Without it, those that pyproject.toml lists, or else this project's kernels."),
     click.option(
         "--only", multiple=True, metavar="AXIS=VALUES", help="Keep to a domain, as in dtype=float16 or N=16..256:16."
     ),
     click.option(
         "--cases", type=click.IntRange(1, 10**9), help="Cases to judge in each check, in place of the profile's number."
     ),
-    click.option("--seed", type=click.IntRange(-(2**63), 2**63 - 1), default=0, metavar="N"),
+)
+_SEEDS = click.IntRange(-(2**63), 2**63 - 1)
+_PATH = click.Path(path_type=Path)
+_constant_seed = click.option("--seed", type=_SEEDS, default=0, metavar="N")
+_many_checks = _all_of(
+    click.argument("operators", nargs=-1, metavar="[OPERATOR]..."),
+    _what_to_check,
+    click.option("--profile", type=click.Choice(list(PROFILES), case_sensitive=False), default="quick"),
+    _where_and_how,
+    click.option("--known", type=_PATH, metavar="FILE", help="The failures to excuse, as TOML."),
+    click.option("-x", "exit_first", is_flag=True, help="Stop at the first error, without shrinking."),
+    click.option(
+        "-j", "workers", type=click.IntRange(1, 1024), help="Workers on this machine. By default, one for each core."
+    ),
+    click.option(
+        "--tx", "gateways", multiple=True, metavar="GATEWAY", help="A pytest-xdist worker, such as 4*ssh=HOST."
+    ),
+    click.option("--shard", callback=values.shard, metavar="I/N", help="Do only this share of the work."),
+    click.option("--out", type=_PATH, default=DEFAULT_OUT, metavar="DIR", help="The reports' folder."),
 )
 
 
 @main.command()
-@click.argument("operators", nargs=-1, metavar="[OPERATOR]...")
-@_what_to_check
-@click.option("--profile", type=click.Choice(list(PROFILES), case_sensitive=False), default="quick")
-@_where_and_how
-@click.option("-x", "exit_first", is_flag=True, help="Stop at the first error, without shrinking.")
-@click.option(
-    "-j", "workers", type=click.IntRange(1, 1024), help="Checks to run at once. By default, one for each core."
-)
-@click.option(
-    "--out", type=click.Path(path_type=Path), default="conformance-report", metavar="DIR", help="The reports' folder."
-)
+@_many_checks
+@_constant_seed
 def run(**options: Any) -> None:
-    """Check implementations against the references."""
+    """Check implementations against the references.
+
+    OPERATOR is a built-in one, or FILE.py:NAME or MODULE:NAME for one of your own.
+    """
     from ascend_conformance._cli.running import run_command
 
     raise SystemExit(run_command(**options))
 
 
 @main.command()
-@click.argument("case", type=click.Path(path_type=Path))
-@_implementations("What to run it on. Without it, this project's kernel.")
+@click.option("--time", "seconds", default="30m", callback=values.duration, metavar="TIME", help="As in 90s or 8h.")
+@_many_checks
+@click.option("--seed", type=_SEEDS, metavar="N", help="By default, a new one each time.")
+def fuzz(**options: Any) -> None:
+    """Search for faults for a given time, steering towards large errors and rarely run code."""
+    from ascend_conformance._cli.fuzzing import fuzz_command
+
+    raise SystemExit(fuzz_command(**options))
+
+
+@main.command()
+@click.argument("case", type=_PATH)
+@click.option("--operator", metavar="FILE.py:NAME|MODULE:NAME", help="Where the case's operator is, if it is your own.")
+@_implementations("What to run it on.")
 @_where_and_how
+@click.option("--pdb", "debugs", is_flag=True, help="Run in this process, and enter the debugger at a finding.")
+@click.option("--out", type=_PATH, metavar="DIR", help="Write reports too.")
 def replay(**options: Any) -> None:
     """Run one stored case again."""
-    from ascend_conformance._cli.running import replay_command
+    from ascend_conformance._cli.replaying import replay_command
 
     raise SystemExit(replay_command(**options))
 
 
 @main.command()
+@click.argument("paths", nargs=-1, type=_PATH, metavar="[RESULTS]...")
+@click.option("--out", type=_PATH, metavar="DIR", help=f"By default, beside a single file, or else {DEFAULT_OUT}.")
+def report(**options: Any) -> None:
+    """Build the reports from results files, or their folders, merged into one."""
+    from ascend_conformance._cli.reporting import report_command
+
+    raise SystemExit(report_command(**options))
+
+
+@main.command()
+@click.argument("old", type=_PATH)
+@click.argument("new", type=_PATH)
+@click.option("--markdown", type=_PATH, metavar="FILE", help="Write the changes as Markdown too.")
+def diff(**options: Any) -> None:
+    """Show what changed between two results. Exit code 1 means a regression."""
+    from ascend_conformance._cli.reporting import diff_command
+
+    raise SystemExit(diff_command(**options))
+
+
+@main.command()
 @click.argument("operator")
 @_what_to_check
+@_constant_seed
 @_where_and_how
 def bench(**options: Any) -> None:
     """Check an implementation, then time it on the device and report TOPS and TB/s."""

@@ -1,7 +1,6 @@
 """The `bench` command."""
 
 import contextlib
-from collections.abc import Sequence
 from typing import Any
 
 from ascend_conformance._checking.processes import ForkServer
@@ -9,7 +8,9 @@ from ascend_conformance._checking.timing import Measurement, time_workloads
 from ascend_conformance._cli import running, terminal
 from ascend_conformance._errors import UsageError
 from ascend_conformance._operators import OPERATORS, find_operator
-from ascend_conformance._plan import PROFILES, Plan
+from ascend_conformance._plan import Plan
+from ascend_conformance._pytest.front import Workers
+from ascend_conformance._records.recorder import Recorder
 
 
 def describe(measurement: Measurement) -> str:
@@ -20,27 +21,24 @@ def describe(measurement: Measurement) -> str:
     return f"{heading}\n      {timing.seconds * 1e3:.3f} ms, {tops:.3g} TOPS, {terabytes:.3g} TB/s"
 
 
-def bench_command(
-    operator: str, implementations: Sequence[str], only: Sequence[str], cases: int | None, **options: Any
-) -> int:
+def bench_command(operator: str, **options: Any) -> int:
     chosen = find_operator(operator)
     if not chosen.workloads:
         timed = ", ".join(name for name, each in OPERATORS.items() if each.workloads)
         raise UsageError(f"{chosen.name} has no cost model; bench takes {timed}")
-    settings = running.make_settings(
-        profile="quick", cases=cases or PROFILES["quick"].cases, exit_first=False, **options
-    )
+    settings, jobs, named = running.prepare(options | {"operators": [operator], "known": None})
     if settings.target == "sim":
         raise UsageError(
             "bench needs a device, since simulated time says nothing of throughput: use --target npu or cuda"
         )
-    jobs = running.make_jobs([chosen], implementations, only, settings.target)
-    checks = running.execute(Plan(settings, jobs), 1)
-    terminal.summarise(checks)
+    recorder = Recorder(None, {})
+    running.execute(Plan(settings, jobs), Workers({}), recorder)
+    checks = recorder.checks
+    code = running.conclude(recorder, checks, None, named)
     measured = []
     with ForkServer() as server:
         for job, check in zip(jobs, checks):
-            if check.verdict != "pass":
+            if check.verdict not in ("pass", "known"):
                 terminal.tell(f"{job.implementation} is not timed, since it did not pass")
                 continue
             terminal.tell(f"{job.implementation} on {check.where}, host code included:")
@@ -48,4 +46,4 @@ def bench_command(
                 for measurement in measurements:
                     terminal.tell(describe(measurement))
                     measured.append(measurement.timing is not None)
-    return running.exit_code(checks, implementations) or (0 if all(measured) else 2)
+    return code or (0 if all(measured) else 2)

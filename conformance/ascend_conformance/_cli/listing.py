@@ -1,9 +1,14 @@
 """The `list` command."""
 
+import contextlib
 import textwrap
 
 from ascend_conformance._cases.axes import Axis, Choice
-from ascend_conformance._operators import OPERATORS, find_operator
+from ascend_conformance._checking.check import open_child, space_of
+from ascend_conformance._checking.processes import ForkServer
+from ascend_conformance._operator import Operator
+from ascend_conformance._operators import OPERATORS, find_operator, operator_name
+from ascend_conformance._plan import Job, Settings
 
 
 def describe_operators() -> str:
@@ -17,10 +22,18 @@ def _values(axis: Axis) -> str:
     return f"{axis.lowest}..{axis.highest or ''}" + (f", a multiple of {axis.multiple_of}" if axis.multiple_of else "")
 
 
+def _declared(text: str) -> Operator:
+    """Its reference stands in as the implementation, so that a child imports it."""
+    job = Job(operator_name(text), text, declaration=text)
+    with ForkServer() as server, contextlib.closing(open_child(job, Settings(), server)) as child:
+        return space_of(job, child.load()).operator
+
+
 def describe_operator(name: str) -> str:
-    operator = find_operator(name)
+    operator = _declared(name) if ":" in name else find_operator(name)
     width = max(len(axis.name) for axis in operator.axes)
     lines = [f"{operator.name}: {operator.signature}", textwrap.fill(operator.summary, 100), ""]
+    lines += [f"Sizes: {operator.domain}"] * bool(operator.domain)
     lines += [f"Options: {', '.join(operator.options)}", "", "Axes, for --only:"]
     for axis in operator.axes:
         text = f"  {axis.name:{width}}  {axis.meaning}: {_values(axis)}"

@@ -1,159 +1,100 @@
-"""The `run` and `replay` commands."""
+"""The `run` command, and what the other commands that run checks share with it."""
 
-import datetime
 import os
-import shlex
-import tempfile
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from ascend_conformance._cases.case import read_case
-from ascend_conformance._cases.domain import Domain, axes_named, split_clauses
-from ascend_conformance._cases.space import Space
-from ascend_conformance._cli import DEFAULT_SOC, terminal
-from ascend_conformance._environment import CARDS_VARIABLE, installed_versions, sign_of_cann, visible_cards
+from msgspec.structs import replace
+
+from ascend_conformance._checking.account import Account
+from ascend_conformance._cli import terminal
+from ascend_conformance._cli.exit_codes import exit_code
+from ascend_conformance._config.project import find_project
+from ascend_conformance._environment import CARDS_VARIABLE, visible_cards
 from ascend_conformance._errors import UsageError
-from ascend_conformance._operator import Operator
-from ascend_conformance._operators import OPERATORS, find_operator
-from ascend_conformance._plan import PROFILES, Job, Plan, Settings, own_kernel, split_implementation
-from ascend_conformance._pytest.front import run_plan
-from ascend_reports import Check, Results, write_reports
-from ascend_reports._folder import as_json, replace_file
-from ascend_sim import SetupError
+from ascend_conformance._plan import Job, Plan, Settings, in_parts
+from ascend_conformance._planning import make_jobs, make_settings, with_kept, with_known
+from ascend_conformance._pytest.front import Workers, run_plan
+from ascend_conformance._records.recorder import Recorder, add_commands
+from ascend_reports import Check
 from ascend_sim._cache import digest
-from ascend_sim._chips import find_chip
-from ascend_sim._frontend.installation import find_installation
+
+Shard = tuple[int, int] | None
 
 
-def make_settings(target: str, soc: str, **others: Any) -> Settings:
-    try:
-        find_installation()
-        soc = find_chip(soc).name
-    except (SetupError, ValueError) as error:
-        raise UsageError(str(error)) from None
-    if target == "auto":
-        target = "npu" if (sign := sign_of_cann()) else "sim"
-        if sign:
-            terminal.say(f"{sign}, so the target is npu")
-    return Settings(target=target, soc=soc, **others)
-
-
-def _implementations(operator: Operator, given: Sequence[str], target: str = "sim") -> list[str]:
-    for text in given:
-        split_implementation(text)
-    adapters = [f"ascend_kernels.npu:{name}" for name in operator.on_npu if target == "npu"]
-    return list(dict.fromkeys(given)) or [own_kernel(operator.name), *adapters]
-
-
-def make_jobs(
-    operators: Sequence[Operator], implementations: Sequence[str], only: Sequence[str], target: str
-) -> list[Job]:
-    """A clause applies to the operators that have its axis."""
-    if implementations and len(operators) != 1:
-        raise UsageError(f"--impl needs exactly one operator, from: {', '.join(OPERATORS)}")
-    clauses: dict[str, list[str]] = {operator.name: [] for operator in operators}
-    domains = {operator.name: Domain(operator.axes) for operator in operators}
-    for clause in split_clauses(only):
-        for operator in [each for each in operators if axes_named(clause.partition("=")[0], each.axes)] or operators:
-            try:
-                domains[operator.name].restrict(clause)
-            except UsageError as error:
-                raise UsageError(f"--only, for {operator.name}: {error}") from None
-            clauses[operator.name].append(clause)
-    return [
-        Job(each.name, text, clauses[each.name])
-        for each in operators
-        for text in _implementations(each, implementations, target)
-    ]
-
-
-def _prepare_folder(out: Path) -> None:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise UsageError(f"cannot write reports to {out}: {error.strerror}") from None
-
-
-def _store_cases(checks: Sequence[Check], settings: Settings, out: Path) -> None:
-    flags = ["--target", settings.target, *["--soc", settings.soc] * (settings.soc != DEFAULT_SOC)]
-    for check in checks:
-        for finding in (finding for finding in check.findings if finding.case):
-            path = out / "cases" / f"{check.operator}-{digest(finding.case)[:10]}.json"
-            strict = ["--strict"] * (finding.severity == "warning")
-            finding.replay = shlex.join(
-                ["ascend-conformance", "replay", str(path), "--impl", check.implementation, *flags, *strict]
-            )
-            path.parent.mkdir(exist_ok=True)
-            replace_file(path, as_json(finding.case))
-
-
-def execute(plan: Plan, workers: int | None) -> list[Check]:
-    usual = len(os.sched_getaffinity(0)) if plan.settings.target == "sim" else 1
-    if plan.settings.target == "npu":
+def choose_workers(settings: Settings, count: int | None, gateways: Sequence[str], jobs: int) -> Workers:
+    if gateways:
+        if count:
+            raise UsageError("give either -j or --tx; --tx 2*popen adds two workers on this machine")
+        return Workers.of(gateways)
+    usual = len(os.sched_getaffinity(0)) if settings.target == "sim" else 1
+    if settings.target == "npu":
         usual = max(len(visible_cards()), 1)
-        if (workers or 1) > usual:
-            raise UsageError(f"-j {workers} needs a card for each worker: list them in {CARDS_VARIABLE}")
+        if (count or 1) > usual:
+            raise UsageError(f"-j {count} needs a card for each worker: list them in {CARDS_VARIABLE}")
+    count = min(count or usual, jobs)
+    return Workers.of([f"{count}*popen"] * (count > 1))
+
+
+def execute(
+    plan: Plan, workers: Workers, recorder: Recorder, listen: Callable[[Account], None] = lambda account: None
+) -> str | None:
+    """Runs one round. Gives what ended it early, if anything did."""
+    recorder.begin_round(plan.jobs, plan.settings)
     with terminal.progress_bar(plan) as progress:
-        return run_plan(plan, min(workers or usual, len(plan.jobs)), progress)
+
+        def note(number: int, account: Account) -> None:
+            if recorder.out is not None:
+                add_commands(account, plan.jobs[number], plan.settings, recorder.out)
+            recorder.note(number, account)
+            progress(number, account.check.cases)
+            listen(account)
+
+        return run_plan(plan, workers, note)
 
 
-def exit_code(checks: Sequence[Check], named: Collection[str] = ()) -> int:
-    """What an installation cannot run is excused, unless it was asked for by name or nothing else ran."""
-    if any(check.verdict == "fail" for check in checks):
-        return 1
-    passed = [check for check in checks if check.verdict in ("pass", "known")]
-    is_undecided = any(check.verdict == "inconclusive" or check.is_setup_error for check in checks)
-    ran = {name for check in passed for name in (check.operator, check.implementation)}
-    return 0 if passed and not is_undecided and ran.issuperset(named) else 2
+def prepare(options: dict[str, Any]) -> tuple[Settings, list[Job], set[str]]:
+    """Takes the options that say what to check. Also gives the names that must not go unchecked."""
+    operators, implementations, only = (options.pop(name) for name in ("operators", "implementations", "only"))
+    known, project = options.pop("known"), find_project(Path())
+    settings = make_settings(terminal.say, **options)
+    jobs = with_known(make_jobs(operators, implementations, only, project, settings.target), known, project)
+    named = {job.implementation for job in jobs if implementations or project.jobs}
+    return settings, jobs, named | {job.operator for job in jobs if operators}
 
 
-def run_command(
-    operators: Sequence[str],
-    implementations: Sequence[str],
-    only: Sequence[str],
-    profile: str,
-    cases: int | None,
-    workers: int | None,
-    out: Path,
-    **options: Any,
-) -> int:
-    chosen = {operator.name: operator for operator in map(find_operator, operators)} or OPERATORS
-    settings = make_settings(profile=profile, cases=cases or PROFILES[profile].cases, **options)
-    jobs = make_jobs(list(chosen.values()), implementations, only, settings.target)
-    _prepare_folder(out)
-    created = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
-    checks = execute(Plan(settings, jobs), workers)
+def shown_settings(settings: Settings, jobs: Sequence[Job], shard: Shard) -> dict[str, Any]:
     shown = {name: getattr(settings, name) for name in ("profile", "cases", "seed", "strict")}
-    try:
-        _store_cases(checks, settings, out)
-        page = write_reports(
-            Results(checks=checks, created=created, settings=shown, versions=installed_versions()), out
-        )
-    except OSError as error:
-        terminal.summarise(checks)
-        terminal.say(f"error: cannot write reports to {out}: {error.strerror}")
-        return exit_code(checks) or 2
-    terminal.summarise(checks, page.absolute())
-    return exit_code(checks, [*implementations, *(chosen if operators else ())])
+    if shard:
+        # Tells which shards belong together.
+        plan = digest(settings.target, settings.soc, settings.profile, [job.operator for job in jobs])
+        shown |= {"shard": f"{shard[0]}/{shard[1]}", "plan": plan[:12]}
+    return shown
 
 
-def replay_command(case: Path, implementations: Sequence[str], **options: Any) -> int:
-    stored = read_case(case)
-    operator = find_operator(stored.operator)
-    try:
-        nearest = Space(operator, Domain(operator.axes)).changed(stored, {})
-    except ValueError:
-        nearest = None
-    if nearest != stored:
-        valid = nearest.axes if nearest else {}
-        wrong = sorted(name for name in valid.keys() | stored.axes.keys() if valid.get(name) != stored.axes.get(name))
-        raise UsageError(f"{case} is not a valid case of {operator.name}: check {', '.join(wrong) or 'its operator'}")
-    settings = make_settings(profile="quick", cases=1, seed=0, exit_first=False, **options)
-    checks = execute(
-        Plan(settings, [Job(operator.name, text, [], stored) for text in _implementations(operator, implementations)]),
-        1,
-    )
-    terminal.summarise(checks)
-    return exit_code(checks, implementations)
+def conclude(recorder: Recorder, checks: list[Check], incomplete: str | None, named: Collection[str]) -> int:
+    results = recorder.finish(checks, incomplete)
+    terminal.summarise(results, recorder.out / "index.html" if recorder.out and recorder.is_saved else None)
+    if not recorder.is_saved:
+        terminal.say(f"error: {recorder.write_error}")
+    return exit_code(results, named) or (0 if recorder.is_saved else 2)
+
+
+def run_command(workers: int | None, gateways: Sequence[str], shard: Shard, out: Path, **options: Any) -> int:
+    settings, jobs, named = prepare(options)
+    jobs = with_kept(jobs, out, terminal.say)
+    parts = [
+        replace(part, kept=[] if part.part else part.kept) for job in jobs for part in in_parts(job, settings.cases)
+    ]
+    if shard:
+        if shard[0] > len(parts):
+            raise UsageError(
+                f"shard {shard[0]}/{shard[1]} is empty, since the run has only {len(parts)} parts to share"
+            )
+        parts = parts[shard[0] - 1 :: shard[1]]
+        named &= {name for part in parts for name in (part.operator, part.implementation)}
+    chosen = choose_workers(settings, workers, gateways, len(parts))
+    recorder = Recorder(out, shown_settings(settings, jobs, shard))
+    execute(Plan(settings, parts), chosen, recorder)
+    return conclude(recorder, recorder.checks, None, named)

@@ -2,7 +2,9 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Iterator, Sequence
+import textwrap
+from collections import Counter
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from rich.console import Console
@@ -10,7 +12,7 @@ from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, T
 from rich.text import Text
 
 from ascend_conformance._plan import Plan
-from ascend_reports import Check, Finding
+from ascend_reports import Check, Finding, Results
 from ascend_reports._describe import details_of, facts_of
 from ascend_reports._text import printable
 
@@ -40,23 +42,58 @@ def say(message: str) -> None:
 def progress_bar(plan: Plan) -> Iterator[Callable[[int, int], None]]:
     console = Console(stderr=True)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
-        tasks = [bar.add_task(job.operator, total=plan.settings.cases) for job in plan.jobs]
-        yield lambda number, judged: bar.update(tasks[number], completed=judged)
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bar:
+        total = plan.settings.cases if plan.jobs[0].seconds is None else None
+        checks = {job.identity: job.operator for job in plan.jobs}
+        tasks, judged = (
+            {key: bar.add_task(printable(name), total=total) for key, name in checks.items()},
+            Counter[int](),
+        )
+
+        def update(number: int, cases: int) -> None:
+            bar.advance(tasks[plan.jobs[number].identity], cases - judged[number])
+            judged[number] = cases
+
+        yield update
 
 
 def _print_finding(check: Check, finding: Finding) -> None:
-    _print(_marked(finding.severity), (f" {finding.kind}", "bold"), f" in {check.operator} {check.implementation}")
+    _print(
+        _marked("known" if finding.known else finding.severity),
+        (f" {finding.kind}", "bold"),
+        f" in {check.operator} {check.implementation}",
+    )
     _print(f"  {finding.message}")
     for excerpt in finding.excerpts:
         marked = excerpt.lines[excerpt.marked_line - excerpt.first_line :][:1]
         _print(("  at ", "dim"), excerpt.location, *((f"\n      {line.strip()}", "cyan") for line in marked))
     for label, text in details_of(finding):
         _print((f"  {label}: ", "dim"), text)
+    if finding.known_entry:
+        _print(
+            ("  to excuse it, add this to the file for --known:\n", "dim"),
+            (textwrap.indent(finding.known_entry, "    "), "dim"),
+        )
     _print()
 
 
-def summarise(checks: Sequence[Check], page: Path | None = None) -> None:
+def _print_ending(results: Results, page: Path | None) -> None:
+    if results.incomplete:
+        _print(_marked("incomplete"), f": {results.incomplete}")
+    if page is not None:
+        _print(f"Report: {page.absolute()}")
+
+
+def headline(results: Results, page: Path) -> None:
+    counts = Counter(check.verdict for check in results.checks)
+    _print(_marked(results.verdict), f": {', '.join(f'{n} {verdict}' for verdict, n in counts.items()) or 'no checks'}")
+    _print_ending(results, page)
+
+
+def summarise(results: Results, page: Path | None = None) -> None:
+    checks = results.checks
     for check in checks:
         for finding in check.findings:
             _print_finding(check, finding)
@@ -70,6 +107,5 @@ def summarise(checks: Sequence[Check], page: Path | None = None) -> None:
         if check.reason and not check.is_setup_error:
             _print(f"      {check.reason}")
         for label, text in facts_of(check):
-            _print((f"      {label}: {text}", "dim"))
-    if page is not None:
-        _print(f"Report: {page}")
+            _print((f"      {label}: {text}", "yellow" if label == "known failure" else "dim"))
+    _print_ending(results, page)

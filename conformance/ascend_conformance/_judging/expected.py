@@ -50,6 +50,10 @@ class Bounded:
     benchmark: Tensor | None = None
     floor: float = -math.inf  # where the value is below this, -inf is as good
 
+    def error(self, actual: Tensor) -> Tensor:
+        is_met = (actual == self.value) | (actual.isneginf() & (self.value < self.floor))
+        return (actual.double() - self.value).abs().masked_fill(is_met, 0)
+
 
 @dataclass(frozen=True)
 class Satisfying:

@@ -10,8 +10,9 @@ from ascend_conformance._cases.axes import Choice
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import FAR, REPEATING
 from ascend_conformance._cases.random import Random
+from ascend_conformance._judging.comparison import show_element
 from ascend_conformance._judging.expected import Bounded, Expected
-from ascend_conformance._judging.results import as_results, bits_of, first_index, share_of, show_element
+from ascend_conformance._judging.results import as_results, bits_of, first_index, share_of
 from ascend_conformance._judging.symptom import Symptom
 
 Results = list[Any]

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ascend_conformance._judging.comparison import compare, show_element
 from ascend_conformance._judging.expected import Bounded, Exact, Expected, Satisfying
 from ascend_conformance._judging.precision import Errors, measure_errors
 from ascend_conformance._judging.symptom import Symptom
@@ -45,17 +46,7 @@ def _is_wrong(expected: Exact | Bounded, actual: Tensor) -> Tensor:
         # Poison is a NaN too, but not one that the implementation wrote.
         both_nan = actual.isnan() & expected.value.isnan() & ~_holds_poison(actual)
         return (bits_of(actual) != bits_of(expected.value)) & ~both_nan
-    return ~(_error(expected, actual) <= expected.loose)
-
-
-def _error(expected: Bounded, actual: Tensor) -> Tensor:
-    is_met = (actual == expected.value) | (actual.isneginf() & (expected.value < expected.floor))
-    return (actual.double() - expected.value).abs().masked_fill(is_met, 0)
-
-
-def show_element(tensor: Tensor, index: tuple[int, ...]) -> str:
-    value = tensor[index].item()
-    return f"{value:.9g}" if isinstance(value, float) else str(value)
+    return ~(expected.error(actual) <= expected.loose)
 
 
 def first_index(flags: Tensor, weights: Tensor | None = None) -> tuple[int, ...]:
@@ -68,7 +59,7 @@ def share_of(flags: Tensor) -> str:
 
 
 def _wrong_values(expected: Exact | Bounded, actual: Tensor, wrong: Tensor) -> Iterator[Symptom]:
-    unwritten = wrong & _holds_poison(actual)
+    all_wrong, unwritten = wrong, wrong & _holds_poison(actual)
     # One int8 value in 128 looks like poison by chance.
     if actual.dtype == torch.int8 and not torch.equal(unwritten, wrong):
         unwritten = torch.zeros_like(wrong)
@@ -91,12 +82,17 @@ def _wrong_values(expected: Exact | Bounded, actual: Tensor, wrong: Tensor) -> I
             message = f"{element} is {show_element(actual, index)}{remark} but should be {wanted}"
         details = f"{message} ({share_of(flags)})"
         yield Symptom(
-            kind=kind, message=details, argument=expected.name, index=index, variety=f"{expected.name} {variety}"
+            kind=kind,
+            message=details,
+            argument=expected.name,
+            index=index,
+            variety=f"{expected.name} {variety}",
+            comparison=compare(expected, actual, all_wrong, index, unwritten),
         )
 
 
 def _judge_precision(expected: Bounded, actual: Tensor, judgement: Judgement) -> None:
-    error = _error(expected, actual)
+    error = expected.error(actual)
     used = (error / expected.tight).masked_fill(error == 0, 0).clamp(max=1e30)
     judgement.bound_used = max(judgement.bound_used or 0.0, float(used.max()) if used.numel() else 0.0)
     if (coarse := used > 1).any():
@@ -106,8 +102,9 @@ def _judge_precision(expected: Bounded, actual: Tensor, judgement: Judgement) ->
             f"{show_element(expected.value, index)} ± {expected.tight[index].item():.2g} ({share_of(coarse)}); "
             "rounding scores, operands or the LSE to the input's dtype explains this"
         )
+        facts: dict[str, Any] = {"index": index, "comparison": compare(expected, actual, coarse, index)}
         judgement.symptoms.append(
-            Symptom(kind="reduced-precision", severity="warning", message=message, argument=expected.name, index=index)
+            Symptom(kind="reduced-precision", severity="warning", message=message, argument=expected.name, **facts)
         )
 
 

@@ -4,6 +4,15 @@ from typing import Literal
 
 import msgspec
 
+from ascend_reports._results import Comparison
+
+KINDS = """
+    wrong-value wrong-shape wrong-dtype wrong-type unwritten-result input-modified out-of-bounds exception crash hang
+    broken-law unstable-bits reduced-precision missing-refusal undefined-value race offset-overflow grid-limit
+    endless-loop assertion compile-error on-chip-overflow masked-lane-out-of-bounds masked-store-overlap
+    inexact-division empty-grid autotune-mismatch
+""".split()  # noqa: SIM905
+NO_REFUSAL = "no exception for an invalid input: "
 SymptomKey = tuple[str, str | None, str]
 
 
@@ -18,7 +27,12 @@ class Symptom(msgspec.Struct, kw_only=True, frozen=True):
     index: tuple[int, ...] | None = None
     variety: str = ""  # tells apart symptoms of one kind at one location, such as NaN and a wrong number
     is_refusal: bool = False  # an exception that the implementation raised on purpose
+    comparison: Comparison | None = None
 
     @property
     def key(self) -> SymptomKey:
         return self.kind, self.location, self.variety
+
+
+def missing_refusal(inputs: str) -> Symptom:
+    return Symptom(kind="missing-refusal", severity="warning", message=NO_REFUSAL + inputs)

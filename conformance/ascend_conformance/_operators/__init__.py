@@ -1,6 +1,6 @@
 """The built-in operators, one to a module."""
 
-from ascend_conformance._errors import unknown
+from ascend_conformance._errors import UsageError, unknown
 from ascend_conformance._operator import Operator
 from ascend_conformance._operators import (
     attention,
@@ -43,3 +43,13 @@ def find_operator(name: str) -> Operator:
     if operator is None:
         raise unknown("operator", name, OPERATORS)
     return operator
+
+
+def operator_name(text: str) -> str:
+    """Of a built-in operator, or of one that is declared at FILE.py:NAME or MODULE:NAME."""
+    if ":" not in text:
+        return find_operator(text).name
+    name = text.rpartition(":")[2]
+    if name in OPERATORS:
+        raise UsageError(f"{text} has the name of a built-in operator; give it another")
+    return name

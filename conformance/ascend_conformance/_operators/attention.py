@@ -63,6 +63,8 @@ OPERATOR = Operator(
         {"out": "given", "strides.out": "permuted"},
         *(_LONG_ROWS | {"Skv": 32_771, "dtype": dtype} for dtype in ("bfloat16", "float16")),
         _LONG_ROWS | {"Sq": 1, "Skv": 131_075, "values.q": "last_key"},
+        _LONG_ROWS | {"Sq": 4, "Skv": 20_011, "values.q": "normal", "mask": "padding"},
+        sinks="normal",
     ),
     invalid=dense.INVALID,
     on_npu=["fusion_attention", "infer_attention"],

@@ -62,6 +62,7 @@ OPERATOR = Operator(
     edges=dense.dense_edges(
         *({"strides.grad_out": layout} for layout in ("expanded_all", "permuted")),
         {"strides.out": "permuted"},
+        *({"Sq": 70, "dtype": "float16", f"strides.{name}": "far_inner"} for name in ("grad_out", "out")),
         {"strides.lse": "transposed"},
         *(_LONG_COLUMNS | {"Sq": 32_771, "dtype": dtype} for dtype in ("bfloat16", "float16")),
         {"B": 1, "Hkv": 1, "Hq": 1, "Sq": 2, "Skv": 16_411, "D": 4, "values.q": "last_key"},

@@ -118,7 +118,12 @@ OPERATOR = Operator(
             {"R": 5, "C": 7, "M": 9, "strides.table": name}
             for name in ("transposed", "stepped", "padded", "expanded", "offset")
         ),
-        *({"R": 5, "C": 7, "M": 9, "strides.indices": name} for name in ("stepped", "expanded_last", "offset")),
+        # Rows whose width is aligned, at a pitch or a start that may not be.
+        *({"R": 5, "C": 16, "M": 9, "strides.table": name} for name in ("padded_by_one", "sliced", "offset")),
+        *(
+            {"R": 5, "C": 7, "M": 9, "strides.indices": name}
+            for name in ("stepped", "expanded_last", "offset", "far_last")
+        ),
         {"R": 5, "C": 7, "M": 9, "out": "given", "strides.out": "transposed"},
         {"R": 3, "C": 4, "M": 0},
         {"R": 3, "C": 0, "M": 2},

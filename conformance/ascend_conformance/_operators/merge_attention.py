@@ -16,7 +16,7 @@ from ascend_conformance._operator import Operator
 from ascend_conformance._operators._attention import laws
 from ascend_conformance._operators._attention.bounds import Estimate, Softmax, weighted_mean
 
-_EMPTY = ("first_empty", "some_empty", "all_empty")
+_EMPTY = ("first_empty", "some_empty", "all_empty", "first_only")
 _EXTREME = ("large", "negative", "very_negative", "lowest")
 
 
@@ -35,6 +35,7 @@ def _build(axes: Any, random: Random) -> Arguments:
         "lowest": np.where(part < chosen, torch.finfo(torch.float32).min, noise),
         "first_empty": np.where(part < np.maximum(chosen, axes["P"] > 1), -np.inf, noise),
         "some_empty": np.where((part != chosen) & (random.below(2, rows) == 1), -np.inf, noise),
+        "first_only": np.where(part == 0, noise, -np.inf),
         "all_empty": np.where(is_odd_row, noise, -np.inf),
     }[recipe]
     outs = (random / "outs").normal([*rows, axes["D"]])
@@ -93,6 +94,7 @@ _EDGES: list[dict[str, Any]] = [
     {"T": 0},
     *({"D": width, "dtype": "bfloat16"} for width in (512, 577)),
     *({"P": 1025, "T": 1, "values.lses": "flat", "dtype": dtype} for dtype in ("bfloat16", "float16")),
+    {"P": 129, "values.lses": "first_only"},
     {"T": 65_539, "H": 1, "D": 2},
     *({"dtype": "float16", f"strides.{name}": "far"} for name in ("outs", "lses")),
 ]

@@ -9,6 +9,7 @@ from ascend_conformance._operator import Operator
 from ascend_conformance._operators._attention import axes as shared
 from ascend_conformance._operators._attention import lengths
 from ascend_conformance._operators._attention.bounds import expect_requests
+from ascend_conformance._operators._attention.edges import shared_edges
 from ascend_conformance._operators._attention.paged_laws import PAGED_LAWS
 from ascend_conformance._operators._attention.pages import FILLED_UP_TO, build_paged, cache_elements
 from ascend_conformance._operators._attention.values import scores_axis
@@ -50,6 +51,12 @@ def _work(**given: Any) -> tuple[int, int]:
         operations += cost.operations
         moved += cost.bytes_read + cost.bytes_written - v.nbytes * (v_cache.data_ptr() == k_cache.data_ptr())
     return operations, moved
+
+
+def _lengths(queries: int, keys: int) -> dict[str, Any]:
+    """A few queries are decoded one at a time."""
+    chunks = {"cu_seqlens_q": "given", "Tq": queries, **({"values.lengths": "few_keys"} if keys < queries else {})}
+    return {"Skv": keys, **(chunks if queries > 3 else {})}
 
 
 _PLAIN: dict[str, Any] = {"B": 3, "Hkv": 2, "Hq": 4, "Skv": 40, "D": 16, "page_size": 16}
@@ -98,12 +105,19 @@ _EDGES: list[dict[str, Any]] = [
     {"values.unused": "zeros", "law": "unused"},
     {"Skv": 200, "law": "freed", **_WINDOW},
     {"B": 0},
-    {"Skv": 0, "values.lengths": "empty_first"},
+    *({"Skv": 0, "max_pages": width, "values.lengths": "empty_first"} for width in (0, 1)),
     *({"D": 256, "dtype": dtype} for dtype in ("float32", "float16")),
     {"B": 2, "Hq": 5, **_MLA},
+    *(
+        {**_MLA, "Hkv": 2, "strides.v_cache": "contiguous", "page_size": 40, **more}
+        for more in ({}, {"D": 520, "k_scale": "given"})
+    ),
     {"Hkv": 1, "pages": 2**23 + 9, "values.block_table": "highest", "dtype": "float16"},
     {"values.block_table": "highest", "dtype": "float16", "strides.v_cache": "far"},
-    {"dtype": "float16", "strides.q": "far"},
+    {"Skv": 150, "page_size": 128, "dtype": "float16", "strides.k_cache": "far_second"},
+    {"Skv": 150, "page_size": 128, "dtype": "float16", "strides.v_cache": "far_second"},
+    *shared_edges(_lengths, ["q", "k_cache", "v_cache"], sinks="normal"),
+    {"Skv": 1100, "kv_start": "random", "sinks": "normal", "k_scale": "given"},
     *(
         _ONE | {"Hq": 16, "Skv": 32_771, "D": 4, "page_size": 128, "values.q": "faint_tail", "dtype": dtype}
         for dtype in ("bfloat16", "float16")

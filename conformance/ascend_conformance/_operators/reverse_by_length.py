@@ -58,14 +58,17 @@ OPERATOR = Operator(
         ),
         *(
             {"B": 4, "S": 5, "D": 8, "values.lengths": "ends", "strides.lengths": name}
-            for name in ("stepped", "expanded_last", "offset")
+            for name in ("stepped", "expanded_last", "offset", "far_last")
         ),
         {"B": 3, "S": 5, "D": 7, "out": "given", "strides.out": "transposed"},
         *({"B": 2, "S": 3, "D": 4, empty: 0} for empty in "BSD"),
         {"B": 1, "S": 3, "D": 100_003},
         {"B": 1, "S": 65_539, "D": 1},
         {"B": 65_539, "S": 2, "D": 1, "values.lengths": "ends"},
-        *({"B": 3, "S": 2, "D": 4, "dtype": "float16", "strides.values": name} for name in ("far", "far_last")),
+        *(
+            {"B": 3, "S": 2, "D": 4, "dtype": "float16", "strides.values": name}
+            for name in ("far", "far_inner", "far_last")
+        ),
         {"B": 1, "S": 3, "D": 4, "dtype": "float16", "strides.values": "far"},
     ],
     invalid={

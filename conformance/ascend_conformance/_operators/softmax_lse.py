@@ -20,7 +20,7 @@ _RECIPES: list[str | tuple[str, ...]] = [
     "normal",
     ("wide", "rising", "falling", "peak", "faint_tail", "constant", "tiny"),
     ("large", "negative", "very_negative", "huge", "lowest"),
-    "masked_runs",
+    ("masked_runs", "first_only"),
     "masked_rows",
 ]
 
@@ -52,6 +52,8 @@ def _scores(recipe: str, shape: list[int], limits: torch.finfo, random: Random) 
         "huge": lambda: (random / "sign").among([1, 1, 0.5, 0, -1], shape) * limits.max,
         "lowest": lambda: np.where((columns < chosen) | is_odd_row, limits.min, noise),
         "masked_runs": lambda: np.where(np.where(is_odd_row, columns > chosen, columns < chosen), -np.inf, noise),
+        # As in the first rows of a causal mask.
+        "first_only": lambda: np.where(columns > is_odd_row, -np.inf, noise),
         "masked_rows": lambda: np.where(is_odd_row, noise, -np.inf),
     }
     return np.asarray(recipes[recipe]())
@@ -120,7 +122,10 @@ OPERATOR = Operator(
         {"M": 6, "N": 8193, "dtype": "bfloat16", "values.x": "masked_runs"},
         *({"M": 2, "N": 33, "values.x": recipe} for recipe in ("large", "negative", "very_negative", "huge", "lowest")),
         {"M": 2, "N": 100, "dtype": "float16", "values.x": "very_negative"},
-        *({"M": 5, "N": 17, "strides.x": name} for name in ("transposed", "stepped", "padded", "expanded", "offset")),
+        *(
+            {"M": 5, "N": 17, "strides.x": name}
+            for name in ("transposed", "stepped", "padded", "expanded", "offset", "sliced")
+        ),
         {"rank": "4", "B": 2, "H": 3, "M": 5, "N": 7, "strides.x": "permuted"},
         {"rank": "1", "N": 31},
         {"M": 5, "N": 17, "out": "given", "strides.out": "transposed"},
@@ -129,6 +134,7 @@ OPERATOR = Operator(
         {"M": 2, "N": 100_003, "values.x": "rising"},
         {"M": 2, "N": 100_003, "dtype": "float16", "values.x": "constant"},
         *({"M": 8, "N": 32_771, "dtype": dtype, "values.x": "faint_tail"} for dtype in ("float16", "bfloat16")),
+        {"M": 1, "N": 400_009, "values.x": "first_only"},
         {"M": 65_539, "N": 2},
         *({"M": 3, "N": 5, "dtype": "float16", "strides.x": name} for name in ("far", "far_last")),
     ],

@@ -16,6 +16,7 @@ from ascend_conformance._operator import Operator
 from ascend_conformance._operators._attention import axes as shared
 from ascend_conformance._operators._attention import laws, lengths
 from ascend_conformance._operators._attention.bounds import expect_requests
+from ascend_conformance._operators._attention.edges import WINDOW, shared_edges
 from ascend_conformance._operators._attention.values import qkv_values, scores_axis
 from ascend_references._torch.problem import band
 from ascend_references._torch.ragged import spans, varlen_requests
@@ -89,7 +90,6 @@ def _can_split(axes: Any) -> bool:
 _PLAIN: dict[str, Any] = {"B": 3, "Hkv": 2, "Hq": 2, "Tq": 12, "Tk": 40, "D": 16, "values.lengths": "ragged"}
 _ONE: dict[str, Any] = {"B": 1, "Hkv": 1, "Hq": 1}
 _CAUSAL = {"causal": "True"}
-_WINDOW = {"window": "given", "left": 17, "right": 2}
 _EDGES: list[dict[str, Any]] = [
     {"Tq": 48, "Tk": 48, "values.lengths": "even"},
     _ONE | {"Tq": 1, "Tk": 1, "D": 1},
@@ -103,8 +103,8 @@ _EDGES: list[dict[str, Any]] = [
         for tq, tk in ((60, 150), (150, 60))
         for align in ("bottom_right", "top_left")
     ),
-    *({"B": 2, "Tq": 400, "Tk": 400, "values.q": aim, **_WINDOW} for aim in ("window_edge", "hidden_key")),
-    {"Tk": 900, "values.q": "window_edge", "law": "unused", **_WINDOW, **_CAUSAL},
+    *({"B": 2, "Tq": 400, "Tk": 400, "values.q": aim, **WINDOW} for aim in ("window_edge", "hidden_key")),
+    {"Tk": 900, "values.q": "window_edge", "law": "unused", **WINDOW, **_CAUSAL},
     {"Tq": 40, "window": "given", "left": 0, "right": 0},
     {"Tq": 40, "window": "given", "left": 2**31 - 1, "right": 2**31 - 1},
     *({"Tk": 300, "values.q": level, "dtype": "bfloat16"} for level in ("large", "negative", "rising")),
@@ -121,7 +121,7 @@ _EDGES: list[dict[str, Any]] = [
     {"B": 0, "Tq": 0, "Tk": 0},
     *({empty: 0, "values.lengths": "empty_first"} for empty in ("Tq", "Tk")),
     *({"D": 256, "dtype": dtype} for dtype in ("float32", "float16")),
-    *({"dtype": "float16", f"strides.{name}": "far"} for name in "qkv"),
+    *shared_edges(lambda queries, keys: {"Tq": 3 * queries, "Tk": 3 * keys}, "qkv", sinks="normal"),
     *(_ONE | {"Tq": 16, "Tk": 32_771, "D": 4, "values.q": "faint_tail", "dtype": t} for t in ("bfloat16", "float16")),
     {"B": 257, "Hkv": 1, "Hq": 256, "Tq": 257, "Tk": 257, "D": 2, "dtype": "float16", "values.lengths": "even"},
 ]

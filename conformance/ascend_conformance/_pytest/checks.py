@@ -1,53 +1,77 @@
-"""Collects a plan's checks as pytest items, so that pytest-xdist can schedule them."""
+"""Makes a plan's jobs the items of a pytest session, so that pytest-xdist can schedule them on any machine."""
 
-from collections.abc import Callable, Iterator
-from pathlib import Path
+import contextlib
+import importlib.metadata
+import os
+from typing import Any
 
 import msgspec
 import pytest
 
+from ascend_conformance._checking.account import Account, without_cases
 from ascend_conformance._checking.check import run_check
 from ascend_conformance._checking.processes import ForkServer
 from ascend_conformance._environment import visible_cards
 from ascend_conformance._plan import Plan
 
-PLAN_SUFFIX = ".conformance-plan"
-RESULT_PROPERTY = "ascend_conformance_check"
-# Told a job's number and its judged cases, where the check runs in the process that shows progress.
-PROGRESS = pytest.StashKey[Callable[[int, int], None]]()
+WORKER_VARIABLE = "ASCEND_CONFORMANCE_WORKER"
+ACCOUNT = "ascend_conformance_account"
+# What a session is given: by its controller if it is a worker, and else in its stash.
+ORDERS_KEY = "ascend_conformance"
+ORDERS = pytest.StashKey[dict[str, Any]]()
 _SERVER = pytest.StashKey[ForkServer]()
 
 
-class CheckItem(pytest.Item):
-    def __init__(self, *, plan: Plan, number: int, **arguments: object) -> None:
-        super().__init__(**arguments)  # type: ignore[arg-type]
-        self._plan, self._number = plan, number
+def release() -> str:
+    return importlib.metadata.version("ascend-conformance")
 
-    def _card(self) -> str | None:
-        cards, worker = visible_cards(), getattr(self.config, "workerinput", {}).get("workerid", "gw0")
-        return cards[int(worker[2:]) % len(cards)] if cards and self._plan.settings.target == "npu" else None
+
+def encode(account: Account) -> str:
+    return msgspec.json.encode(account).decode()
+
+
+def decode(text: str) -> Account:
+    return msgspec.json.decode(text, type=Account)
+
+
+def server_of(config: pytest.Config, target: str, import_path: list[str]) -> ForkServer:
+    """One for each worker, which on an NPU has a card of its own."""
+    if _SERVER not in config.stash:
+        number = os.environ.get(WORKER_VARIABLE) or getattr(config, "workerinput", {}).get("workerid", "gw0")[2:]
+        cards = visible_cards() if target == "npu" else []
+        config.stash[_SERVER] = ForkServer(cards[int(number) % len(cards)] if cards else None, import_path)
+        config.add_cleanup(config.stash[_SERVER].close)
+    return config.stash[_SERVER]
+
+
+class CheckItem(pytest.Item):
+    def __init__(self, *, plan: Plan, problem: str | None, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self._settings, self._job, self._problem = plan.settings, plan.jobs[int(self.name)], problem
+
+    def _tell(self, account: Account) -> None:
+        """As a report, which is what xdist carries to its controller."""
+        properties = [(ACCOUNT, encode(account))]
+        report = pytest.TestReport(self.nodeid, ("", None, ""), {}, "passed", None, "call", user_properties=properties)
+        self.config.hook.pytest_runtest_logreport(report=report)
 
     def runtest(self) -> None:
-        stash = self.config.stash
-        if _SERVER not in stash:
-            stash[_SERVER] = ForkServer(self._card())
-            self.config.add_cleanup(stash[_SERVER].close)
-        progress = stash.get(PROGRESS, lambda number, judged: None)
-        job = self._plan.jobs[self._number]
-        check = run_check(job, self._plan.settings, stash[_SERVER], lambda judged: progress(self._number, judged))
-        self.user_properties.append((RESULT_PROPERTY, msgspec.json.encode(check).decode()))
-        if check.verdict == "fail":
-            pytest.fail(check.findings[0].message, pytrace=False)
-        if check.verdict != "pass":
-            pytest.skip(check.reason or check.verdict)
+        if self._problem:
+            return self._tell(Account(without_cases(self._job, self._settings, "inconclusive", self._problem)))
+        server = server_of(self.config, self._settings.target, [])
+        self._tell(run_check(self._job, self._settings, server, self._tell))
 
 
-class PlanFile(pytest.File):
-    def collect(self) -> Iterator[CheckItem]:
-        plan = msgspec.json.decode(self.path.read_bytes(), type=Plan)
-        for number in range(len(plan.jobs)):
-            yield CheckItem.from_parent(self, name=str(number), plan=plan, number=number)
-
-
-def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> PlanFile | None:
-    return PlanFile.from_parent(parent, path=file_path) if file_path.suffix == PLAN_SUFFIX else None
+def pytest_collection(session: pytest.Session) -> bool:
+    config = session.config
+    orders = config.workerinput[ORDERS_KEY] if hasattr(config, "workerinput") else config.stash[ORDERS]
+    with contextlib.suppress(OSError):
+        os.chdir(orders["folder"] or ".")
+    plan, problem = msgspec.json.decode(orders["plan"], type=Plan), None
+    if orders["release"] != release():
+        problem = f"a worker has ascend-conformance {release()}, and the run has {orders['release']}"
+    names = map(str, range(len(plan.jobs)))
+    session.items = [CheckItem.from_parent(session, name=name, plan=plan, problem=problem) for name in names]
+    session.testscollected = len(session.items)
+    config.hook.pytest_collection_finish(session=session)
+    return True

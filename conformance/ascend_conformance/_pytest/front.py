@@ -2,67 +2,143 @@
 
 import contextlib
 import io
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
+import os
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
+import execnet
 import msgspec
 import pytest
 
-from ascend_conformance._checking.account import without_cases
+from ascend_conformance._checking.account import UNFINISHED, Account, without_cases
+from ascend_conformance._child.tracebacks import describe_error
+from ascend_conformance._errors import UsageError
 from ascend_conformance._plan import Plan
 from ascend_conformance._pytest import checks
-from ascend_reports import Check
 from ascend_reports._results import Verdict
 from ascend_sim._patches import Patches
 
+_ENVIRONMENT = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
+_ARGUMENTS = (
+    f"--config-file={os.devnull} --noconftest --assert=plain --capture=no --tb=short -p no:cacheprovider "
+    f"-p no:faulthandler -p no:junitxml -p {checks.__name__}"
+)
+_MOST_WORKERS = 1024
+INTERRUPTED = "the run was interrupted"
 
-class _Collector:
-    def __init__(self, plan: Plan, progress: Callable[[int, int], None]) -> None:
-        self._plan, self._progress = plan, progress
-        self.checks: dict[int, Check] = {}
+
+class Stop(Exception):
+    """Raised by a listener to end the run; its text says why."""
+
+
+@dataclass
+class Workers:
+    """xdist's gateways, by number. With none, the checks run in this process."""
+
+    gateways: dict[int, str]
+
+    @classmethod
+    def of(cls, specifications: Sequence[str]) -> "Workers":
+        gateways: list[str] = []
+        for text in specifications:
+            match = re.fullmatch(r"(?:([1-9]\d{0,3})\*)?(popen(//.*)?|(ssh|socket|vagrant_ssh)=.+)", text)
+            if match is None:
+                raise UsageError(f"--tx {text} is not a gateway, such as 2*popen, ssh=HOST or socket=ADDRESS:PORT")
+            gateways += [match[2]] * int(match[1] or 1)
+        if len(gateways) > _MOST_WORKERS:
+            raise UsageError(f"--tx names {len(gateways)} workers, more than the limit of {_MOST_WORKERS}")
+        return cls(dict(enumerate(gateways)))
+
+    def __len__(self) -> int:
+        return len(self.gateways)
+
+    def arguments(self, jobs: int) -> list[str]:
+        arguments = ["-p", "xdist.plugin", "--dist=load", "--maxschedchunk=1"] if self.gateways else []
+        for number, gateway in list(self.gateways.items())[:jobs]:
+            # Without a folder, xdist would make one on the other machine.
+            folder = "" if "chdir=" in gateway else "//chdir=."
+            variables = {checks.WORKER_VARIABLE: number, "TORCH_DEVICE_BACKEND_AUTOLOAD": 0, **_ENVIRONMENT}
+            arguments.append(f"--tx={gateway}{folder}" + "".join(f"//env:{n}={v}" for n, v in variables.items()))
+        return arguments
+
+
+class _Controller:
+    def __init__(self, plan: Plan, workers: Workers, listen: Callable[[int, Account], None]) -> None:
+        self._plan, self._workers, self._listen = plan, workers, listen
+        self._orders = {"plan": msgspec.json.encode(plan), "release": checks.release(), "folder": os.getcwd()}
+        self._latest: dict[int, Account] = {}
+        self.stop: tuple[Verdict, str] | None = None
 
     def pytest_configure(self, config: pytest.Config) -> None:
-        config.stash[checks.PROGRESS] = self._progress
+        config.stash[checks.ORDERS] = self._orders
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        """xdist starts a lost worker again, and would end the run if its machine is gone."""
+        if (scheduler := session.config.pluginmanager.get_plugin("dsession")) is None:
+            return
+        clone = scheduler._clone_node
+
+        def clone_if_possible(node: Any) -> None:
+            try:
+                clone(node)
+            except (OSError, EOFError, execnet.HostNotFound):
+                self._workers.gateways.pop(int(node.gateway.spec.env[checks.WORKER_VARIABLE]), None)
+
+        scheduler._clone_node = clone_if_possible
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_configure_node(self, node: Any) -> None:
+        has_own_folder = node.gateway.spec.chdir != "."
+        node.workerinput[checks.ORDERS_KEY] = self._orders | ({"folder": ""} if has_own_folder else {})
+
+    def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
+        self.stop = self.stop or ("inconclusive", f"the workers could not go on: {describe_error(excinfo.value)}")
+        return True
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if self.stop:
+            return
         number = int(report.nodeid.rpartition("::")[2])
-        if encoded := dict(report.user_properties).get(checks.RESULT_PROPERTY):
-            self.checks[number] = msgspec.json.decode(str(encoded), type=Check)
-            self._progress(number, self._plan.settings.cases)
-        elif report.failed:
-            reason = f"the suite itself failed: {report.longreprtext[-1500:]}"
-            self.checks[number] = without_cases(self._plan.jobs[number], self._plan.settings, "inconclusive", reason)
+        try:
+            if encoded := dict(report.user_properties).get(checks.ACCOUNT):
+                self._latest[number] = account = checks.decode(str(encoded))
+                self._listen(number, account)
+                if self._plan.settings.exit_first and account.is_final and account.check.verdict == "fail":
+                    self.stop = "not_run", "-x stopped the run at an earlier failure"
+            elif report.failed:
+                is_lost = report.when not in ("setup", "call", "teardown")
+                cause = "its worker was lost" if is_lost else f"the suite itself failed: {report.longreprtext[-1500:]}"
+                self.close(number, "inconclusive", cause)
+        except Stop as stop:
+            self.stop = "inconclusive", str(stop)
+        if self.stop:
+            pytest.exit(self.stop[1])
+
+    def close(self, number: int, verdict: Verdict, reason: str) -> None:
+        """Ends a job that gave no last account. What it had found still stands."""
+        latest = self._latest.get(number)
+        if latest is None or not latest.is_final:
+            check = latest.check if latest else without_cases(self._plan.jobs[number], self._plan.settings, verdict, "")
+            check.reason = f"{UNFINISHED}: {reason}" if latest else reason
+            self._latest[number] = Account(check)
+            with contextlib.suppress(Stop):
+                self._listen(number, self._latest[number])
 
 
-def run_plan(plan: Plan, workers: int, progress: Callable[[int, int], None]) -> list[Check]:
-    """Gives one check for each job, whatever became of it."""
-    collector, output = _Collector(plan, progress), io.StringIO()
-    with tempfile.TemporaryDirectory() as folder, Patches() as patches, contextlib.redirect_stdout(output):
-        path, configuration = Path(folder, f"run{checks.PLAN_SUFFIX}"), Path(folder, "pytest.ini")
-        path.write_bytes(msgspec.json.encode(plan))
-        configuration.write_text("[pytest]\n")
-        for name, value in {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}.items():
+def run_plan(plan: Plan, workers: Workers, listen: Callable[[int, Account], None]) -> str | None:
+    """The listener gets a last account of each job, whatever became of it. Gives what ended the run early, if any."""
+    controller, output = _Controller(plan, workers, listen), io.StringIO()
+    with Patches() as patches, contextlib.redirect_stdout(output):
+        for name, value in _ENVIRONMENT.items():
             patches.environment(name, value)
-        arguments = [
-            str(path),
-            "-c",
-            str(configuration),
-            "--noconftest",
-            "--assert=plain",
-            "--capture=no",
-            "--tb=short",
-        ]
-        arguments += ["-p", "no:cacheprovider", "-p", "no:faulthandler", "-p", checks.__name__]
-        arguments += ["-p", "xdist.plugin", f"--numprocesses={workers}", "--maxschedchunk=1"] * (workers > 1)
-        status = pytest.main(arguments + ["--exitfirst"] * plan.settings.exit_first, plugins=[collector])
-    verdict: Verdict = "inconclusive"
-    if plan.settings.exit_first and any(check.verdict == "fail" for check in collector.checks.values()):
-        verdict, reason = "not_run", "-x stopped the run at an earlier failure"
-    elif status == pytest.ExitCode.INTERRUPTED:
-        reason = "the run was interrupted"
-    else:
-        reason = f"pytest stopped: {output.getvalue()[-1500:]}"
-    return [
-        collector.checks.get(n) or without_cases(job, plan.settings, verdict, reason) for n, job in enumerate(plan.jobs)
-    ]
+        try:
+            status = pytest.main([*_ARGUMENTS.split(), *workers.arguments(len(plan.jobs))], plugins=[controller])
+        except KeyboardInterrupt:
+            status = pytest.ExitCode.INTERRUPTED
+    if status == pytest.ExitCode.INTERRUPTED:
+        controller.stop = controller.stop or ("inconclusive", INTERRUPTED)
+    for number in range(len(plan.jobs)):
+        controller.close(number, *controller.stop or ("inconclusive", f"pytest stopped: {output.getvalue()[-1500:]}"))
+    return controller.stop and controller.stop[1]

@@ -1,13 +1,28 @@
-"""The pytest plugin's entry point. It is loaded in every pytest run, so it imports nothing until a flag asks."""
+"""The pytest plugin's entry point. It is loaded in every pytest run, so it imports little until it is asked to work."""
+
+from collections.abc import Callable, Generator
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from ascend_conformance._environment import keep_torch_npu_out
+from ascend_conformance._options import DEFAULT_OUT, DEFAULT_SOC, PROFILES, TARGETS
+
+if TYPE_CHECKING:
+    from ascend_conformance._records.recorder import Recorder
+
+_ACCOUNTS = pytest.StashKey[list[str]]()
+
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    group = parser.getgroup("ascend-conformance")
-    group.addoption("--npu-sim", action="store_true", help="run NPU tests on the CPU, with Triton launches simulated")
-    group.addoption("--npu-sim-soc", default="Ascend910B4", metavar="SOC", help="the chip to simulate")
-    group.addoption("--npu-sim-strict", action="store_true", help="let the simulator's warnings fail tests too")
+    add = parser.getgroup("ascend-conformance").addoption
+    add("--npu-sim", action="store_true", help="run NPU tests on the CPU, with Triton launches simulated")
+    add("--npu-sim-soc", default=DEFAULT_SOC, metavar="SOC", help="the chip to simulate")
+    add("--npu-sim-strict", action="store_true", help="let the simulator's warnings fail tests too")
+    add("--conformance-target", choices=TARGETS, default="auto", help="where check_conformance runs implementations")
+    add("--conformance-profile", choices=list(PROFILES), default="quick", help="how hard check_conformance tries")
+    add("--conformance-seed", type=int, default=0, metavar="N", help="the seed of check_conformance")
+    add("--conformance-out", default=DEFAULT_OUT, metavar="DIR", help="the folder for check_conformance's reports")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -18,14 +33,61 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
 def pytest_configure(config: pytest.Config) -> None:
     _start_simulation(config, config.option)
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(_Reporter(config))
 
 
 def _start_simulation(config: pytest.Config, options: object) -> None:
     if getattr(options, "npu_sim", False) and not config.pluginmanager.has_plugin("npu-sim"):
-        from ascend_conformance._environment import keep_torch_npu_out
-
         keep_torch_npu_out()
         from ascend_conformance._pytest.npu_sim import SimulatedNpu
 
         soc, strict = vars(options)["npu_sim_soc"], vars(options)["npu_sim_strict"]
         config.pluginmanager.register(SimulatedNpu(config, soc, strict), "npu-sim")
+
+
+@pytest.fixture
+def check_conformance(request: pytest.FixtureRequest) -> Callable[..., Any]:
+    """check_conformance(operator, implementation, *, only=(), cases=None, strict=False, known=None)
+
+    Checks an implementation, and fails the test unless it passes. Each is a function, or a name as on the command line.
+    """
+    from ascend_conformance._pytest.fixture import make_checker
+
+    return make_checker(request, request.node.stash.setdefault(_ACCOUNTS, []))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
+    """xdist carries a report's attributes to its controller."""
+    report = yield
+    if accounts := item.stash.get(_ACCOUNTS, None):
+        vars(report)["conformance_accounts"] = accounts.copy()
+        accounts.clear()
+    return report
+
+
+class _Reporter:
+    """Writes one report of all the checks that a session's tests made."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._option, self._out = config.option, config.invocation_params.dir / config.option.conformance_out
+        self._recorder: Recorder | None = None
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        for encoded in getattr(report, "conformance_accounts", ()):
+            from ascend_conformance._pytest.checks import decode
+            from ascend_conformance._records.recorder import Recorder
+
+            shown = {"profile": self._option.conformance_profile, "seed": self._option.conformance_seed}
+            self._recorder = self._recorder or Recorder(self._out, shown)
+            self._recorder.note(None, decode(encoded))
+
+    def pytest_sessionfinish(self, exitstatus: int) -> None:
+        if self._recorder:
+            self._recorder.finish(self._recorder.checks, "pytest was interrupted" if exitstatus == 2 else None)
+
+    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+        if self._recorder:
+            page = f"conformance report: {self._out / 'index.html'}"
+            terminalreporter.write_line(page if self._recorder.is_saved else self._recorder.write_error)

@@ -22,6 +22,7 @@ from ascend_sim._frontend.lowered import Lowered
 
 _TIMEOUT_SECONDS = 120
 _OVERFLOW = re.compile(r"(\w+) overflow, requires (\d+) bits while (\d+) bits available")
+_UNIFIED_BLOCK = re.compile(r"pointer_cast\((.*?)\) : memref<((?:\d+x)*)[a-z]+(\d+), #hivm.address_space<ub>")
 _BUFFERS = {"ub": "the unified buffer", "cbuf": "L1", "cc": "L0C", "ca": "L0A", "cb": "L0B"}
 _FLAGS = {
     "multibuffer": "enable-auto-multi-buffer",
@@ -42,6 +43,17 @@ class Plan(msgspec.Struct):
     needed: int = 0
     available: int = 0
     failure: str = ""
+    unified_bytes: int = 0  # that a kernel which fits takes
+
+
+def _highest_address(planned: str) -> int:
+    """The end of the last block that a plan puts in the unified buffer."""
+    ends = (
+        max(map(int, re.findall(r"%c(\d+)_i64", starts)), default=0)
+        + math.prod(map(int, shape.split("x")[:-1])) * int(bits) // 8
+        for starts, shape, bits in _UNIFIED_BLOCK.findall(planned)
+    )
+    return max(ends, default=0)
 
 
 @dataclass(frozen=True)
@@ -75,7 +87,9 @@ class Compiler:
             except (subprocess.TimeoutExpired, OSError) as error:
                 return Plan(failure=f"{self} did not finish ({type(error).__name__})")
             # The wheel lacks the last stage, so its exit status is 1 even when planning succeeded.
-            if done.returncode == 0 or Path(folder, "module.hivm.opt.mlir").exists():
+            if (planned := Path(folder, "module.hivm.opt.mlir")).exists():
+                return Plan(unified_bytes=_highest_address(planned.read_text(errors="replace")))
+            if done.returncode == 0:
                 return Plan()
         log = (done.stdout + done.stderr).decode(errors="replace")
         # The compiler retries with less buffering; the last attempt is the one that counts.
@@ -114,6 +128,7 @@ class OnChipCheck:
     chip: Chip
     budget: float
     plans: dict[str, Plan | None] = field(default_factory=dict)
+    unified_bytes: dict[str, int] = field(default_factory=dict)  # the most, by kernel
     _largest_fitting: Counter[object] = field(default_factory=Counter)
     _overflowing: set[object] = field(default_factory=set)
 
@@ -123,7 +138,7 @@ class OnChipCheck:
         return self.plans[kernel.key]
 
     def _plan(self, kernel: Lowered) -> Plan | None:
-        key, size = _cache.digest("plan", kernel.key, self.compiler.version), _footprint(kernel)
+        key, size = _cache.digest("sized plan", kernel.key, self.compiler.version), _footprint(kernel)
         plan = _cache.read(key, Plan)
         if plan is None:
             largest = self._largest_fitting[kernel.location]
@@ -133,6 +148,8 @@ class OnChipCheck:
             start = time.monotonic()
             _cache.write(key, plan := self.compiler.plan(kernel, self.chip))
             self.budget -= time.monotonic() - start
+        if plan.unified_bytes:
+            self.unified_bytes[kernel.name] = max(plan.unified_bytes, self.unified_bytes.get(kernel.name, 0))
         if plan.buffer:
             self._overflowing.add(kernel.location)
         else:

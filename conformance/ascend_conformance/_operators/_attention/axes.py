@@ -14,7 +14,7 @@ from ascend_conformance._cases.values import FLOAT_DTYPE, as_tensor
 HEADS: list[Axis] = [
     FLOAT_DTYPE,
     Size("Hkv", "KV heads", usual=3, lowest=1),
-    Size("Hq", "query heads", usual=7, lowest=1, multiple_of="Hkv"),
+    Size("Hq", "query heads", usual=17, lowest=1, multiple_of="Hkv"),
     Size("D", "the head size of q and k", usual=256, lowest=1),
     Size("Dv", "the head size of v", usual=256, lowest=1, like="D"),
 ]
@@ -39,7 +39,7 @@ SCORING: list[Axis] = [
     optional("window", "whether keys are limited to a band", "given"),
     Size("left", "the keys that a window keeps before the diagonal", usual=129, **given("window")),
     Size("right", "the keys that it keeps after it", usual=33, **given("window")),
-    optional("softcap", "the limit of a score's size", ("30", "3"), odds=4),
+    optional("softcap", "the limit of a score's size", ("30", "3", "0.5"), odds=4),
 ]
 CAUSAL: list[Axis] = [
     Choice("causal", "whether keys past the diagonal are hidden", ["False", "True"], option="causal"),

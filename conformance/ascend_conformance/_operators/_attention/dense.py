@@ -28,6 +28,7 @@ from ascend_conformance._operators._attention.axes import (
     scoring_options,
     value_strides,
 )
+from ascend_conformance._operators._attention.edges import WINDOW, shared_edges
 from ascend_conformance._operators._attention.values import Array, qkv_values
 from ascend_references import attention_cost
 from ascend_references._torch.attention import dense_problem
@@ -161,7 +162,6 @@ INVALID: Mapping[str, Callable[[Arguments], Arguments]] = {
 
 _PLAIN = {"B": 2, "Hkv": 2, "Hq": 2, "Sq": 5, "Skv": 19, "D": 16}
 _CAUSAL = {"causal": "True"}
-_WINDOW = {"window": "given", "left": 17, "right": 2}
 _EDGES: list[dict[str, Any]] = [
     {"Sq": 16, "Skv": 16},
     {"B": 1, "Hkv": 1, "Hq": 1, "Sq": 1, "Skv": 1, "D": 1},
@@ -173,8 +173,8 @@ _EDGES: list[dict[str, Any]] = [
         for sq, skv in ((33, 70), (70, 33))
         for align in ("bottom_right", "top_left")
     ),
-    *({"Sq": 200, "Skv": 200, "B": 1, "values.q": aim, **_WINDOW} for aim in ("window_edge", "hidden_key")),
-    {"Sq": 3, "Skv": 600, "values.q": "window_edge", "law": "unused", **_WINDOW, **_CAUSAL},
+    *({"Sq": 200, "Skv": 200, "B": 1, "values.q": aim, **WINDOW} for aim in ("window_edge", "hidden_key")),
+    {"Sq": 3, "Skv": 600, "values.q": "window_edge", "law": "unused", **WINDOW, **_CAUSAL},
     {"Sq": 9, "Skv": 9, "window": "given", "left": 0, "right": 0},
     {"Sq": 9, "Skv": 9, "window": "given", "left": 2**31 - 1, "right": 2**31 - 1},
     *({"Skv": 150, "values.q": level, "dtype": "bfloat16"} for level in ("large", "negative", "rising")),
@@ -192,13 +192,22 @@ _EDGES: list[dict[str, Any]] = [
     *({empty: 0} for empty in ("B", "Sq", "Skv")),
     *({"B": 1, "Skv": 40, "D": width, "dtype": "float16"} for width in (192, 256)),
     {"B": 1, "D": 256},
-    *({"B": 3, "dtype": "float16", f"strides.{name}": "far"} for name in "qkv"),
+    *(
+        {"B": 3, "dtype": "float16", name: "normal" if name == "bias" else "random", f"strides.{name}": "far"}
+        for name in ("mask", "bias")
+    ),
+    *(
+        {"B": 3, "Hq": 6, "mask": "random", "bias": "normal", "mask_shape": shape, "bias_shape": shape}
+        for shape in ("B1QK", "1HQK")
+    ),
+    {"Sq": 70, "Skv": 150, "mask": "random", "bias": "normal", **WINDOW, **_CAUSAL},
     {"B": 257, "Hkv": 1, "Hq": 256, "Sq": 1, "Skv": 1, "D": 2, "dtype": "float16"},
 ]
 
 
-def dense_edges(*further: Mapping[str, Any]) -> Sequence[Mapping[str, Any]]:
-    return [{**_PLAIN, **edge} for edge in (*_EDGES, *further)]
+def dense_edges(*further: Mapping[str, Any], **options: str) -> Sequence[Mapping[str, Any]]:
+    shared = shared_edges(lambda queries, keys: {"Sq": queries, "Skv": keys}, "qkv", **options)
+    return [{**_PLAIN, **edge} for edge in (*_EDGES, *further, *shared)]
 
 
 _PREFILL: dict[str, Any] = {"B": 1, **_CAUSAL}

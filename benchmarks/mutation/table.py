@@ -1,0 +1,45 @@
+"""Prints kills by family, and each survivor with its reason from survivors.toml."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import msgspec
+from mutants import Mutant
+
+
+class Reason(msgspec.Struct, forbid_unknown_fields=True):
+    mutants: list[str]
+    equivalent: bool  # no valid input can tell it from the original, by the argument in `why`
+    why: str
+
+
+def reasons() -> dict[str, Reason]:
+    stored = msgspec.toml.decode(Path(__file__).with_name("survivors.toml").read_bytes(), type=dict[str, list[Reason]])
+    return {name: reason for reason in stored.get("survivors", []) for name in reason.mutants}
+
+
+def _kills(mutants: Sequence[Mutant], outcomes: Mapping[str, str]) -> str:
+    if not mutants or any(mutant.name not in outcomes for mutant in mutants):
+        return "not run"
+    killed = sum(outcomes[mutant.name].startswith("killed") for mutant in mutants)
+    return f"{killed} ({killed / len(mutants):.1%})"
+
+
+def print_table(mutants: Sequence[Mutant], seed: int, suite: Mapping[str, str], baseline: Mapping[str, str]) -> None:
+    known = reasons()
+    for half in sorted({mutant.half(seed) for mutant in mutants}, reverse=True):
+        own = [mutant for mutant in mutants if mutant.half(seed) == half]
+        valid = [mutant for mutant in own if suite.get(mutant.name) != "invalid"]
+        survivors = [mutant for mutant in valid if suite.get(mutant.name, "").startswith("survived")]
+        equivalent = [mutant for mutant in survivors if mutant.name in known and known[mutant.name].equivalent]
+        real = [mutant for mutant in valid if mutant not in equivalent]
+        print(f"\nThe {half} half: {len(own)} mutants, less {len(own) - len(valid)} that do not compile", end="")
+        print(f" and {len(equivalent)} that are equivalent\n{'':22}{'mutants':>8}{'suite':>15}{'baseline':>15}")
+        for family in [*sorted({mutant.family for mutant in real}), "all"]:
+            group = [mutant for mutant in real if family in ("all", mutant.family)]
+            print(f"{family:22}{len(group):8}{_kills(group, suite):>15}{_kills(group, baseline):>15}")
+        for mutant in survivors:
+            label = "equivalent" if mutant in equivalent else "SURVIVED"
+            print(f"{label} {mutant}\n    {known[mutant.name].why if mutant.name in known else suite[mutant.name]}")
+            if mutant in equivalent and baseline.get(mutant.name, "").startswith("killed"):
+                print(f"    but the baseline {baseline[mutant.name]}")

@@ -1,0 +1,69 @@
+"""Stores the tensors of a case's calls and of their expected results, for a standalone script."""
+
+import pprint
+from collections.abc import Collection
+from typing import Any
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from ascend_conformance._cases.case import Arguments, Case
+from ascend_conformance._cases.values import Sparse
+from ascend_conformance._child.placement import Placed, PlacedView, place_buffer, place_inputs
+from ascend_conformance._child.protocol import Packed
+from ascend_conformance._judging.expected import Bounded, Expected, Satisfying
+from ascend_conformance._operator import Operator
+
+_MAX_BYTES = 64 << 20
+
+
+def _pack_argument(placed: Placed, values: object, tensors: dict[str, Tensor]) -> dict[str, Any]:
+    host, name = placed.host, placed.name
+    if isinstance(placed, PlacedView):
+        return {"first_columns_of": placed.base.name, "shape": list(host.shape)}
+    if isinstance(values, Sparse):
+        tensors[f"{name}.rows"], tensors[name] = values.rows, host[values.rows]
+    else:
+        tensors[name] = host
+    return {"shape": list(host.shape), "strides": list(host.stride()), "offset": host.storage_offset()}
+
+
+def _pack_result(expected: Expected, tensors: dict[str, Tensor]) -> dict[str, Any]:
+    name = f"expected.{expected.name}"
+    tensors[name] = expected.value
+    if isinstance(expected, Bounded):
+        for level in ("tight", "loose"):
+            tensors[f"{name}.{level}"] = getattr(expected, level).masked_fill(
+                expected.value < expected.floor, torch.inf
+            )
+    rule = "any" if isinstance(expected, Satisfying) else "near" if isinstance(expected, Bounded) else "exact"
+    return {"name": expected.name, "dtype": str(expected.dtype), "rule": rule, "optional": expected.optional}
+
+
+def pack(operator: Operator, offered: Collection[str], case: Case) -> Packed | None:
+    """None if the tensors are too large to attach to a bug report."""
+    pending, calls, stored = [operator.arguments(case)], list[dict[str, Any]](), dict[str, Tensor]()
+    for arguments in pending:
+        placed, tensors = place_inputs(arguments, case.axes), dict[str, Tensor]()
+        on_host: Arguments = arguments | {each.name: each.host for each in placed}
+        expected = () if case.invalid else operator.expect(**on_host)
+        if expected and case.axes.get("out") == "given":
+            placed.append(place_buffer(expected[0], case.axes))
+        if expected and not calls and (further := operator.law_and_variant(case, on_host)):
+            pending += further[1].calls
+        layouts = {each.name: _pack_argument(each, arguments.get(each.name), tensors) for each in placed}
+        names = [*operator.positional, *offered]
+        calls.append(
+            {
+                "positional": operator.positional,
+                "values": {name: arguments.get(name) for name in names if name not in layouts},
+                "tensors": {name: layout for name, layout in layouts.items() if name in names},
+                "results": [_pack_result(each, tensors) for each in expected],
+            }
+        )
+        stored |= {f"{len(calls)}.{name}": tensor for name, tensor in tensors.items()}
+    if sum(tensor.numel() * tensor.element_size() for tensor in stored.values()) > _MAX_BYTES:
+        return None
+    dense = {name: tensor.clone(memory_format=torch.contiguous_format) for name, tensor in stored.items()}
+    return Packed(pprint.pformat(calls, width=120, sort_dicts=False, compact=True), safetensors.torch.save(dense))

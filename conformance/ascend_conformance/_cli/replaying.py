@@ -1,0 +1,108 @@
+"""The `replay` command."""
+
+import bdb
+import contextlib
+import faulthandler
+import pdb
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+import msgspec
+
+from ascend_conformance._cases.case import Arguments, Case, read_case
+from ascend_conformance._cases.space import Space
+from ascend_conformance._checking.check import setup_of, space_of
+from ascend_conformance._child.session import start
+from ascend_conformance._child.tracebacks import users_frames
+from ascend_conformance._child.trial import Call
+from ascend_conformance._cli import running, terminal
+from ascend_conformance._config.project import find_project
+from ascend_conformance._errors import BrokenDevice, NotRunnable, Unjudged, UsageError
+from ascend_conformance._operators import OPERATORS
+from ascend_conformance._plan import Job, Plan, Settings
+from ascend_conformance._planning import make_jobs, make_settings
+from ascend_conformance._pytest.front import Workers
+from ascend_conformance._records.recorder import Recorder
+from ascend_sim import SetupError
+
+
+def _require_valid(case: Case, path: Path) -> None:
+    space = Space.of(OPERATORS[case.operator])
+    if case not in space:
+        try:
+            valid = (space.changed(case, {}) or case).axes
+        except ValueError:
+            valid = {}
+        wrong = sorted(name for name in valid.keys() | case.axes.keys() if valid.get(name) != case.axes.get(name))
+        raise UsageError(f"{path} is not a valid case of {case.operator}: check {', '.join(wrong) or 'its sizes'}")
+
+
+def _jobs(path: Path, operator: str | None, implementations: Sequence[str]) -> list[Job]:
+    """The case names its operator, but never says what to import."""
+    case, project = read_case(path), find_project(Path())
+    if operator is None and case.operator not in {*OPERATORS, *(job.operator for job in project.jobs)}:
+        raise UsageError(f"{path} is a case of {case.operator!r}; say where that is declared: --operator FILE.py:NAME")
+    jobs = make_jobs([operator or case.operator], implementations, (), project, "sim")
+    if jobs[0].operator != case.operator:
+        raise UsageError(f"{path} is a case of {case.operator}, not of {jobs[0].operator}")
+    if jobs[0].declaration is None:
+        _require_valid(case, path)
+    return list({job.implementation: msgspec.structs.replace(job, only=[], case=case) for job in jobs}.values())
+
+
+def _look(arguments: Arguments, expected: dict[str, Any], returned: object) -> None:
+    pdb.set_trace(header="The call has returned. Here are `arguments`, `returned`, and `expected` by name.")
+    return  # the debugger stops on this line, and so in this frame
+
+
+def _debug(job: Job, settings: Settings) -> int:
+    """In this process, so that the debugger and any `breakpoint()` have the terminal."""
+    assert job.case is not None
+    faulthandler.enable()
+    calls: list[tuple[Arguments, Call]] = []
+    try:
+        trial, loaded = start(setup_of(job, settings), lambda activity: None)
+        space_of(job, loaded)
+        outcome = replace(trial, on_call=lambda *call: calls.append(call)).run(job.case)
+    except (SetupError, NotRunnable, BrokenDevice, Unjudged) as error:
+        raise UsageError(str(error)) from None
+    for symptom in outcome.symptoms:
+        terminal.tell(
+            f"{symptom.severity} {symptom.kind}{f' at {symptom.location}' * bool(symptom.location)}: {symptom.message}"
+        )
+    if not outcome.symptoms:
+        terminal.tell(outcome.reason or f"The case passes on {loaded.device}.")
+        return 2 if outcome.reason else 0
+    arguments, call = calls[-1]
+    traceback = None
+    for frame in reversed(users_frames(call.error) if call.error else []):
+        traceback = TracebackType(traceback, frame.tb_frame, frame.tb_lasti, frame.tb_lineno)
+    if traceback is not None:
+        pdb.post_mortem(traceback)
+    else:
+        inputs = {
+            n: x.cpu() if hasattr(x, "cpu") else x
+            for n, x in arguments.items()
+            if n in trial.operator.arguments(job.case)
+        }
+        expected = () if job.case.invalid else trial.operator.expect(**inputs)
+        with contextlib.suppress(bdb.BdbQuit):
+            _look(arguments, {each.name: each.value for each in expected}, call.returned)
+    return int(any(settings.fails_on(symptom.severity) for symptom in outcome.symptoms))
+
+
+def replay_command(
+    case: Path, operator: str | None, implementations: Sequence[str], debugs: bool, out: Path | None, **options: Any
+) -> int:
+    settings = make_settings(terminal.say, cases=1, **options)
+    jobs = _jobs(case, operator, implementations)
+    if debugs:
+        if len(jobs) != 1 or out:
+            raise UsageError("--pdb takes one --impl, and no --out")
+        return _debug(jobs[0], settings)
+    recorder = Recorder(out, {"replayed": str(case), "strict": settings.strict})
+    running.execute(Plan(settings, jobs), Workers({}), recorder)
+    return running.conclude(recorder, recorder.checks, None, implementations)

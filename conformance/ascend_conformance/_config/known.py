@@ -1,0 +1,60 @@
+"""The known-failure file."""
+
+import re
+from collections.abc import Collection
+from pathlib import Path
+from typing import NamedTuple
+
+from ascend_conformance._cases.domain import Domain, split_clauses
+from ascend_conformance._config.toml import Table, read_text
+from ascend_conformance._errors import UsageError, unknown
+from ascend_conformance._judging.symptom import KINDS
+from ascend_conformance._operators import OPERATORS, operator_name
+from ascend_conformance._plan import Job, Known, resolved
+
+FORMAT = 1
+
+
+class Entry(NamedTuple):
+    operator: str
+    implementations: set[str]  # resolved from the working folder, and from the file's
+    known: Known
+
+    def covers(self, job: Job) -> bool:
+        return self.operator == job.operator and resolved(job.implementation, Path()) in self.implementations
+
+
+def _entry(table: Table, place: str, own_operators: Collection[str]) -> Entry:
+    table.allow_only("operator", "implementation", "kind", "where", "line", "reason", "link")
+    operator, implementation, reason = (
+        table.get(key, str, is_required=True).strip() for key in ("operator", "implementation", "reason")
+    )
+    kinds = [kind.strip().lower().replace("_", "-") for kind in table.strings("kind", is_required=True)]
+    region, line = split_clauses(table.strings("where")), (table.get("line", str) or "").strip()
+    key = "operator"
+    try:
+        operator = operator if operator in own_operators else operator_name(operator)
+        key = "implementation"
+        implementations = {resolved(implementation, folder) for folder in (Path(), table.path.parent)}
+        key = "kind"
+        for kind in (kind for kind in kinds if kind not in KINDS):
+            raise unknown("kind", kind, KINDS)
+        key = "where"
+        if operator in OPERATORS:
+            Domain.of(OPERATORS[operator].axes, region)
+    except UsageError as error:
+        raise table.error(key, error) from None
+    return Entry(operator, implementations, Known(place, kinds, region, line, reason, table.get("link", str) or None))
+
+
+def read_known(path: Path, own_operators: Collection[str] = ()) -> list[Entry]:
+    file = Table(path, read_text(path))
+    if (version := file.get("format", int)) not in (None, FORMAT):
+        raise file.error("format", f"the file has format {version}, and this release reads format {FORMAT}: upgrade it")
+    file.allow_only("format", "known")
+    tables = file.tables("known")
+    headers = [n + 1 for n, line in enumerate(file.text.split("\n")) if re.match(r"\s*\[\[\s*known\s*\]\]", line, re.I)]
+    places = [
+        f"{path}:{headers[n]}" if len(headers) == len(tables) else f"{path} entry {n + 1}" for n in range(len(tables))
+    ]
+    return [_entry(table, place, own_operators) for table, place in zip(tables, places)]

@@ -1,0 +1,67 @@
+"""What is expected of a declared operator's results. docs/tolerances.md derives the bounds."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ascend_conformance._errors import Unjudged
+from ascend_conformance._judging.expected import Bounded, Exact, Expected, roundoff, underflow
+from ascend_conformance._judging.results import as_results
+from ascend_conformance._own.declaration import Declared
+from ascend_conformance._own.shadows import Shadows
+
+_NO_LIMIT = 1e300
+
+
+def _results(returned: object) -> list[Tensor]:
+    results = as_results(returned)
+    if not results or not all(isinstance(result, Tensor) for result in results):
+        raise Unjudged("undecided", "the reference must return a tensor, or a tuple of tensors")
+    return results
+
+
+def _expected(name: str, plain: Tensor, value: Tensor, tight: Tensor, loose: Tensor) -> Expected:
+    dtype, size = plain.dtype, value.abs().nan_to_num(posinf=0)
+    if not (tight.any() or loose.any()):
+        return Exact(name, plain)
+    is_float = dtype.is_floating_point
+    if (
+        value.isnan().any()
+        or not tight.isfinite().all()
+        or (is_float and (size + tight > torch.finfo(dtype).max).any())
+    ):
+        raise Unjudged("declined", "the reference is not finite, or depends on a tie or a rounding")
+    rounding = roundoff(dtype) * size + underflow(dtype) if is_float else 0
+    tight, loose = ((1 + is_float) * (radius + rounding) for radius in (tight, loose.maximum(tight)))
+    loose = loose.nan_to_num(_NO_LIMIT, _NO_LIMIT)
+    return Bounded(name, value, dtype, tight, loose, benchmark=plain if is_float else None)
+
+
+def _with_their_bound(declared: Declared, arguments: dict[str, Any]) -> tuple[list[Tensor], list[Any]]:
+    assert declared.bound is not None
+    wide = {n: x.double() if isinstance(x, Tensor) and x.is_floating_point() else x for n, x in arguments.items()}
+    plain, values = (_results(declared.reference(**given)) for given in (arguments, wide))
+    radii = [torch.as_tensor(bound).double() / 2 for bound in as_results(declared.bound(**wide))]
+    return plain, [
+        (value.double(), *[radius.expand(value.shape)] * 2) for value, radius in zip(values, radii, strict=True)
+    ]
+
+
+def expect(declared: Declared, /, **arguments: Any) -> list[Expected]:
+    # Copies, since the reference may work in place.
+    arguments = {
+        n: x.clone(memory_format=torch.contiguous_format) if isinstance(x, Tensor) else x for n, x in arguments.items()
+    }
+    try:
+        if declared.bound is not None:
+            plain, shadows = _with_their_bound(declared, arguments)
+        else:
+            floats = [x.dtype for x in arguments.values() if isinstance(x, Tensor) and x.is_floating_point()]
+            with Shadows(max(floats, key=roundoff, default=torch.float32)) as mode:
+                plain = _results(declared.reference(**arguments))
+            shadows = [mode.of(result) for result in plain]
+    except NotImplementedError as error:
+        raise Unjudged("declined", f"by the reference: {error}") from None
+    names = ["out"] if len(plain) == 1 else [f"result{number + 1}" for number in range(len(plain))]
+    return [_expected(name, result, *shadow) for name, result, shadow in zip(names, plain, shadows)]

@@ -1,0 +1,99 @@
+"""Turns what a user asks for into settings and jobs."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from ascend_conformance._cases.domain import Domain, axes_named, split_clauses
+from ascend_conformance._config.known import read_known
+from ascend_conformance._config.project import Project
+from ascend_conformance._environment import sign_of_cann
+from ascend_conformance._errors import UsageError
+from ascend_conformance._operators import OPERATORS, operator_name
+from ascend_conformance._options import PROFILES
+from ascend_conformance._plan import Job, Settings, own_kernel, resolved, split_implementation
+from ascend_conformance._records.kept import kept_cases
+from ascend_sim import SetupError
+from ascend_sim._chips import find_chip
+from ascend_sim._frontend.installation import find_installation
+
+
+def make_settings(
+    say: Callable[[str], None], target: str, soc: str, profile: str = "quick", cases: int | None = None, **others: Any
+) -> Settings:
+    try:
+        find_installation()
+        soc = find_chip(soc).name
+    except (SetupError, ValueError) as error:
+        raise UsageError(str(error)) from None
+    if target == "auto":
+        target = "npu" if (sign := sign_of_cann()) else "sim"
+        if sign:
+            say(f"{sign}, so the target is npu")
+    return Settings(target=target, soc=soc, profile=profile, cases=cases or PROFILES[profile].cases, **others)
+
+
+def _named(text: str, project: Project) -> tuple[str, str | None]:
+    """An operator's name, and where it is declared if it is not built in."""
+    if ":" in text:
+        split_implementation(text)
+        return operator_name(text), text
+    return next(((text, job.declaration) for job in project.jobs if job.operator == text), None) or (
+        operator_name(text),
+        None,
+    )
+
+
+def _jobs_for(text: str, implementations: Sequence[str], project: Project, target: str) -> list[Job]:
+    name, declaration = _named(text, project)
+    listed = [job for job in project.jobs if job.operator == name]
+    if implementations:
+        jobs = []
+        for given in implementations:
+            split_implementation(given)
+            alike = [job.only for job in listed if resolved(job.implementation, Path()) == resolved(given, Path())]
+            jobs += [Job(name, given, only, declaration) for only in alike or [[]]]
+        return jobs
+    if not listed and (project.jobs or declaration):
+        where = f"{project.path} lists no" if project.jobs else "there is no"
+        raise UsageError(f"{where} implementation of {name}: name one with --impl")
+    adapters = [] if listed or target != "npu" else [f"ascend_kernels.npu:{each}" for each in OPERATORS[name].on_npu]
+    return listed or [Job(name, implementation) for implementation in (own_kernel(name), *adapters)]
+
+
+def _restricted(jobs: list[Job], clause: str) -> list[Job]:
+    """A clause applies to the operators that have its axis. Only its child knows those of a user's operator."""
+    axis = clause.partition("=")[0]
+    having = [job for job in jobs if job.declaration or axes_named(axis, OPERATORS[job.operator].axes)] or jobs
+    for job in (job for job in having if not job.declaration):
+        try:
+            Domain.of(OPERATORS[job.operator].axes, [*job.only, clause])
+        except UsageError as error:
+            raise UsageError(f"--only, for {job.operator}: {error}") from None
+    return [replace(job, only=[*job.only, clause]) if job in having else job for job in jobs]
+
+
+def make_jobs(
+    operators: Sequence[str], implementations: Sequence[str], only: Sequence[str], project: Project, target: str
+) -> list[Job]:
+    """With no implementations: those that the project lists, or else this package's own kernels."""
+    if implementations and len({_named(text, project) for text in operators}) != 1:
+        raise UsageError(f"--impl needs exactly one operator, from: {', '.join(OPERATORS)}")
+    chosen = operators or list(dict.fromkeys(job.operator for job in project.jobs)) or list(OPERATORS)
+    jobs = [job for text in chosen for job in _jobs_for(text, implementations, project, target)]
+    for clause in split_clauses(only):
+        jobs = _restricted(jobs, clause)
+    return list({job.identity: job for job in jobs}.values())
+
+
+def with_known(jobs: Sequence[Job], path: Path | None, project: Project) -> list[Job]:
+    path = path or project.known
+    entries = read_known(path, {job.operator for job in (*jobs, *project.jobs)}) if path else []
+    return [replace(job, known=[entry.known for entry in entries if entry.covers(job)]) for job in jobs]
+
+
+def with_kept(jobs: Sequence[Job], out: Path, warn: Callable[[str], None]) -> list[Job]:
+    kept = {operator: kept_cases(out, operator, warn) for operator in {job.operator for job in jobs}}
+    return [replace(job, kept=kept[job.operator]) for job in jobs]

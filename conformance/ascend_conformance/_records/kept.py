@@ -1,0 +1,49 @@
+"""The folder `cases`: each finding's case and script. Later runs try those cases first."""
+
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from ascend_conformance._cases.case import Case, read_case
+from ascend_conformance._errors import UsageError
+from ascend_reports import Check, Finding
+from ascend_reports._folder import as_json, replace_file
+
+_MOST_TRIED = 100
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+def _stem(operator: str) -> str:
+    return re.sub(r"\W", "_", operator)[:100]
+
+
+def case_path(out: Path, check: Check, finding: Finding) -> Path:
+    return out / "cases" / f"{_stem(check.operator)}-{_digest(finding.case)[:10]}.json"
+
+
+def script_path(out: Path, check: Check, finding: Finding) -> Path:
+    case, own = case_path(out, check, finding), _digest(check.implementation, check.target, finding.kind)
+    return case.with_name(f"{case.stem}-{own[:4]}.py")
+
+
+def store_case(out: Path, check: Check, finding: Finding) -> Path:
+    path = case_path(out, check, finding)
+    path.parent.mkdir(exist_ok=True)
+    replace_file(path, as_json(finding.case))
+    return path
+
+
+def kept_cases(out: Path, operator: str, warn: Callable[[str], None]) -> list[Case]:
+    """The newest of the operator's, in the order of their names."""
+    paths = [path for path in (out / "cases").glob(f"{_stem(operator)}-*.json") if path.is_file()]
+    cases = []
+    for path in sorted(sorted(paths, key=lambda path: path.stat().st_mtime)[-_MOST_TRIED:]):
+        try:
+            cases.append(read_case(path))
+        except UsageError as error:
+            warn(f"warning: {error}")
+    return cases
