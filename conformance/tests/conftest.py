@@ -1,17 +1,23 @@
 import json
 import linecache
+import shutil
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 from msgspec.structs import replace
 
 from ascend_conformance._checking.check import run_check
 from ascend_conformance._checking.processes import ForkServer
+from ascend_conformance._cli import main
 from ascend_conformance._plan import Job, Settings
 
 IMPLEMENTATIONS = Path(__file__).with_name("implementations")
+COMMAND = [sys.executable, "-m", "ascend_conformance"]
 
 
 @pytest.fixture(scope="session")
@@ -42,11 +48,54 @@ def source_at():
 def command(tmp_path):
     """Runs the command in an empty folder. The result also has the `checks` that were written."""
 
-    def run(*arguments):
-        line = [sys.executable, "-m", "ascend_conformance", *map(str, arguments)]
-        done = subprocess.run(line, cwd=tmp_path, capture_output=True, text=True)
+    def run(*arguments, typed=""):
+        done = subprocess.run(
+            [*COMMAND, *map(str, arguments)], cwd=tmp_path, input=typed, capture_output=True, text=True
+        )
         results = tmp_path / "conformance-report/results.json"
         done.checks = json.loads(results.read_text())["checks"] if results.exists() else None
         return done
 
     return run
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Starts the command in an empty folder, and ends it after the test."""
+    started = []
+
+    def run(*arguments):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        started.append(subprocess.Popen([*COMMAND, *map(str, arguments)], cwd=tmp_path, text=True, **pipes))
+        return started[-1]
+
+    yield run
+    for process in started:
+        process.kill()
+        process.communicate()
+
+
+@pytest.fixture
+def wait_for():
+    def wait(condition):
+        for _ in range(1200):
+            if found := condition():
+                return found
+            time.sleep(0.1)
+        pytest.fail("it never happened")
+
+    return wait
+
+
+@pytest.fixture
+def invoke(tmp_path, monkeypatch):
+    """Runs the command in this process, which is quick. Only for commands that end before any check starts."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+@pytest.fixture
+def daily(tmp_path):
+    """Copies implementations/daily.py into the command's folder."""
+    return Path(shutil.copy(IMPLEMENTATIONS / "daily.py", tmp_path))

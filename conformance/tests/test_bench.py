@@ -44,6 +44,6 @@ def test_a_time_becomes_throughput(name, axes, operations, moved):
 
 
 @pytest.mark.parametrize(("operator", "reason"), [("attention", "simulated time"), ("gather", "no cost model")])
-def test_it_refuses(command, operator, reason):
-    done = command("bench", operator, "--target", "sim")
-    assert (done.returncode, done.stdout, reason in done.stderr) == (2, "", True)
+def test_it_refuses(invoke, operator, reason):
+    done = invoke("bench", operator, "--target", "sim")
+    assert (done.exit_code, done.stdout, reason in done.stderr) == (2, "", True)

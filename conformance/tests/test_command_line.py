@@ -38,26 +38,38 @@ def test_own_kernels_are_the_default(command):
     [
         ("run gathr", "did you mean gather?"),
         ("run gather --impl missing.py:f", "there is no file missing.py"),
-        ("run gather --impl broken.py:f", "No module named 'absent' at "),
         ("run --impl broken.py:f", "exactly one operator"),
         ("run gather --only N=3", "unknown axis 'N'"),
         ("run gather --out broken.py/report", "cannot write reports"),
-        ("run gather --target npu", "no usable npu device"),
+        ("run gather --shard 2/2", "shard 2/2 is empty"),
+        ("run gather --tx somewhere", "is not a gateway"),
+        ("run broken.py:mine", "name one with --impl"),
+        ("run gather --known absent.toml", "cannot read absent.toml"),
         ("replay broken.py", "not a readable case"),
+        ("report broken.py", "not a readable results file"),
+        ("diff absent.json broken.py", "not a readable results file"),
     ],
 )
-def test_bad_usage_gets_one_message_and_exit_code_2(command, tmp_path, arguments, message):
+def test_bad_usage_gets_one_message_and_exit_code_2(invoke, tmp_path, arguments, message):
     (tmp_path / "broken.py").write_text("import absent")
-    done = command(*arguments.split())
-    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    done = invoke(*arguments.split())
+    assert (done.exit_code, done.stderr.count("\n")) == (2, 1)
     assert message in done.stderr
+
+
+def test_so_does_a_failed_import(command, tmp_path):
+    (tmp_path / "broken.py").write_text("import absent")
+    done = command("run", "gather", "--impl", "broken.py:f")
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert "No module named 'absent' at " in done.stderr
 
 
 def test_a_broken_cann_is_an_error_not_a_simulation(command, monkeypatch):
     monkeypatch.setenv("ASCEND_HOME_PATH", "/nowhere")
     done = command("run", "gather")
     assert (done.returncode, done.checks[0]["target"], done.checks[0]["verdict"]) == (2, "npu", "not_run")
+    assert "no usable npu device" in done.stderr
 
 
-def test_list_shows_the_axes(command):
-    assert "strides.indices" in command("list", "gather").stdout
+def test_list_shows_the_axes(invoke):
+    assert "strides.indices" in invoke("list", "gather").stdout

@@ -22,5 +22,5 @@ def test_every_specialisation_fits_the_chip(check, operator):
     only = ["dtype=float32", "B=0..3", "Hq=1..8"] * (operator in (*_SHARING_A_KERNEL, "attention_backward"))
     result = check(operator, f"ascend_kernels:{operator}", only, cases=40, profile="ci", strict=True)
     assert (result.verdict, result.not_checked) == ("pass", [])
-    planned, _, total = result.notes[-1].split()[-4:-1]
-    assert planned == total != "0"
+    assert set(result.specialisations.values()) == {True}
+    assert 0 < max(result.on_chip_bytes.values()) <= result.on_chip_limit

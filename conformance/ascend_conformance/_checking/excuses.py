@@ -2,6 +2,7 @@
 
 import json
 import linecache
+import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -91,7 +92,7 @@ def entry_for(job: Job, space: Space, fault: Fault) -> str:
         "kind": kinds[0] if len(kinds) == 1 else kinds,
         "where": "" if fault.case.invalid else " ".join(_region(space, fault)),
         **({"line": line} if (line := _line_of(fault.symptom)) else {}),
-        "reason": printable(fault.symptom.message[:80]),
+        "reason": textwrap.shorten(printable(fault.symptom.message), 100, placeholder=" …"),
         "link": "",
     }
     # JSON's strings are TOML's too.

@@ -40,6 +40,12 @@ def awkwardness(space: Space, case: Case) -> tuple[bool, int]:
     return any(value in (0, *FAR) for value in case.axes.values()), space.operator.cost(case.axes)
 
 
+def _is_far_smaller(case: Case, other: Case) -> bool:
+    """Along a size of which the other has at least a small tile."""
+    sizes = ((case.axes.get(name), size) for name, size in other.axes.items() if isinstance(size, int) and size >= 16)
+    return any(isinstance(own, int) and 4 * own <= size for own, size in sizes)
+
+
 def as_seen(space: Space, seen: Mapping[Case, Symptom]) -> Fault:
     """One symptom's fault, not shrunk."""
     case = min(seen, key=lambda case: awkwardness(space, case))
@@ -106,13 +112,23 @@ class Triage:
             elif case.axes.get(name) in axis.family_of(value):
                 yield name, axis.simplest
 
+    def _fit(self, case: Case, fault: Fault) -> tuple[bool, bool, bool]:
+        return any(self._shared(case, fault)), not _is_far_smaller(case, fault.case), not self._trigger(fault.case)
+
+    def _explains(self, fault: Fault, other: Fault) -> bool:
+        """Whether the other's case has all that this fault needs. Sizes count only against another trigger."""
+        needs, has = self._trigger(fault.case), self._trigger(other.case)
+        is_too_small = len(has) > len(needs) and _is_far_smaller(other.case, fault.case)
+        return sum(1 for _ in self._shared(other.case, fault)) == len(needs) and not is_too_small
+
     def _split(self, key: SymptomKey, cases: list[Case]) -> list[Fault]:
         """A case that still shows the symptom without the known triggers has another fault."""
         cases.sort(key=lambda case: awkwardness(self._space, case))
         faults, looks = [self._shrunk(cases[0], key)], 0 if key[0] == "crash" else _SECOND_LOOKS
         for case in cases:
-            owner = next((fault for fault in faults if any(self._shared(case, fault))), faults[0])
-            if looks and not owner.is_located and owner.symptom.severity == "error" and self._trigger(faults[0].case):
+            owner = max(faults, key=lambda fault: self._fit(case, fault))
+            may_be_another = self._trigger(faults[0].case) or _is_far_smaller(case, owner.case)
+            if looks and not owner.is_located and owner.symptom.severity == "error" and may_be_another:
                 cleaned = self._space.changed(
                     case, dict(part for fault in faults for part in self._shared(case, fault))
                 )
@@ -141,11 +157,10 @@ class Triage:
 
     def _add(self, faults: list[Fault], new: Fault) -> Fault:
         """Of two triggers for one symptom, where one is a part of the other, the rest was incidental."""
-        needs = len(self._trigger(new.case))
         for old in list(faults):
-            if sum(1 for _ in self._shared(new.case, old)) == len(self._trigger(old.case)):
+            if self._explains(old, new):
                 return old
-            if sum(1 for _ in self._shared(old.case, new)) == needs:
+            if self._explains(new, old):
                 new.cases |= old.cases
                 faults.remove(old)
         faults.append(new)

@@ -51,6 +51,9 @@ class Shadows(TorchDispatchMode):
         leaves, structure = tree_flatten((args, kwargs))
         tensors = [leaf for leaf in leaves if isinstance(leaf, Tensor)]
         is_random = torch.Tag.nondeterministic_seeded in func.tags and "attention" not in name
+        # Some of these, such as `to` and `reshape`, only may give a view.
+        if torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), "CompositeImplicitAutograd"):
+            return self._decomposed(func, func, "", args, kwargs)
         is_view = (func.is_view and func._overloadname != "dtype") or name.startswith(("_unsafe_view", "unsafe_split"))
         if is_view or torch.Tag.inplace_view in func.tags or (not is_random and (name in _NEW or not tensors)):
             return func(*args, **kwargs)
@@ -84,9 +87,11 @@ class Shadows(TorchDispatchMode):
     def _decomposed(self, func: Any, functional: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
         if name == "_local_scalar_dense" and not self.of(args[0])[1:].any():
             return func(*args)
-        steps: Callable[..., Any] | None = COMPOSITES.get(name) or _torch_decompositions().get(func)
+        steps: Callable[..., Any] = (
+            COMPOSITES.get(name) or (_torch_decompositions().get(func) if name else None) or func.decompose
+        )
         with self:
-            result = steps(*args, **kwargs) if steps else NotImplemented
+            result = steps(*args, **kwargs)
             if result is not NotImplemented:
                 return result if functional is func else args[0].copy_(result)
         raise Unjudged("undecided", f"no error bound is known for {func}: use simpler steps, or give `bound`")

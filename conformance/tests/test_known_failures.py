@@ -1,0 +1,100 @@
+from pathlib import Path
+
+import pytest
+
+from ascend_conformance._config.known import read_known
+from ascend_conformance._errors import UsageError
+from ascend_conformance._plan import Job, Known
+from ascend_reports._describe import facts_of
+
+ENTRY = """[[known]]
+operator = "softmax_lse"
+implementation = "daily.py:past_a_tile"
+kind = "wrong-value"
+where = "N=129.."
+reason = "the second tile is lost"
+link = "https://example.org/1"
+"""
+
+
+def known(kind, *region, line=""):
+    return [Known("known.toml:1", [kind], list(region), line, "a reason", None)]
+
+
+@pytest.mark.parametrize(
+    ("operator", "implementation"),
+    [("softmax_lse", "daily.py:past_a_tile_or_in_float16"), ("softmax_lse", "daily.py:raising")],
+)
+def test_the_printed_entries_excuse_their_findings(check, tmp_path, operator, implementation):
+    findings = check(operator, implementation).findings
+    (tmp_path / "known.toml").write_text("\n".join(finding.known_entry for finding in findings), encoding="utf-8")
+    entries = [entry.known for entry in read_known(tmp_path / "known.toml")]
+    assert all(entry.region for entry in entries)
+    assert check(operator, implementation, known=entries).verdict == "known"
+
+
+def test_only_its_region_is_excused_and_shrinking_stays_outside_it(check):
+    result = check("softmax_lse", "daily.py:past_a_tile", known=known("wrong-value", "N=..199"))
+    assert result.verdict == "fail"
+    assert [finding.known for finding in result.findings] == [None, "a reason"]
+    assert result.findings[0].case["axes"]["N"] == 200
+
+
+@pytest.mark.parametrize("entry", [known("wrong-value"), known("exception", line="another line")])
+def test_only_its_kind_and_its_line_are_excused(check, entry):
+    assert check("softmax_lse", "daily.py:raising", known=entry).verdict == "fail"
+
+
+def test_an_entry_is_tried_where_no_case_would_go_and_reported_once_it_passes(check):
+    entry = known("wrong-value", "N=777")
+    assert check("softmax_lse", "daily.py:at_one_size", known=entry, cases=1).verdict == "known"
+    mended = check("softmax_lse", "daily.py:right", known=entry, cases=1)
+    assert mended.verdict == "pass"
+    assert "known.toml:1 no longer fails" in dict(facts_of(mended))["known failure"]
+
+
+def test_a_known_crash_leaves_the_rest_checked(check):
+    result = check("softmax_lse", "daily.py:crashing", known=known("crash", "N=9.."), cases=20)
+    assert (result.verdict, result.cases >= 20) == ("known", True)
+
+
+def test_from_the_command_line(command, daily, tmp_path):
+    text = ENTRY.replace("daily", "../daily").replace("kind", "Kind").replace("softmax", "Softmax")
+    (tmp_path / "my files").mkdir()
+    (tmp_path / "my files/known.toml").write_text(text, encoding="utf-8-sig", newline="\r\n")
+    done = command(
+        "run", "softmax_lse", "--impl", "daily.py:past_a_tile", "--cases", 9, "--known", "my files/known.toml"
+    )
+    assert (done.returncode, done.checks[0]["verdict"]) == (0, "known")
+    assert "the second tile is lost https://example.org/1" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("reason", "reson", ":14: unknown key 'reson'; did you mean reason?"),
+        ("implementation", "impl", ":11: unknown key 'impl'; did you mean implementation?"),
+        ("wrong-value", "wrong-valu", ":12: unknown kind 'wrong-valu'; did you mean wrong-value?"),
+        ("softmax_lse", "softmax", ":10: unknown operator 'softmax'; did you mean softmax_lse?"),
+        ("N=129", "Q=129", ":13: unknown axis 'Q'"),
+        ('"N=129.."', "129", ":13: where must be a string or a list"),
+        ("the second tile is lost", " ", ":14: reason may not be empty"),
+        ('kind = "wrong-value"', "", ":10: this entry needs `kind`"),
+        ("[[known]]", "[[knwon]]", ":9: unknown key 'knwon'; did you mean known?"),
+        ('"N=129.."', "N=129..", "not valid TOML.*line 13"),
+    ],
+)
+def test_a_bad_entry_gets_its_line(tmp_path, old, new, message):
+    (tmp_path / "known.toml").write_text(f"{ENTRY}# {new} = a comment\n{ENTRY.replace(old, new)}")
+    with pytest.raises(UsageError, match=message.replace("?", r"\?")):
+        read_known(tmp_path / "known.toml")
+
+
+def test_its_format_is_checked(tmp_path):
+    (path := tmp_path / "known.toml").write_text(f"format = 1\n{ENTRY}")
+    (entry,) = read_known(path)
+    assert entry.covers(Job("softmax_lse", f"{Path('daily.py').absolute()}:past_a_tile"))
+    assert not entry.covers(Job("softmax_lse", "daily.py:right"))
+    path.write_text("format = 2\nnew_key = 1")
+    with pytest.raises(UsageError, match="upgrade"):
+        read_known(path)

@@ -1,0 +1,77 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from ascend_conformance import Input, operator
+
+EXAMPLE = Path(__file__).parents[2] / "examples/own_operator"
+OWN = "own_operators.py:"
+
+
+@pytest.mark.parametrize(
+    ("name", "correct", "faulty"),
+    [
+        ("rope", "by_complex", ["backwards"]),
+        ("layer_norm", "in_steps", ["without_the_last", "summed_in_half"]),
+        ("swiglu", "in_fp32", ["with_gelu"]),
+        ("causal_softmax", "in_steps", ["one_too_far"]),
+        ("quantise", "by_reciprocal", ["truncating"]),
+        ("embed", "by_selecting", ["through_half"]),
+    ],
+)
+def test_the_derived_bound_tells_right_from_wrong(check, name, correct, faulty):
+    result = check(OWN + name, f"{OWN}{name}_{correct}", strict=True)
+    assert (result.verdict, result.findings) == ("pass", [])
+    assert check(OWN + name, OWN + name).verdict == "pass"
+    for fault in faulty:
+        assert check(OWN + name, f"{OWN}{name}_{fault}", exit_first=True).findings[0].severity == "error"
+
+
+def test_a_step_with_no_rule_is_never_a_pass_unless_a_bound_is_given(check):
+    result = check(OWN + "spectrum", OWN + "spectrum")
+    assert (result.verdict, "no error bound is known for aten._fft" in result.reason) == ("inconclusive", True)
+    assert check(OWN + "bounded_spectrum", OWN + "spectrum").verdict == "pass"
+
+
+@pytest.mark.parametrize(
+    ("declaration", "message"),
+    [
+        ({"inputs": {"y": "N"}}, "no parameter of"),
+        ({"inputs": {"x": "N"}}, "scale, a parameter"),
+        ({"inputs": {"x": "N/2", "scale": "N"}}, "is not a size"),
+        ({"inputs": {"x": Input("N", "complex64"), "scale": "N"}}, "is not one of"),
+        ({"inputs": {"x": Input("N", low=0), "scale": "N"}}, "both low and high"),
+        ({"inputs": {"x": "N"}, "options": {"scale": 2}}, "must be a list"),
+    ],
+)
+def test_a_bad_declaration_is_explained(declaration, message):
+    with pytest.raises((TypeError, ValueError), match=message):
+        operator(**declaration)(lambda x, scale: x * scale)
+
+
+FAULTY_TESTS = """
+from kernel import triton_rms_norm
+from rms_norm import rms_norm
+
+def test_right(check_conformance):
+    check_conformance(rms_norm, triton_rms_norm, only="N=1..1024", cases=20)
+"""
+
+
+def test_the_example_in_a_users_pytest_and_from_its_pyproject(command, tmp_path):
+    """With a fault put in: the sum of squares keeps only the last tile."""
+    shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)
+    (tmp_path / "kernel.py").write_text((EXAMPLE / "kernel.py").read_text().replace("squares +=", "squares ="))
+    (tmp_path / "test_more.py").write_text(FAULTY_TESTS)
+    done = subprocess.run([sys.executable, "-m", "pytest", "-n2"], cwd=tmp_path, capture_output=True, text=True)
+    assert "1 failed, 1 passed" in done.stdout
+    assert "smallest case: dtype=float16 M=1 N=1025" in done.stdout
+    checks = json.loads((tmp_path / "conformance-report/results.json").read_text())["checks"]
+    assert sorted(check["verdict"] for check in checks) == ["fail", "pass"]
+    shutil.copy(EXAMPLE / "kernel.py", tmp_path)
+    done = command("run", "--cases", 20, "--strict")
+    assert (done.returncode, done.checks[0]["operator"], done.checks[0]["kept_cases"] > 0) == (0, "rms_norm", True)

@@ -1,0 +1,81 @@
+"""Runs on several workers, on gateways over loopback, and in shards."""
+
+import json
+import re
+import socket
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from ascend_conformance._plan import Job, in_parts
+
+# Parts of 15 cases, so that a short check has several.
+IN_SMALL_PARTS = "import ascend_conformance._plan as p, ascend_conformance._cli as c; p._CASES_IN_A_PART = 15; c.main()"
+
+
+@pytest.fixture
+def gateway(tmp_path):
+    servers = []
+
+    def serve():
+        line = [sys.executable, "-u", "-m", "execnet.script.socketserver", "127.0.0.1:0"]
+        servers.append(server := subprocess.Popen(line, cwd=tmp_path.parent, stdout=subprocess.PIPE, text=True))
+        return server, "socket=127.0.0.1:" + re.findall(r"(\d+)\)", server.stdout.readline())[0]
+
+    yield serve
+    for server in servers:
+        server.kill()
+        server.communicate()
+
+
+def test_parts_add_up():
+    for cases in (1, 2000, 2001, 30_000, 10**9):
+        parts = in_parts(Job("gather", "a:f"), cases)
+        assert (sum(part.cases for part in parts), len(parts) <= 1000) == (cases, True)
+
+
+def test_the_cases_depend_neither_on_workers_nor_on_shards(daily, invoke, tmp_path, monkeypatch):
+    def calls(name, *arguments):
+        monkeypatch.setenv("CALL_LOG", str(log := tmp_path / f"{name}.log"))
+        line = ["run", "softmax_lse", "--impl", "daily.py:logged", "--cases", "60", "--out", name, *arguments]
+        subprocess.run([sys.executable, "-c", IN_SMALL_PARTS, *line], cwd=tmp_path, check=True)
+        return log.read_text().splitlines()
+
+    whole = calls("whole", "-j1")
+    assert sorted(calls("1", "--shard", "1/2", "-j2") + calls("2", "--shard", "2/2", "-j1")) == sorted(whole)
+    assert invoke("report", "1", "2/results.json", "2", "--out", "merged").exit_code == 0
+    (merged,), (plain,) = (
+        json.loads((tmp_path / n / "results.json").read_text())["checks"] for n in ("merged", "whole")
+    )
+    assert (merged["cases"], merged["reached"]) == (plain["cases"], plain["reached"])
+    assert invoke("report", "1", "whole").exit_code == 2
+    assert invoke("diff", "whole", "merged", "--markdown", "changes.md").exit_code == 0
+    assert invoke("diff", "whole", "conformance-report").exit_code == 1
+    assert "No regression" in (tmp_path / "changes.md").read_text()
+
+
+def test_a_lost_worker_leaves_its_check_inconclusive_and_the_others_run(start, gateway, wait_for, daily, tmp_path):
+    (lost, first), (_, second) = gateway(), gateway()
+    given = [word for name in ("stalling", "past_a_tile", "right") for word in ("--impl", f"daily.py:{name}")]
+    process = start("run", "softmax_lse", *given, "--cases", 9, "--timeout", 200, "--tx", first, "--tx", second)
+    wait_for((tmp_path / "stalled").exists)
+    children = psutil.Process(lost.pid).children(recursive=True)
+    assert children, "the first gateway should have got the first check"
+    lost.kill()
+    assert process.wait(120) == 1
+    checks = json.loads((tmp_path / "conformance-report/results.json").read_text())["checks"]
+    assert [check["verdict"] for check in checks[:2]] == ["inconclusive", "fail"]
+    assert checks[0]["reason"] == "its worker was lost"
+    assert len(checks) == 3
+    assert (tmp_path / checks[1]["findings"][0]["script"]).with_suffix(".safetensors").exists()
+    wait_for(lambda: all(child.status() == "zombie" for child in psutil.wait_procs(children, 0.1)[1]))
+
+
+def test_a_gateway_that_does_not_answer(command):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        done = command("run", "gather", "--tx", f"socket=127.0.0.1:{silent.getsockname()[1]}")
+    assert (done.returncode, done.checks[0]["verdict"]) == (2, "inconclusive")
+    assert re.search("workers could not go on.*refused", done.stdout)
