@@ -199,13 +199,13 @@ spec.loader.exec_module(sys.modules[spec.name])
 """
 
 
-def write_loader(mutant: Mutant | None, folder: Path, preamble: str = "") -> Path:
+def write_loader(mutant: Mutant | None, folder: Path) -> Path:
     """A file that puts the mutant in its module's place, and then stands for `ascend_kernels`."""
     folder.mkdir(parents=True, exist_ok=True)
-    text, name = preamble, mutant.name if mutant else "control"
+    text, name = "", mutant.name if mutant else "control"
     if mutant:
         (path := folder / f"source_{name}.py").write_text(mutant.source, encoding="utf-8")
         module = "ascend_kernels._triton." + mutant.file.removesuffix(".py").replace("/", ".")
-        text += _LOADER.format(module=module, path=str(path.absolute()))
+        text = _LOADER.format(module=module, path=str(path.absolute()))
     (loader := folder / f"load_{name}.py").write_text(f"{text}from ascend_kernels import __getattr__\n", "utf-8")
     return loader

@@ -10,14 +10,13 @@ from ascend_conformance._checking.processes import ForkServer
 from ascend_conformance._plan import Job, Settings
 from ascend_reports import Check
 
-# Huawei's compiler would take most of the time. It can only add findings, so the figure is a lower bound.
-_WITHOUT_THE_COMPILER = "from ascend_sim._frontend.hooks import Hooks\n\nHooks.active.on_chip = None\n"
 _server = functools.cache(ForkServer)
 
 
 def check(mutant: Mutant | None, operator: str, folder: Path, seed: int) -> Check:
-    loader = write_loader(mutant, folder / operator, _WITHOUT_THE_COMPILER)
-    settings = Settings(seed=seed, strict=True, exit_first=True)
+    loader = write_loader(mutant, folder / operator)
+    # Huawei's compiler would take most of the time. It can only add findings, so the figure is a lower bound.
+    settings = Settings(seed=seed, strict=True, exit_first=True, compiles=False)
     return run_check(Job(operator, f"{loader}:{operator}"), settings, _server()).check
 
 

@@ -1,16 +1,17 @@
 """The choices and defaults that the command line and the pytest plugin share."""
 
+import math
 from typing import NamedTuple
 
 
 class Profile(NamedTuple):
     cases: int
     case_size: int  # elements in a drawn case; edge cases may be larger
-    compile_seconds: float | None
+    compile_seconds: float
     has_models: bool  # the shapes of real models
 
 
-PROFILES = {"quick": Profile(300, 1 << 16, 3.0, False), "ci": Profile(2000, 1 << 18, None, True)}
+PROFILES = {"quick": Profile(300, 1 << 16, 3.0, False), "ci": Profile(2000, 1 << 18, math.inf, True)}
 TARGETS = ("auto", "sim", "npu", "cuda")
 DEFAULT_SOC = "Ascend910B4"
 DEFAULT_OUT = "conformance-report"

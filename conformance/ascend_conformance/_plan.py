@@ -22,14 +22,11 @@ class Settings(Struct, kw_only=True, frozen=True):
     strict: bool = False
     timeout: float = 10.0
     exit_first: bool = False
+    compiles: bool = True  # tests and benchmarks that are not about on-chip memory do without Huawei's compiler
 
     @property
     def case_size(self) -> int:
         return PROFILES[self.profile].case_size
-
-    @property
-    def compile_seconds(self) -> float | None:
-        return PROFILES[self.profile].compile_seconds
 
     def fails_on(self, severity: str) -> bool:
         return self.strict or severity == "error"

@@ -25,9 +25,10 @@ def check(_private_cache):
     """Runs a check as the command does, less its start-up. A file is looked for in implementations/."""
     with ForkServer() as server:
 
-        def run(operator, implementation, only=(), known=(), kept=(), seconds=None, **settings):
+        def run(operator, implementation, only=(), **settings):
             text = str(IMPLEMENTATIONS / implementation) if ".py:" in str(implementation) else implementation
-            job = Job(operator, text, list(only), known=list(known), kept=list(kept), seconds=seconds)
+            own = {name: settings.pop(name) for name in ("case", "known", "kept", "seconds") if name in settings}
+            job = Job(operator, text, list(only), **own)
             if ":" in operator:
                 job = replace(job, operator=operator.rpartition(":")[2], declaration=str(IMPLEMENTATIONS / operator))
             return run_check(job, Settings(**{"cases": 60} | settings), server).check

@@ -1,10 +1,13 @@
 import re
 import runpy
+import shlex
 from pathlib import Path
 
 import msgspec
 import pytest
 
+from ascend_conformance._cli import main
+from ascend_conformance._judging.symptom import KINDS
 from ascend_reports import Check, Finding, Results
 
 ROOT = Path(__file__).parents[2]
@@ -27,7 +30,7 @@ def test_its_python_runs_and_checks_itself(page, tmp_path):
 def test_its_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", PAGES[page].read_text(encoding="utf-8")):
         text = (PAGES[page].parent / (file or page)).read_text(encoding="utf-8")
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.lower()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.lower().replace(".", "")
 
 
 def test_the_stored_case_replays(command, tmp_path):
@@ -39,3 +42,33 @@ def test_every_field_of_the_results_is_listed():
     text = PAGES["formats.md"].read_text(encoding="utf-8")
     fields = (field.name for struct in (Results, Check, Finding) for field in msgspec.structs.fields(struct))
     assert [name for name in fields if f"`{name}`" not in text] == []
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "sh")])
+def test_its_commands_have_those_flags_and_examples(page, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    for line in "".join(blocks(page, "sh")).splitlines():
+        program, *words = shlex.split(line, comments=True)
+        if program == "ascend-conformance":
+            main.commands[words[0]].make_context(words[0], words[1:])
+        assert all(
+            Path(word.partition(":")[0]).exists() for word in (program, *words) if re.match("examples/|scripts/", word)
+        )
+
+
+def test_its_toml_files_work(command, daily, tmp_path):
+    (tmp_path / "kernels").mkdir()
+    (tmp_path / "kernels/softmax.py").write_text(daily.read_text() + "softmax = past_a_tile")
+    (tmp_path / "known.toml").write_text(blocks("fuzzing.md", "toml")[0])
+    (tmp_path / "pyproject.toml").write_text(blocks("own-operators.md", "toml")[0])
+    done = command("run", "--only", "dtype=float16", "--cases", 9)
+    assert (done.returncode, done.checks[0]["verdict"]) == (0, "known")
+
+
+def test_the_test_that_it_shows_is_the_examples():
+    assert blocks("own-operators.md", "py") == [(ROOT / "examples/own_operator/test_rms_norm.py").read_text()]
+
+
+def test_it_explains_every_kind_of_finding():
+    rows = re.findall(r"(?m)^\| (`.*?`) \|", PAGES["checking.md"].read_text() + PAGES["simulator.md"].read_text())
+    assert set(KINDS) <= set(re.findall(r"`(.*?)`", " ".join(rows)))

@@ -9,7 +9,9 @@ _SHARING_A_KERNEL = ("attention", "varlen_attention", "paged_attention")
     "operators", [_SHARING_A_KERNEL, *([n] for n in OPERATORS if n not in _SHARING_A_KERNEL)], ids="+".join
 )
 def test_passes_strictly_with_every_line_run(check, operators):
-    results = [check(operator, f"ascend_kernels:{operator}", cases=150, strict=True) for operator in operators]
+    results = [
+        check(operator, f"ascend_kernels:{operator}", cases=150, strict=True, compiles=False) for operator in operators
+    ]
     assert [(result.verdict, result.findings) for result in results] == [("pass", [])] * len(results)
     assert min(result.cases for result in results) >= 150
     assert not set.intersection(*(set(result.lines_never_run) for result in results))

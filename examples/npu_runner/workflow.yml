@@ -17,6 +17,8 @@ jobs:
         run: |
           source /usr/local/Ascend/ascend-toolkit/set_env.sh
           python -m tox -e npu -- --profile ci --out conformance-report
+      - if: always()
+        run: cat conformance-report/summary.md >> "$GITHUB_STEP_SUMMARY"
       - uses: actions/upload-artifact@v4
         if: always()
         with:

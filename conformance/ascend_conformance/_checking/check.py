@@ -27,9 +27,7 @@ _SECONDS_BETWEEN_ACCOUNTS = 1.0
 
 
 def setup_of(job: Job, settings: Settings) -> Setup:
-    return Setup(
-        job.operator, job.declaration, job.implementation, settings.target, settings.soc, settings.compile_seconds
-    )
+    return Setup(job.operator, job.declaration, job.implementation, settings)
 
 
 def open_child(job: Job, settings: Settings, server: ForkServer) -> Isolated:

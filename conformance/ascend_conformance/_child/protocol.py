@@ -9,6 +9,7 @@ from ascend_conformance._cases.case import Case
 from ascend_conformance._judging.precision import Errors
 from ascend_conformance._judging.symptom import Symptom
 from ascend_conformance._own.declaration import Declaration
+from ascend_conformance._plan import Settings
 from ascend_sim._coverage import Coverage
 
 # What the child is doing, as one byte of a shared file. Each has a time allowance of its own.
@@ -21,9 +22,7 @@ class Setup(Struct, frozen=True):
     operator: str
     declaration: str | None
     implementation: str
-    target: str
-    soc: str
-    compile_seconds: float | None  # None: compile every specialisation
+    settings: Settings
 
 
 class Loaded(Struct, kw_only=True):

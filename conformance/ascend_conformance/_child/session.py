@@ -49,7 +49,7 @@ def start(setup: Setup, on_activity: Callable[[str], None]) -> tuple[Trial, Load
     sys.argv[1:] = []
     # Python's cache goes by whole seconds, and would hide an edit made just after a run.
     sys.dont_write_bytecode = True
-    target = open_target(setup, on_activity)
+    target = open_target(setup.settings, on_activity)
     on_activity("host")
     declared = load_operator(setup.declaration) if setup.declaration else None
     operator = operator_of(declared.declaration, declared) if declared else find_operator(setup.operator)

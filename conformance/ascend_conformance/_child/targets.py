@@ -1,7 +1,6 @@
 """Where an implementation runs: in the simulator or on a real device."""
 
 import importlib
-import math
 import statistics
 from collections.abc import Callable
 from typing import Any
@@ -9,10 +8,12 @@ from typing import Any
 import torch
 
 from ascend_conformance._child.placement import Placed
-from ascend_conformance._child.protocol import Evidence, Setup
+from ascend_conformance._child.protocol import Evidence
 from ascend_conformance._child.tracebacks import describe_error
 from ascend_conformance._errors import BrokenDevice, UsageError
 from ascend_conformance._judging.symptom import Symptom
+from ascend_conformance._options import PROFILES
+from ascend_conformance._plan import Settings
 from ascend_kernels._npu import cann
 from ascend_sim import Finding
 from ascend_sim._coverage import Coverage
@@ -70,10 +71,11 @@ def _symptom(found: Finding) -> Symptom:
 
 
 class Simulated(Target):
-    def __init__(self, setup: Setup, on_activity: Callable[[str], None]) -> None:
+    def __init__(self, settings: Settings, on_activity: Callable[[str], None]) -> None:
         super().__init__()
-        budget = math.inf if setup.compile_seconds is None else setup.compile_seconds
-        self._simulation = Simulation(setup.soc, budget)
+        self._simulation = Simulation(settings.soc, PROFILES[settings.profile].compile_seconds)
+        if not settings.compiles:
+            self._simulation.on_chip = None
         self._simulation.on_activity = on_activity
         self._simulation.emits_warnings = self._simulation.stops_at_overflow = False
         self._simulation.install(self._patches, self.guarding)
@@ -163,5 +165,5 @@ class Device(Target):
         return float(statistics.median(times[_WARM_UP_CALLS:]))
 
 
-def open_target(setup: Setup, on_activity: Callable[[str], None]) -> Target:
-    return Simulated(setup, on_activity) if setup.target == "sim" else Device(setup.target)
+def open_target(settings: Settings, on_activity: Callable[[str], None]) -> Target:
+    return Simulated(settings, on_activity) if settings.target == "sim" else Device(settings.target)
