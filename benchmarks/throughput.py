@@ -24,17 +24,15 @@ def timed(cases: int) -> float:
         if done.returncode:
             sys.exit(done.stdout + done.stderr)
         (check,) = read_results(Path(folder, "results.json")).checks
-    print(
-        f"{check.cases:,} cases pass in {seconds:.0f} s, {check.cases / len(check.specialisations):.0f} to a specialisation"
-    )
+    shared = check.cases / len(check.specialisations)
+    print(f"{check.cases:,} cases pass in {seconds:.0f} s, {shared:.0f} to a specialisation")
     return seconds / check.cases
 
 
 def main() -> None:
     quick, long = timed(300), timed(int(sys.argv[1]) if sys.argv[1:] else 30_000)
-    print(
-        f"{quick / long:.1f} times the rate of a quick check; {long / _TARGET_SECONDS_FOR_A_CASE:.2f} of the time allowed"
-    )
+    share = long / _TARGET_SECONDS_FOR_A_CASE
+    print(f"{quick / long:.1f} times the rate of a quick check; {share:.2f} of the time allowed")
 
 
 if __name__ == "__main__":
