@@ -23,7 +23,8 @@ import click
 from mutants import KERNELS, OPERATORS, Mutant, sample, write_loader
 from table import print_table
 
-_BASELINE_SECONDS = 120
+_BASELINE, _BASELINE_SECONDS = Path(__file__).resolve().with_name("baseline.py"), 120
+_SUITE = [KERNELS.parents[2] / each for each in ("conformance/ascend_conformance", "simulator/ascend_sim")]
 _USED = sorted({operator for operators in OPERATORS.values() for operator in operators})
 
 
@@ -35,8 +36,9 @@ class _Run:
     workers: int
 
     def journal(self, name: str) -> Path:
-        """Outcomes hold only for the kernels and the seed that gave them."""
-        sources = b"".join(path.read_bytes() for path in sorted(KERNELS.rglob("*.py")))
+        """Outcomes hold only for the code and the seed that gave them."""
+        judges = [_BASELINE] if name == "baseline" else [path for each in _SUITE for path in each.rglob("*.py")]
+        sources = b"".join(path.read_bytes() for path in sorted([*KERNELS.rglob("*.py"), *judges]))
         return self.out / f"{name}-{hashlib.sha256(sources).hexdigest()[:8]}-{self.seed}.jsonl"
 
     def outcomes(self, name: str) -> dict[str, Any]:
@@ -90,7 +92,7 @@ def run_suite(run: _Run) -> None:
 
 def _baseline(mutant: Mutant | None, operators: list[str], folder: Path, device: str) -> str:
     loader = write_loader(mutant, folder / f"baseline-{operators[0]}")
-    command = [sys.executable, str(Path(__file__).with_name("baseline.py")), device, str(loader), *operators]
+    command = [sys.executable, str(_BASELINE), device, str(loader), *operators]
     try:
         done = subprocess.run(
             command, capture_output=True, errors="replace", timeout=_BASELINE_SECONDS * len(operators)

@@ -26,8 +26,8 @@ _FORWARD, _MHC = ["attention", "paged_attention", "varlen_attention"], ["mhc_pre
 OPERATORS = {
     "attention/backward.py": ["attention_backward"],
     "attention/forward.py": _FORWARD,
-    "attention/merge.py": ["merge_attention"],
-    "attention/tiles.py": [*_FORWARD, "attention_backward"],
+    "attention/merge.py": ["merge_attention", "paged_attention"],
+    "attention/tiles.py": [*_FORWARD, "attention_backward", "merge_attention"],
     "blocks.py": [*_FORWARD, "attention_backward", "merge_attention", *_MHC],
     "gather.py": ["gather"],
     "mhc/backward.py": _MHC[1:],
