@@ -82,11 +82,12 @@ def expressions(x, y, a, b, p, n, out):
     b, p, n = tl.load(b + at), tl.load(p + at), tl.load(n + at)
     X, Y, A, B, P = x.to(tl.float32), y.to(tl.float32), a.to(tl.float32), b.to(tl.float32), p.to(tl.float32)
 """
-# Widening to 64 bits loses nothing, so that one buffer can hold results of every dtype.
+# Widening to 64 bits loses nothing, so that one buffer can hold results of every dtype. Any NaN is stored as -1.
 _STORE = """
     result = {expression}
     if result.dtype.is_floating():
-        result = result.to(tl.float32).to(tl.float64).to(tl.int64, bitcast=True)
+        result = result.to(tl.float32).to(tl.float64)
+        result = tl.where(result != result, -1, result.to(tl.int64, bitcast=True))
     tl.store(out + {number} * 1024 + at, result.to(tl.int64))
 """
 
@@ -109,12 +110,6 @@ def _on_both(run, *inputs):
         return [x.cpu() for x in real], run(*(x.npu() for x in inputs))
 
 
-def _same_bits(real, simulated):
-    return bool(
-        ((real == simulated) | (real.view(torch.float64).isnan() & simulated.view(torch.float64).isnan())).all()
-    )
-
-
 def _compare_expressions(name):
     torch.manual_seed(0)
     exact, rounded = (_ANY + _FLOAT, _ROUNDED) if name in FLOATS else (_ANY + _INTEGER, [])
@@ -134,8 +129,7 @@ def _compare_expressions(name):
     rows = [("bit for bit", f"{name}: block pointers, while and atomics", real_others.equal(others))]
     for text, one, other in zip(exact + rounded, real, simulated):
         if text in exact:
-            finite = name in FLOATS or "float" in text
-            rows.append(("bit for bit", f"{name}: {text}", _same_bits(one, other) if finite else one.equal(other)))
+            rows.append(("bit for bit", f"{name}: {text}", one.equal(other)))
         else:
             tolerance = max(torch.finfo(getattr(torch, name)).eps * (text == "a / p"), 2e-5)
             close = torch.allclose(one.view(torch.float64), other.view(torch.float64), tolerance, tolerance)
