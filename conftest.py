@@ -33,7 +33,7 @@ def pytest_runtest_setup(item):
         from ascend_sim._ascend.compiler import find_compiler
         from ascend_sim._frontend.installation import find_installation
 
-        if not find_installation().is_ascend:
+        if not getattr(find_installation(), "is_ascend", False):
             pytest.skip("needs the triton-ascend front end, which needs Python 3.10 or 3.11")
         if "ascend_compiler" in needs and find_compiler() is None:
             pytest.skip("needs the `compiler` extra")

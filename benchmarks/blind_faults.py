@@ -42,7 +42,7 @@ def main() -> int:
                 )
                 checks[name].append(check)
     caught = sum(check.verdict == "fail" for check in checks["faulty"])
-    quiet = sum(check.verdict in ("pass", "known") for check in checks["correct"])
+    quiet = sum(check.has_passed for check in checks["correct"])
     cases, runs_of_each = sum(check.cases for check in checks["correct"]), len(checks["faulty"])
     print(
         f"{len(paths)} faults: caught in {caught} of {runs_of_each} runs; the twins pass {quiet}, with {cases:,} cases"

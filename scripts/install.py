@@ -26,7 +26,8 @@ def is_installed(name: str) -> bool:
 
 def fingerprint() -> str:
     """Python files are used in place, so only these call for a new installation."""
-    files = [Path(__file__), ROOT / "pyproject.toml", ROOT / "CMakeLists.txt", *sorted((ROOT / "csrc").rglob("*.*"))]
+    sources = sorted(path for path in (ROOT / "csrc").rglob("*.*") if "tests" not in path.relative_to(ROOT).parts)
+    files = [Path(__file__), ROOT / "pyproject.toml", ROOT / "CMakeLists.txt", *sources]
     return hashlib.sha256(b"".join([bytes(ROOT), *(file.read_bytes() for file in files)])).hexdigest()
 
 

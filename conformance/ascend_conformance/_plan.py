@@ -1,13 +1,9 @@
 """What a run is to do, as plain data that can be handed to any worker."""
 
-import os
-from pathlib import Path
-
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ascend_conformance._cases.case import Case
-from ascend_conformance._errors import UsageError
 from ascend_conformance._options import DEFAULT_SOC, PROFILES
 
 _CASES_IN_A_PART, _MOST_PARTS = 2000, 1000
@@ -50,6 +46,7 @@ class Job(Struct, frozen=True):
     implementation: str
     only: list[str] = []
     declaration: str | None = None  # of a user's own operator, as FILE.py:NAME or MODULE:NAME
+    import_path: list[str] = []  # searched first, as a user's own pytest does
     case: Case | None = None  # replay this one, and draw none
     known: list[Known] = []
     kept: list[Case] = []  # earlier failures
@@ -72,29 +69,3 @@ def in_parts(job: Job, cases: int) -> list[Job]:
     size = max(_CASES_IN_A_PART, -(-cases // _MOST_PARTS))
     starts = range(0, cases, size)
     return [replace(job, part=part, cases=min(size, cases - start)) for part, start in enumerate(starts)]
-
-
-def _split(text: str, folder: Path) -> tuple[Path | str, str]:
-    source, _, name = text.rpartition(":")
-    if not source or not name:
-        raise UsageError(f"{text} is not of the form FILE.py:NAME or MODULE:NAME")
-    is_file = source.lower().endswith(".py") or "/" in source
-    return folder / os.path.expanduser(source) if is_file else source, name
-
-
-def split_implementation(text: str, folder: Path = Path()) -> tuple[Path | str, str]:
-    """Gives the file or the module's name, and the name in it."""
-    source, name = _split(text, folder)
-    if isinstance(source, Path) and not os.path.isfile(source):
-        raise UsageError(f"{text}: there is no file {source}")
-    return source, name
-
-
-def resolved(text: str, folder: Path) -> str:
-    """The same for every way of naming one file."""
-    source, name = _split(text, folder)
-    return f"{os.path.realpath(source) if isinstance(source, Path) else source}:{name}"
-
-
-def own_kernel(operator: str) -> str:
-    return f"ascend_kernels:{operator}"

@@ -11,9 +11,10 @@ from ascend_conformance._config.known import read_known
 from ascend_conformance._config.project import Project
 from ascend_conformance._environment import sign_of_cann
 from ascend_conformance._errors import UsageError
+from ascend_conformance._naming import own_kernel, resolved, split_implementation
 from ascend_conformance._operators import OPERATORS, operator_name
 from ascend_conformance._options import PROFILES
-from ascend_conformance._plan import Job, Settings, own_kernel, resolved, split_implementation
+from ascend_conformance._plan import Job, Settings
 from ascend_conformance._records.kept import kept_cases
 from ascend_sim import SetupError
 from ascend_sim._chips import find_chip

@@ -10,8 +10,11 @@ import pytest
 from ascend_conformance._cases.generation import generate, steer
 from ascend_conformance._cases.space import Space
 from ascend_conformance._checking.account import Account
+from ascend_conformance._checking.triage import Triage
+from ascend_conformance._child.protocol import Outcome
 from ascend_conformance._cli.fuzzing import share_time
 from ascend_conformance._cli.values import duration
+from ascend_conformance._judging.symptom import Symptom
 from ascend_conformance._operators import OPERATORS
 from ascend_conformance._plan import Job, Settings
 from ascend_conformance._records import recorder
@@ -52,6 +55,7 @@ def test_kept_failures_are_tried_first_and_leave_the_other_cases_alone(check):
     result = check("softmax_lse", "daily.py:at_one_size", kept=kept)
     assert (plain.verdict, result.verdict, result.kept_cases) == ("pass", "fail", 1)
     assert result.reached == plain.reached
+    assert result.dtypes["float32"].failing == 1
 
 
 @pytest.mark.parametrize(("ending", "workers"), [(signal.SIGINT, 1), (signal.SIGTERM, 2), (signal.SIGKILL, 2)])
@@ -101,3 +105,19 @@ def test_times():
     for text in ("0s", "soon", "-1m", "31d", "nan", "5 parsecs"):
         with pytest.raises(click.BadParameter):
             duration(None, None, text)
+
+
+def test_a_finding_stands_when_a_later_case_cannot_run(check):
+    result = check("softmax_lse", "daily.py:unavailable_in_float16", ["N=1..1000", "M=1..9"], cases=300)
+    assert (result.verdict, "no such library" in " ".join(result.not_checked)) == ("fail", True)
+
+
+def test_an_error_that_shrinking_comes_upon_is_kept():
+    space = Space.of(OPERATORS["softmax_lse"])
+    warning = Symptom(kind="reduced-precision", severity="warning", message="")
+
+    def run(case):
+        return Outcome(symptoms=[warning if case.axes["N"] > 4 else Symptom(kind="wrong-value", message="")])
+
+    faults = Triage(space, run).faults({warning.key: {space.nearest({"N": 100}): warning}})
+    assert [fault.symptom.kind for fault in faults] == ["wrong-value", "reduced-precision"]

@@ -21,6 +21,9 @@ OWN = "own_operators.py:"
         ("causal_softmax", "in_steps", ["one_too_far"]),
         ("quantise", "by_reciprocal", ["truncating"]),
         ("embed", "by_selecting", ["through_half"]),
+        ("turn", "in_fp64", ["backwards"]),
+        ("relu", "with_other_zeros", ["leaking"]),
+        ("count", "in_fp32", ["too_few"]),
     ],
 )
 def test_the_derived_bound_tells_right_from_wrong(check, name, correct, faulty):
@@ -31,9 +34,16 @@ def test_the_derived_bound_tells_right_from_wrong(check, name, correct, faulty):
         assert check(OWN + name, f"{OWN}{name}_{fault}", exit_first=True).findings[0].severity == "error"
 
 
-def test_a_step_with_no_rule_is_never_a_pass_unless_a_bound_is_given(check):
-    result = check(OWN + "spectrum", OWN + "spectrum")
-    assert (result.verdict, "no error bound is known for aten._fft" in result.reason) == ("inconclusive", True)
+@pytest.mark.parametrize(
+    ("name", "step"),
+    [("spectrum", "aten._fft"), ("through_numpy", "steps after .numpy()"), ("conjugated", "aten._conj")],
+)
+def test_a_step_with_no_rule_is_never_a_pass(check, name, step):
+    result = check(OWN + name, OWN + name)
+    assert (result.verdict, f"no error bound is known for {step}" in result.reason) == ("inconclusive", True)
+
+
+def test_a_given_bound_needs_no_rules(check):
     assert check(OWN + "bounded_spectrum", OWN + "spectrum").verdict == "pass"
 
 
@@ -75,3 +85,33 @@ def test_the_example_in_a_users_pytest_and_from_its_pyproject(command, tmp_path)
     shutil.copy(EXAMPLE / "kernel.py", tmp_path)
     done = command("run", "--cases", 20, "--strict")
     assert (done.returncode, done.checks[0]["operator"], done.checks[0]["kept_cases"] > 0) == (0, "rms_norm", True)
+
+
+MOVING_TESTS = """
+import os
+import pytest
+
+@pytest.mark.parametrize("folder", ["right", "wrong"])
+def test_in(folder, check_conformance, monkeypatch):
+    monkeypatch.chdir(folder)
+    check_conformance("softmax_lse", "kernel.py:softmax", cases=1)
+
+def test_misspelt(check_conformance):
+    check_conformance("softmx", "kernel.py:softmax")
+
+def test_never_reached():
+    pass
+"""
+
+
+def test_the_fixture_follows_a_test_into_its_folder_and_reports_what_did_not_run(daily, tmp_path):
+    for folder, name in (("right", "right"), ("wrong", "past_a_tile")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "kernel.py").write_text(f"{daily.read_text()}softmax = {name}")
+    (tmp_path / "test_it.py").write_text(MOVING_TESTS)
+    done = subprocess.run([sys.executable, "-m", "pytest", "--maxfail=2"], cwd=tmp_path, capture_output=True, text=True)
+    assert "2 failed, 1 passed" in done.stdout
+    assert "replay ../conformance-report/cases/" in done.stdout
+    results = json.loads((tmp_path / "conformance-report/results.json").read_text())
+    assert [check["verdict"] for check in results["checks"]] == ["fail", "not_run"]
+    assert "stopped before its last test" in results["incomplete"]

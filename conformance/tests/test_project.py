@@ -37,6 +37,8 @@ def test_it_is_found_from_a_folder_below(daily, tmp_path, monkeypatch):
     [
         ("only", "onyl", "pyproject.toml:7: unknown key 'onyl'; did you mean only?"),
         ("implementations", "impls", "pyproject.toml:4: unknown key 'impls'; did you mean implementations?"),
+        ("conformance", "conformence", "pyproject.toml:4: unknown table 'ascend-conformence'; did you mean"),
+        ("[[tool.", "[[", "pyproject.toml:4: unknown table 'ascend-conformance'; did you mean [tool.ascend-conf"),
         ("daily", "absent", "pyproject.toml:6: absent.py:right: there is no file"),
         ("float16", "float17", "pyproject.toml:7: unknown value of dtype"),
         ("[[tool.ascend-conformance.implementations]]", "[tool.ascend-conformance.implementations]", ":4: begin each"),
@@ -51,3 +53,9 @@ def test_a_mistake_gets_its_line(invoke, daily, tmp_path, old, new, message):
 def test_a_file_that_does_not_speak_of_the_suite_may_be_broken(tmp_path):
     (tmp_path / "pyproject.toml").write_text('[project\ndependencies = [\n "ascend-conformance",\n')
     assert find_project(tmp_path).jobs == []
+
+
+def test_utf_16_is_refused_and_not_passed_over(tmp_path):
+    (tmp_path / "pyproject.toml").write_text(PROJECT, encoding="utf-16")
+    with pytest.raises(UsageError, match="must be saved as UTF-8"):
+        find_project(tmp_path)

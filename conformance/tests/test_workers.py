@@ -50,6 +50,7 @@ def test_the_cases_depend_neither_on_workers_nor_on_shards(daily, invoke, tmp_pa
         json.loads((tmp_path / n / "results.json").read_text())["checks"] for n in ("merged", "whole")
     )
     assert (merged["cases"], merged["reached"]) == (plain["cases"], plain["reached"])
+    assert invoke("report", "1").exit_code == 2
     assert invoke("report", "1", "whole").exit_code == 2
     assert invoke("diff", "whole", "merged", "--markdown", "changes.md").exit_code == 0
     assert invoke("diff", "whole", "conformance-report").exit_code == 1
@@ -79,3 +80,10 @@ def test_a_gateway_that_does_not_answer(command):
         done = command("run", "gather", "--tx", f"socket=127.0.0.1:{silent.getsockname()[1]}")
     assert (done.returncode, done.checks[0]["verdict"]) == (2, "inconclusive")
     assert re.search("workers could not go on.*refused", done.stdout)
+
+
+def test_a_worker_with_another_copy_of_the_file_judges_nothing(command, daily, tmp_path):
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other/daily.py").write_text(daily.read_text() + "past_a_tile = right")
+    done = command("run", "softmax_lse", "--impl", "daily.py:past_a_tile", "--tx", f"popen//chdir={tmp_path}/other")
+    assert (done.returncode, "copy of daily.py:past_a_tile differs" in done.checks[0]["reason"]) == (2, True)

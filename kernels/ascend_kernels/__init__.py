@@ -1,6 +1,7 @@
 """Production kernels for Ascend NPUs. The Triton ones also run on NVIDIA GPUs and in `ascend_sim`."""
 
 import importlib
+import importlib.util
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ __all__ = [
     "varlen_attention",
 ]
 
-# Loaded on first use, so that the C++ operators need no Triton.
+# Loaded on first use, so that the C++ operators need no Triton. One that is not listed is in `_triton/NAME.py`.
 _MODULES = {
     **dict.fromkeys(["coarsen_mask", "mask_block", "select_mask"], "_masks.cells"),
     **dict.fromkeys(["OrderScore", "order_score", "search_order"], "_masks.orders"),
@@ -48,7 +49,6 @@ _MODULES = {
     "merge_attention": "_triton.attention.merge",
     "paged_attention": "_triton.attention.ragged",
     "varlen_attention": "_triton.attention.ragged",
-    "gather": "_triton.gather",
     "mhc_pre": "_triton.mhc.forward",
     "mhc_pre_backward": "_triton.mhc.backward",
     "reverse_by_length": "_triton.reverse",
@@ -59,6 +59,8 @@ _MODULES = {
 def __getattr__(name: str) -> Any:
     if name in ("aclnn", "adaptive_cp", "npu"):
         return importlib.import_module(f"{__name__}.{name}")
-    if name not in _MODULES:
+    module = f"{__name__}.{_MODULES.get(name, f'_triton.{name}')}"
+    is_there = name in _MODULES or (name.isidentifier() and name[0] != "_" and importlib.util.find_spec(module))
+    if not is_there or not hasattr(found := importlib.import_module(module), name):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    return getattr(found, name)

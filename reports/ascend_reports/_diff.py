@@ -35,7 +35,9 @@ def _findings(old: Check | None, new: Check, is_strict: bool) -> Iterator[Change
             yield Change("unchanged", name, _said(finding))
         else:
             yield Change("new", name, _said(finding), fails)
-    was_finished = new.reason is None and new.verdict in ("pass", "known", "fail")
+    was_finished = new.reason is None and (new.has_passed or new.verdict == "fail")
+    # A narrower domain may only have left the fault out.
+    was_finished &= old is not None and set(new.domain) <= set(old.domain)
     for finding in unmatched:
         if not any(is_same_fault(finding, other) for other in new.findings):
             yield Change("fixed" if was_finished else "not checked again", name, _said(finding))
@@ -58,9 +60,9 @@ def _accuracy(old: Check, new: Check) -> Iterator[Change]:
 def _verdict(old: Check | None, new: Check) -> Iterator[Change]:
     before = old.verdict if old else "absent"
     if before != new.verdict:
-        is_worse = new.verdict in WORST_FIRST[:3] and (before in ("pass", "known") or new.verdict == "fail")
+        is_worse = new.verdict in WORST_FIRST[:3] and (bool(old and old.has_passed) or new.verdict == "fail")
         # A failure that gives way to no verdict at all has not been mended.
-        is_worse |= new.verdict == "inconclusive" or (before, new.verdict) == ("fail", "not_run")
+        is_worse |= new.verdict == "inconclusive" or new.is_setup_error or (before, new.verdict) == ("fail", "not_run")
         text = f"from {before} to {new.verdict}" + (f": {new.reason}" if new.reason else "")
         yield Change("verdict", name_of(new), text, is_worse)
 

@@ -170,7 +170,7 @@ def _shared(mappings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
 
 def merge_results(runs: Sequence[Results]) -> Results:
     """The shards of one run become that run, and a shard that is missing makes it incomplete."""
-    if len(runs) == 1:
+    if len(runs) == 1 and "shard" not in runs[0].settings:
         return runs[0]
     checks: list[Check] = []
     gaps = [run.incomplete for run in runs if run.incomplete]
@@ -190,4 +190,5 @@ def merge_results(runs: Sequence[Results]) -> Results:
         settings=_shared([{n: v for n, v in run.settings.items() if n not in ("shard", "plan")} for run in runs]),
         versions=_shared([run.versions for run in runs]),
         incomplete="; ".join(dict.fromkeys(gaps)) or None,
+        required=sorted({name for run in runs for name in run.required}),
     )

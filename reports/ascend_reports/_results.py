@@ -157,6 +157,10 @@ class Check(Struct, kw_only=True):
     known: list[KnownEntry] = []
 
     @property
+    def has_passed(self) -> bool:
+        return self.verdict in ("pass", "known")
+
+    @property
     def where(self) -> str:
         return self.device or self.target
 
@@ -172,6 +176,7 @@ class Results(Struct, kw_only=True):
     settings: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
     incomplete: str | None = None  # why the run did not do all that it was asked to
+    required: list[str] = []  # operators and implementations that were asked for by name
 
     @property
     def verdict(self) -> Verdict:

@@ -52,3 +52,13 @@ def test_its_markdown_keeps_text_as_text(hostile_results):
     text = render_changes(compare(Results(checks=[]), hostile_results))
     assert "&lt;script&gt;" in text
     assert not {"<", "\x1b"} & set(text)
+
+
+def test_a_narrower_domain_fixes_nothing(check, finding):
+    failing = [check("fail", findings=[finding()])]
+    assert changes(failing, [check(domain=["N=1..8"])]) == ["not checked again", "verdict"]
+
+
+def test_a_new_check_that_cannot_be_set_up_is_a_regression(check):
+    assert changes([], [check("not_run", is_setup_error=True)]) == ["verdict!"]
+    assert changes([], [check("not_run")]) == ["verdict"]

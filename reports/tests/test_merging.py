@@ -52,3 +52,8 @@ def test_shards_become_one_run_and_a_missing_one_is_noticed(check):
     partial = merge_results(shards[::2])
     assert (partial.verdict, partial.incomplete) == ("inconclusive", "shard 2/3 is missing")
     assert len(merge_results([whole, Results(checks=[check(target="npu")])]).checks) == 2
+
+
+def test_one_shard_alone_is_no_pass(check):
+    alone = merge_results([Results(checks=[check()], settings={"shard": "1/2"}, required=["gather"])])
+    assert (alone.verdict, alone.required) == ("inconclusive", ["gather"])

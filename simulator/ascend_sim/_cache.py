@@ -12,7 +12,7 @@ import msgspec
 
 _Entry = TypeVar("_Entry")
 # Raise this when an entry's meaning changes.
-_VERSION = "1"
+_VERSION = "2"
 
 
 def digest(*parts: object) -> str:
@@ -42,7 +42,9 @@ def write(key: str, entry: object) -> None:
 
 
 def remembered(key: str, schema: type[_Entry], make: Callable[[], _Entry]) -> _Entry:
-    entry = read(key, schema)
-    if entry is None:
-        write(key, entry := make())
+    if (cached := read(key, schema)) is not None:
+        return cached
+    # What made a tool fail, such as a full disk, may have passed by the next run.
+    if not getattr(entry := make(), "failure", None):
+        write(key, entry)
     return entry

@@ -1,17 +1,16 @@
 """A simulation: the settings, the diversions that are in force, and what has been found."""
 
 import contextlib
-import math
 import operator
-import os
-import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
-from ascend_sim._ascend.compiler import OnChipCheck, find_compiler
+from ascend_sim._ascend.compiler import find_compiler
+from ascend_sim._ascend.grid import grid_finding
 from ascend_sim._ascend.lowering import DeviceLowering
-from ascend_sim._chips import DEFAULT_SOC, MAX_PROGRAMS, find_chip
+from ascend_sim._ascend.on_chip import OnChipCheck
+from ascend_sim._chips import DEFAULT_SOC, find_chip
 from ascend_sim._coverage import Coverage
 from ascend_sim._executor.kernel import Executable
 from ascend_sim._executor.launch import Launch
@@ -54,7 +53,7 @@ class Simulation:
     def install(self, patches: Patches, guarding: allocator.Guarding) -> None:
         allocator.poison_new_tensors(patches, guarding)
         npu_device.map_npu_to_cpu(patches)
-        torch_npu.install_torch_npu(patches, self.chip)
+        torch_npu.install_torch_npu(patches, self.chip, self.unsupported.append)
         if self.installation is not None:
             from ascend_sim._frontend.hooks import Hooks
 
@@ -106,21 +105,10 @@ class Simulation:
 
     def check_grid(self, grid: Sequence[int], kernel: Location) -> tuple[int, ...]:
         sizes = tuple(map(operator.index, grid))
-        if not 1 <= len(sizes) <= 3 or min(sizes) < 0:
-            message = f"the grid {sizes} is not one to three sizes of 0 or more"
-            raise KernelFault(Finding(kind="grid-limit", message=message, location=_launching_line() or kernel))
-        programs = math.prod(sizes)
-        if programs > MAX_PROGRAMS and os.environ.get("TRITON_ALL_BLOCKS_PARALLEL", "0") == "0":
-            message = (
-                f"the grid {sizes} has {programs:,} programs and Ascend launches at most {MAX_PROGRAMS:,}: "
-                "launch one program for each core and loop inside it"
-            )
-            raise KernelFault(Finding(kind="grid-limit", message=message, location=_launching_line() or kernel))
-        if programs == 0:
-            message = f"the grid {sizes} is empty, which some versions of Ascend's runtime refuse: skip the launch"
-            self.warn(
-                Finding(kind="empty-grid", severity="warning", message=message, location=_launching_line() or kernel)
-            )
+        if finding := grid_finding(sizes, kernel):
+            if finding.severity == "error":
+                raise KernelFault(finding)
+            self.warn(finding)
         return sizes
 
     def launch(self, executable: Executable, grid: Sequence[int], arguments: Mapping[str, Any]) -> None:
@@ -159,13 +147,6 @@ class Simulation:
             elif plan.buffer:
                 return self.on_chip.finding(kernel, plan)
         return None
-
-
-def _launching_line() -> Location | None:
-    frame: Any = sys._getframe()
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("ascend_sim", "triton", "contextlib"):
-        frame = frame.f_back
-    return frame and Location(frame.f_code.co_filename, frame.f_lineno)
 
 
 @contextlib.contextmanager

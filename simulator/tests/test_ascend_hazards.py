@@ -10,6 +10,7 @@ import triton.language as tl
 
 import ascend_sim
 from ascend_sim import _simulation
+from ascend_sim._ascend.compiler import Compiler, Plan
 
 pytestmark = [pytest.mark.ascend_front_end, pytest.mark.filterwarnings("error::ascend_sim.KernelWarning")]
 
@@ -102,3 +103,23 @@ def test_without_the_compiler_it_says_what_was_not_checked(monkeypatch):
     with ascend_sim.simulate() as simulation:
         launch_add(100_000)
     assert simulation.not_checked == {"on-chip memory: it needs the `compiler` extra"}
+
+
+@pytest.mark.ascend_compiler
+def test_a_failure_of_the_compiler_is_neither_kept_nor_taken_for_a_fit(fault, monkeypatch):
+    with monkeypatch.context() as patched, ascend_sim.simulate() as simulation:
+        patched.setattr(Compiler, "plan", lambda *_: Plan(failure="the disk is full"))
+        launch_add(50_008)
+    assert any("the disk is full" in reason for reason in simulation.not_checked)
+    with ascend_sim.simulate():
+        fault("on-chip-overflow", launch_add, 50_008)
+
+
+@pytest.mark.ascend_compiler
+def test_what_the_budget_leaves_out_is_said():
+    with ascend_sim.simulate(compile_seconds=0) as simulation:
+        launch_add(1_003)
+        launch_add(103)
+        assert not simulation.not_checked
+        launch_add(1_002)
+    assert any("past the time budget" in reason for reason in simulation.not_checked)

@@ -1,8 +1,9 @@
 """Writes up a check: its verdict, and how far it reached."""
 
 import copy
+import itertools
 
-from msgspec import Struct
+import msgspec
 
 from ascend_conformance._cases.axes import Size
 from ascend_conformance._cases.space import Space
@@ -21,10 +22,20 @@ from ascend_sim._coverage import Branch, Coverage
 UNFINISHED = "it was stopped before it had finished"
 
 
-class Account(Struct):
+class Account(msgspec.Struct):
     check: Check
     scripts: list[Script | None] = []  # for its findings, in order
     is_final: bool = True
+
+    def encode(self) -> str:
+        return msgspec.json.encode(self).decode()
+
+    @classmethod
+    def decode(cls, text: str) -> "Account":
+        return msgspec.json.decode(text, type=cls)
+
+    def with_scripts(self) -> list[tuple[Finding, Script | None]]:
+        return list(itertools.zip_longest(self.check.findings, self.scripts))
 
 
 def without_cases(job: Job, settings: Settings, verdict: Verdict, reason: str) -> Check:

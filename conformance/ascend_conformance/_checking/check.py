@@ -1,6 +1,7 @@
 """One check: an implementation of an operator on a target, from loading it to its verdict."""
 
 import contextlib
+import os
 import time
 from collections.abc import Callable
 
@@ -24,10 +25,11 @@ from ascend_conformance._plan import Job, Settings
 from ascend_reports import Check
 
 _SECONDS_BETWEEN_ACCOUNTS = 1.0
+_ENDINGS = UsageError, NotRunnable, BrokenDevice
 
 
 def setup_of(job: Job, settings: Settings) -> Setup:
-    return Setup(job.operator, job.declaration, job.implementation, settings)
+    return Setup(job.operator, job.declaration, job.implementation, settings, os.getcwd(), job.import_path)
 
 
 def open_child(job: Job, settings: Settings, server: ForkServer) -> Isolated:
@@ -55,8 +57,10 @@ class _Checker:
         try:
             Exploration(self._job, self._space, self._child, self._tally, self._after_case).run()
             faults = self._faults(shrinks=self._job.case is None and not self._settings.exit_first)
-        except BrokenDevice as error:
-            # What was found while the card worked still stands.
+        except _ENDINGS as error:
+            if not (self._tally.judged or self._tally.sightings):
+                raise
+            # What was found until then still stands.
             self._tally.undecided[str(error)] += 1
             return Account(self._write_up(self._faults(shrinks=False)))
         check = self._write_up(faults)
@@ -89,7 +93,7 @@ class _Checker:
         finding = check.findings[number]
         try:
             packed = self._child.run(Request(msgspec.convert(finding.case, Case), "pack")).packed
-        except BrokenDevice:
+        except _ENDINGS:
             return None
         on_host = self._space.operator.runs_on_host
         return write_script(check, finding, self._settings, on_host, packed) if packed else None
@@ -102,7 +106,7 @@ def run_check(
     try:
         with contextlib.closing(open_child(job, settings, server)) as child:
             return _Checker(job, settings, child, tell).run()
-    except (UsageError, NotRunnable, BrokenDevice) as error:
+    except _ENDINGS as error:
         check = without_cases(
             job, settings, "inconclusive" if isinstance(error, BrokenDevice) else "not_run", str(error)
         )

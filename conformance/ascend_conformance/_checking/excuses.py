@@ -90,6 +90,7 @@ def entry_for(job: Job, space: Space, fault: Fault) -> str:
         "operator": job.declaration or job.operator,
         "implementation": job.implementation,
         "kind": kinds[0] if len(kinds) == 1 else kinds,
+        # An invalid input is made from whichever case was taken first, so its axes mean nothing.
         "where": "" if fault.case.invalid else " ".join(_region(space, fault)),
         **({"line": line} if (line := _line_of(fault.symptom)) else {}),
         "reason": textwrap.shorten(printable(fault.symptom.message), 100, placeholder=" …"),

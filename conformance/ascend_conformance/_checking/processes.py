@@ -9,7 +9,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -27,7 +26,7 @@ _START = "import sys; sys.path[:] = filter(None, sys.path); from ascend_conforma
 class ForkServer(contextlib.ExitStack):
     """Has one child at a time."""
 
-    def __init__(self, card: str | None = None, import_path: Sequence[str] = ()) -> None:
+    def __init__(self, card: str | None = None) -> None:
         super().__init__()
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="ascend-conformance-")))
         (folder / ACTIVITY_FILE).write_bytes(b"\0")
@@ -39,7 +38,6 @@ class ForkServer(contextlib.ExitStack):
         environment = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **os.environ}
         environment |= {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0", "TRITON_INTERPRET": "0"}
         environment |= {} if card is None else {CARDS_VARIABLE: card}
-        environment |= {"PYTHONPATH": os.pathsep.join(import_path)} if import_path else {}
         with theirs:
             process = subprocess.Popen(
                 [sys.executable, "-u", "-c", _START, str(theirs.fileno()), folder],

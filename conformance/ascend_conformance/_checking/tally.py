@@ -75,7 +75,14 @@ class Tally:
         if counts:
             self.attempts += 1
             if outcome.status in ("judged", "trivial"):
-                self._count(case, outcome, own)
+                self._count(case, outcome)
+        if failing := [symptom for symptom in outcome.symptoms if self.settings.fails_on(symptom.severity)]:
+            self._counts_of(case).failing += any(symptom in own for symptom in failing)
+            self._counts_of(case).excused += any(symptom not in own for symptom in failing)
+
+    def _counts_of(self, case: Case) -> DtypeCounts:
+        # The operators that have no dtype work on masks.
+        return self.dtypes.setdefault(str(case.axes.get("dtype", "bool")), DtypeCounts())
 
     def _sight(self, sightings: dict[SymptomKey, dict[Case, Symptom]], case: Case, symptom: Symptom) -> None:
         if len(seen := sightings.setdefault(symptom.key, {})) < _MOST_CASES:
@@ -83,7 +90,7 @@ class Tally:
         elif sightings is self.sightings:
             self.unlisted[symptom.key] += 1
 
-    def _count(self, case: Case, outcome: Outcome, unexcused: list[Symptom]) -> None:
+    def _count(self, case: Case, outcome: Outcome) -> None:
         self.judged += outcome.status == "judged"
         self.trivial += outcome.status == "trivial"
         self.omitted.update(outcome.omitted)
@@ -99,12 +106,8 @@ class Tally:
         for name, errors in outcome.errors.items():
             key = name, str(case.axes["dtype"])
             self.errors[key] = self.errors[key] + errors if key in self.errors else errors
-        # The operators that have no dtype work on masks.
-        counts = self.dtypes.setdefault(str(case.axes.get("dtype", "bool")), DtypeCounts())
-        failing = [symptom for symptom in outcome.symptoms if self.settings.fails_on(symptom.severity)]
+        counts = self._counts_of(case)
         counts.cases += outcome.status == "judged"
-        counts.failing += any(symptom in unexcused for symptom in failing)
-        counts.excused += any(symptom not in unexcused for symptom in failing)
         if (share := outcome.bound_used) is not None:
             self.bound_used = max(self.bound_used or 0.0, share)
             counts.bound_used = max(counts.bound_used or 0.0, share)

@@ -62,6 +62,10 @@ class Triage:
             for case, symptom in cases.items():
                 self._seen.setdefault(case, {})[key] = symptom
         found = [fault for key, cases in sightings.items() for fault in self._split(key, list(cases))]
+        if all(fault.symptom.severity != "error" for fault in found):
+            # Shrinking a warning can come upon an error, which must not end as a pass.
+            met = {key: case for case, seen in self._seen.items() for key in seen if seen[key].severity == "error"}
+            found += [fault for key, case in met.items() for fault in self._split(key, [case])]
         merged: list[Fault] = []
         found.sort(key=lambda fault: (fault.symptom.severity, not fault.is_located, fault.symptom.kind in _VAGUE))
         for fault in found:

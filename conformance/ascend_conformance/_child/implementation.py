@@ -17,9 +17,9 @@ from typing import Any
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._child.tracebacks import describe_error, users_location
 from ascend_conformance._errors import UsageError, unknown
+from ascend_conformance._naming import split_implementation
 from ascend_conformance._operator import Operator
 from ascend_conformance._own.declaration import ATTRIBUTE, Declared
-from ascend_conformance._plan import split_implementation
 from ascend_sim import SetupError
 from ascend_sim._frontend.installation import missing_triton
 

@@ -41,8 +41,14 @@ def _pack_result(expected: Expected, tensors: dict[str, Tensor]) -> dict[str, An
     return {"name": expected.name, "dtype": str(expected.dtype), "rule": rule, "optional": expected.optional}
 
 
+def _is_literal(value: object) -> bool:
+    if type(value) in (list, tuple, dict):
+        return all(map(_is_literal, value.items() if isinstance(value, dict) else value))  # type: ignore[call-overload]
+    return type(value) in (type(None), bool, int, float, str, torch.dtype)
+
+
 def pack(operator: Operator, offered: Collection[str], case: Case) -> Packed | None:
-    """None if the tensors are too large to attach to a bug report."""
+    """None if the tensors are too large to attach to a bug report, or an option cannot be written as a literal."""
     pending, calls, stored = [operator.arguments(case)], list[dict[str, Any]](), dict[str, Tensor]()
     for arguments in pending:
         placed, tensors = place_inputs(arguments, case.axes), dict[str, Tensor]()
@@ -63,7 +69,7 @@ def pack(operator: Operator, offered: Collection[str], case: Case) -> Packed | N
             }
         )
         stored |= {f"{len(calls)}.{name}": tensor for name, tensor in tensors.items()}
-    if sum(tensor.numel() * tensor.element_size() for tensor in stored.values()) > _MAX_BYTES:
+    if not _is_literal(calls) or sum(tensor.numel() * tensor.element_size() for tensor in stored.values()) > _MAX_BYTES:
         return None
     dense = {name: tensor.clone(memory_format=torch.contiguous_format) for name, tensor in stored.items()}
     return Packed(pprint.pformat(calls, width=120, sort_dicts=False, compact=True), safetensors.torch.save(dense))

@@ -23,6 +23,8 @@ class Setup(Struct, frozen=True):
     declaration: str | None
     implementation: str
     settings: Settings
+    folder: str
+    import_path: list[str]
 
 
 class Loaded(Struct, kw_only=True):

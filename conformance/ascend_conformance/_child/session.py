@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import mmap
+import os
 import sys
 import traceback
 from collections.abc import Callable
@@ -17,9 +18,9 @@ from ascend_conformance._child.tracebacks import describe_error, users_location
 from ascend_conformance._child.trial import Trial
 from ascend_conformance._environment import installed_versions
 from ascend_conformance._errors import BrokenDevice, NotRunnable, Unjudged, UsageError
+from ascend_conformance._naming import own_kernel
 from ascend_conformance._operators import find_operator
 from ascend_conformance._own.building import operator_of
-from ascend_conformance._plan import own_kernel
 from ascend_sim import SetupError
 from ascend_sim._frontend.installation import find_installation
 
@@ -46,7 +47,8 @@ def _answer(trial: Trial, request: Request) -> Outcome:
 
 
 def start(setup: Setup, on_activity: Callable[[str], None]) -> tuple[Trial, Loaded]:
-    sys.argv[1:] = []
+    os.chdir(setup.folder)
+    sys.argv[1:], sys.path[:] = [], list(dict.fromkeys([*setup.import_path, *sys.path]))
     # Python's cache goes by whole seconds, and would hide an edit made just after a run.
     sys.dont_write_bytecode = True
     target = open_target(setup.settings, on_activity)

@@ -5,7 +5,7 @@ from typing import Any
 
 from ascend_conformance._checking.processes import ForkServer
 from ascend_conformance._checking.timing import Measurement, time_workloads
-from ascend_conformance._cli import running, terminal
+from ascend_conformance._cli import stages, terminal
 from ascend_conformance._errors import UsageError
 from ascend_conformance._operators import OPERATORS, find_operator
 from ascend_conformance._plan import Plan
@@ -26,19 +26,19 @@ def bench_command(operator: str, **options: Any) -> int:
     if not chosen.workloads:
         timed = ", ".join(name for name, each in OPERATORS.items() if each.workloads)
         raise UsageError(f"{chosen.name} has no cost model; bench takes {timed}")
-    settings, jobs, named = running.prepare(options | {"operators": [operator], "known": None})
+    settings, jobs, named = stages.prepare(options | {"operators": [operator], "known": None})
     if settings.target == "sim":
         raise UsageError(
             "bench needs a device, since simulated time says nothing of throughput: use --target npu or cuda"
         )
-    recorder = Recorder(None, {})
-    running.execute(Plan(settings, jobs), Workers({}), recorder)
+    recorder = Recorder(None, {}, named)
+    stages.execute(Plan(settings, jobs), Workers({}), recorder)
     checks = recorder.checks
-    code = running.conclude(recorder, checks, None, named)
+    code = stages.conclude(recorder, checks, None)
     measured = []
     with ForkServer() as server:
         for job, check in zip(jobs, checks):
-            if check.verdict not in ("pass", "known"):
+            if not check.has_passed:
                 terminal.tell(f"{job.implementation} is not timed, since it did not pass")
                 continue
             terminal.tell(f"{job.implementation} on {check.where}, host code included:")

@@ -11,7 +11,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ascend_conformance._checking.account import Account
-from ascend_conformance._cli import running, terminal
+from ascend_conformance._cli import stages, terminal
 from ascend_conformance._plan import Job, Plan, Settings
 from ascend_conformance._planning import with_kept
 from ascend_conformance._pytest.front import INTERRUPTED, Stop, Workers
@@ -52,7 +52,7 @@ class _Fuzzer:
                 if job.identity in jobs
             ]
             had_workers, plan = bool(workers), Plan(self._settings, with_kept(slices, out, terminal.say))
-            if stopped := running.execute(plan, workers, self._recorder, self._listen):
+            if stopped := stages.execute(plan, workers, self._recorder, self._listen):
                 return stopped
             if had_workers and not workers:
                 return "every worker was lost"
@@ -80,7 +80,7 @@ class _Fuzzer:
 
 
 def _with_enough_cases(check: Check, wanted: int) -> Check:
-    if check.verdict in ("pass", "known") and check.cases < min(_FEWEST_CASES, wanted):
+    if check.has_passed and check.cases < min(_FEWEST_CASES, wanted):
         return replace(
             check, verdict="inconclusive", reason=f"only {check.cases} cases were judged; give it more --time"
         )
@@ -88,17 +88,19 @@ def _with_enough_cases(check: Check, wanted: int) -> Check:
 
 
 def fuzz_command(
-    seconds: float, workers: int | None, gateways: Sequence[str], shard: running.Shard, out: Path, **options: Any
+    seconds: float, workers: int | None, gateways: Sequence[str], shard: stages.Shard, out: Path, **options: Any
 ) -> int:
     start, limit = time.monotonic(), options["cases"]
     options |= {
         "cases": limit or _NO_LIMIT,
         "seed": secrets.randbelow(10**9) if options["seed"] is None else options["seed"],
     }
-    settings, jobs, named = running.prepare(options)
-    chosen = running.choose_workers(settings, workers, gateways, _NO_LIMIT)
-    shown = running.shown_settings(settings, jobs, shard) | {"cases": limit, "fuzzed": f"{seconds:g} s"}
-    recorder = Recorder(out, {name: value for name, value in shown.items() if value is not None}, keeps_a_reserve=True)
+    settings, jobs, named = stages.prepare(options)
+    chosen = stages.choose_workers(settings, workers, gateways, _NO_LIMIT)
+    shown = stages.shown_settings(settings, jobs, shard) | {"cases": limit, "fuzzed": f"{seconds:g} s"}
+    recorder = Recorder(
+        out, {name: value for name, value in shown.items() if value is not None}, named, keeps_a_reserve=True
+    )
     terminal.say(f"Fuzzing for {seconds:g} s with --seed {settings.seed}. Findings go to {out} as they are made.")
     try:
         stopped = _Fuzzer(settings, jobs, recorder, shard or (1, 1)).run(chosen, out, seconds)
@@ -106,4 +108,4 @@ def fuzz_command(
         stopped = INTERRUPTED
     incomplete = stopped and f"{stopped}, after {time.monotonic() - start:.0f} of {seconds:g} s"
     checks = [_with_enough_cases(check, settings.cases) for check in recorder.checks]
-    return running.conclude(recorder, checks, incomplete, named)
+    return stages.conclude(recorder, checks, incomplete)

@@ -18,7 +18,7 @@ from ascend_conformance._checking.check import setup_of, space_of
 from ascend_conformance._child.session import start
 from ascend_conformance._child.tracebacks import users_frames
 from ascend_conformance._child.trial import Call
-from ascend_conformance._cli import running, terminal
+from ascend_conformance._cli import stages, terminal
 from ascend_conformance._config.project import find_project
 from ascend_conformance._errors import BrokenDevice, NotRunnable, Unjudged, UsageError
 from ascend_conformance._operators import OPERATORS
@@ -42,7 +42,7 @@ def _require_valid(case: Case, path: Path) -> None:
 
 def _jobs(path: Path, operator: str | None, implementations: Sequence[str]) -> list[Job]:
     """The case names its operator, but never says what to import."""
-    case, project = read_case(path), find_project(Path())
+    case, project = read_case(path), find_project(Path(), is_needed=not implementations)
     if operator is None and case.operator not in {*OPERATORS, *(job.operator for job in project.jobs)}:
         raise UsageError(f"{path} is a case of {case.operator!r}; say where that is declared: --operator FILE.py:NAME")
     jobs = make_jobs([operator or case.operator], implementations, (), project, "sim")
@@ -103,6 +103,6 @@ def replay_command(
         if len(jobs) != 1 or out:
             raise UsageError("--pdb takes one --impl, and no --out")
         return _debug(jobs[0], settings)
-    recorder = Recorder(out, {"replayed": str(case), "strict": settings.strict})
-    running.execute(Plan(settings, jobs), Workers({}), recorder)
-    return running.conclude(recorder, recorder.checks, None, implementations)
+    recorder = Recorder(out, {"replayed": str(case), "strict": settings.strict}, implementations)
+    stages.execute(Plan(settings, jobs), Workers({}), recorder)
+    return stages.conclude(recorder, recorder.checks, None)

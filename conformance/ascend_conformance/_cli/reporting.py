@@ -69,7 +69,7 @@ def report_command(paths: Sequence[Path], out: Path | None) -> int:
 
 
 def diff_command(old: Path, new: Path, markdown: Path | None) -> int:
-    changes = compare(_read(old), _read(new))
+    changes = compare(*(merge_results([_read(path)]) for path in (old, new)))
     for heading, group in itertools.groupby(changes, lambda change: change.heading):
         terminal.tell(f"{heading}:")
         for change in itertools.islice(group, _MOST_PRINTED):

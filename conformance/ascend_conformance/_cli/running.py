@@ -1,88 +1,20 @@
-"""The `run` command, and what the other commands that run checks share with it."""
+"""The `run` command."""
 
-import os
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
 
-from ascend_conformance._checking.account import Account
-from ascend_conformance._cli import terminal
-from ascend_conformance._cli.exit_codes import exit_code
-from ascend_conformance._config.project import find_project
-from ascend_conformance._environment import CARDS_VARIABLE, visible_cards
+from ascend_conformance._cli import stages, terminal
 from ascend_conformance._errors import UsageError
-from ascend_conformance._plan import Job, Plan, Settings, in_parts
-from ascend_conformance._planning import make_jobs, make_settings, with_kept, with_known
-from ascend_conformance._pytest.front import Workers, run_plan
-from ascend_conformance._records.recorder import Recorder, add_commands
-from ascend_reports import Check
-from ascend_sim._cache import digest
-
-Shard = tuple[int, int] | None
+from ascend_conformance._plan import Plan, in_parts
+from ascend_conformance._planning import with_kept
+from ascend_conformance._records.recorder import Recorder
 
 
-def choose_workers(settings: Settings, count: int | None, gateways: Sequence[str], jobs: int) -> Workers:
-    if gateways:
-        if count:
-            raise UsageError("give either -j or --tx; --tx 2*popen adds two workers on this machine")
-        return Workers.of(gateways)
-    usual = len(os.sched_getaffinity(0)) if settings.target == "sim" else 1
-    if settings.target == "npu":
-        usual = max(len(visible_cards()), 1)
-        if (count or 1) > usual:
-            raise UsageError(f"-j {count} needs a card for each worker: list them in {CARDS_VARIABLE}")
-    count = min(count or usual, jobs)
-    return Workers.of([f"{count}*popen"] * (count > 1))
-
-
-def execute(
-    plan: Plan, workers: Workers, recorder: Recorder, listen: Callable[[Account], None] = lambda account: None
-) -> str | None:
-    """Runs one round. Gives what ended it early, if anything did."""
-    recorder.begin_round(plan.jobs, plan.settings)
-    with terminal.progress_bar(plan) as progress:
-
-        def note(number: int, account: Account) -> None:
-            if recorder.out is not None:
-                add_commands(account, plan.jobs[number], plan.settings, recorder.out)
-            recorder.note(number, account)
-            progress(number, account.check.cases)
-            listen(account)
-
-        return run_plan(plan, workers, note)
-
-
-def prepare(options: dict[str, Any]) -> tuple[Settings, list[Job], set[str]]:
-    """Takes the options that say what to check. Also gives the names that must not go unchecked."""
-    operators, implementations, only = (options.pop(name) for name in ("operators", "implementations", "only"))
-    known, project = options.pop("known"), find_project(Path())
-    settings = make_settings(terminal.say, **options)
-    jobs = with_known(make_jobs(operators, implementations, only, project, settings.target), known, project)
-    named = {job.implementation for job in jobs if implementations or project.jobs}
-    return settings, jobs, named | {job.operator for job in jobs if operators}
-
-
-def shown_settings(settings: Settings, jobs: Sequence[Job], shard: Shard) -> dict[str, Any]:
-    shown = {name: getattr(settings, name) for name in ("profile", "cases", "seed", "strict")}
-    if shard:
-        # Tells which shards belong together.
-        plan = digest(settings.target, settings.soc, settings.profile, [job.operator for job in jobs])
-        shown |= {"shard": f"{shard[0]}/{shard[1]}", "plan": plan[:12]}
-    return shown
-
-
-def conclude(recorder: Recorder, checks: list[Check], incomplete: str | None, named: Collection[str]) -> int:
-    results = recorder.finish(checks, incomplete)
-    terminal.summarise(results, recorder.out / "index.html" if recorder.out and recorder.is_saved else None)
-    if not recorder.is_saved:
-        terminal.say(f"error: {recorder.write_error}")
-    return exit_code(results, named) or (0 if recorder.is_saved else 2)
-
-
-def run_command(workers: int | None, gateways: Sequence[str], shard: Shard, out: Path, **options: Any) -> int:
-    settings, jobs, named = prepare(options)
+def run_command(workers: int | None, gateways: Sequence[str], shard: stages.Shard, out: Path, **options: Any) -> int:
+    settings, jobs, named = stages.prepare(options)
     jobs = with_kept(jobs, out, terminal.say)
     parts = [
         replace(part, kept=[] if part.part else part.kept) for job in jobs for part in in_parts(job, settings.cases)
@@ -94,7 +26,7 @@ def run_command(workers: int | None, gateways: Sequence[str], shard: Shard, out:
             )
         parts = parts[shard[0] - 1 :: shard[1]]
         named &= {name for part in parts for name in (part.operator, part.implementation)}
-    chosen = choose_workers(settings, workers, gateways, len(parts))
-    recorder = Recorder(out, shown_settings(settings, jobs, shard))
-    execute(Plan(settings, parts), chosen, recorder)
-    return conclude(recorder, recorder.checks, None, named)
+    chosen = stages.choose_workers(settings, workers, gateways, len(parts))
+    recorder = Recorder(out, stages.shown_settings(settings, jobs, shard), named)
+    stages.execute(Plan(settings, parts), chosen, recorder)
+    return stages.conclude(recorder, recorder.checks, None)

@@ -9,8 +9,9 @@ from ascend_conformance._cases.domain import Domain, split_clauses
 from ascend_conformance._config.toml import Table, read_text
 from ascend_conformance._errors import UsageError, unknown
 from ascend_conformance._judging.symptom import KINDS
+from ascend_conformance._naming import resolved
 from ascend_conformance._operators import OPERATORS, operator_name
-from ascend_conformance._plan import Job, Known, resolved
+from ascend_conformance._plan import Job, Known
 
 FORMAT = 1
 

@@ -1,17 +1,21 @@
 """`[tool.ascend-conformance]` in the nearest pyproject.toml."""
 
+import difflib
 import os
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ascend_conformance._cases.domain import Domain, split_clauses
 from ascend_conformance._config.toml import Table, read_text
 from ascend_conformance._errors import UsageError
+from ascend_conformance._naming import split_implementation
 from ascend_conformance._operators import OPERATORS, operator_name
-from ascend_conformance._plan import Job, split_implementation
+from ascend_conformance._plan import Job
 
 _NAMES = ("ascend-conformance", "ascend_conformance")
+_MENTION = re.compile(rb"(?im)^[^#=]*ascend[-_]conformance\W{0,2}\s*[=.\]]")
 
 
 @dataclass
@@ -45,18 +49,35 @@ def _job(table: Table) -> Job:
     return Job(name, implementation, only, declaration=declaration)
 
 
-def find_project(start: Path) -> Project:
+def _read(path: Path, is_needed: bool) -> Table | None:
+    """A broken file is none of the suite's business, unless it speaks of the suite or might have said what to check."""
+    try:
+        return Table(path, read_text(path))
+    except UsageError:
+        if os.access(path, os.R_OK):
+            # Without its NULs, UTF-16 can be searched too.
+            is_needed = bool(_MENTION.search(path.read_bytes().replace(b"\0", b"")))
+        if is_needed:
+            raise
+        return None
+
+
+def _refuse_near_misses(table: Table, valid: Collection[str]) -> None:
+    """A misspelt section would leave a bare `run` to pass on other kernels."""
+    for key in table:
+        if key.lower() not in valid and difflib.get_close_matches(key.lower(), _NAMES, cutoff=0.85):
+            raise table.error(key, f"unknown table {key!r}; did you mean [tool.{_NAMES[0]}]?")
+
+
+def find_project(start: Path, is_needed: bool = True) -> Project:
     found = (folder / "pyproject.toml" for folder in (start.absolute(), *start.absolute().parents))
-    path = next(filter(os.path.isfile, found), None)
-    # A file that does not speak of the suite is none of its business, even if it is broken.
-    if (
-        path is None
-        or not os.access(path, os.R_OK)
-        or not re.search(rb"(?im)^[^#=]*ascend[-_]conformance\W{0,2}\s*[=.\]]", path.read_bytes())
-    ):
+    nearest = next(filter(os.path.isfile, found), None)
+    if nearest is None or (file := _read(path := Path(os.path.relpath(nearest)), is_needed)) is None:
         return Project()
-    path = Path(os.path.relpath(path))
-    tools = Table(path, read_text(path)).table("tool")
+    tools = file.table("tool")
+    _refuse_near_misses(file, ())
+    _refuse_near_misses(file.table("tools"), ())
+    _refuse_near_misses(tools, _NAMES)
     section = tools.table(next((name for name in _NAMES if tools.get(name, dict) is not None), _NAMES[0]))
     section.allow_only("implementations", "known")
     known = section.get("known", str)

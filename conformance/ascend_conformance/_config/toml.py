@@ -1,7 +1,7 @@
 """Reads a TOML file of the user's, with errors that give the line."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +38,9 @@ class Table:
         except (msgspec.DecodeError, RecursionError) as error:
             raise UsageError(f"{path} is not valid TOML: {error}") from None
         self._spelling = {key.lower(): key for key in self._content}
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._content)
 
     def _line_of(self, key: str) -> int | None:
         """The parser keeps no positions, so each place where the key's text stands is renamed in turn."""

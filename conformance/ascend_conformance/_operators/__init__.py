@@ -1,41 +1,15 @@
 """The built-in operators, one to a module."""
 
+import importlib
+import pkgutil
+
 from ascend_conformance._errors import UsageError, unknown
 from ascend_conformance._operator import Operator
-from ascend_conformance._operators import (
-    attention,
-    attention_backward,
-    coarsen_mask,
-    gather,
-    mask_block,
-    merge_attention,
-    mhc_pre,
-    mhc_pre_backward,
-    paged_attention,
-    reverse_by_length,
-    search_order,
-    select_mask,
-    softmax_lse,
-    varlen_attention,
-)
 
-_MODULES = (
-    attention,
-    attention_backward,
-    varlen_attention,
-    paged_attention,
-    merge_attention,
-    mhc_pre,
-    mhc_pre_backward,
-    softmax_lse,
-    gather,
-    reverse_by_length,
-    coarsen_mask,
-    select_mask,
-    mask_block,
-    search_order,
-)
-OPERATORS = {module.OPERATOR.name: module.OPERATOR for module in _MODULES}
+_NAMES = [found.name for found in pkgutil.iter_modules(__path__) if not found.name.startswith("_")]
+_DECLARED: list[Operator] = [importlib.import_module(f"{__name__}.{name}").OPERATOR for name in _NAMES]
+# Those with most axes take longest, and workers end together if they start with those.
+OPERATORS = {operator.name: operator for operator in sorted(_DECLARED, key=lambda operator: -len(operator.axes))}
 
 
 def find_operator(name: str) -> Operator:

@@ -7,7 +7,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from ascend_conformance._cases.axes import Axis, Choice, Size
 from ascend_conformance._cases.case import Arguments
@@ -32,6 +34,20 @@ def _recipes(given: Input) -> list[str | tuple[str, ...]]:
     return _RECIPES if given.low is None and "float" in (given.dtype or "float") else _IN_A_RANGE
 
 
+def _limits(given: Input, axes: Any) -> list[float]:
+    usual = (0, 2) if given.dtype == "bool" else (-100, 101)
+    return [
+        evaluate(limit, axes) if isinstance(limit, str) else default if limit is None else limit
+        for limit, default in zip((given.low, given.high), usual)
+    ]
+
+
+def _within(values: Tensor, low: float, high: float) -> Tensor:
+    """Rounding can carry a value just past its limit."""
+    up, down = (values.nextafter(torch.full_like(values, side)) for side in (math.inf, -math.inf))
+    return torch.where(values.double() < low, up, torch.where(values.double() >= high, down, values))
+
+
 def _values(given: Input, recipe: str, axes: Any, random: Random) -> NDArray[Any]:
     shape = _shape(given, axes)
     rows = [*shape[:-1], 1]
@@ -49,11 +65,7 @@ def _values(given: Input, recipe: str, axes: Any, random: Random) -> NDArray[Any
             "zero_rows": lambda: noise * (random / "zero").below(2, rows),
         }
         return np.asarray(recipes[recipe]())
-    usual = (0, 2) if given.dtype == "bool" else (-100, 101)
-    low, high = (
-        evaluate(limit, axes) if isinstance(limit, str) else default if limit is None else limit
-        for limit, default in zip((given.low, given.high), usual)
-    )
+    low, high = _limits(given, axes)
     share = random.uniform(shape) if recipe == "random" else random.below(2, shape) * (1 - 2.0**-40)
     values = low + (high - low) * share
     return np.asarray(values if "float" in (given.dtype or "float") else np.floor(values).astype(np.int64))
@@ -64,6 +76,8 @@ def _build(declared: Declared, axes: Any, random: Random) -> Arguments:
     for name, given in declared.declaration.inputs.items():
         values = _values(given, axes[f"values.{name}"], axes, random / name)
         arguments[name] = as_tensor(values, dtype_named(given.dtype or axes["dtype"]))
+        if given.low is not None and arguments[name].is_floating_point():
+            arguments[name] = _within(arguments[name], *_limits(given, axes))
     return {name: arguments[name] for name in (*declared.declaration.inputs, *declared.values)}
 
 

@@ -12,8 +12,9 @@ from torch import Tensor
 def _in_fp32(steps: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(steps)
     def run(x: Tensor, *arguments: Any, **options: Any) -> Any:
+        dtype = options.pop("dtype", None) or x.dtype
         results = steps(x.float(), *arguments, **options)
-        return results.to(x.dtype) if isinstance(results, Tensor) else tuple(each.to(x.dtype) for each in results)
+        return results.to(dtype) if isinstance(results, Tensor) else tuple(each.to(dtype) for each in results)
 
     return run
 
@@ -41,9 +42,11 @@ def _layer_norm(x: Tensor, shape: Any, weight: Any, bias: Any, eps: float) -> tu
     return (x - mean) * factor * (1 if weight is None else weight) + (0 if bias is None else bias), mean, factor
 
 
-def _norm(x: Tensor, order: float = 2, dim: Any = None, keepdim: bool = False, **_: Any) -> Tensor:
-    if order == math.inf:
-        return x.abs().amax(dim or [], keepdim)
+def _norm(x: Tensor, order: float = 2, dim: Any = None, keepdim: bool = False) -> Tensor:
+    if math.isinf(order):
+        return (torch.amax if order > 0 else torch.amin)(x.abs(), dim or [], keepdim)
+    if order == 0:
+        return (x != 0).float().sum(dim, keepdim)
     return x.abs().pow(order).sum(dim, keepdim).pow(1 / order)
 
 

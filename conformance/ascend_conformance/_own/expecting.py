@@ -9,23 +9,25 @@ from ascend_conformance._errors import Unjudged
 from ascend_conformance._judging.expected import Bounded, Exact, Expected, roundoff, underflow
 from ascend_conformance._judging.results import as_results
 from ascend_conformance._own.declaration import Declared
-from ascend_conformance._own.shadows import Shadows
+from ascend_conformance._own.shadows import NoEscapes, Shadows
 
 _NO_LIMIT = 1e300
 
 
 def _results(returned: object) -> list[Tensor]:
     results = as_results(returned)
-    if not results or not all(isinstance(result, Tensor) for result in results):
-        raise Unjudged("undecided", "the reference must return a tensor, or a tuple of tensors")
+    if not results or not all(isinstance(result, Tensor) and not result.is_complex() for result in results):
+        raise Unjudged("undecided", "the reference must return a real tensor, or a tuple of them")
     return results
 
 
-def _expected(name: str, plain: Tensor, value: Tensor, tight: Tensor, loose: Tensor) -> Expected:
+def _expected(name: str, plain: Tensor, value: Tensor, tight: Tensor, loose: Tensor, is_copy: bool) -> Expected:
     dtype, size = plain.dtype, value.abs().nan_to_num(posinf=0)
-    if not (tight.any() or loose.any()):
-        return Exact(name, plain)
     is_float = dtype.is_floating_point
+    if not (tight.any() or loose.any()):
+        # Bounds of 0 differ from the same bits only in the sign of a zero.
+        is_signed = is_copy or not is_float or plain.isnan().any()
+        return Exact(name, plain) if is_signed else Bounded(name, plain.double(), dtype, tight, loose)
     if (
         value.isnan().any()
         or not tight.isfinite().all()
@@ -48,6 +50,19 @@ def _with_their_bound(declared: Declared, arguments: dict[str, Any]) -> tuple[li
     ]
 
 
+def _with_derived_bound(declared: Declared, arguments: dict[str, Any]) -> tuple[list[Tensor], list[Any], bool]:
+    floats = [x.dtype for x in arguments.values() if isinstance(x, Tensor) and x.is_floating_point()]
+    dtype = max(floats, key=roundoff, default=torch.float32)
+    with NoEscapes(), Shadows(dtype) as mode:
+        plain = _results(declared.reference(**arguments))
+    shadows = [mode.of(result) for result in plain]
+    # In half precision a reference may overflow by itself, which says nothing against the bound.
+    for result, (value, _, loose) in zip(plain, shadows) if dtype == torch.float32 else ():
+        if (result.isfinite() & ((result.double() - value).abs() > 2 * loose + roundoff(dtype) * value.abs())).any():
+            raise Unjudged("undecided", "the derived bound does not hold for the reference itself: give `bound`")
+    return plain, shadows, mode.only_copies
+
+
 def expect(declared: Declared, /, **arguments: Any) -> list[Expected]:
     # Copies, since the reference may work in place.
     arguments = {
@@ -55,13 +70,10 @@ def expect(declared: Declared, /, **arguments: Any) -> list[Expected]:
     }
     try:
         if declared.bound is not None:
-            plain, shadows = _with_their_bound(declared, arguments)
+            (plain, shadows), is_copy = _with_their_bound(declared, arguments), False
         else:
-            floats = [x.dtype for x in arguments.values() if isinstance(x, Tensor) and x.is_floating_point()]
-            with Shadows(max(floats, key=roundoff, default=torch.float32)) as mode:
-                plain = _results(declared.reference(**arguments))
-            shadows = [mode.of(result) for result in plain]
+            plain, shadows, is_copy = _with_derived_bound(declared, arguments)
     except NotImplementedError as error:
         raise Unjudged("declined", f"by the reference: {error}") from None
     names = ["out"] if len(plain) == 1 else [f"result{number + 1}" for number in range(len(plain))]
-    return [_expected(name, result, *shadow) for name, result, shadow in zip(names, plain, shadows)]
+    return [_expected(name, result, s[0], s[1], s[2], is_copy) for name, result, s in zip(names, plain, shadows)]

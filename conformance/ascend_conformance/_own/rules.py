@@ -19,10 +19,12 @@ def _names(text: str) -> frozenset[str]:
 
 
 _W = FP32_ROUNDOFF
-_MOVES = _names(
-    "cat stack clone index index_select gather flip roll repeat constant_pad_nd tril triu embedding slice_scatter "
-    "select_scatter index_copy amax amin max min sort topk"
+# The others, such as a maximum, are free to give a zero of either sign.
+COPIES = _names(
+    "cat stack clone index index_select gather flip roll repeat constant_pad_nd embedding slice_scatter "
+    "select_scatter index_copy _to_copy copy where masked_fill fill"
 )
+_MOVES = (COPIES - _names("_to_copy copy where masked_fill fill")) | _names("tril triu amax amin max min sort topk")
 _SUMS = _names("sum mean cumsum index_add scatter_add index_put scatter avg_pool2d")
 _PRODUCTS = _names("mm bmm mv dot")
 _CASTS = _names("_to_copy copy")
@@ -126,6 +128,14 @@ def _elementwise(step: Step) -> list[Tensor]:
     return [torch.stack([value, *own])]
 
 
+def _terms(step: Step, value: Tensor) -> int:
+    """The most that are added into one element."""
+    if step.name in ("mean", "avg_pool2d"):
+        return step.operands[0].value.numel() // (max(value.numel(), 1) if step.name == "mean" else 1)
+    ones = [torch.ones_like(o.value) if o.dtype.is_floating_point else o.value for o in step.operands]
+    return int(_size(step.call(ones)[0]).max()) if value.numel() else 0
+
+
 def _rising(step: Step) -> list[Tensor]:
     """Moves and sums, whose result cannot fall when an operand rises."""
     (value, *indices), radii = step.values(), []
@@ -138,9 +148,7 @@ def _rising(step: Step) -> list[Tensor]:
         radius = torch.maximum(*(_distance(step.call(end)[0], value) for end in ends))
         if step.name in _SUMS and step.dtype.is_floating_point:
             sizes = step.call([operand.largest(level) for operand in step.operands])[0]
-            elements = max(operand.value.numel() for operand in step.operands)
-            terms = elements // max(value.numel(), 1) if step.name in ("sum", "mean") else elements
-            radius += sum_error(terms) * _size(sizes) + step.rounding(level, _size(value) + radius)
+            radius += sum_error(_terms(step, value)) * _size(sizes) + step.rounding(level, _size(value) + radius)
         is_unsure = any(fixed and operand.radius(level).any() for operand, fixed in zip(step.operands, is_choice))
         radii.append(radius + (torch.inf if is_unsure else 0))
     # Which of several equal values is chosen is the implementation's own affair.

@@ -7,16 +7,37 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._decomp import core_aten_decompositions
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from ascend_conformance._errors import Unjudged
+from ascend_conformance._judging.expected import roundoff
 from ascend_conformance._judging.results import as_results
+from ascend_conformance._own.complex_steps import COMPLEX_STEPS
 from ascend_conformance._own.composites import COMPOSITES
-from ascend_conformance._own.rules import Operand, Step, rule_for
+from ascend_conformance._own.rules import COPIES, Operand, Step, rule_for
 
 _torch_decompositions = functools.cache(core_aten_decompositions)
 _NEW = ("empty_like", "zeros_like", "ones_like", "full_like", "new_empty", "new_zeros", "new_ones", "new_full")
+_RANGES = ("arange", "linspace")
+
+
+def _no_bound(step: object) -> Unjudged:
+    return Unjudged("undecided", f"no error bound is known for {step}: use simpler steps, or give `bound`")
+
+
+def _is_complex(leaf: object) -> bool:
+    return isinstance(leaf, complex) or getattr(getattr(leaf, "dtype", leaf), "is_complex", False)
+
+
+class NoEscapes(TorchFunctionMode):
+    """What is computed outside torch would come back as if it were exact."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in (Tensor.numpy, Tensor.tolist, Tensor.__array__) and args[0].is_floating_point():
+            raise _no_bound(f"steps after .{func.__name__}()")
+        return func(*args, **(kwargs or {}))
 
 
 class Shadows(TorchDispatchMode):
@@ -25,6 +46,7 @@ class Shadows(TorchDispatchMode):
     def __init__(self, dtype: torch.dtype) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self._dtype = dtype
+        self.only_copies = True
         self._shadows: dict[int, tuple[torch.UntypedStorage, Tensor]] = {}
 
     def of(self, tensor: Tensor) -> Tensor:
@@ -55,7 +77,15 @@ class Shadows(TorchDispatchMode):
         if torch._C._dispatch_has_kernel_for_dispatch_key(func.name(), "CompositeImplicitAutograd"):
             return self._decomposed(func, func, "", args, kwargs)
         is_view = (func.is_view and func._overloadname != "dtype") or name.startswith(("_unsafe_view", "unsafe_split"))
-        if is_view or torch.Tag.inplace_view in func.tags or (not is_random and (name in _NEW or not tensors)):
+        if name in ("complex", "polar") or (any(map(_is_complex, leaves)) and (not is_view or name == "_conj")):
+            if name not in COMPLEX_STEPS:
+                raise _no_bound(f"{func} on complex numbers")
+            with self:
+                return COMPLEX_STEPS[name](*args, **kwargs)
+        if name in _RANGES and not tensors:
+            return self._range(func, args, kwargs)
+        is_constant = not is_random and name != "logspace" and (name in _NEW or not tensors)
+        if is_view or torch.Tag.inplace_view in func.tags or is_constant:
             return func(*args, **kwargs)
         in_place, base = func._schema.is_mutable, name.removesuffix("_")
         functional: Any = getattr(getattr(torch.ops.aten, base, None), func._overloadname, None) if in_place else func
@@ -80,8 +110,21 @@ class Shadows(TorchDispatchMode):
         outputs = as_results(result)
         if not is_exact or outputs[0].is_floating_point():
             step = Step(base, call, operands, outputs[0].dtype, self._dtype)
+            self.only_copies &= base in COPIES
             for output, shadow in zip(outputs, rule(step)):
+                if not output.is_floating_point():
+                    # As where a threshold is rounded to the tensor's dtype before it is compared.
+                    shadow[1:] = shadow[1:].maximum((output.double() - shadow[0]).abs())
                 self.of(output).copy_(shadow)
+        return result
+
+    def _range(self, func: Any, args: Any, kwargs: dict[str, Any]) -> Tensor:
+        result: Tensor = func(*args, **kwargs)
+        if result.is_floating_point():
+            values = func(*args, **kwargs | {"dtype": torch.float64})
+            if not (values.equal(result.double()) and values.equal(values.round())):
+                radius = (4 * roundoff(result.dtype) * values.abs().max()).expand(values.shape)
+                self.of(result).copy_(torch.stack([values, radius, radius]))
         return result
 
     def _decomposed(self, func: Any, functional: Any, name: str, args: Any, kwargs: dict[str, Any]) -> Any:
@@ -94,7 +137,7 @@ class Shadows(TorchDispatchMode):
             result = steps(*args, **kwargs)
             if result is not NotImplemented:
                 return result if functional is func else args[0].copy_(result)
-        raise Unjudged("undecided", f"no error bound is known for {func}: use simpler steps, or give `bound`")
+        raise _no_bound(func)
 
 
 def _widened(argument: object) -> object:

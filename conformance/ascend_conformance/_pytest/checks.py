@@ -10,38 +10,35 @@ import pytest
 
 from ascend_conformance._checking.account import Account, without_cases
 from ascend_conformance._checking.check import run_check
-from ascend_conformance._checking.processes import ForkServer
-from ascend_conformance._environment import visible_cards
-from ascend_conformance._plan import Plan
+from ascend_conformance._naming import file_digest
+from ascend_conformance._plan import Job, Plan
+from ascend_conformance._pytest.servers import server_of
 
-WORKER_VARIABLE = "ASCEND_CONFORMANCE_WORKER"
 ACCOUNT = "ascend_conformance_account"
 # What a session is given: by its controller if it is a worker, and else in its stash.
 ORDERS_KEY = "ascend_conformance"
 ORDERS = pytest.StashKey[dict[str, Any]]()
-_SERVER = pytest.StashKey[ForkServer]()
 
 
-def release() -> str:
+def _release() -> str:
     return importlib.metadata.version("ascend-conformance")
 
 
-def encode(account: Account) -> str:
-    return msgspec.json.encode(account).decode()
+def _digests(job: Job) -> dict[str, str | None]:
+    return {name: file_digest(name) for name in filter(None, [job.implementation, job.declaration])}
 
 
-def decode(text: str) -> Account:
-    return msgspec.json.decode(text, type=Account)
+def orders_for(plan: Plan) -> dict[str, Any]:
+    files = {name: digest for job in plan.jobs for name, digest in _digests(job).items()}
+    return {"plan": msgspec.json.encode(plan), "release": _release(), "folder": os.getcwd(), "files": files}
 
 
-def server_of(config: pytest.Config, target: str, import_path: list[str]) -> ForkServer:
-    """One for each worker, which on an NPU has a card of its own."""
-    if _SERVER not in config.stash:
-        number = os.environ.get(WORKER_VARIABLE) or getattr(config, "workerinput", {}).get("workerid", "gw0")[2:]
-        cards = visible_cards() if target == "npu" else []
-        config.stash[_SERVER] = ForkServer(cards[int(number) % len(cards)] if cards else None, import_path)
-        config.add_cleanup(config.stash[_SERVER].close)
-    return config.stash[_SERVER]
+def _mismatch(orders: dict[str, Any], job: Job) -> str | None:
+    """A worker that has other code would judge something that was not asked for."""
+    if orders["release"] != _release():
+        return f"a worker has ascend-conformance {_release()}, and the run has {orders['release']}"
+    stale = (name for name, digest in _digests(job).items() if digest not in (None, orders["files"][name]))
+    return next((f"a worker's copy of {name} differs from the run's" for name in stale), None)
 
 
 class CheckItem(pytest.Item):
@@ -51,14 +48,14 @@ class CheckItem(pytest.Item):
 
     def _tell(self, account: Account) -> None:
         """As a report, which is what xdist carries to its controller."""
-        properties = [(ACCOUNT, encode(account))]
+        properties = [(ACCOUNT, account.encode())]
         report = pytest.TestReport(self.nodeid, ("", None, ""), {}, "passed", None, "call", user_properties=properties)
         self.config.hook.pytest_runtest_logreport(report=report)
 
     def runtest(self) -> None:
         if self._problem:
             return self._tell(Account(without_cases(self._job, self._settings, "inconclusive", self._problem)))
-        server = server_of(self.config, self._settings.target, [])
+        server = server_of(self.config, self._settings.target)
         self._tell(run_check(self._job, self._settings, server, self._tell))
 
 
@@ -67,11 +64,11 @@ def pytest_collection(session: pytest.Session) -> bool:
     orders = config.workerinput[ORDERS_KEY] if hasattr(config, "workerinput") else config.stash[ORDERS]
     with contextlib.suppress(OSError):
         os.chdir(orders["folder"] or ".")
-    plan, problem = msgspec.json.decode(orders["plan"], type=Plan), None
-    if orders["release"] != release():
-        problem = f"a worker has ascend-conformance {release()}, and the run has {orders['release']}"
-    names = map(str, range(len(plan.jobs)))
-    session.items = [CheckItem.from_parent(session, name=name, plan=plan, problem=problem) for name in names]
+    plan = msgspec.json.decode(orders["plan"], type=Plan)
+    session.items = [
+        CheckItem.from_parent(session, name=str(number), plan=plan, problem=_mismatch(orders, job))
+        for number, job in enumerate(plan.jobs)
+    ]
     session.testscollected = len(session.items)
     config.hook.pytest_collection_finish(session=session)
     return True

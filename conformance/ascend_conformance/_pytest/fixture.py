@@ -8,14 +8,16 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+from msgspec.structs import replace
 
+from ascend_conformance._checking.account import Account
 from ascend_conformance._checking.check import run_check
 from ascend_conformance._config.project import find_project
 from ascend_conformance._errors import UsageError
 from ascend_conformance._options import DEFAULT_SOC
 from ascend_conformance._planning import make_jobs, make_settings, with_kept, with_known
-from ascend_conformance._pytest.checks import encode, server_of
-from ascend_conformance._records.recorder import add_commands
+from ascend_conformance._pytest.servers import server_of
+from ascend_conformance._records.commands import add_commands
 from ascend_reports import Check
 from ascend_reports._describe import as_text, name_of
 from ascend_reports._text import printable
@@ -40,7 +42,7 @@ def _name(thing: Named, test_file: Path) -> str:
 
 
 def make_checker(request: pytest.FixtureRequest, accounts: list[str]) -> Callable[..., Check]:
-    option, out = request.config.option, Path(request.config.option.conformance_out)
+    option = request.config.option
 
     def check(
         operator: Named,
@@ -52,22 +54,28 @@ def make_checker(request: pytest.FixtureRequest, accounts: list[str]) -> Callabl
         known: str | os.PathLike[str] | None = None,
     ) -> Check:
         __tracebackhide__ = True
+        # From where the test is now, like the names beside it in a replay command.
+        out = Path(os.path.relpath(request.config.invocation_params.dir / option.conformance_out))
         try:
             operator, implementation = (_name(each, request.path) for each in (operator, implementation))
             chosen = option.conformance_target, DEFAULT_SOC, option.conformance_profile, cases
             settings = make_settings(print, *chosen, seed=option.conformance_seed, strict=strict)
-            project, clauses = find_project(Path()), [only] if isinstance(only, str) else only
+            project, clauses = find_project(Path(), is_needed=False), [only] if isinstance(only, str) else only
             jobs = make_jobs([operator], [implementation], clauses, project, settings.target)
             jobs = with_kept(with_known(jobs, Path(known) if known else None, project), out, print)
         except UsageError as error:
+            names = {"operator": str(operator), "implementation": str(implementation), "reason": str(error)}
+            refused = Check(**names, target=option.conformance_target, verdict="not_run", is_setup_error=True)  # type: ignore[arg-type]
+            accounts.append(Account(refused).encode())
             raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
         for job in jobs:
-            account = run_check(job, settings, server_of(request.config, settings.target, [*filter(None, sys.path)]))
+            job = replace(job, import_path=[*filter(None, sys.path)])
+            account = run_check(job, settings, server_of(request.config, settings.target))
             add_commands(account, job, settings, out)
-            accounts.append(encode(account))
+            accounts.append(account.encode())
             result = account.check
             # A skip would let a run that judged nothing look green.
-            if result.verdict not in ("pass", "known"):
+            if not result.has_passed:
                 lines = [f"{result.verdict}: {name_of(result)}", result.reason, *map(as_text, result.findings)]
                 pytest.fail(printable("\n".join(filter(None, lines))), pytrace=False)
         return result

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import execnet
-import msgspec
 import pytest
 
 from ascend_conformance._checking.account import UNFINISHED, Account, without_cases
@@ -17,6 +16,7 @@ from ascend_conformance._child.tracebacks import describe_error
 from ascend_conformance._errors import UsageError
 from ascend_conformance._plan import Plan
 from ascend_conformance._pytest import checks
+from ascend_conformance._pytest.servers import WORKER_VARIABLE
 from ascend_reports._results import Verdict
 from ascend_sim._patches import Patches
 
@@ -59,7 +59,7 @@ class Workers:
         for number, gateway in list(self.gateways.items())[:jobs]:
             # Without a folder, xdist would make one on the other machine.
             folder = "" if "chdir=" in gateway else "//chdir=."
-            variables = {checks.WORKER_VARIABLE: number, "TORCH_DEVICE_BACKEND_AUTOLOAD": 0, **_ENVIRONMENT}
+            variables = {WORKER_VARIABLE: number, "TORCH_DEVICE_BACKEND_AUTOLOAD": 0, **_ENVIRONMENT}
             arguments.append(f"--tx={gateway}{folder}" + "".join(f"//env:{n}={v}" for n, v in variables.items()))
         return arguments
 
@@ -67,7 +67,7 @@ class Workers:
 class _Controller:
     def __init__(self, plan: Plan, workers: Workers, listen: Callable[[int, Account], None]) -> None:
         self._plan, self._workers, self._listen = plan, workers, listen
-        self._orders = {"plan": msgspec.json.encode(plan), "release": checks.release(), "folder": os.getcwd()}
+        self._orders = checks.orders_for(plan)
         self._latest: dict[int, Account] = {}
         self.stop: tuple[Verdict, str] | None = None
 
@@ -84,7 +84,7 @@ class _Controller:
             try:
                 clone(node)
             except (OSError, EOFError, execnet.HostNotFound):
-                self._workers.gateways.pop(int(node.gateway.spec.env[checks.WORKER_VARIABLE]), None)
+                self._workers.gateways.pop(int(node.gateway.spec.env[WORKER_VARIABLE]), None)
 
         scheduler._clone_node = clone_if_possible
 
@@ -103,7 +103,7 @@ class _Controller:
         number = int(report.nodeid.rpartition("::")[2])
         try:
             if encoded := dict(report.user_properties).get(checks.ACCOUNT):
-                self._latest[number] = account = checks.decode(str(encoded))
+                self._latest[number] = account = Account.decode(str(encoded))
                 self._listen(number, account)
                 if self._plan.settings.exit_first and account.is_final and account.check.verdict == "fail":
                     self.stop = "not_run", "-x stopped the run at an earlier failure"

@@ -38,7 +38,7 @@ class SimulatedNpu:
         except (ValueError, ascend_sim.SetupError) as error:
             raise pytest.UsageError(f"--npu-sim: {error}") from None
         config.add_cleanup(lambda: block.__exit__(None, None, None))  # type: ignore[arg-type]
-        answer_from_references()
+        answer_from_references(self._simulation.watching())
 
     def pytest_report_header(self) -> str:
         return f"npu-sim: simulating {self._simulation.chip.name} with {self._simulation.installation}; no NPU is used"

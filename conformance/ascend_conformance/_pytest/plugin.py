@@ -73,19 +73,26 @@ class _Reporter:
     def __init__(self, config: pytest.Config) -> None:
         self._option, self._out = config.option, config.invocation_params.dir / config.option.conformance_out
         self._recorder: Recorder | None = None
+        self._gap: str | None = None
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_handlecrashitem(self, crashitem: str) -> None:
+        self._gap = f"a worker was lost during {crashitem}"
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         for encoded in getattr(report, "conformance_accounts", ()):
-            from ascend_conformance._pytest.checks import decode
+            from ascend_conformance._checking.account import Account
             from ascend_conformance._records.recorder import Recorder
 
             shown = {"profile": self._option.conformance_profile, "seed": self._option.conformance_seed}
             self._recorder = self._recorder or Recorder(self._out, shown)
-            self._recorder.note(None, decode(encoded))
+            self._recorder.note(None, Account.decode(encoded))
 
-    def pytest_sessionfinish(self, exitstatus: int) -> None:
+    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
+        if exitstatus == pytest.ExitCode.INTERRUPTED or session.shouldfail or session.shouldstop:
+            self._gap = "pytest stopped before its last test"
         if self._recorder:
-            self._recorder.finish(self._recorder.checks, "pytest was interrupted" if exitstatus == 2 else None)
+            self._recorder.finish(self._recorder.checks, self._gap)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._recorder:

@@ -2,21 +2,18 @@
 
 import contextlib
 import datetime
-import shlex
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 from ascend_conformance._checking.account import Account, without_cases
-from ascend_conformance._checking.script import Script
 from ascend_conformance._environment import installed_versions
 from ascend_conformance._errors import UsageError
-from ascend_conformance._options import DEFAULT_SOC
 from ascend_conformance._plan import Job, Settings
 from ascend_conformance._records.kept import case_path, script_path, store_case
-from ascend_reports import Check, Finding, Results, write_reports
+from ascend_reports import Check, Results, write_reports
 from ascend_reports._folder import replace_file
 from ascend_reports._merge import by_identity
 
@@ -33,27 +30,13 @@ def _prepare_folder(out: Path) -> None:
         raise UsageError(f"cannot write reports to {out}: {error.strerror}") from None
 
 
-def add_commands(account: Account, job: Job, settings: Settings, out: Path) -> None:
-    """Tells each finding where its case and its script are stored."""
-    flags = ["--operator", job.declaration] if job.declaration else []
-    flags += ["--impl", job.implementation, "--target", settings.target]
-    flags += ["--soc", settings.soc] * (settings.soc != DEFAULT_SOC)
-    for finding, script in _with_scripts(account):
-        strict = ["--strict"] * (finding.severity == "warning")
-        path = case_path(out, account.check, finding)
-        finding.replay = shlex.join(["ascend-conformance", "replay", str(path), *flags, *strict])
-        finding.script = str(script_path(out, account.check, finding)) if script else None
-
-
-def _with_scripts(account: Account) -> list[tuple[Finding, Script | None]]:
-    return list(zip(account.check.findings, [*account.scripts, *[None] * len(account.check.findings)]))
-
-
 class Recorder:
     """Jobs come in rounds. Without a folder, it only gathers their checks."""
 
-    def __init__(self, out: Path | None, shown: dict[str, Any], keeps_a_reserve: bool = False) -> None:
-        self.out, self._shown = out, shown
+    def __init__(
+        self, out: Path | None, shown: dict[str, Any], required: Collection[str] = (), keeps_a_reserve: bool = False
+    ) -> None:
+        self.out, self._shown, self._required = out, shown, sorted(required)
         self.write_error: str | None = None
         self.is_saved = True
         self._created = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
@@ -104,6 +87,7 @@ class Recorder:
             settings=self._shown,
             versions=self._versions,
             incomplete=incomplete,
+            required=self._required,
         )
         for _ in range(2 if self.out else 0):
             try:
@@ -124,7 +108,7 @@ class Recorder:
             for finding in check.findings:
                 if not case_path(self.out, check, finding).exists():
                     self._written.add(store_case(self.out, check, finding))
-        for finding, script in _with_scripts(account) if account else ():
+        for finding, script in account.with_scripts() if account else ():
             if account and script:
                 path = script_path(self.out, account.check, finding)
                 self._written.update([] if path.exists() else [path, path.with_suffix(".safetensors")])

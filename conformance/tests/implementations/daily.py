@@ -53,3 +53,11 @@ def stalling(x):
 
 for each in (right, past_a_tile, past_a_tile_or_in_float16, raising, crashing, at_one_size, logged):
     each.only = "N=0..1000 M=0..9"
+
+
+def unavailable_in_float16(x):
+    from ascend_kernels._npu.cann import Unavailable
+
+    if x.dtype == torch.float16 and x.shape[-1] > 128:
+        raise Unavailable("no such library")
+    return right(x) * torch.nan

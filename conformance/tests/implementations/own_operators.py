@@ -119,3 +119,58 @@ def spectrum(x):
 @operator({"x": "N"}, bound=lambda x: 1e-5 * x.abs().sum())
 def bounded_spectrum(x):
     return torch.fft.fft(x.double()).real.float()
+
+
+@operator({"x": "T H D", "positions": Input("T", "int32", 0, 4096)}, sizes="D=2..128:2")
+def turn(x, positions):
+    angles = positions[:, None, None] * 10_000.0 ** -torch.linspace(0, 1, x.shape[-1] // 2)
+    pairs = torch.view_as_complex(x.float().contiguous().unflatten(-1, (-1, 2)))
+    return torch.view_as_real(pairs * torch.polar(torch.ones_like(angles), angles)).flatten(-2).to(x.dtype)
+
+
+def turn_in_fp64(x, positions, sign=1):
+    angles = sign * positions[:, None, None] * 10_000.0 ** -torch.linspace(0, 1, x.shape[-1] // 2, dtype=torch.float64)
+    even, odd = x[..., ::2].double(), x[..., 1::2].double()
+    turned = even * angles.cos() - odd * angles.sin(), odd * angles.cos() + even * angles.sin()
+    return torch.stack(turned, -1).flatten(-2).to(x.dtype)
+
+
+def turn_backwards(x, positions):
+    return turn_in_fp64(x, positions, -1)
+
+
+@operator({"x": "M N"})
+def relu(x):
+    return x.relu()
+
+
+def relu_with_other_zeros(x):
+    return x * (x > 0)
+
+
+def relu_leaking(x):
+    return torch.where(x > 0, x, x / 1024)
+
+
+@operator({"x": Input("M N", low=0.09, high=0.11)})
+def count(x):
+    return (x > 0.1).sum(-1), (x >= 0.1).to(x.dtype), torch.linalg.vector_norm(x, -torch.inf, dtype=torch.float32)
+
+
+def count_in_fp32(x, limit=0.1):
+    assert ((x.double() >= 0.09) & (x.double() < 0.11)).all()
+    return (x.float() > limit).sum(-1), (x.float() >= limit).to(x.dtype), x.float().min()
+
+
+def count_too_few(x):
+    return count_in_fp32(x, 0.101)
+
+
+@operator({"x": "N"})
+def through_numpy(x):
+    return torch.from_numpy(x.float().numpy().cumsum())
+
+
+@operator({"x": "N"})
+def conjugated(x):
+    return (torch.complex(x.float(), x.float()).conj() * 1j).real

@@ -31,7 +31,7 @@ def search_path() -> list[str]:
     trusted = [path for path in custom if path.is_file() and path.stat().st_uid in (0, os.geteuid())]
     families = Path(os.environ.get("ASCEND_HOME_PATH", "/nonexistent"), "lib64").glob("libopapi_*.so")
     built_in = ["libopapi.so", *(f"libaclnn_{family}.so" for family in _OLDER_FAMILIES)]
-    return [*map(str, [*trusted, *families]), *built_in, "libnnopbase.so", "libascendcl.so"]
+    return [*map(str, [*trusted, *sorted(families)]), *built_in, "libnnopbase.so", "libascendcl.so"]
 
 
 @functools.cache

@@ -7,23 +7,18 @@ import math
 import re
 import subprocess
 import tempfile
-import time
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 
-from ascend_sim import _cache
 from ascend_sim._ascend.lowering import linalg_of
 from ascend_sim._chips import Chip
-from ascend_sim._findings import Finding
 from ascend_sim._frontend.lowered import Lowered
 
 _TIMEOUT_SECONDS = 120
 _OVERFLOW = re.compile(r"(\w+) overflow, requires (\d+) bits while (\d+) bits available")
 _UNIFIED_BLOCK = re.compile(r"pointer_cast\((.*?)\) : memref<((?:\d+x)*)[a-z]+(\d+), #hivm.address_space<ub>")
-_BUFFERS = {"ub": "the unified buffer", "cbuf": "L1", "cc": "L0C", "ca": "L0A", "cb": "L0B"}
 _FLAGS = {
     "multibuffer": "enable-auto-multi-buffer",
     "enable_auto_bind_sub_block": "enable-auto-bind-sub-block",
@@ -106,59 +101,3 @@ def find_compiler() -> Compiler | None:
     if spec is None or spec.origin is None:
         return None
     return Compiler(Path(spec.origin).parent / "bin", importlib.metadata.version("ascendnpu-ir"))
-
-
-def _footprint(kernel: Lowered) -> int:
-    """Orders specialisations by their blocks: the bytes of all that is loaded or computed, in rows of 32 bytes."""
-    lazy = ("tt.splat", "tt.broadcast", "tt.expand_dims", "tt.addptr", "arith.constant", "ub.poison")
-    types = (r.type for op in kernel.module.walk() if op.name not in lazy for r in op.results if r.type.shape)
-    return max(
-        (math.prod(t.shape[:-1]) * -(-t.shape[-1] * t.item_size // 32) for t in types if t.pointee is None), default=0
-    )
-
-
-@dataclass
-class OnChipCheck:
-    """Compiles each specialisation whose blocks are the largest of its kernel so far.
-
-    Those that merely tie are compiled while the time budget lasts, and a cached plan is always used.
-    """
-
-    compiler: Compiler
-    chip: Chip
-    budget: float
-    plans: dict[str, Plan | None] = field(default_factory=dict)
-    unified_bytes: dict[str, int] = field(default_factory=dict)  # the most, by kernel
-    _largest_fitting: Counter[object] = field(default_factory=Counter)
-    _overflowing: set[object] = field(default_factory=set)
-
-    def plan(self, kernel: Lowered) -> Plan | None:
-        if kernel.key not in self.plans:
-            self.plans[kernel.key] = self._plan(kernel)
-        return self.plans[kernel.key]
-
-    def _plan(self, kernel: Lowered) -> Plan | None:
-        key, size = _cache.digest("sized plan", kernel.key, self.compiler.version), _footprint(kernel)
-        plan = _cache.read(key, Plan)
-        if plan is None:
-            largest = self._largest_fitting[kernel.location]
-            is_record = largest < size and kernel.location not in self._overflowing
-            if not (is_record or self.budget == math.inf or (self.budget > 0 and size >= largest)):
-                return None
-            start = time.monotonic()
-            _cache.write(key, plan := self.compiler.plan(kernel, self.chip))
-            self.budget -= time.monotonic() - start
-        if plan.unified_bytes:
-            self.unified_bytes[kernel.name] = max(plan.unified_bytes, self.unified_bytes.get(kernel.name, 0))
-        if plan.buffer:
-            self._overflowing.add(kernel.location)
-        else:
-            self._largest_fitting[kernel.location] = max(size, self._largest_fitting[kernel.location])
-        return plan
-
-    def finding(self, kernel: Lowered, plan: Plan) -> Finding:
-        message = (
-            f"{kernel.name} needs {plan.needed:,} bytes of {_BUFFERS.get(plan.buffer, plan.buffer)}, and "
-            f"{self.chip.name} has {plan.available:,}, according to {self.compiler}: use smaller blocks"
-        )
-        return Finding(kind="on-chip-overflow", message=message, location=kernel.location)

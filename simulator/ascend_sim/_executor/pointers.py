@@ -8,6 +8,7 @@ import numpy as np
 from ascend_sim._executor.values import ADDRESS, AnyValue, BlockPointer, Pointer, Value
 from ascend_sim._executor.wraps import Exact
 from ascend_sim._executor.writer import Writer
+from ascend_sim._findings import Unsupported
 from ascend_sim._ir.types import Type
 
 
@@ -55,6 +56,8 @@ def flatten(writer: Writer, values: Iterable[AnyValue]) -> list[Value]:
     flat: list[Value] = []
     for value in values:
         if isinstance(value, BlockPointer):
+            if value.pads_with_nan:
+                raise Unsupported("a descriptor that pads with NaN cannot cross a branch or a loop")
             flat += value.parts
         elif isinstance(value, Pointer):
             flat += [value.base, byte_offsets(writer, value)] if value.type.shape else [value.base]

@@ -19,6 +19,9 @@ class Installation:
     is_ascend: bool
     version: str
 
+    def owns(self, file: str) -> bool:
+        return file.startswith(f"{self.folder}/")
+
     def __str__(self) -> str:
         return f"{'triton-ascend' if self.is_ascend else 'triton'} {self.version}"
 

@@ -48,7 +48,7 @@ class Lowered:
         return {operation for operation in operations if marked.intersection(operation.results)}
 
     def is_library(self, file: str) -> bool:
-        return file.startswith((f"{self.installation.folder}/", f"{_OWN_FOLDER}/"))
+        return self.installation.owns(file) or file.startswith(f"{_OWN_FOLDER}/")
 
     def is_return(self, location: Location | None) -> bool:
         return location is not None and linecache.getline(*location).lstrip().startswith("return")

@@ -5,38 +5,25 @@ import functools
 import inspect
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from triton._C.libtriton import ir
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, CompilationError, make_backend
 from triton.compiler.code_generator import CodeGenerator
-from triton.compiler.errors import CompileTimeAssertionFailure
 
 from ascend_sim import _cache
 from ascend_sim._chips import Chip
-from ascend_sim._findings import Finding, KernelFault, Location, Unsupported
+from ascend_sim._findings import Location
 from ascend_sim._frontend import fingerprint
-from ascend_sim._frontend.aliases import is_alias
 from ascend_sim._frontend.installation import Installation
 from ascend_sim._frontend.lowered import FrontEndOutput, Lowered
+from ascend_sim._frontend.refusal import refusal
 from ascend_sim._patches import Patches
 
 # Assertions are kept, and overflow is left to the simulator's own check.
 _FRONT_END_OPTIONS = {"debug": True, "sanitize_overflow": False}
-
-
-class _Refused(KernelFault, CompilationError):  # type: ignore[misc]
-    """Code that expects Triton's own error catches this too."""
-
-    def __init__(self, finding: Finding) -> None:
-        Exception.__init__(self, finding)
-        self.finding, self.message, self.error_message = finding, str(finding), finding.message
-        self.src = self.node = None
-
-    def __reduce__(self) -> Any:
-        return KernelFault, (self.finding,)
 
 
 def target_for(chip: Chip, installation: Installation) -> Any:
@@ -80,7 +67,7 @@ def _make_ttir(source: Any, target: Any, installation: Installation) -> FrontEnd
     compiled: set[Location] = set()
 
     def note_statements(visit: Callable[..., Any], generator: Any, body: Any) -> Any:
-        if not generator.file_name.startswith(str(installation.folder)):
+        if not installation.owns(generator.file_name):
             for statement in body if isinstance(body, list) else [body]:
                 compiled.add(Location(generator.file_name, generator.begin_line + statement.lineno))
                 inner = (node for node in ast.walk(statement) if isinstance(node, ast.stmt))
@@ -95,47 +82,12 @@ def _make_ttir(source: Any, target: Any, installation: Installation) -> FrontEnd
     return FrontEndOutput(str(module), sorted(statements), sorted(compiled))
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__ or error.__context__
-
-
 @functools.lru_cache(maxsize=1024)
 def definition(function: Any) -> Location:
     lines, first = inspect.getsourcelines(function)
     return Location(
         function.__code__.co_filename, first + next(i for i, line in enumerate(lines) if re.match(r"\s*def ", line))
     )
-
-
-def _refusal(error: CompilationError, kernel: Any, installation: Installation) -> Exception:
-    """Finds the innermost line of the user's code that the front end refused, and decides whose fault that is."""
-    location, reason = definition(kernel.fn), ""
-    for cause in _causes(error):
-        traceback = cause.__traceback__
-        while traceback is not None:
-            generator = traceback.tb_frame.f_locals.get("self")
-            node = traceback.tb_frame.f_locals.get("node")
-            if isinstance(generator, CodeGenerator) and hasattr(node, "lineno"):
-                if not generator.file_name.startswith(str(installation.folder)):
-                    location = Location(generator.file_name, generator.begin_line + getattr(node, "lineno", 0))
-            traceback = traceback.tb_next
-        if isinstance(cause, Unsupported):
-            return Unsupported(cause.reason, location)
-        reason = (
-            getattr(cause, "error_message", None) if isinstance(cause, CompilationError) else repr(cause)
-        ) or reason
-    if not installation.is_ascend:
-        return Unsupported(f"upstream Triton refuses this kernel, which says nothing of Ascend's: {reason}", location)
-    uses_new_names = any(is_alias(value) for value in kernel.fn.__globals__.values())
-    if uses_new_names and not isinstance(error, CompileTimeAssertionFailure):
-        return Unsupported(
-            f"{installation} refuses this kernel, which is written for a later version: {reason}", location
-        )
-    if re.search(r"module '?triton[\w.]*'? has no attribute", reason):
-        return Unsupported(f"{installation} lacks a name that later versions may have: {reason}", location)
-    return _Refused(Finding(kind="compile-error", message=f"{installation} refuses this: {reason}", location=location))
 
 
 def specialisation_key(source: Any, target: Any, installation: Installation, options: dict[str, object]) -> str:
@@ -154,6 +106,6 @@ def lower(key: str, source: Any, target: Any, installation: Installation, option
     try:
         output = _cache.remembered(key, FrontEndOutput, lambda: _make_ttir(plain, target, installation))
     except CompilationError as error:
-        raise _refusal(error, source.fn, installation) from error
+        raise refusal(error, source.fn, definition(source.fn.fn), installation) from error
     make_linalg = functools.partial(_make_linalg, plain, target, options, key)
     return Lowered(key, source.name, definition(source.fn.fn), output, installation, options, make_linalg)

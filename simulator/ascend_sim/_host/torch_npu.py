@@ -3,6 +3,7 @@
 import contextlib
 import importlib.machinery
 import types
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -38,13 +39,19 @@ class _Inert(contextlib.nullcontext[Any]):
         return float("nan")
 
 
-def _module(name: str, **contents: object) -> types.ModuleType:
+def _module(
+    name: str, note: Callable[[Unsupported], None] = lambda error: None, /, **contents: object
+) -> types.ModuleType:
     def lacking(attribute: str) -> Any:
         if attribute.startswith("_") and not attribute.lower().startswith("_npu"):
             raise AttributeError(attribute)
 
         def refuse(*arguments: Any, **options: Any) -> None:
-            raise Unsupported(f"{name}.{attribute} needs a device: the simulator runs Triton kernels only")
+            error = Unsupported(f"{name}.{attribute} needs a device: the simulator runs Triton kernels only")
+            # A caller may fall back from a question about the device, but not from an operator.
+            if attribute.lstrip("_").startswith("npu_"):
+                note(error)
+            raise error
 
         # A class can stand in annotations and as a base, and refuses as a function would when it is called.
         return type(attribute, (), {"__new__": refuse})
@@ -83,7 +90,7 @@ def _npu_module(chip: Chip) -> types.ModuleType:
     return _module("torch.npu", **contents)
 
 
-def install_torch_npu(patches: Patches, chip: Chip) -> None:
+def install_torch_npu(patches: Patches, chip: Chip, note: Callable[[Unsupported], None]) -> None:
     npu = _npu_module(chip)
     vars(npu)["utils"] = npu
     patches.module("torch.npu", npu)
@@ -91,7 +98,7 @@ def install_torch_npu(patches: Patches, chip: Chip) -> None:
         "npu_format_cast": lambda tensor, format: tensor,
         "npu_dtype_cast": lambda tensor, dtype: tensor.to(NPU, dtype),
     }
-    patches.module("torch_npu", _module("torch_npu", __version__=f"{torch.__version__}.simulated", **casts))
+    patches.module("torch_npu", _module("torch_npu", note, __version__=f"{torch.__version__}.simulated", **casts))
     patches.module("torch_npu.npu", npu)
     for name in ("torch_npu._C", "torch_npu._inductor"):
         patches.module(name, _module(name))
