@@ -67,6 +67,8 @@ def start(tmp_path):
 
     def run(*arguments):
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        # A shell's background jobs, which these tests may be, hand on a Ctrl-C that is ignored.
+        pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         started.append(subprocess.Popen([*COMMAND, *map(str, arguments)], cwd=tmp_path, text=True, **pipes))
         return started[-1]
 

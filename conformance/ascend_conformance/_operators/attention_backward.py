@@ -64,7 +64,9 @@ OPERATOR = Operator(
         {"strides.out": "permuted"},
         *({"Sq": 70, "dtype": "float16", f"strides.{name}": "far_inner"} for name in ("grad_out", "out")),
         {"strides.lse": "transposed"},
-        *(_LONG_COLUMNS | {"Sq": 32_771, "dtype": dtype} for dtype in ("bfloat16", "float16")),
+        # Enough tiles of 128 rows for a sum in bf16 to stall at half its value.
+        _LONG_COLUMNS | {"Sq": 65_539, "dtype": "bfloat16"},
+        _LONG_COLUMNS | {"Sq": 32_771, "dtype": "float16"},
         {"B": 1, "Hkv": 1, "Hq": 1, "Sq": 2, "Skv": 16_411, "D": 4, "values.q": "last_key"},
     ),
     invalid={**dense.INVALID, "an LSE for twice the queries": lambda given: {"lse": given["lse"].repeat(1, 1, 2)}},

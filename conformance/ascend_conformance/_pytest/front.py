@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import execnet
 import pytest
 
 from ascend_conformance._checking.account import UNFINISHED, Account, without_cases
@@ -75,18 +74,18 @@ class _Controller:
         config.stash[checks.ORDERS] = self._orders
 
     def pytest_sessionstart(self, session: pytest.Session) -> None:
-        """xdist starts a lost worker again, and would end the run if its machine is gone."""
+        """xdist starts a lost worker again, and would wait for ever on a machine that is gone."""
         if (scheduler := session.config.pluginmanager.get_plugin("dsession")) is None:
             return
         clone = scheduler._clone_node
 
-        def clone_if_possible(node: Any) -> None:
-            try:
+        def clone_if_local(node: Any) -> None:
+            if node.gateway.spec.popen:
                 clone(node)
-            except (OSError, EOFError, execnet.HostNotFound):
+            else:
                 self._workers.gateways.pop(int(node.gateway.spec.env[WORKER_VARIABLE]), None)
 
-        scheduler._clone_node = clone_if_possible
+        scheduler._clone_node = clone_if_local
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:

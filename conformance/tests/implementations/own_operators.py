@@ -124,7 +124,7 @@ def bounded_spectrum(x):
 @operator({"x": "T H D", "positions": Input("T", "int32", 0, 4096)}, sizes="D=2..128:2")
 def turn(x, positions):
     angles = positions[:, None, None] * 10_000.0 ** -torch.linspace(0, 1, x.shape[-1] // 2)
-    pairs = torch.view_as_complex(x.float().contiguous().unflatten(-1, (-1, 2)))
+    pairs = torch.view_as_complex(x.float().clone(memory_format=torch.contiguous_format).unflatten(-1, (-1, 2)))
     return torch.view_as_real(pairs * torch.polar(torch.ones_like(angles), angles)).flatten(-2).to(x.dtype)
 
 

@@ -192,6 +192,7 @@ _EDGES: list[dict[str, Any]] = [
     *({empty: 0} for empty in ("B", "Sq", "Skv")),
     *({"B": 1, "Skv": 40, "D": width, "dtype": "float16"} for width in (192, 256)),
     {"B": 1, "D": 256},
+    *({"B": 3, "dtype": "float16", f"strides.{name}": "far"} for name in "qkv"),
     *(
         {"B": 3, "dtype": "float16", name: "normal" if name == "bias" else "random", f"strides.{name}": "far"}
         for name in ("mask", "bias")
