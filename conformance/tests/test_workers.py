@@ -58,18 +58,17 @@ def test_the_cases_depend_neither_on_workers_nor_on_shards(daily, invoke, tmp_pa
 
 
 def test_a_lost_worker_leaves_its_check_inconclusive_and_the_others_run(start, gateway, wait_for, daily, tmp_path):
-    (lost, first), (_, second) = gateway(), gateway()
+    (one, first), (other, second) = gateway(), gateway()
     given = [word for name in ("stalling", "past_a_tile", "right") for word in ("--impl", f"daily.py:{name}")]
     process = start("run", "softmax_lse", *given, "--cases", 9, "--timeout", 200, "--tx", first, "--tx", second)
-    wait_for((tmp_path / "stalled").exists)
-    children = psutil.Process(lost.pid).children(recursive=True)
-    assert children, "the first gateway should have got the first check"
+    stalled = wait_for(lambda: (tmp_path / "stalled").exists() and (tmp_path / "stalled").read_text())
+    (lost,) = (parent for parent in psutil.Process(int(stalled)).parents() if parent.pid in (one.pid, other.pid))
+    children = lost.children(recursive=True)
     lost.kill()
     assert process.wait(120) == 1
     checks = json.loads((tmp_path / "conformance-report/results.json").read_text())["checks"]
-    assert [check["verdict"] for check in checks[:2]] == ["inconclusive", "fail"]
+    assert [check["verdict"] for check in checks] == ["inconclusive", "fail", "pass"]
     assert checks[0]["reason"] == "its worker was lost"
-    assert len(checks) == 3
     assert (tmp_path / checks[1]["findings"][0]["script"]).with_suffix(".safetensors").exists()
     wait_for(lambda: all(child.status() == "zombie" for child in psutil.wait_procs(children, 0.1)[1]))
 

@@ -66,8 +66,8 @@ def pytest_collection(session: pytest.Session) -> bool:
         os.chdir(orders["folder"] or ".")
     plan = msgspec.json.decode(orders["plan"], type=Plan)
     session.items = [
-        CheckItem.from_parent(session, name=str(number), plan=plan, problem=_mismatch(orders, job))
-        for number, job in enumerate(plan.jobs)
+        CheckItem.from_parent(session, name=str(number), plan=plan, problem=_mismatch(orders, plan.jobs[number]))
+        for number in orders["numbers"]
     ]
     session.testscollected = len(session.items)
     config.hook.pytest_collection_finish(session=session)

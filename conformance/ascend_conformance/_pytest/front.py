@@ -68,7 +68,20 @@ class _Controller:
         self._plan, self._workers, self._listen = plan, workers, listen
         self._orders = checks.orders_for(plan)
         self._latest: dict[int, Account] = {}
+        self._has_lost_a_worker = False
         self.stop: tuple[Verdict, str] | None = None
+
+    def begin(self) -> int:
+        """Gives a session the jobs that have not started, and counts them."""
+        self._orders["numbers"] = [number for number in range(len(self._plan.jobs)) if number not in self._latest]
+        self._has_lost_a_worker = False
+        return len(self._orders["numbers"])
+
+    @property
+    def needs_another_session(self) -> bool:
+        """xdist cannot hand a lost worker's waiting jobs to workers that it has already told to end."""
+        is_possible = self._has_lost_a_worker and not self.stop and len(self._workers) > 0
+        return is_possible and len(self._latest) < len(self._plan.jobs)
 
     def pytest_configure(self, config: pytest.Config) -> None:
         config.stash[checks.ORDERS] = self._orders
@@ -93,7 +106,9 @@ class _Controller:
         node.workerinput[checks.ORDERS_KEY] = self._orders | ({"folder": ""} if has_own_folder else {})
 
     def pytest_internalerror(self, excinfo: pytest.ExceptionInfo[BaseException]) -> bool:
-        self.stop = self.stop or ("inconclusive", f"the workers could not go on: {describe_error(excinfo.value)}")
+        if not self.needs_another_session:
+            cause = "they were lost" if self._has_lost_a_worker else describe_error(excinfo.value)
+            self.stop = self.stop or ("inconclusive", f"the workers could not go on: {cause}")
         return True
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -109,6 +124,7 @@ class _Controller:
             elif report.failed:
                 is_lost = report.when not in ("setup", "call", "teardown")
                 cause = "its worker was lost" if is_lost else f"the suite itself failed: {report.longreprtext[-1500:]}"
+                self._has_lost_a_worker |= is_lost
                 self.close(number, "inconclusive", cause)
         except Stop as stop:
             self.stop = "inconclusive", str(stop)
@@ -133,11 +149,17 @@ def run_plan(plan: Plan, workers: Workers, listen: Callable[[int, Account], None
         for name, value in _ENVIRONMENT.items():
             patches.environment(name, value)
         try:
-            status = pytest.main([*_ARGUMENTS.split(), *workers.arguments(len(plan.jobs))], plugins=[controller])
+            while True:
+                status = pytest.main(
+                    [*_ARGUMENTS.split(), *workers.arguments(controller.begin())], plugins=[controller]
+                )
+                if status == pytest.ExitCode.INTERRUPTED or not controller.needs_another_session:
+                    break
         except KeyboardInterrupt:
             status = pytest.ExitCode.INTERRUPTED
     if status == pytest.ExitCode.INTERRUPTED:
         controller.stop = controller.stop or ("inconclusive", INTERRUPTED)
+    cause = f"pytest stopped: {output.getvalue()[-1500:]}"
     for number in range(len(plan.jobs)):
-        controller.close(number, *controller.stop or ("inconclusive", f"pytest stopped: {output.getvalue()[-1500:]}"))
+        controller.close(number, *controller.stop or ("inconclusive", cause))
     return controller.stop and controller.stop[1]
