@@ -132,6 +132,7 @@ def test_the_edge_cases_reach_the_simulators_checks(check, source_at, fault, kin
 def test_the_example_passes_and_says_what_was_left_out(check):
     result = check("attention", f"{EXAMPLE}:attention", strict=True)
     assert result.verdict == "pass"
+    assert result.reached["Dv"] == result.reached["D"], "a size that the domain rules out is not listed as missed"
     assert any("without `align`" in note for note in result.notes)
     assert {"lse: it is not returned", "the law `split`: the domain limits Skv"} <= set(result.not_checked)
 

@@ -29,7 +29,7 @@ def test_its_python_runs_and_checks_itself(page, tmp_path):
 @pytest.mark.parametrize("page", PAGES)
 def test_its_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", PAGES[page].read_text(encoding="utf-8")):
-        text = (PAGES[page].parent / (file or page)).read_text(encoding="utf-8")
+        text = (PAGES[page].parent / (file or page)).read_text(encoding="utf-8", errors="replace")
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.lower().replace(".", "")
 
 
@@ -54,6 +54,23 @@ def test_its_commands_have_those_flags_and_examples(page, monkeypatch):
         assert all(
             Path(word.partition(":")[0]).exists() for word in (program, *words) if re.match("examples/|scripts/", word)
         )
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        line
+        for page in PAGES
+        for line in "".join(blocks(page, "sh")).splitlines()
+        if re.match("ascend.* examples/", line)
+    ],
+)
+def test_its_commands_on_the_examples_pass(command, tmp_path, line):
+    """With few cases. The other commands name the reader's own files or machines."""
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    words = shlex.split(line)[1:]
+    done = command(*words, "--cases", 1, *["--seed", 0] * (words[0] == "fuzz"))
+    assert (done.returncode, done.checks[0]["verdict"]) == (0, "pass"), done.stdout
 
 
 def test_its_toml_files_work(command, daily, tmp_path):

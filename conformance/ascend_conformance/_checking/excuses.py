@@ -71,7 +71,7 @@ def _region(space: Space, fault: Fault) -> Iterator[str]:
     """What all the fault's cases have in common with its smallest, and is not plain."""
     for axis in (axis for axis in space.operator.axes if axis.name in fault.case.axes):
         seen = {case.axes.get(axis.name) for case in (fault.case, *fault.cases)}
-        if None in seen:
+        if None in seen or axis.name in space.domain.equal:
             continue
         if isinstance(axis, Choice):
             if space.domain.choices(axis)[0] not in seen:

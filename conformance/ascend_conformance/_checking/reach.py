@@ -23,7 +23,11 @@ _KINDS_OF_SIZE: dict[str, Callable[[int], bool]] = {
 
 def _kinds(space: Space, axis: Size, counts: Counter[AxisValue]) -> dict[str, int]:
     """A kind that the domain or the usual sizes leave out is not listed as missed."""
-    possible = [size for size in (0, *axis.edges) if space.domain.nearest_size(axis, size) == size]
+    tied = [
+        axis,
+        *(a for a in space.operator.axes if isinstance(a, Size) and a.name == space.domain.equal.get(axis.name)),
+    ]
+    possible = [size for size in (0, *axis.edges) if all(space.domain.nearest_size(a, size) == size for a in tied)]
     found = {name: sum(n for size, n in counts.items() if fits(int(size))) for name, fits in _KINDS_OF_SIZE.items()}
     return {name: count for name, count in found.items() if count or any(map(_KINDS_OF_SIZE[name], possible))}
 

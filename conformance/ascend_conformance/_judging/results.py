@@ -100,7 +100,7 @@ def _judge_precision(expected: Bounded, actual: Tensor, judgement: Judgement) ->
         message = (
             f"{expected.name}{list(index)} is {show_element(actual, index)}, but fp32 arithmetic would give "
             f"{show_element(expected.value, index)} ± {expected.tight[index].item():.2g} ({share_of(coarse)}); "
-            "rounding scores, operands or the LSE to the input's dtype explains this"
+            "rounding scores, operands or the LSE to the input's dtype could explain this"
         )
         facts: dict[str, Any] = {"index": index, "comparison": compare(expected, actual, coarse, index)}
         judgement.symptoms.append(
