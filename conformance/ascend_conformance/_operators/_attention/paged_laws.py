@@ -37,7 +37,9 @@ def _split(given: Arguments, random: Random) -> Variant | None:
         return None
     cuts = 1 + torch.from_numpy(random.below(counts.numpy() - 1, counts.shape)).int()
     later = given | {"kv_start": cuts.maximum(given.get("kv_start", cuts)), "sinks": None}
-    return Variant([given | {"kv_lengths": cuts}, later], merge=laws.merge_tokens)
+    # No case has a start past its length, so no further call may.
+    earlier = {"kv_start": given["kv_start"].minimum(cuts)} if "kv_start" in given else {}
+    return Variant([given | earlier | {"kv_lengths": cuts}, later], merge=laws.merge_tokens)
 
 
 def _slots_from(given: Arguments, starts: Tensor) -> Tensor:
