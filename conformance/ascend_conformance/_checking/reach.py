@@ -23,11 +23,10 @@ _KINDS_OF_SIZE: dict[str, Callable[[int], bool]] = {
 
 def _kinds(space: Space, axis: Size, counts: Counter[AxisValue]) -> dict[str, int]:
     """A kind that the domain or the usual sizes leave out is not listed as missed."""
-    tied = [
-        axis,
-        *(a for a in space.operator.axes if isinstance(a, Size) and a.name == space.domain.equal.get(axis.name)),
-    ]
-    possible = [size for size in (0, *axis.edges) if all(space.domain.nearest_size(a, size) == size for a in tied)]
+    # Of two sizes that must be equal, the earlier has the limits of both.
+    limiting = space.operator.axis(space.domain.equal.get(axis.name, axis.name))
+    assert isinstance(limiting, Size)
+    possible = [n for n in (0, *axis.edges) if all(space.domain.nearest_size(a, n) == n for a in (axis, limiting))]
     found = {name: sum(n for size, n in counts.items() if fits(int(size))) for name, fits in _KINDS_OF_SIZE.items()}
     return {name: count for name, count in found.items() if count or any(map(_KINDS_OF_SIZE[name], possible))}
 

@@ -72,9 +72,10 @@ def _refuse_near_misses(table: Table, valid: Collection[str]) -> None:
 def find_project(start: Path, is_needed: bool = True) -> Project:
     found = (folder / "pyproject.toml" for folder in (start.absolute(), *start.absolute().parents))
     nearest = next(filter(os.path.isfile, found), None)
-    if nearest is None or (file := _read(path := Path(os.path.relpath(nearest)), is_needed)) is None:
+    file = _read(Path(os.path.relpath(nearest)), is_needed) if nearest else None
+    if file is None:
         return Project()
-    tools = file.table("tool")
+    path, tools = file.path, file.table("tool")
     _refuse_near_misses(file, ())
     _refuse_near_misses(file.table("tools"), ())
     _refuse_near_misses(tools, _NAMES)

@@ -76,4 +76,7 @@ def expect(declared: Declared, /, **arguments: Any) -> list[Expected]:
     except NotImplementedError as error:
         raise Unjudged("declined", f"by the reference: {error}") from None
     names = ["out"] if len(plain) == 1 else [f"result{number + 1}" for number in range(len(plain))]
-    return [_expected(name, result, s[0], s[1], s[2], is_copy) for name, result, s in zip(names, plain, shadows)]
+    return [
+        _expected(name, result, value, tight, loose, is_copy)
+        for name, result, (value, tight, loose) in zip(names, plain, shadows)
+    ]

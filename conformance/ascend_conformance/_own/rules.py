@@ -19,15 +19,16 @@ def _names(text: str) -> frozenset[str]:
 
 
 _W = FP32_ROUNDOFF
-# The others, such as a maximum, are free to give a zero of either sign.
-COPIES = _names(
+_REARRANGING = _names(
     "cat stack clone index index_select gather flip roll repeat constant_pad_nd embedding slice_scatter "
-    "select_scatter index_copy _to_copy copy where masked_fill fill"
+    "select_scatter index_copy"
 )
-_MOVES = (COPIES - _names("_to_copy copy where masked_fill fill")) | _names("tril triu amax amin max min sort topk")
+_MOVES = _REARRANGING | _names("tril triu amax amin max min sort topk")
 _SUMS = _names("sum mean cumsum index_add scatter_add index_put scatter avg_pool2d")
 _PRODUCTS = _names("mm bmm mv dot")
 _CASTS = _names("_to_copy copy")
+# Other steps, such as a maximum, are free to give a zero of either sign.
+COPIES = _REARRANGING | _CASTS | _names("where masked_fill fill")
 _UNROUNDED = _names(
     "neg abs relu clamp clamp_min clamp_max maximum minimum where masked_fill fill zero sign floor ceil round trunc "
     "nan_to_num"
@@ -140,15 +141,16 @@ def _rising(step: Step) -> list[Tensor]:
     """Moves and sums, whose result cannot fall when an operand rises."""
     (value, *indices), radii = step.values(), []
     is_choice = [not operand.dtype.is_floating_point and operand.dtype != step.dtype for operand in step.operands]
+    terms = _terms(step, value) if step.name in _SUMS and step.dtype.is_floating_point else None
     for level in (0, 1):
         ends = (
             [o.value if fixed else o.moved(level, sign) for o, fixed in zip(step.operands, is_choice)]
             for sign in (-1, 1)
         )
         radius = torch.maximum(*(_distance(step.call(end)[0], value) for end in ends))
-        if step.name in _SUMS and step.dtype.is_floating_point:
+        if terms is not None:
             sizes = step.call([operand.largest(level) for operand in step.operands])[0]
-            radius += sum_error(_terms(step, value)) * _size(sizes) + step.rounding(level, _size(value) + radius)
+            radius += sum_error(terms) * _size(sizes) + step.rounding(level, _size(value) + radius)
         is_unsure = any(fixed and operand.radius(level).any() for operand, fixed in zip(step.operands, is_choice))
         radii.append(radius + (torch.inf if is_unsure else 0))
     # Which of several equal values is chosen is the implementation's own affair.

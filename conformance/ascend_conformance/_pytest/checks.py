@@ -20,24 +20,25 @@ ORDERS_KEY = "ascend_conformance"
 ORDERS = pytest.StashKey[dict[str, Any]]()
 
 
-def _release() -> str:
-    return importlib.metadata.version("ascend-conformance")
+def _names(job: Job) -> list[str]:
+    return [name for name in (job.implementation, job.declaration) if name]
 
 
-def _digests(job: Job) -> dict[str, str | None]:
-    return {name: file_digest(name) for name in filter(None, [job.implementation, job.declaration])}
+def _code_here(plan: Plan) -> dict[str, Any]:
+    names = {name for job in plan.jobs for name in _names(job)}
+    release = importlib.metadata.version("ascend-conformance")
+    return {"release": release, "files": {name: file_digest(name) for name in names}}
 
 
 def orders_for(plan: Plan) -> dict[str, Any]:
-    files = {name: digest for job in plan.jobs for name, digest in _digests(job).items()}
-    return {"plan": msgspec.json.encode(plan), "release": _release(), "folder": os.getcwd(), "files": files}
+    return {"plan": msgspec.json.encode(plan), "folder": os.getcwd(), **_code_here(plan)}
 
 
-def _mismatch(orders: dict[str, Any], job: Job) -> str | None:
+def _mismatch(here: dict[str, Any], orders: dict[str, Any], job: Job) -> str | None:
     """A worker that has other code would judge something that was not asked for."""
-    if orders["release"] != _release():
-        return f"a worker has ascend-conformance {_release()}, and the run has {orders['release']}"
-    stale = (name for name, digest in _digests(job).items() if digest not in (None, orders["files"][name]))
+    if here["release"] != orders["release"]:
+        return f"a worker has ascend-conformance {here['release']}, and the run has {orders['release']}"
+    stale = (name for name in _names(job) if here["files"][name] not in (None, orders["files"][name]))
     return next((f"a worker's copy of {name} differs from the run's" for name in stale), None)
 
 
@@ -65,8 +66,9 @@ def pytest_collection(session: pytest.Session) -> bool:
     with contextlib.suppress(OSError):
         os.chdir(orders["folder"] or ".")
     plan = msgspec.json.decode(orders["plan"], type=Plan)
+    here = _code_here(plan)
     session.items = [
-        CheckItem.from_parent(session, name=str(number), plan=plan, problem=_mismatch(orders, plan.jobs[number]))
+        CheckItem.from_parent(session, name=str(number), plan=plan, problem=_mismatch(here, orders, plan.jobs[number]))
         for number in orders["numbers"]
     ]
     session.testscollected = len(session.items)

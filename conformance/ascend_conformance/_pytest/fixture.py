@@ -64,8 +64,14 @@ def make_checker(request: pytest.FixtureRequest, accounts: list[str]) -> Callabl
             jobs = make_jobs([operator], [implementation], clauses, project, settings.target)
             jobs = with_kept(with_known(jobs, Path(known) if known else None, project), out, print)
         except UsageError as error:
-            names = {"operator": str(operator), "implementation": str(implementation), "reason": str(error)}
-            refused = Check(**names, target=option.conformance_target, verdict="not_run", is_setup_error=True)  # type: ignore[arg-type]
+            refused = Check(
+                operator=str(operator),
+                implementation=str(implementation),
+                target=option.conformance_target,
+                verdict="not_run",
+                reason=str(error),
+                is_setup_error=True,
+            )
             accounts.append(Account(refused).encode())
             raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
         for job in jobs:

@@ -43,7 +43,9 @@ def _run_lowering(kernel: Lowered, attempts: int = 3) -> Linalg:
         return Linalg(failure=repr(error)[:200])
 
 
+@functools.lru_cache(maxsize=8)
 def linalg_of(kernel: Lowered) -> Linalg:
+    """A failure is not kept on disk, and one launch asks up to three times."""
     return _cache.remembered(_cache.digest("linalg", kernel.key), Linalg, lambda: _run_lowering(kernel))
 
 
