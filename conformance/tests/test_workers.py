@@ -19,9 +19,9 @@ IN_SMALL_PARTS = "import ascend_conformance._plan as p, ascend_conformance._cli 
 def gateway(tmp_path):
     servers = []
 
-    def serve():
+    def serve(folder=tmp_path.parent):
         line = [sys.executable, "-u", "-m", "execnet.script.socketserver", "127.0.0.1:0"]
-        servers.append(server := subprocess.Popen(line, cwd=tmp_path.parent, stdout=subprocess.PIPE, text=True))
+        servers.append(server := subprocess.Popen(line, cwd=folder, stdout=subprocess.PIPE, text=True))
         return server, "socket=127.0.0.1:" + re.findall(r"(\d+)\)", server.stdout.readline())[0]
 
     yield serve
@@ -86,3 +86,19 @@ def test_a_worker_with_another_copy_of_the_file_judges_nothing(command, daily, t
     (tmp_path / "other/daily.py").write_text(daily.read_text() + "past_a_tile = right")
     done = command("run", "softmax_lse", "--impl", "daily.py:past_a_tile", "--tx", f"popen//chdir={tmp_path}/other")
     assert (done.returncode, "copy of daily.py:past_a_tile differs" in done.checks[0]["reason"]) == (2, True)
+
+
+def test_workers_change_nothing_in_their_folders(command, gateway, tmp_path):
+    local, chosen, remote = tmp_path, tmp_path / "chosen", tmp_path / "remote"
+    for folder in (local, chosen, remote):
+        (folder / "pytest").mkdir(parents=True)
+        (folder / "pytest/test_mine.py").write_text("mine")
+
+    def contents():
+        paths = (path for path in tmp_path.rglob("*") if "conformance-report" not in path.parts)
+        return {path: path.is_file() and path.read_bytes() for path in paths}
+
+    before = contents()
+    workers = ["--tx", "popen", "--tx", f"popen//chdir={chosen}", "--tx", gateway(remote)[1]]
+    assert command("run", "select_mask", "mask_block", "coarsen_mask", "--cases", 5, *workers).returncode == 0
+    assert contents() == before

@@ -101,6 +101,12 @@ class _Controller:
         scheduler._clone_node = clone_if_local
 
     @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_setupnodes(self, config: pytest.Config) -> None:
+        """xdist would copy pytest into each worker's folder, and delete what a `pytest` folder there holds."""
+        scheduler: Any = config.pluginmanager.get_plugin("dsession")
+        scheduler.nodemanager.roots = []
+
+    @pytest.hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
         has_own_folder = node.gateway.spec.chdir != "."
         node.workerinput[checks.ORDERS_KEY] = self._orders | ({"folder": ""} if has_own_folder else {})
