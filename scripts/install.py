@@ -31,11 +31,20 @@ def fingerprint() -> str:
     return hashlib.sha256(b"".join([bytes(ROOT), *(file.read_bytes() for file in files)])).hexdigest()
 
 
+def exempt_editable_finder() -> None:
+    """pytest warns that it is too late to rewrite this module, which stops a project that takes warnings as errors."""
+    for file in importlib.metadata.files("ascend-conformance") or []:
+        if file.suffix == ".py" and len(file.parts) == 1:
+            with open(str(file.locate()), "a", encoding="utf-8") as finder:
+                finder.write('\n__doc__ = "PYTEST_DONT_REWRITE"\n')
+
+
 def install(extras: set[str]) -> None:
     wants_ascend = sys.version_info < (3, 12)
     extras = extras | ({"ascend", "compiler"} if wants_ascend else set())
     torch = [] if is_installed("torch") else [TESTED_TORCH]
     pip("install", *torch, "--editable", f".[{','.join(sorted(extras))}]" if extras else ".")
+    exempt_editable_finder()
     if wants_ascend and is_installed("triton"):
         pip("uninstall", "--yes", "triton", "triton-ascend")
         pip("install", "--no-deps", "triton-ascend")

@@ -107,3 +107,8 @@ def test_a_compile_error_fails_only_a_test_that_does_not_expect_it(tmp_path):
     done = subprocess.run([sys.executable, "-m", "pytest", "--npu-sim"], cwd=tmp_path, capture_output=True, text=True)
     assert "::test_unexpected - compile-error" in done.stdout
     assert "1 failed, 1 passed" in done.stdout
+
+
+def test_a_project_that_takes_warnings_as_errors(tmp_path):
+    done, outcomes = run_pytest(tmp_path, PROJECT, "--npu-sim", "-W", "error", "-k", "test_backward")
+    assert outcomes == {"test_backward[0]": "passed", "test_backward[1]": "failure"}, done.stdout + done.stderr
