@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from ascend_sim._ascend.compiler import find_compiler
-from ascend_sim._ascend.grid import grid_finding
+from ascend_sim._ascend.grid import grid_finding, is_well_formed
 from ascend_sim._ascend.lowering import DeviceLowering
 from ascend_sim._ascend.on_chip import OnChipCheck
 from ascend_sim._chips import DEFAULT_SOC, find_chip
@@ -36,6 +36,8 @@ class Simulation:
         self.launches = 0
         # Kept even if the caller catches them, so that a fallback path cannot hide a launch that did not run.
         self.unsupported: list[Unsupported] = []
+        # Errors that a launch goes on past where it can, so that they do not hide others.
+        self.is_known: Callable[[Finding], bool] = lambda finding: False
         self.on_activity: Callable[[str], None] = lambda activity: None
         self.emits_warnings = self.stops_at_overflow = True
         # With a number, trials only compile, and that usable config of each autotuned kernel runs.
@@ -103,12 +105,21 @@ class Simulation:
         if self.emits_warnings:
             warnings.warn_explicit(f"{finding.kind}: {finding.message}", KernelWarning, *(finding.location or ("", 0)))
 
+    def goes_past(self, error: Finding) -> bool:
+        """Says whether a launch may go on past an error. If so, the error is recorded, once for each line."""
+        if not self.is_known(error):
+            return False
+        if not any((seen.kind, seen.location) == (error.kind, error.location) for seen in self.findings):
+            self.findings.append(error)
+        return True
+
     def check_grid(self, grid: Sequence[int], kernel: Location) -> tuple[int, ...]:
         sizes = tuple(map(operator.index, grid))
         if finding := grid_finding(sizes, kernel):
-            if finding.severity == "error":
+            if finding.severity == "warning":
+                self.warn(finding)
+            elif not (is_well_formed(sizes) and self.goes_past(finding)):
                 raise KernelFault(finding)
-            self.warn(finding)
         return sizes
 
     def launch(self, executable: Executable, grid: Sequence[int], arguments: Mapping[str, Any]) -> None:
@@ -120,7 +131,7 @@ class Simulation:
                 if overflow and self._trial is not None:
                     raise KernelFault(overflow)
                 device = DeviceLowering(kernel, self.chip, lambda: self.activity("compiling"), self.not_checked.add)
-                launch = Launch(executable, (x, y, z), arguments, device, self.warn)
+                launch = Launch(executable, (x, y, z), arguments, device, self.warn, self.goes_past)
             if self._trial is not None:
                 if self.kept_config is not None:
                     return

@@ -10,10 +10,11 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from ascend_conformance._child.device import Device
 from ascend_conformance._child.implementation import load_implementation, load_operator
 from ascend_conformance._child.packing import pack
 from ascend_conformance._child.protocol import ACTIVITIES, ACTIVITY_FILE, Loaded, Outcome, Request, Setup, receive, send
-from ascend_conformance._child.targets import open_target
+from ascend_conformance._child.targets import Simulated, Target
 from ascend_conformance._child.tracebacks import describe_error, users_location
 from ascend_conformance._child.trial import Trial
 from ascend_conformance._environment import installed_versions
@@ -21,6 +22,7 @@ from ascend_conformance._errors import BrokenDevice, NotRunnable, Unjudged, Usag
 from ascend_conformance._naming import own_kernel
 from ascend_conformance._operators import find_operator
 from ascend_conformance._own.building import operator_of
+from ascend_conformance._plan import Settings
 from ascend_sim import SetupError
 from ascend_sim._frontend.installation import find_installation
 
@@ -44,6 +46,10 @@ def _answer(trial: Trial, request: Request) -> Outcome:
         where = users_location(error) or f"{last.filename}:{last.lineno}"
         reason = f"the suite or the reference could not run a case: {describe_error(error)} at {where}"
         return Outcome(status="undecided", reason=reason, child_is_spent=True)
+
+
+def open_target(settings: Settings, on_activity: Callable[[str], None]) -> Target:
+    return Simulated(settings, on_activity) if settings.target == "sim" else Device(settings.target)
 
 
 def start(setup: Setup, on_activity: Callable[[str], None]) -> tuple[Trial, Loaded]:

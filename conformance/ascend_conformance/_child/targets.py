@@ -1,29 +1,19 @@
 """Where an implementation runs: in the simulator or on a real device."""
 
-import importlib
-import statistics
 from collections.abc import Callable
 from typing import Any
 
-import torch
-
 from ascend_conformance._child.placement import Placed
 from ascend_conformance._child.protocol import Evidence
-from ascend_conformance._child.tracebacks import describe_error
-from ascend_conformance._errors import BrokenDevice, UsageError
+from ascend_conformance._errors import UsageError
 from ascend_conformance._judging.symptom import Symptom
 from ascend_conformance._options import PROFILES
 from ascend_conformance._plan import Settings
-from ascend_kernels._npu import cann
 from ascend_sim import Finding
 from ascend_sim._coverage import Coverage
 from ascend_sim._host import allocator, npu_device
 from ascend_sim._patches import Patches
 from ascend_sim._simulation import Simulation
-
-_WARM_UP_CALLS, _TIMED_CALLS = 3, 21
-# More than the L2 cache of any NPU or GPU.
-_CACHE_BYTES = 512 << 20
 
 
 class Target:
@@ -106,64 +96,3 @@ class Simulated(Target):
             evidence.compiled = {key[:8]: plan is not None and not plan.failure for key, plan in on_chip.plans.items()}
             evidence.on_chip_bytes = on_chip.unified_bytes
         return evidence
-
-
-class Device(Target):
-    def __init__(self, kind: str) -> None:
-        super().__init__()
-        self._kind = kind
-        try:
-            if kind == "npu":
-                importlib.import_module("torch_npu")
-            self._runtime: Any = getattr(torch, kind)
-            if not self._runtime.is_available():
-                raise RuntimeError(f"torch.{kind}.is_available() is False")
-        except Exception as error:
-            raise UsageError(
-                f"no usable {kind} device: {describe_error(error)}. Use --target sim to run without one"
-            ) from None
-        try:
-            self._runtime.set_device(0)
-            self.name = self._runtime.get_device_name(0)
-            torch.ones(1).to(kind).cpu()
-            self.finish()
-        except RuntimeError as error:
-            raise BrokenDevice(f"the {kind} device fails to copy one number: {describe_error(error)}") from None
-        if kind == "npu":
-            self.versions, self.is_stand_in = {"CANN": cann.cann_version()}, cann.libraries().has("aclIsStandIn")
-            self.name = f"a stand-in for {self.name}, not an NPU" if self.is_stand_in else self.name
-        allocator.poison_new_tensors(self._patches, self.guarding)
-
-    def place(self, placed: Placed) -> None:
-        placed.move_to(self._kind)
-
-    def release(self) -> None:
-        """The gigabytes of one far tensor should not stay reserved on a card that others share."""
-        if self._runtime.memory_reserved() > _CACHE_BYTES:
-            self._runtime.empty_cache()
-
-    def finish(self) -> None:
-        self._runtime.synchronize()
-
-    def time(self, call: Callable[[], object]) -> float:
-        """The median between device events, each call starting with a cold cache. Poisoning is off meanwhile."""
-        if self.is_stand_in:
-            return super().time(call)
-        self._patches.close()
-        flush, times = torch.zeros(_CACHE_BYTES, dtype=torch.int8, device=self._kind), []
-        try:
-            for _ in range(_WARM_UP_CALLS + _TIMED_CALLS):
-                start, end = (self._runtime.Event(enable_timing=True) for _ in range(2))
-                flush.zero_()
-                start.record()
-                call()
-                end.record()
-                self.finish()
-                times.append(start.elapsed_time(end) / 1e3)
-        finally:
-            allocator.poison_new_tensors(self._patches, self.guarding)
-        return float(statistics.median(times[_WARM_UP_CALLS:]))
-
-
-def open_target(settings: Settings, on_activity: Callable[[str], None]) -> Target:
-    return Simulated(settings, on_activity) if settings.target == "sim" else Device(settings.target)

@@ -16,9 +16,13 @@ def _launching_line() -> Location | None:
     return frame and Location(frame.f_code.co_filename, frame.f_lineno)
 
 
+def is_well_formed(sizes: tuple[int, ...]) -> bool:
+    return 1 <= len(sizes) <= 3 and min(sizes) >= 0
+
+
 def grid_finding(sizes: tuple[int, ...], kernel: Location) -> Finding | None:
     programs = math.prod(sizes)
-    if not 1 <= len(sizes) <= 3 or min(sizes) < 0:
+    if not is_well_formed(sizes):
         problem = "is not one to three sizes of 0 or more"
     elif programs > MAX_PROGRAMS and os.environ.get("TRITON_ALL_BLOCKS_PARALLEL", "0") == "0":
         problem = (

@@ -40,7 +40,9 @@ class Launch:
         arguments: Mapping[str, Any],
         device: DeviceLowering,
         warn: Callable[[Finding], None],
+        goes_past: Callable[[Finding], bool],
     ) -> None:
+        self._goes_past = goes_past
         self._grid, self._device, self._warn = grid, device, warn
         self._origins = Origins()
         self._number = 0
