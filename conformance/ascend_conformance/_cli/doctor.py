@@ -12,7 +12,7 @@ from ascend_conformance._environment import installed_versions, sign_of_cann
 _PROBE_SECONDS = 120
 _AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 _DEVICE = """
-from ascend_conformance._child.targets import Device
+from ascend_conformance._child.device import Device
 device = Device("npu")
 print(device.name, "with CANN", device.versions["CANN"] or "of an unknown version")
 """
