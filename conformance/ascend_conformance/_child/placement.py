@@ -112,19 +112,24 @@ class PlacedView(Placed):
         return iter(())
 
 
+def _place(name: str, values: Tensor | Sparse, layout: str, earlier: dict[str, Placed]) -> Placed:
+    """Places one input. One that cannot be a view of the input that its layout names is contiguous."""
+    if not layout.startswith(PART_OF):
+        return Placed(name, values, layout)
+    base = earlier.get(layout.removeprefix(PART_OF))
+    if base is not None and base.host.shape[:-1] == values.shape[:-1]:
+        return PlacedView(name, base, values.shape[-1])
+    return Placed(name, values, "contiguous")
+
+
 def place_inputs(arguments: Arguments, axes: Axes) -> list[Placed]:
     placed: dict[str, Placed] = {}
     for name, value in arguments.items():
         if isinstance(value, (Tensor, Sparse)):
-            layout = str(axes.get(f"strides.{name}"))
-            base = placed.get(layout.removeprefix(PART_OF))
-            if base is not None and base.host.shape[:-1] == value.shape[:-1]:
-                placed[name] = PlacedView(name, base, value.shape[-1])
-            else:
-                placed[name] = Placed(name, value, layout)
+            placed[name] = _place(name, value, str(axes.get(f"strides.{name}", "contiguous")), placed)
     return list(placed.values())
 
 
 def place_buffer(expected: Expected, axes: Axes) -> Placed:
     form = torch.empty(expected.value.shape, dtype=expected.dtype, device="meta")
-    return Placed("out", form, str(axes["strides.out"]), is_input=False)
+    return Placed("out", form, str(axes.get("strides.out", "contiguous")), is_input=False)
