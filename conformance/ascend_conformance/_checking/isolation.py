@@ -18,6 +18,11 @@ _POLL_SECONDS = 0.05
 _SLOW_WORK_SECONDS = 600.0
 # As multiples of the timeout.
 _FIRST_CALL, _SIMULATION = 6, 12
+_WORK = {
+    "suite": "the suite or the reference was running",
+    "compiling": "a kernel was being compiled",
+    "simulating": "the simulator was running a kernel",
+}
 _TROUBLES = {"usage": UsageError, "not_runnable": NotRunnable, "broken_device": BrokenDevice}
 
 
@@ -35,14 +40,19 @@ class Isolated:
         self._slowest_call = 0.0
         self._spent: Counter[str] = Counter()
         self.lost_seconds = 0.0  # on crashes, hangs and the restarts after them
+        self.load_seconds = 0.0  # the slowest load so far
+        self.unexplained_crashes: list[str] = []  # the reason given for each crash outside the implementation's code
 
     def load(self) -> Loaded:
         self._child, self._is_warm = Child(self._server), False
+        # The clock starts once the child exists: the fork server's own start is no part of a restart.
+        start = time.monotonic()
         try:
             loaded = self._ask(self._setup, Loaded, max(60, _FIRST_CALL * self._timeout))
         except _Lost as lost:
             reason = lost.outcome.reason or lost.outcome.symptoms[0].message
             raise UsageError(f"cannot import {self._setup.implementation}: {reason}") from None
+        self.load_seconds = max(self.load_seconds, time.monotonic() - start)
         if loaded.error:
             raise _TROUBLES[loaded.trouble](loaded.error)
         return loaded
@@ -100,10 +110,10 @@ class Isolated:
         assert child is not None
         allowances = {"host": allowance, "simulating": _SIMULATION * self._timeout}
         self._spent.clear()
-        self._server.log.truncate(0)
+        self._server.forget_output()
         try:
             send(child.channel, message)
-            while not child.channel.poll(_POLL_SECONDS):
+            while not child.has_replied(_POLL_SECONDS):
                 if child.has_died:
                     raise EOFError
                 activity = child.activity
@@ -112,7 +122,7 @@ class Isolated:
                     raise _Lost(self._timed_out(child, activity, limit))
             return receive(child.channel, schema)
         except (EOFError, OSError, msgspec.DecodeError):
-            raise _Lost(self._crashed()) from None
+            raise _Lost(self._crashed(child)) from None
 
     def _timed_out(self, child: Child, activity: str, limit: float) -> Outcome:
         child.dump_stack()
@@ -122,19 +132,38 @@ class Isolated:
             return Outcome(status="undecided", reason=f"{reason}; see --timeout and --only", child_is_spent=True)
         self._has_hung = True
         message = f"the call did not return within its time allowance (--timeout {self._timeout:g})"
-        symptom = Symptom(kind="hang", message=message, location=location_in_dump(self._server.last_words()))
+        symptom = Symptom(kind="hang", message=message, location=location_in_dump(self._server.stack_dump()))
         return Outcome(symptoms=[symptom], child_is_spent=True)
 
-    def _crashed(self) -> Outcome:
+    def _crashed(self, child: Child) -> Outcome:
+        """A crash is the implementation's only if its own code was running. Any other leaves the case undecided."""
         # The channel closes a moment before the process has ended with its own code.
         time.sleep(0.01)
-        code, log = self.close(), self._server.last_words()
+        code = self.close()
         if code == -signal.SIGKILL:
             return Outcome(
                 status="undecided", reason="the child was killed, most likely for lack of memory", child_is_spent=True
             )
-        ending = f"died of {signal.Signals(-code).name}" if code < 0 else f"exited with code {code}"
-        said = log.partition("Fatal Python error")[0].strip().splitlines()[-2:]
-        message = f"the process {ending}" + (f", after printing: {' '.join(said)[-300:]}" if said else "")
-        symptom = Symptom(kind="crash", message=message, location=location_in_dump(log), variety=ending)
-        return Outcome(symptoms=[symptom], child_is_spent=True)
+        ending = f"died of {_signal_name(-code)}" if code < 0 else f"exited with code {code}"
+        location = location_in_dump(self._server.stack_dump())
+        printed = " ".join(self._server.output.tail().strip().splitlines()[-2:])[-300:]
+        last_words = f", after printing: {printed}" if printed else ""
+        if child.stated_activity == "host":
+            symptom = Symptom(
+                kind="crash", message=f"the process {ending}{last_words}", location=location, variety=ending
+            )
+            return Outcome(symptoms=[symptom], child_is_spent=True)
+        place = f" at {location}" if location else ""
+        reason = (
+            f"the process {ending}{place} while {_WORK[child.stated_activity]}{last_words}. "
+            "That is a fault there, unless the implementation damaged memory earlier"
+        )
+        self.unexplained_crashes.append(reason)
+        return Outcome(status="undecided", reason=reason, child_is_spent=True)
+
+
+def _signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:  # real-time signals have no names
+        return f"signal {number}"

@@ -14,11 +14,13 @@ from pathlib import Path
 
 import psutil
 
+from ascend_conformance._checking.output import Output
 from ascend_conformance._child.protocol import ACTIVITIES, ACTIVITY_FILE, LOG_FILE
 from ascend_conformance._environment import CARDS_VARIABLE
 from ascend_conformance._errors import UsageError
 
-_LOG_TAIL_BYTES = 16_384
+_DUMP_BYTES = 1 << 20
+_DUMP_SECONDS = 0.1
 # The working folder is dropped from sys.path, where a file of the user's could shadow a library.
 _START = "import sys; sys.path[:] = filter(None, sys.path); from ascend_conformance._child.server import main; main()"
 
@@ -32,7 +34,9 @@ class ForkServer(contextlib.ExitStack):
         (folder / ACTIVITY_FILE).write_bytes(b"\0")
         with (folder / ACTIVITY_FILE).open("r+b") as file:
             self.activity = self.enter_context(mmap.mmap(file.fileno(), 1))
-        self.log = self.enter_context((folder / LOG_FILE).open("a+b", buffering=0))
+        # Stack dumps have a file of their own, where printing cannot push them out.
+        self._dumps = self.enter_context((folder / LOG_FILE).open("a+b", buffering=0))
+        self.output = self.enter_context(contextlib.closing(Output()))
         self.control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
         # Cases are small, and parallel work is xdist's job.
         environment = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **os.environ}
@@ -42,8 +46,8 @@ class ForkServer(contextlib.ExitStack):
             process = subprocess.Popen(
                 [sys.executable, "-u", "-c", _START, str(theirs.fileno()), folder],
                 stdin=subprocess.DEVNULL,
-                stdout=self.log,
-                stderr=self.log,
+                stdout=self.output.writer,
+                stderr=self.output.writer,
                 pass_fds=[theirs.fileno()],
                 env=environment,
                 start_new_session=True,
@@ -52,14 +56,21 @@ class ForkServer(contextlib.ExitStack):
         self.callback(process.kill)
         self.callback(self.control.close)
 
-    def last_words(self) -> str:
-        self.log.seek(max(0, self.log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
-        return self.log.read().decode(errors="replace")
+    def forget_output(self) -> None:
+        self.output.clear()
+        self._dumps.truncate(0)
+
+    def stack_dump(self) -> str:
+        """What faulthandler wrote when the child crashed, or when it was asked to."""
+        self._dumps.seek(0)
+        return self._dumps.read(_DUMP_BYTES).decode(errors="replace")
 
     def read_number(self) -> int:
         with contextlib.suppress(OSError, ValueError):
+            while not self.output.wait_for(self.control, seconds=60):
+                pass
             return int(self.control.recv(32))
-        raise UsageError(f"the process that runs implementations died: {self.last_words()[-600:].strip()}")
+        raise UsageError(f"the process that runs implementations died: {self.output.tail()[-600:].strip()}")
 
 
 class Child:
@@ -72,10 +83,19 @@ class Child:
         self.channel = Connection(ours.detach())
         self._pid = server.read_number()
 
+    def has_replied(self, seconds: float) -> bool:
+        """Waits that long for a message, or for the channel to close."""
+        return self._server.output.wait_for(self.channel, seconds)
+
+    @property
+    def stated_activity(self) -> str:
+        """What the child last said that it was doing. It can still be read once the child has ended."""
+        return ACTIVITIES[self._server.activity[0] % len(ACTIVITIES)]
+
     @property
     def activity(self) -> str:
         """Time in a subprocess counts as compiling: that is how C++ extensions and device kernels are built."""
-        activity = ACTIVITIES[self._server.activity[0] % len(ACTIVITIES)]
+        activity = self.stated_activity
         with contextlib.suppress(psutil.Error):
             if activity == "host" and any(
                 p.status() == psutil.STATUS_RUNNING for p in psutil.Process(self._pid).children(True)
@@ -91,7 +111,7 @@ class Child:
     def dump_stack(self) -> None:
         with contextlib.suppress(ProcessLookupError):
             os.kill(self._pid, signal.SIGUSR1)
-            time.sleep(0.1)
+            time.sleep(_DUMP_SECONDS)
 
     def end(self) -> int:
         """Kills it, with all that it started, and gives its exit code."""

@@ -18,6 +18,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from ascend_conformance._child import session
+from ascend_conformance._child.forks import keep_from_forks
 from ascend_conformance._child.protocol import LOG_FILE
 
 _PR_SET_PDEATHSIG = 1
@@ -27,11 +28,12 @@ def _become_child(channel: int, folder: Path) -> None:
     os.setpgid(0, 0)
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    log = os.open(folder / LOG_FILE, os.O_WRONLY | os.O_APPEND)
-    os.dup2(log, 1)
-    os.dup2(log, 2)
-    faulthandler.enable(log)
-    faulthandler.register(signal.SIGUSR1, log)
+    keep_from_forks(channel)
+    dumps = os.open(folder / LOG_FILE, os.O_WRONLY | os.O_APPEND)
+    faulthandler.enable(dumps)
+    faulthandler.register(signal.SIGUSR1, dumps)
+    # The stack of a forked process that crashes would be taken for the child's.
+    os.register_at_fork(after_in_child=faulthandler.disable)
     try:
         session.serve(Connection(channel), folder)
     except BaseException:

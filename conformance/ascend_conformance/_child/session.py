@@ -78,8 +78,12 @@ def serve(channel: Connection, folder: Path) -> None:
     with open(folder / ACTIVITY_FILE, "r+b") as file:
         shared = mmap.mmap(file.fileno(), 1)
 
+    child = os.getpid()
+
     def on_activity(activity: str) -> None:
-        shared[0] = ACTIVITIES.index(activity)
+        # A process that the implementation forked shares the byte, but does not speak for the child.
+        if os.getpid() == child:
+            shared[0] = ACTIVITIES.index(activity)
 
     try:
         trial, loaded = start(receive(channel, Setup), on_activity)
