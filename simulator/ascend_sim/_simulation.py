@@ -2,6 +2,8 @@
 
 import contextlib
 import operator
+import os
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
@@ -14,28 +16,47 @@ from ascend_sim._chips import DEFAULT_SOC, find_chip
 from ascend_sim._coverage import Coverage
 from ascend_sim._executor.kernel import Executable
 from ascend_sim._executor.launch import Launch
-from ascend_sim._findings import Finding, KernelFault, KernelWarning, Location, Unsupported
+from ascend_sim._findings import Finding, KernelFault, KernelWarning, Location, SetupError, Unsupported
 from ascend_sim._frontend.installation import find_installation, missing_triton
 from ascend_sim._frontend.lowered import Lowered
 from ascend_sim._host import allocator, npu_device, torch_npu
 from ascend_sim._host.snapshot import Snapshot
+from ascend_sim._launching import launch_error, launching_line
 from ascend_sim._patches import Patches
+from ascend_sim._record import News, Record
 
 DEFAULT_COMPILE_SECONDS = 10.0
 
 
-class Simulation:
+class _Launches:
+    """Lets one thread launch at a time, and knows how deeply its launches are nested."""
+
+    lock = threading.RLock()
+    depth = 0
+
+    @classmethod
+    def reset_in_child(cls) -> None:
+        """Another thread may have been launching at the fork, and the child does not have that thread."""
+        if cls.lock.acquire(blocking=False):
+            cls.lock.release()
+        else:
+            cls.lock = threading.RLock()
+            cls.depth = 0
+
+
+os.register_at_fork(after_in_child=_Launches.reset_in_child)
+
+
+class Simulation(Record):
     """Users read `findings`, `coverage`, `not_checked` and `launches`. The rest serves the front end and the suite."""
 
+    # The innermost simulation that is installed.
+    active: "Simulation | None" = None
+
     def __init__(self, soc: str, compile_seconds: float, max_loop_steps: int | None = None) -> None:
+        super().__init__()
         self.chip = find_chip(soc)
         self.installation = find_installation()
-        self.findings: list[Finding] = []
-        self.coverage = Coverage()
-        self.not_checked: set[str] = set()
-        self.launches = 0
-        # Kept even if the caller catches them, so that a fallback path cannot hide a launch that did not run.
-        self.unsupported: list[Unsupported] = []
         # Errors that a launch goes on past where it can, so that they do not hide others.
         self.is_known: Callable[[Finding], bool] = lambda finding: False
         self.on_activity: Callable[[str], None] = lambda activity: None
@@ -46,16 +67,20 @@ class Simulation:
         self._max_loop_steps = max_loop_steps
         self._activity = "host"
         self._trial: Snapshot | None = None
-        self._depth = 0
         self._covered: set[str] = set()
         compiler = find_compiler()
         is_ascend = self.installation is not None and self.installation.is_ascend
         self.on_chip = OnChipCheck(compiler, self.chip, compile_seconds) if compiler and is_ascend else None
 
     def install(self, patches: Patches, guarding: allocator.Guarding) -> None:
+        if outer := Simulation.active:
+            self.outer = outer
+            self.is_known = outer.is_known
+            self.on_activity = outer.on_activity
+        patches.attribute(Simulation, "active", self)
         allocator.poison_new_tensors(patches, guarding)
         npu_device.map_npu_to_cpu(patches)
-        torch_npu.install_torch_npu(patches, self.chip, self.unsupported.append)
+        torch_npu.install_torch_npu(patches, self.chip, self.note_unsupported)
         if self.installation is not None:
             from ascend_sim._frontend.hooks import Hooks
 
@@ -73,21 +98,43 @@ class Simulation:
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
-        """Records an error as it leaves the outermost launch."""
+        """Records a fault, or what cannot be simulated, as it leaves the block."""
         __tracebackhide__ = True
-        self._depth += 1
         try:
             yield
-        except (KernelFault, Unsupported) as error:
-            if self._depth > 1:
-                raise
-            if isinstance(error, KernelFault):
-                self.findings.append(error.finding)
-            else:
-                self.unsupported.append(error)
+        except KernelFault as fault:
+            self.add(News(finding=fault.finding))
+            raise fault.with_traceback(None) from None
+        except Unsupported as error:
+            self.note_unsupported(error)
             raise error.with_traceback(None) from None
-        finally:
-            self._depth -= 1
+
+    @contextlib.contextmanager
+    def launching(self) -> Iterator[None]:
+        """Surrounds each layer of a launch, such as an autotuner. Records any error that leaves the outermost."""
+        __tracebackhide__ = True
+        with _Launches.lock:
+            _Launches.depth += 1
+            try:
+                with self._recording_errors() if _Launches.depth == 1 else contextlib.nullcontext():
+                    yield
+            finally:
+                _Launches.depth -= 1
+
+    @contextlib.contextmanager
+    def _recording_errors(self) -> Iterator[None]:
+        __tracebackhide__ = True
+        with self.watching():
+            try:
+                yield
+            except (KernelFault, Unsupported):
+                raise
+            except (SetupError, MemoryError) as error:
+                self.note_unsupported(Unsupported(f"a launch could not be simulated: {error!r}", launching_line()))
+                raise
+            except Exception as error:
+                self.add(News(launch_error=launch_error(error)))
+                raise
 
     @contextlib.contextmanager
     def trial(self) -> Iterator[Snapshot]:
@@ -99,18 +146,18 @@ class Simulation:
             snapshot.restore()
 
     def warn(self, finding: Finding) -> None:
-        if any((known.kind, known.location) == (finding.kind, finding.location) for known in self.findings):
+        if self.has_found(finding):
             return
-        self.findings.append(finding)
-        if self.emits_warnings:
+        self.add(News(finding=finding, is_once_per_line=True))
+        if self.emits_warnings and not self.is_known(finding):
             warnings.warn_explicit(f"{finding.kind}: {finding.message}", KernelWarning, *(finding.location or ("", 0)))
 
     def goes_past(self, error: Finding) -> bool:
         """Says whether a launch may go on past an error. If so, the error is recorded, once for each line."""
         if not self.is_known(error):
             return False
-        if not any((seen.kind, seen.location) == (error.kind, error.location) for seen in self.findings):
-            self.findings.append(error)
+        if not self.has_found(error):
+            self.add(News(finding=error, is_once_per_line=True))
         return True
 
     def check_grid(self, grid: Sequence[int], kernel: Location) -> tuple[int, ...]:
@@ -124,37 +171,42 @@ class Simulation:
 
     def launch(self, executable: Executable, grid: Sequence[int], arguments: Mapping[str, Any]) -> None:
         kernel = executable.lowered
-        with self.watching():
-            x, y, z, *_ = *self.check_grid(grid, kernel.location), 1, 1
-            with self.activity("compiling"):
-                overflow = self._check_on_chip(kernel)
-                if overflow and self._trial is not None:
-                    raise KernelFault(overflow)
-                device = DeviceLowering(kernel, self.chip, lambda: self.activity("compiling"), self.not_checked.add)
-                launch = Launch(executable, (x, y, z), arguments, device, self.warn, self.goes_past)
-            if self._trial is not None:
-                if self.kept_config is not None:
-                    return
-                self._trial.save(launch.written)
-            if kernel.key not in self._covered:
-                self._covered.add(kernel.key)
-                self.coverage.record_source(kernel.output.statements, kernel.output.compiled_statements)
-            self.launches += 1
-            if overflow and not self.stops_at_overflow:
-                self.findings.append(overflow)
-            with self.activity("simulating"):
-                launch.run(self.coverage, self._max_loop_steps)
-            if overflow and self.stops_at_overflow:
+        x, y, z, *_ = *self.check_grid(grid, kernel.location), 1, 1
+        with self.activity("compiling"):
+            overflow = self._check_on_chip(kernel)
+            if overflow and self._trial is not None:
                 raise KernelFault(overflow)
+            device = DeviceLowering(kernel, self.chip, lambda: self.activity("compiling"), self.note_not_checked)
+            launch = Launch(executable, (x, y, z), arguments, device, self.warn, self.goes_past)
+        if self._trial is not None:
+            if self.kept_config is not None:
+                return
+            self._trial.save(launch.written)
+        if overflow and not self.stops_at_overflow:
+            self.add(News(finding=overflow))
+        self._run(launch, kernel)
+        if overflow and self.stops_at_overflow and not self.goes_past(overflow):
+            raise KernelFault(overflow)
+
+    def _run(self, launch: Launch, kernel: Lowered) -> None:
+        coverage = Coverage()
+        if kernel.key not in self._covered:
+            self._covered.add(kernel.key)
+            coverage.record_source(kernel.output.statements, kernel.output.compiled_statements)
+        try:
+            with self.activity("simulating"):
+                launch.run(coverage, self._max_loop_steps)
+        finally:
+            self.add(News(launches=1, coverage=coverage))
 
     def _check_on_chip(self, kernel: Lowered) -> Finding | None:
         if not kernel.is_ascend:
-            self.not_checked.add("on-chip memory and Ascend's hazards: they need the triton-ascend front end")
+            self.note_not_checked("on-chip memory and Ascend's hazards: they need the triton-ascend front end")
         elif self.on_chip is None:
-            self.not_checked.add("on-chip memory: it needs the `compiler` extra")
+            self.note_not_checked("on-chip memory: it needs the `compiler` extra")
         elif plan := self.on_chip.plan(kernel):
             if plan.failure:
-                self.not_checked.add(f"on-chip memory of {kernel.name}: {plan.failure}")
+                self.note_not_checked(f"on-chip memory of {kernel.name}: {plan.failure}")
             elif plan.buffer:
                 return self.on_chip.finding(kernel, plan)
         return None

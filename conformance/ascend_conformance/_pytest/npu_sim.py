@@ -95,7 +95,7 @@ class SimulatedNpu:
         if encoded := getattr(node, "workeroutput", {}).get(_OUTPUT_KEY):
             summary = msgspec.msgpack.decode(encoded, type=_Summary)
             self._simulation.coverage.merge(summary.coverage)
-            self._simulation.not_checked |= summary.not_checked
+            self._simulation.not_checked.update(summary.not_checked)
             self._simulation.launches += summary.launches
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:

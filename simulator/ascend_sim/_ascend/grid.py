@@ -2,18 +2,15 @@
 
 import math
 import os
-import sys
-from typing import Any
 
 from ascend_sim._chips import MAX_PROGRAMS
 from ascend_sim._findings import Finding, Location
+from ascend_sim._launching import launching_line
 
 
-def _launching_line() -> Location | None:
-    frame: Any = sys._getframe()
-    while frame and frame.f_globals.get("__name__", "").partition(".")[0] in ("ascend_sim", "triton", "contextlib"):
-        frame = frame.f_back
-    return frame and Location(frame.f_code.co_filename, frame.f_lineno)
+def _has_no_limit() -> bool:
+    """Reads the switch as triton-ascend's backend does."""
+    return os.environ.get("TRITON_ALL_BLOCKS_PARALLEL", "").lower() in ("true", "1")
 
 
 def is_well_formed(sizes: tuple[int, ...]) -> bool:
@@ -24,14 +21,14 @@ def grid_finding(sizes: tuple[int, ...], kernel: Location) -> Finding | None:
     programs = math.prod(sizes)
     if not is_well_formed(sizes):
         problem = "is not one to three sizes of 0 or more"
-    elif programs > MAX_PROGRAMS and os.environ.get("TRITON_ALL_BLOCKS_PARALLEL", "0") == "0":
+    elif programs > MAX_PROGRAMS and not _has_no_limit():
         problem = (
             f"has {programs:,} programs and Ascend launches at most {MAX_PROGRAMS:,}: "
             "launch one program for each core and loop inside it"
         )
     elif programs == 0:
         message = f"the grid {sizes} is empty, which some versions of Ascend's runtime refuse: skip the launch"
-        return Finding(kind="empty-grid", severity="warning", message=message, location=_launching_line() or kernel)
+        return Finding(kind="empty-grid", severity="warning", message=message, location=launching_line() or kernel)
     else:
         return None
-    return Finding(kind="grid-limit", message=f"the grid {sizes} {problem}", location=_launching_line() or kernel)
+    return Finding(kind="grid-limit", message=f"the grid {sizes} {problem}", location=launching_line() or kernel)

@@ -61,7 +61,9 @@ class _Trials:
 def check_every_config(patches: Patches, simulation: "Simulation", installation: Installation) -> None:
     def run_all(run: Callable[..., Any], tuner: Any, *arguments: Any, **options: Any) -> Any:
         __tracebackhide__ = True
-        with simulation.watching(), Patches() as temporary:
+        if simulation.active is not simulation:
+            return run(tuner, *arguments, **options)
+        with simulation.launching(), Patches() as temporary:
             temporary.attribute(tuner, "cache", {})
             temporary.attribute(tuner, "cache_results", False)
             temporary.attribute(tuner, "auto_profile_dir", None)

@@ -5,20 +5,22 @@ Triton still binds arguments and chooses specialisations itself. Only its compil
 """
 
 import collections
+import math
+import os
 import sys
-import threading
 import types
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 import triton
 import triton.testing
 from triton.compiler import make_backend
-from triton.runtime import JITFunction, TensorWrapper, driver
+from triton.runtime import Heuristics, JITFunction, TensorWrapper, driver
 
 from ascend_sim._ascend.lowering import linalg_of
+from ascend_sim._chips import MAX_PROGRAMS
 from ascend_sim._executor.kernel import Executable
 from ascend_sim._findings import SetupError, Unsupported
 from ascend_sim._frontend import aliases, autotune, lowering
@@ -26,9 +28,7 @@ from ascend_sim._frontend.driver import Driver, run_once
 from ascend_sim._frontend.installation import Installation
 from ascend_sim._frontend.lowered import Lowered
 from ascend_sim._patches import Patches
-
-if TYPE_CHECKING:
-    from ascend_sim._simulation import Simulation
+from ascend_sim._simulation import Simulation
 
 # Launch options of every version of triton-ascend. They steer its compiler and change no result.
 _ASCEND_OPTIONS = frozenset(
@@ -44,8 +44,8 @@ _ASCEND_OPTIONS = frozenset(
     set_workspace_multibuffer shared_mem_dynamic_size simt_stack_limit stream sync_solver tile_mix_cube_loop
     tile_mix_vector_loop unit_flag use_bytecode vf_merge_level""".split()  # noqa: SIM905
 )
+_NO_GRID_LIMIT = "TRITON_ALL_BLOCKS_PARALLEL"
 _executables: "weakref.WeakValueDictionary[str, Executable]" = weakref.WeakValueDictionary()
-_one_launch_at_a_time = threading.RLock()
 
 
 def _leaves(name: str, path: tuple[int, ...], value: Any) -> Iterator[tuple[str, tuple[int, ...], Any]]:
@@ -98,6 +98,13 @@ class _SimulatedBinary:
         return lambda *values, stream=None: self._launch(grid, values)
 
     def _launch(self, grid: Sequence[int], values: Sequence[Any]) -> None:
+        simulation = Simulation.active
+        if simulation is None:
+            raise SetupError("this kernel was compiled in a simulation, so it can be launched only in one")
+        with simulation.launching():
+            simulation.launch(self._executable, grid, self._arguments(values))
+
+    def _arguments(self, values: Sequence[Any]) -> dict[str, Any]:
         kernel, constants = self._source.fn, self._source.constants
         arguments = {}
         for parameter, value in zip(self._source.signature, values):
@@ -108,24 +115,23 @@ class _SimulatedBinary:
             if not isinstance(leaf, (int, float)) and not (isinstance(leaf, torch.Tensor) and leaf.is_cpu):
                 kind = f"a tensor on {leaf.device}" if isinstance(leaf, torch.Tensor) else f"a {type(leaf).__name__}"
                 raise Unsupported(f"argument `{name}` is {kind}; the simulator takes CPU tensors and numbers")
-        Hooks.active.launch(self._executable, grid, arguments)
+        return arguments
 
 
 class Hooks:
     """Installs the diversions for one simulation."""
 
-    active: "Simulation"
-
-    def __init__(self, simulation: "Simulation", installation: Installation) -> None:
+    def __init__(self, simulation: Simulation, installation: Installation) -> None:
         self._simulation, self._installation = simulation, installation
         self._target = lowering.target_for(simulation.chip, installation)
         self._unknown_options = _ASCEND_OPTIONS - vars(make_backend(self._target).parse_options({})).keys()
 
     def install(self, patches: Patches) -> None:
-        patches.attribute(Hooks, "active", self._simulation)
         patches.callback(driver.set_active, vars(driver).get("_active", vars(driver).get("active")))
         driver.set_active(Driver(self._simulation.chip, self._target))
         patches.wrap(JITFunction, "run", self._run)
+        patches.wrap(Heuristics, "run", self._as_launch)
+        patches.wrap(JITFunction, "__call__", self._as_launch)  # It raises: the caller left out the grid.
         # Each kernel keeps the compile function as an attribute; a property on the class outranks that.
         compile = property(lambda kernel: self._compile, lambda kernel, real: vars(kernel).update(compile=real))
         patches.attribute(JITFunction, "compile", compile)
@@ -135,26 +141,36 @@ class Hooks:
             )
         if interpreter := sys.modules.get("triton.runtime.interpreter"):
             patches.wrap(interpreter.InterpretedFunction, "run", _refuse_interpreter)
+            patches.wrap(interpreter.InterpretedFunction, "run", self._as_launch)
         patches.environment("TRITON_INTERPRET", "0")
         autotune.check_every_config(patches, self._simulation, self._installation)
         aliases.install_aliases(patches, self._installation)
 
+    def _as_launch(self, call: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+        __tracebackhide__ = True
+        with self._simulation.launching():
+            return call(*arguments, **options)
+
     def _run(
-        self, run: Callable[..., Any], kernel: Any, *arguments: Any, grid: Any, warmup: bool, **options: Any
+        self, run: Callable[..., Any], kernel: Any, /, *arguments: Any, grid: Any, warmup: bool, **options: Any
     ) -> Any:
         __tracebackhide__ = True
-        if Hooks.active is not self._simulation:
+        if Simulation.active is not self._simulation:
             return run(kernel, *arguments, grid=grid, warmup=warmup, **options)
         options = {k: _plain(v) for k, v in options.items() if k not in self._unknown_options or k in kernel.arg_names}
         arguments = tuple(map(_plain, arguments))
 
         def checked_grid(bound: dict[str, Any]) -> Sequence[int]:
-            return self._simulation.check_grid(grid(bound) if callable(grid) else grid, lowering.definition(kernel.fn))
+            sizes = self._simulation.check_grid(grid(bound) if callable(grid) else grid, lowering.definition(kernel.fn))
+            if math.prod(sizes) > MAX_PROGRAMS and os.environ.get(_NO_GRID_LIMIT, "0") == "0":
+                # The fault is a known one. With this value 3.2.0 lets the launch go on, and the limit stays on.
+                patches.environment(_NO_GRID_LIMIT, "false")
+            return sizes
 
         # Simulated binaries stay out of the kernel's real cache.
         name, make = ("device_caches", kernel.create_binder) if "device_caches" in vars(kernel) else ("cache", dict)
         caches = vars(kernel).setdefault("_ascend_sim_caches", {})
-        with _one_launch_at_a_time, self._simulation.watching(), Patches() as patches:
+        with self._simulation.launching(), Patches() as patches:
             patches.attribute(kernel, name, caches.setdefault(self._target, collections.defaultdict(make)))
             return run(kernel, *arguments, grid=checked_grid, warmup=warmup, **options)
 
