@@ -125,10 +125,10 @@ SECOND_PHASE(aclnnInplaceCopy)
 
 ACL int32_t aclnnInplaceFillScalarGetWorkspaceSize(Tensor* target, Scalar* scalar, uint64_t* size,
                                                    Executor** executor) {
-  if (target->dtype != kInt16 || target->strides != Sizes{1})
-    return fail(kInvalid, "the stand-in fills only rows of int16");
-  const auto work = [to = View(*target), value = int16_t(scalar->value)] {
-    std::fill_n(reinterpret_cast<int16_t*>(to.data), to.count(), value);
+  if (target->dtype != kInt32 || target->strides != Sizes{1})
+    return fail(kInvalid, "the stand-in fills only rows of int32");
+  const auto work = [to = View(*target), value = int32_t(scalar->value)] {
+    std::fill_n(reinterpret_cast<int32_t*>(to.data), to.count(), value);
   };
   return plan(work, 0, size, executor);
 }
@@ -154,5 +154,11 @@ ACL int32_t aclnnEchoGetWorkspaceSize(float single, TensorList* list, IntArray* 
   return plan([to = View(*out), values] { to.write(values); }, 64, size, executor);
 }
 SECOND_PHASE(aclnnEcho)
+
+// Writes back the number of an aclDataType.
+ACL int32_t aclnnEchoTypeGetWorkspaceSize(Dtype dtype, Tensor* out, uint64_t* size, Executor** executor) {
+  return plan([to = View(*out), dtype] { to.write({double(dtype)}); }, 0, size, executor);
+}
+SECOND_PHASE(aclnnEchoType)
 
 }  // namespace stand_in

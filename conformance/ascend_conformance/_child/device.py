@@ -7,10 +7,13 @@ from typing import Any
 
 import torch
 
+from ascend_conformance._child import task_queue
+from ascend_conformance._child.launch_errors import LaunchErrors
 from ascend_conformance._child.placement import Placed
 from ascend_conformance._child.targets import Target
 from ascend_conformance._child.tracebacks import describe_error
 from ascend_conformance._errors import BrokenDevice, UsageError
+from ascend_conformance._judging.symptom import Symptom
 from ascend_kernels._npu import cann
 from ascend_sim._host import allocator
 
@@ -23,6 +26,10 @@ class Device(Target):
     def __init__(self, kind: str) -> None:
         super().__init__()
         self._kind = kind
+        self._launch_errors = LaunchErrors()
+        self._probe: task_queue.Probe | None = None
+        if kind == "npu":
+            self.versions["task queue"] = task_queue.choose_level()
         try:
             if kind == "npu":
                 importlib.import_module("torch_npu")
@@ -37,16 +44,29 @@ class Device(Target):
             self._runtime.set_device(0)
             self.name = self._runtime.get_device_name(0)
             torch.ones(1).to(kind).cpu()
+            if kind == "npu":
+                self._probe = task_queue.Probe()
             self.finish()
         except RuntimeError as error:
             raise BrokenDevice(f"the {kind} device fails to copy one number: {describe_error(error)}") from None
         if kind == "npu":
-            self.versions, self.is_stand_in = {"CANN": cann.cann_version()}, cann.libraries().has("aclIsStandIn")
+            self.versions["CANN"] = cann.cann_version()
+            self.is_stand_in = cann.libraries().has("aclIsStandIn")
             self.name = f"a stand-in for {self.name}, not an NPU" if self.is_stand_in else self.name
         allocator.poison_new_tensors(self._patches, self.guarding)
 
     def place(self, placed: Placed) -> None:
         placed.move_to(self._kind)
+
+    def begin(self, config: int) -> None:
+        super().begin(config)
+        # An error in placing the inputs is the suite's own, and must not surface inside the implementation.
+        self.finish()
+        self._launch_errors.start()
+
+    def swallowed_errors(self) -> list[Symptom]:
+        """The errors that left Triton launches since `begin`. If the implementation returned, it swallowed them."""
+        return self._launch_errors.symptoms
 
     def release(self) -> None:
         """The gigabytes of one far tensor should not stay reserved on a card that others share."""
@@ -54,7 +74,13 @@ class Device(Target):
             self._runtime.empty_cache()
 
     def finish(self) -> None:
+        """Waits for the device. Raises RuntimeError if this process can no longer run operators on it."""
+        self._launch_errors.stop()
         self._runtime.synchronize()
+        if self._probe is not None and not self._probe.is_alive():
+            raise RuntimeError(
+                "an operator failed in torch_npu's task queue, which has dropped every operator since then"
+            )
 
     def time(self, call: Callable[[], object]) -> float:
         """The median between device events, each call starting with a cold cache. Poisoning is off meanwhile."""

@@ -14,6 +14,9 @@ from ascend_conformance._judging.results import bits_of
 from ascend_conformance._judging.symptom import Symptom
 from ascend_sim._host import allocator
 
+# The pattern twice over. An NPU fills int32 on its AI Cores, but int16 on its small control cores.
+_POISON_WORD = int.from_bytes(allocator.POISON.to_bytes(2, "little") * 2, "little", signed=True)
+
 
 def overrun(name: str, offset: int, size: int) -> Symptom:
     where = f"{-offset} bytes before the start" if offset < 0 else f"{offset - size + 1} bytes past the end"
@@ -52,7 +55,7 @@ class Placed:
     def move_to(self, device: str) -> None:
         size, dtype = len(self._memory.bytes), self.host.dtype
         if self._is_lazy:
-            words = torch.full([(size + 7) // 8 * 4], allocator.POISON, dtype=torch.int16, device=device)
+            words = torch.full([(size + 7) // 8 * 2], _POISON_WORD, dtype=torch.int32, device=device)
             self._device_bytes = words.view(torch.uint8)
         else:
             self._device_bytes = torch.from_numpy(self._memory.bytes).to(device)

@@ -1,6 +1,7 @@
 """Finds the user's line in an exception or in a crashed process's last words."""
 
 import dis
+import inspect
 import re
 import sysconfig
 import traceback
@@ -12,7 +13,14 @@ from ascend_conformance._judging.symptom import Symptom
 
 _LIBRARY = re.compile(r"/(ascend_conformance|ascend_sim)/|-packages/(torch|torch_npu|triton|numpy)/|^<")
 _DUMPED_FRAME = re.compile(r'File "(.*)", line (\d+) in ')
-_LONGEST_MESSAGE = 600
+# Of a long message, this many characters are kept. CANN and compilers often name the cause last.
+_MESSAGE_START = 600
+_MESSAGE_END = 600
+# torch_npu puts this general advice before the cause of every error in its task queue.
+_QUEUE_ADVICE = re.compile(
+    r"The Inner error is reported as above\. The process exits for this inner error, and "
+    r"|Since the operator is called asynchronously, .*? in time after debugging\. ?"
+)
 
 
 def _is_users(file: str) -> bool:
@@ -27,6 +35,12 @@ def _first_of_users(innermost_first: Iterable[tuple[str, object]]) -> str | None
 def users_location(error: BaseException) -> str | None:
     frames = reversed(traceback.extract_tb(error.__traceback__))
     return _first_of_users((frame.filename, frame.lineno) for frame in frames)
+
+
+def users_caller() -> str | None:
+    """The innermost line of the user's that is running now."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    return _first_of_users((frame.f_code.co_filename, line) for frame, line in frames)
 
 
 def users_frames(error: BaseException) -> list[TracebackType]:
@@ -46,7 +60,10 @@ def location_in_dump(log: str) -> str | None:
 
 def message_of(error: BaseException) -> str:
     text = " ".join(str(error).split()).encode(errors="backslashreplace").decode()
-    return text if len(text) <= _LONGEST_MESSAGE else f"{text[:_LONGEST_MESSAGE]}…"
+    text = _QUEUE_ADVICE.sub("", text)
+    if len(text) <= _MESSAGE_START + _MESSAGE_END:
+        return text
+    return f"{text[:_MESSAGE_START]} … {text[-_MESSAGE_END:]}"
 
 
 def describe_error(error: BaseException) -> str:

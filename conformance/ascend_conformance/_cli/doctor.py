@@ -14,7 +14,8 @@ _AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 _DEVICE = """
 from ascend_conformance._child.device import Device
 device = Device("npu")
-print(device.name, "with CANN", device.versions["CANN"] or "of an unknown version")
+version = device.versions["CANN"] or "of an unknown version"
+print(f"{device.name} with CANN {version} (task queue: {device.versions['task queue']})")
 """
 _TRITON = """
 from ascend_sim._frontend.installation import find_installation

@@ -23,8 +23,9 @@ def python(cann, tmp_path):
 
     def run(*arguments, **variables):
         paths = {"ASCEND_HOME_PATH": cann, "ASCEND_OPP_PATH": cann / "opp", "LD_LIBRARY_PATH": cann / "lib64"}
-        chosen = paths | {"TASK_QUEUE_ENABLE": 0, "STAND_IN_FOLDER": tmp_path} | variables
-        environment = os.environ | {name: str(value) for name, value in chosen.items()}
+        chosen = paths | {"STAND_IN_FOLDER": tmp_path} | variables
+        inherited = {name: value for name, value in os.environ.items() if "TASK_QUEUE" not in name}
+        environment = inherited | {name: str(value) for name, value in chosen.items()}
         done = subprocess.run(
             [sys.executable, *arguments], cwd=tmp_path, env=environment, capture_output=True, text=True
         )

@@ -76,6 +76,5 @@ def test_the_binding_runs_after_the_work_in_torch_npus_queue(python, queue):
 
 
 def test_calls_in_one_process(python):
-    assert (
-        python("-m", "pytest", "-p", "no:cacheprovider", Path(__file__).with_name("on_the_stand_in.py")).returncode == 0
-    )
+    arguments = "-m", "pytest", "-p", "no:cacheprovider", Path(__file__).with_name("on_the_stand_in.py")
+    assert python(*arguments, TASK_QUEUE_ENABLE=0).returncode == 0
