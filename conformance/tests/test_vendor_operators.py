@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 import torch
 
+import ascend_references
 import ascend_sim
 from ascend_conformance._operators import OPERATORS
 from ascend_conformance._vendor.answers import answer_from_references
+from ascend_kernels import aclnn, npu
+from ascend_kernels._npu import conventions
 
 ADAPTERS = [
     (name, adapter) for name, operator in OPERATORS.items() for adapter in operator.on_npu if "attention" in name
@@ -97,3 +100,90 @@ def test_mhc_matches_the_golden_vectors(vendor, shared):
 def test_what_the_references_lack_is_refused(vendor):
     with pytest.raises(ascend_sim.Unsupported, match="dropout"):
         vendor.npu_fusion_attention(*torch.ones(3, 1, 1, 2, 2), 1, "BNSD", keep_prob=0.5)
+
+
+def decode_inputs():
+    """Two requests in BNSD with one query each. The mask hides every key of the first."""
+    generator = torch.Generator().manual_seed(0)
+    q = torch.randn(2, 4, 1, 16, generator=generator).half()
+    k, v = torch.randn(2, 2, 2, 5, 16, generator=generator).half()
+    hidden = torch.tensor([[True] * 5, [True, False, True, False, False]])
+    return q, k, v, hidden
+
+
+def test_the_vendor_averages_v_for_a_single_query_that_sees_nothing(vendor):
+    q, k, v, hidden = decode_inputs()
+    out, lse = vendor.npu_fused_infer_attention_score(
+        q, k, v, atten_mask=hidden, num_heads=4, num_key_value_heads=2, input_layout="BNSD", softmax_lse_flag=True
+    )
+    torch.testing.assert_close(out[0, :, 0], v[0].mean(1)[[0, 0, 1, 1]])
+    assert (lse[0] == -1e12).all()
+    assert (lse[1].abs() < 100).all()
+
+
+def test_the_adapter_gives_zeros_for_a_single_query_that_sees_nothing(vendor):
+    q, k, v, hidden = decode_inputs()
+    mask = hidden[:, None, None]
+    out, lse = npu.infer_attention(q, k, v, mask=mask)
+    assert not out[0].any()
+    assert (lse[0] == -torch.inf).all()
+    torch.testing.assert_close((out, lse), ascend_references.attention(q, k, v, mask=mask), check_dtype=False)
+
+
+def chunked_prefill(width=128, kv_heads=2, dtype=torch.bfloat16, page_size=128, keys=3):
+    q = torch.ones(3, 2, width, dtype=dtype)
+    cache = torch.ones(1, page_size, kv_heads, width, dtype=dtype)
+    table = torch.zeros(1, 1, dtype=torch.int32)
+    return npu.infer_paged_attention(q, cache, cache, table, torch.tensor([keys]), cu_seqlens_q=torch.tensor([0, 3]))
+
+
+@pytest.mark.parametrize(
+    ("form", "needs"),
+    [
+        ({"width": 256}, "128 or 192"),
+        ({"width": 192, "kv_heads": 1}, "a KV head for each"),
+        ({"dtype": torch.float16}, "bfloat16"),
+        ({"page_size": 16}, "multiple of 128"),
+        ({"keys": 2}, "as many keys as queries"),
+    ],
+)
+def test_the_limits_of_chunked_prefill_follow_the_release(vendor, form, needs):
+    assert (chunked_prefill(**form)[0][-1] == 1).all()
+    vendor._answers_as_cann = "8.3.RC1"
+    assert (chunked_prefill()[0] == 1).all()
+    with pytest.raises(NotImplementedError, match=needs):
+        chunked_prefill(**form)
+
+
+def test_no_release_takes_chunks_with_wide_heads(vendor):
+    with pytest.raises(NotImplementedError, match="at most 256"):
+        chunked_prefill(width=272)
+
+
+def test_the_merge_is_unavailable_before_cann_9(vendor):
+    vendor._answers_as_cann = "8.5.0"
+    with pytest.raises(aclnn.Unavailable, match=r"needs CANN 9\.0 or later, and this is 8\.5\.0"):
+        npu.attention_update(torch.ones(2, 1, 1, 8), torch.ones(2, 1, 1))
+
+
+def test_the_packed_gradient_keeps_to_its_documented_head_sizes(check):
+    adapter = "adapters_on_references.py:fusion_packed_attention_backward"
+    assert "D=1..512" in " ".join(check("attention_backward", adapter, cases=1).domain)
+
+
+def test_the_causal_pattern_is_made_once_and_can_be_saved_for_a_backward_pass(vendor, monkeypatch):
+    masks = []
+
+    def spy(*arguments, atten_mask, **options):
+        masks.append(atten_mask)
+        return torch.ops.npu.npu_fusion_attention(*arguments, atten_mask=atten_mask, **options)
+
+    monkeypatch.setattr(vendor, "npu_fusion_attention", spy)
+    conventions._pattern_on.cache_clear()
+    q = torch.ones(1, 1, 2, 4).npu()
+    with torch.inference_mode():
+        npu.fusion_attention(q, q, q, causal=True)
+    npu.fusion_attention(q, q, q, causal=True)
+    assert masks[0] is masks[1]
+    assert not masks[0].is_inference()
+    assert torch.equal(masks[0].cpu(), PATTERN)

@@ -49,6 +49,7 @@ int32_t check(const Tensor& x, const std::vector<Wanted>& all) {
         (wanted.tensor->sizes != wanted.sizes || wanted.tensor->dtype != (wanted.is_half ? x.dtype : kFloat)))
       return fail(kInvalid, std::string(wanted.name) + " has the wrong shape or dtype");
   }
+  if (fault_is("no_kernel")) return fail(kNoKernel, "an injected lack of a kernel");
   return fault_is("status") ? fail(kTiling, "an injected tiling error") : kOk;
 }
 

@@ -1,7 +1,7 @@
 // A stand-in for CANN, for tests only: host memory behind the ACL calls. It is no NPU, and says so.
 //
 // STAND_IN_FAULT injects one fault: wrong_value, status, launch_status, crash, hang, device_error, broken_card,
-// old_cann, no_device. STAND_IN_FOLDER names a folder for what must outlive a process.
+// old_cann, no_device, no_kernel. STAND_IN_FOLDER names a folder for what must outlive a process.
 #pragma once
 
 #include <cstdint>
@@ -14,7 +14,14 @@
 namespace stand_in {
 
 using Sizes = std::vector<int64_t>;
-enum Status : int32_t { kOk = 0, kNull = 161001, kInvalid = 161002, kRuntime = 361001, kTiling = 561002 };
+enum Status : int32_t {
+  kOk = 0,
+  kNull = 161001,
+  kInvalid = 161002,
+  kRuntime = 361001,
+  kTiling = 561002,
+  kNoKernel = 561003,
+};
 enum Dtype : int { kFloat = 0, kHalf = 1, kInt32 = 3, kInt16 = 6, kInt64 = 9, kDouble = 11, kBool = 12, kBfloat = 27 };
 
 bool fault_is(const char* name);

@@ -22,7 +22,7 @@ _INTEGERS = {f"int{bits}_t": range(-(2 ** (bits - 1)), 2 ** (bits - 1)) for bits
 _INTEGERS |= {f"uint{bits}_t": range(2**bits) for bits in (8, 16, 32, 64)}
 _INTEGERS |= {"bool": range(2), "int": _INTEGERS["int32_t"]}
 _REALS = "float", "double"
-_KINDS = "aclTensor*", "aclTensorList*", "aclIntArray*", "aclScalar*", "char*", *_REALS, *_INTEGERS
+_KINDS = "aclTensor*", "aclTensorList*", "aclIntArray*", "aclScalar*", "char*", "aclDataType", *_REALS, *_INTEGERS
 _MOST_REALS, _MOST_ARGUMENTS = 8, 94
 _STATUSES = {
     161001: "a null argument",
@@ -31,6 +31,7 @@ _STATUSES = {
     561001: "shape inference failed",
     561002: "tiling failed",
     561003: "no kernel was found",
+    561112: "no package of kernels was found",
 }
 
 
@@ -38,6 +39,10 @@ class StatusError(RuntimeError):
     """An aclnn function returned `status`, which is not 0."""
 
     status: int
+
+
+class _NoKernel(StatusError, Unavailable):
+    """The status of an operator that has no kernel for this chip."""
 
 
 def _parse(name: str, parameters: str | Sequence[str]) -> list[tuple[str, str]]:
@@ -63,7 +68,18 @@ def _described(tensor: object, devices: set[torch.device]) -> tuple[Any, ...]:
     return tensor.shape, tensor.stride(), tensor.storage_offset(), *form, elements, storage.data_ptr()
 
 
+def _dtype_code(dtype: Any) -> int:
+    """A number is passed on, since aclnn has types that torch lacks."""
+    if not isinstance(dtype, torch.dtype):
+        return operator.index(dtype)
+    if dtype not in _DTYPES:
+        raise TypeError(f"no aclDataType is known for {dtype}; pass its number instead")
+    return _DTYPES[dtype]
+
+
 def _converted(kind: str, value: Any, devices: set[torch.device]) -> tuple[str, object]:
+    if kind == "aclDataType":
+        return _converted("int", _dtype_code(value), devices)
     if kind in _INTEGERS:
         if operator.index(value) not in _INTEGERS[kind]:
             raise TypeError(f"{value} is out of the range of {kind}")
@@ -87,7 +103,8 @@ class Operator:
     """`parameters` are those of `NAMEGetWorkspaceSize`, less its last two, as its header has them.
 
     Call it with a value for each: outputs are allocated by the caller, and None is a null pointer. It raises
-    `Unavailable` if no library has the operator, or if CANN's major version is below `since_cann`.
+    `Unavailable` if no library has the operator, if CANN's major version is below `since_cann`, or if CANN finds no
+    kernel for an operator that has not yet run in this process.
     """
 
     def __init__(self, name: str, parameters: str | Sequence[str], *, since_cann: int | None = None) -> None:
@@ -115,10 +132,13 @@ class Operator:
         with npu.device(next(iter(devices), npu.current_device())):
             failure = cann.libraries().call(self._name, values, prepare)
         if failure is not None:
-            function, status, message = failure
-            meaning = _STATUSES.get(status, "an error")
-            refusal = StatusError(
-                f"{function} returned {status}, {meaning}: {message.decode(errors='replace').strip()}"
-            )
-            refusal.status = status
-            raise refusal
+            raise self._error_of(*failure)
+        cann.has_run.add(self._name)
+
+    def _error_of(self, function: str, status: int, message: bytes) -> StatusError:
+        is_lacking = status in cann.NO_KERNEL_STATUSES and self._name not in cann.has_run
+        kind = _NoKernel if is_lacking else StatusError
+        meaning = _STATUSES.get(status, "an error")
+        error = kind(f"{function} returned {status}, {meaning}: {message.decode(errors='replace').strip()}")
+        error.status = status
+        return error

@@ -7,8 +7,11 @@ import pytest
 import torch
 import torch_npu
 
+from ascend_conformance._child.placement import Placed
 from ascend_kernels import aclnn, npu
 from ascend_kernels._mhc_shapes import GRADIENTS, RESULTS, forms
+from ascend_kernels._npu import cann
+from ascend_sim._host import allocator
 
 ECHO = aclnn.Operator(
     "aclnnEcho",
@@ -19,12 +22,14 @@ BACKWARD = "phi alpha grad_h_in grad_h_post grad_h_res inv_rms h_mix h_pre h_pos
 
 
 @pytest.fixture(autouse=True)
-def _no_handle_leaks():
+def _no_handle_leaks(request):
     live = ctypes.CDLL("libascendcl.so").aclStandInLiveHandles
     before = live()
     yield
     gc.collect()
-    assert live() == before
+    # torch_npu's own wrappers do not free their handles when a call fails.
+    if "vendors_wrapper_fails" not in request.node.name:
+        assert live() == before
 
 
 def echo_arguments():
@@ -73,6 +78,47 @@ def test_a_status_becomes_an_error_with_the_runtimes_message(monkeypatch, fault,
     with pytest.raises(aclnn.StatusError, match="an injected") as caught:
         npu.aclnn_mhc_pre(*arguments)
     assert caught.value.status == status
+
+
+@pytest.mark.parametrize(("dtype", "number"), [(torch.bfloat16, 27), (torch.float32, 0), (29, 29), (-1, -1)])
+def test_a_data_type_arrives(dtype, number):
+    out = torch.ones(1).npu()
+    aclnn.Operator("aclnnEchoType", "const aclDataType dtype, aclTensor* out")(dtype, out)
+    assert out.cpu().item() == number
+
+
+@pytest.mark.parametrize("dtype", [torch.qint8, "float16", None, 2**31])
+def test_a_bad_data_type_is_named(dtype):
+    with pytest.raises(TypeError, match="aclnnEchoType, wanted"):
+        aclnn.Operator("aclnnEchoType", "aclDataType wanted, aclTensor* out")(dtype, torch.ones(1).npu())
+
+
+@pytest.mark.parametrize("adapter", [npu.mhc_pre, npu.aclnn_mhc_pre], ids=["vendors_wrapper_fails", "binding"])
+def test_no_kernel_means_unavailable_only_until_the_operator_has_run(monkeypatch, adapter):
+    arguments = mhc_arguments((2, 4, 16))
+    monkeypatch.setattr(cann, "has_run", set())
+    monkeypatch.setenv("STAND_IN_FAULT", "no_kernel")
+    with pytest.raises(aclnn.Unavailable, match="561003"):
+        adapter(*arguments)
+    monkeypatch.delenv("STAND_IN_FAULT")
+    adapter(*arguments)
+    monkeypatch.setenv("STAND_IN_FAULT", "no_kernel")
+    with pytest.raises(RuntimeError, match="561003") as caught:
+        adapter(*arguments)
+    assert not isinstance(caught.value, aclnn.Unavailable)
+
+
+def test_a_symbol_that_the_vendors_wrapper_misses_is_unavailable():
+    with pytest.raises(aclnn.Unavailable, match="aclnnAttentionUpdate"):
+        cann.vendor_function("npu_attention_update")([torch.ones(2).npu()], [torch.ones(2, 8).npu()], 1)
+
+
+def test_a_large_buffer_is_poisoned_on_the_device():
+    """The stand-in fills only int32, which an NPU's AI Cores can fill."""
+    form = torch.empty(allocator.LAZY_FROM_BYTES // 2 + 1, dtype=torch.int16, device="meta")
+    placed = Placed("out", form, "contiguous", is_input=False)
+    placed.move_to("npu")
+    assert allocator.is_poison(placed.tensor.cpu().view(torch.uint8).numpy()).all()
 
 
 def test_a_workspace_that_cannot_be_allocated_frees_the_executor(monkeypatch):

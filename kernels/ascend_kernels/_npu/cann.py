@@ -4,13 +4,21 @@ import functools
 import importlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 from ascend_kernels import _aclnn
 
 _OLDER_FAMILIES = "ops_infer", "ops_train", "math", "sparse", "fft", "rand"
+# aclnn found no kernel for the operator on this chip, or no package of kernels at all.
+NO_KERNEL_STATUSES = (561003, 561112)
+# How torch_npu words such a status, and a symbol that no library has.
+_LACKS_OPERATOR = re.compile(
+    rf"error code is ({'|'.join(map(str, NO_KERNEL_STATUSES))})\b|GetWorkspaceSize not in libopapi\.so"
+)
+# The operators that have run in this process. If one of them lacks a kernel, it is for that input only.
+has_run: set[str] = set()
 
 
 class Unavailable(NotImplementedError):
@@ -53,19 +61,44 @@ def cann_version() -> str:
     return str(read() or "")
 
 
-def require(name: str, major: int | None) -> None:
-    version = cann_version()
-    if major is not None and not (re.match(r"\d+", version) and int(re.split(r"\D", version)[0]) >= major):
+def operators_version() -> str:
+    """The release that torch_npu's operators follow: CANN's own, or in a simulation that of the answers for them."""
+    return getattr(torch_npu(), "_answers_as_cann", None) or cann_version()
+
+
+def is_at_least(version: str, major: int) -> bool:
+    found = re.match(r"\d+", version)
+    return found is not None and int(found[0]) >= major
+
+
+def require_version(name: str, version: str, major: int | None) -> None:
+    if major is not None and not is_at_least(version, major):
         raise Unavailable(
             f"{name} needs CANN {major}.0 or later, and this is {version or 'too old to say its version'}"
         )
+
+
+def require(name: str, major: int | None) -> None:
+    require_version(name, cann_version(), major)
     for symbol in (f"{name}GetWorkspaceSize", name):
         if not libraries().has(symbol):
             raise Unavailable(f"no CANN library has {symbol}; looked in {', '.join(search_path())}")
 
 
-def vendor_function(name: str) -> Any:
+def vendor_function(name: str) -> Callable[..., Any]:
+    """One of torch_npu's operators. It raises `Unavailable` if CANN turns out not to have it for this chip."""
     module = torch_npu()
     if not hasattr(module, name):
         raise Unavailable(f"torch_npu {module.__version__} has no {name}")
-    return getattr(module, name)
+
+    def call(*arguments: Any, **options: Any) -> Any:
+        try:
+            results = getattr(module, name)(*arguments, **options)
+        except RuntimeError as error:
+            if name not in has_run and _LACKS_OPERATOR.search(str(error)):
+                raise Unavailable(f"this CANN has no {name} for this chip: {error}") from None
+            raise
+        has_run.add(name)
+        return results
+
+    return call

@@ -1,5 +1,6 @@
 """torch_npu's forms of masks and statistics."""
 
+import functools
 from typing import NamedTuple
 
 import torch
@@ -11,6 +12,14 @@ _PATTERN_SIDE = 2048
 _DENSE, _TOP_LEFT, _BOTTOM_RIGHT, _BAND = 1, 2, 3, 4
 # Asks for rows that a dense mask hides entirely to give zeros.
 _FIX_EMPTY_ROWS = 2
+
+
+@functools.cache
+def _pattern_on(device: str) -> Tensor:
+    """The triangle that the sparse modes sample. It is kept, since copying it to the device blocks the stream."""
+    # A tensor from inference mode could not be saved for a later backward pass.
+    with torch.inference_mode(False):
+        return torch.ones(_PATTERN_SIDE, _PATTERN_SIDE, dtype=torch.bool, device="cpu").triu(1).to(device)
 
 
 class Masking(NamedTuple):
@@ -34,7 +43,7 @@ class Band(NamedTuple):
         """The sparse modes sample one fixed triangle, whatever the lengths. Their band is anchored bottom-right."""
         if self.is_open:
             return Masking()
-        pattern = torch.ones(_PATTERN_SIDE, _PATTERN_SIDE, dtype=torch.bool, device="cpu").triu(1).to(like.device)
+        pattern = _pattern_on(str(like.device))
         if self.window is None:
             return Masking(pattern, _TOP_LEFT if self.align == "top_left" else _BOTTOM_RIGHT)
         return Masking(
@@ -42,10 +51,11 @@ class Band(NamedTuple):
         )
 
     def dense(self, mask: Tensor | None, shape: tuple[int, int, int, int], like: Tensor) -> Masking:
-        distance = torch.arange(shape[3], device="cpu") - torch.arange(shape[2], device="cpu")[:, None]
+        """Spells the band out as a mask. It is built on the device, so the host does not wait for a copy."""
+        distance = torch.arange(shape[3], device=like.device) - torch.arange(shape[2], device=like.device)[:, None]
         distance -= 0 if self.align == "top_left" else shape[3] - shape[2]
         left, right = self.window or (UNLIMITED, UNLIMITED)
-        hidden = ((distance < -left) | (distance > (0 if self.causal else right))).to(like.device)
+        hidden = (distance < -left) | (distance > (0 if self.causal else right))
         hidden = hidden if mask is None else hidden | mask
         return Masking(hidden.expand(shape).contiguous(), _DENSE, inner_precise=_FIX_EMPTY_ROWS)
 

@@ -10,8 +10,8 @@ from ascend_kernels._npu.cann import vendor_function
 from ascend_kernels._npu.conventions import Band, Masking, Window, lse_of, sizes_of, statistics_of
 from ascend_kernels._npu.domains import decline_if, only
 
-_HEADS = "Hq=1..256 D=1..768 strides=last_contiguous "
-_PADDED = _HEADS + "B=1.. Sq=1.. Skv=1.."
+_HEADS = "Hq=1..256 strides=last_contiguous "
+_PADDED = _HEADS + "D=1..768 B=1.. Sq=1.. Skv=1.."
 
 
 def _options(masking: Masking) -> dict[str, Any]:
@@ -91,7 +91,7 @@ def _packed(q: Tensor, band: Band, query_ends: list[int], key_ends: list[int]) -
     return _options(band.sparse(q)) | {"actual_seq_qlen": query_ends[1:], "actual_seq_kvlen": key_ends[1:]}
 
 
-@only(_HEADS + "B=1..1024 Tq=1.. Tk=1..")
+@only(_HEADS + "D=1..768 B=1..1024 Tq=1.. Tk=1..")
 def fusion_varlen_attention(
     q: Tensor,
     k: Tensor,
@@ -113,7 +113,7 @@ def fusion_varlen_attention(
     return out, torch.cat([lse[a:b].reshape(heads, b - a).T for a, b in itertools.pairwise(ends)])
 
 
-@only(_HEADS + "B=1..1024 Sq=1.. Skv=1..")
+@only(_HEADS + "D=1..512 B=1..1024 Sq=1.. Skv=1..")
 def fusion_packed_attention_backward(
     grad_out: Tensor,
     q: Tensor,

@@ -1,16 +1,19 @@
 """`npu_fused_infer_attention_score` and `npu_attention_update`, the operators for inference."""
 
+import itertools
 from typing import Any
 
 import torch
 from torch import Tensor
 
-from ascend_kernels._npu.cann import vendor_function
+from ascend_kernels._npu import cann
 from ascend_kernels._npu.conventions import Band, Masking, Window, our_lse, sizes_of
 from ascend_kernels._npu.domains import decline_if, only
 
 _HEADS = "dtype=float16,bfloat16 Hq=1..256 D=16..512:16 Dv=D B=1.. Skv=1..262144 "
 _LARGEST_GROUP = 64
+# From this release on, chunked prefill has wider limits, and the merge takes half floats and gives its LSE.
+_NEWER_CANN = 9
 
 
 def _infer(
@@ -18,11 +21,17 @@ def _infer(
 ) -> tuple[Tensor, Tensor]:
     decline_if(heads[0] > _LARGEST_GROUP * heads[1], f"at most {_LARGEST_GROUP} query heads may share a KV head")
     options |= zip(("atten_mask", "sparse_mode", "pre_tokens", "next_tokens", "inner_precise"), masking)
-    call = vendor_function("npu_fused_infer_attention_score")
+    call = cann.vendor_function("npu_fused_infer_attention_score")
     out, lse = call(
         *inputs, num_heads=heads[0], num_key_value_heads=heads[1], scale=scale, softmax_lse_flag=True, **options
     )
     return out, our_lse(lse[..., 0])
+
+
+def _fill_requests(result: Tensor, chosen: Tensor, value: float) -> Tensor:
+    """Fills all of a result for the chosen requests, which lie along its first axis."""
+    shape = [-1] + [1] * (result.ndim - 1)
+    return result.masked_fill(chosen.view(shape), value)
 
 
 @only(_HEADS + "Sq=1.. layout=BNSD,BSND,BSH mask_shape=QK,B11K,B1QK,Q1,K strides=contiguous")
@@ -46,10 +55,30 @@ def infer_attention(
         masking = band.sparse(q)
     else:
         masking = band.dense(mask, (sizes.batch, 1, sizes.queries, sizes.keys), q)
-        if sizes.queries == 1 and masking.atten_mask is not None:
-            masking = Masking(masking.atten_mask.view(sizes.batch, sizes.keys))
     scale = sizes.width**-0.5 if scale is None else scale
-    return _infer((q, k, v), (sizes.heads, sizes.kv_heads), scale, masking, input_layout=layout)
+    if sizes.queries > 1 or masking.atten_mask is None:
+        return _infer((q, k, v), (sizes.heads, sizes.kv_heads), scale, masking, input_layout=layout)
+    hidden = masking.atten_mask.view(sizes.batch, sizes.keys)
+    out, lse = _infer((q, k, v), (sizes.heads, sizes.kv_heads), scale, Masking(hidden), input_layout=layout)
+    # For a single query the vendor has no mode for a row that sees nothing, and gives it the mean of V.
+    sees_nothing = hidden.all(1)
+    return _fill_requests(out, sees_nothing, 0), _fill_requests(lse, sees_nothing, -torch.inf)
+
+
+def _decline_chunks_beyond_limits(q: Tensor, k_cache: Tensor, query_ends: list[int], kv_lengths: list[int]) -> None:
+    """Declines the chunked prefill that this release of CANN refuses."""
+    _, heads, width = q.shape
+    _, page_size, kv_heads, _ = k_cache.shape
+    if cann.is_at_least(cann.operators_version(), _NEWER_CANN):
+        decline_if(width > 256, "chunked prefill needs a head size of at most 256")
+        return
+    needs = f"before CANN {_NEWER_CANN}, chunked prefill needs"
+    decline_if(width not in (128, 192), f"{needs} a head size of 128 or 192")
+    decline_if(width == 192 and heads != kv_heads, f"{needs} a KV head for each query head at a head size of 192")
+    decline_if(q.dtype != torch.bfloat16, f"{needs} bfloat16")
+    decline_if(page_size % 128, f"{needs} a page size that is a multiple of 128")
+    for (start, end), keys in zip(itertools.pairwise(query_ends), kv_lengths):
+        decline_if(end - start > keys, f"{needs} at least as many keys as queries in each request")
 
 
 @only(_HEADS + "Tq=1.. page_size=16..512:16 strides=contiguous")
@@ -66,20 +95,23 @@ def infer_paged_attention(
     heads, scale = (q.shape[1], k_cache.shape[2]), q.shape[2] ** -0.5 if scale is None else scale
     caches = k_cache.flatten(2), v_cache.flatten(2)
     # With pages, KV lengths are not cumulative even in TND.
-    options = {"block_table": block_table, "block_size": k_cache.shape[1], "actual_seq_lengths_kv": kv_lengths.tolist()}
+    lengths = kv_lengths.tolist()
+    options = {"block_table": block_table, "block_size": k_cache.shape[1], "actual_seq_lengths_kv": lengths}
     if cu_seqlens_q is None:
         out, lse = _infer((q.flatten(1)[:, None], *caches), heads, scale, Masking(), input_layout="BSH", **options)
         return out.view(q.shape), lse[..., 0]
-    decline_if(q.shape[2] not in (128, 192), "chunked prefill needs a head size of 128 or 192")
-    masking, ends = Band(True, "bottom_right", None).sparse(q), cu_seqlens_q.tolist()[1:]
-    return _infer((q, *caches), heads, scale, masking, input_layout="TND", actual_seq_lengths=ends, **options)
+    ends = cu_seqlens_q.tolist()
+    _decline_chunks_beyond_limits(q, k_cache, ends, lengths)
+    masking = Band(True, "bottom_right", None).sparse(q)
+    return _infer((q, *caches), heads, scale, masking, input_layout="TND", actual_seq_lengths=ends[1:], **options)
 
 
 @only("P=1..16 T=1.. D=8..512:8")
 def attention_update(outs: Tensor, lses: Tensor) -> tuple[Tensor, Tensor]:
     """The vendor's operator needs finite values in an empty part, and gives NaN where every part is empty."""
+    cann.require_version("npu_attention_update with an LSE", cann.operators_version(), _NEWER_CANN)
     is_empty = lses == -torch.inf
     nothing = is_empty.all(0)
     parts, logits = outs.masked_fill(is_empty[..., None], 0).flatten(1, 2), lses.masked_fill(nothing, 0).flatten(1)
-    out, lse = vendor_function("npu_attention_update")(list(logits.contiguous()), list(parts.contiguous()), 1)
+    out, lse = cann.vendor_function("npu_attention_update")(list(logits.contiguous()), list(parts.contiguous()), 1)
     return out.view(outs.shape[1:]), lse.view(nothing.shape).masked_fill(nothing, -torch.inf)
