@@ -12,6 +12,8 @@ jobs:
       ASCEND_RT_VISIBLE_DEVICES: "0,1"
     steps:
       - uses: actions/checkout@v4
+      - name: Install tox
+        run: python -m pip install tox
       - name: Check the kernels on two cards
         shell: bash
         run: |

@@ -13,6 +13,11 @@ def _element_for(check: Check) -> str | None:
     return {"fail": "failure", "not_run": "skipped", "known": "skipped"}.get(check.verdict)
 
 
+def _name_of(check: Check) -> str:
+    """Tells a check from the others of its operator. CI servers drop a test case whose name is repeated."""
+    return " ".join([check.implementation, *check.only, f"[{check.where}]"])
+
+
 def render_junit(results: Results) -> str:
     checks = list(results.checks)
     if results.incomplete:
@@ -25,7 +30,7 @@ def render_junit(results: Results) -> str:
     suite = ElementTree.SubElement(root, "testsuite", name="ascend-conformance", tests=str(len(elements)))
     suite.attrib.update({attribute: str(elements.count(element)) for attribute, element in counts.items()})
     for check, element in zip(checks, elements):
-        name = printable(f"{check.implementation} [{check.where}]")
+        name = printable(_name_of(check))
         case = ElementTree.SubElement(
             suite, "testcase", classname=printable(check.operator), name=name, time=f"{check.seconds:.3f}"
         )
