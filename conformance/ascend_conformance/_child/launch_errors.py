@@ -13,7 +13,7 @@ from ascend_conformance._judging.symptom import Symptom, SymptomKey
 from ascend_sim._patches import Patches
 
 
-def _with_subclasses(base: type) -> Iterator[type]:
+def _with_subclasses(base: type[object]) -> Iterator[type[object]]:
     yield base
     for subclass in base.__subclasses__():
         yield from _with_subclasses(subclass)
@@ -70,7 +70,10 @@ class LaunchErrors:
     def _record(self, error: Exception) -> None:
         symptom = Symptom(
             kind="swallowed-error",
-            message=f"a launch raised {describe_error(error)}, and the implementation went on without it",
+            message=(
+                "this launch failed and the error was caught, so the result is not the kernel's. "
+                f"It raised {describe_error(error)}"
+            ),
             location=users_caller(),
             variety=type(error).__name__,
         )
