@@ -25,9 +25,14 @@ char* with_room(std::vector<char>& buffer, size_t bytes) {
 
 }  // namespace
 
-int Memory::add_storage(char* data, int cell_size, bool may_race, bool read_only,
+int Memory::add_storage(char* data, int cell_size, bool may_race, Protection protection,
                         std::shared_ptr<Unwritten> unwritten) {
-  storages_.push_back({data, __builtin_ctz(cell_size), may_race, read_only, std::move(unwritten), {}, {}, {}});
+  Storage& storage = storages_.emplace_back();
+  storage.data = data;
+  storage.cell_shift = __builtin_ctz(cell_size);
+  storage.may_race = may_race;
+  storage.protection = protection;
+  storage.unwritten = std::move(unwritten);
   return storages_.size() - 1;
 }
 
@@ -37,14 +42,25 @@ int64_t Memory::add_region(int storage, int64_t offset, View view) {
   return origin_of(regions_.size());
 }
 
-void Memory::enter(int64_t program) {
-  program_ = program;
-  acquired_ = !acquirers_.empty() && acquirers_.count(program);
-  turn_start_ = reuse_from_ = accesses_.size();
+void Memory::add_unread_slot(int storage, int64_t offset, View view) {
+  storages_.at(storage).unread_slots.push_back({offset, std::move(view)});
 }
 
 void Memory::pass_barrier() {
-  for (Storage& storage : storages_) storage.writers.clear(), storage.readers.clear(), storage.rewriters.clear();
+  for (Storage& storage : storages_) {
+    for (Shadow* shadow : {&storage.writers, &storage.first_updaters, &storage.last_updaters, &storage.changers,
+                           &storage.readers, &storage.rewriters})
+      shadow->clear();
+  }
+}
+
+Token Memory::first_ticket_left() const {
+  Token first = 0;
+  for (const Storage& storage : storages_) {
+    const Token ticket = storage.computed.lowest();
+    if (ticket && (!first || ticket < first)) first = ticket;
+  }
+  return first;
 }
 
 const Memory::Region* Memory::region_of(int64_t address) const {
@@ -52,15 +68,24 @@ const Memory::Region* Memory::region_of(int64_t address) const {
   return index < regions_.size() ? &regions_[index] : nullptr;
 }
 
-Memory::Place Memory::locate(const Site& site, int64_t address, int64_t bytes) {
-  const Region* region = region_of(address);
-  const int64_t offset = region ? address - origin_of(address >> kRegionShift) : 0;
-  const int64_t owned = region ? region->view.owned_prefix(offset, bytes) : 0;
-  if (owned < bytes) {
-    observer_->report(Fault::outside, site.index, address + owned - owned % memory_size(site.kind), -1, -1);
-    throw std::logic_error("an access outside a tensor was let through");
+// Splits `count` adjacent lanes. Calls inside(place, first lane) for those in their tensor, and outside(lane, address)
+// for each of the others, after reporting it.
+template <class Inside, class Outside>
+void Memory::locate(const Site& site, int64_t address, int64_t count, Inside inside, Outside outside) {
+  const int size = memory_size(site.kind);
+  for (int64_t lane = 0; lane < count;) {
+    const int64_t at = static_cast<uint64_t>(address) + lane * size;
+    const int64_t bytes = (count - lane) * size;
+    const Region* region = region_of(at);
+    const int64_t offset = region ? at - origin_of(at >> kRegionShift) : 0;
+    const int64_t owned = region ? region->view.owned_prefix(offset, bytes) : 0;
+    if (owned == bytes) return inside(Place{*region->storage, region->offset + offset, bytes, at}, lane);
+    const int64_t whole = owned / size;
+    report(Fault::outside, site, at + whole * size);
+    if (whole) inside(Place{*region->storage, region->offset + offset, whole * size, at}, lane);
+    outside(lane + whole, at + whole * size);
+    lane += whole + 1;
   }
-  return {*region->storage, region->offset + offset, bytes, address};
 }
 
 Memory::SiteState& Memory::state_of(int site) {
@@ -68,39 +93,36 @@ Memory::SiteState& Memory::state_of(int site) {
   return sites_[site];
 }
 
-Token Memory::token_for(const Site& site) {
-  Token& token = state_of(site.index).token;
-  if (token < reuse_from_) {
-    token = accesses_.size();
-    accesses_.push_back({program_, site.index, site.synchronising});
+void Memory::report(Fault fault, const Site& site, int64_t address, const Access* other) {
+  const unsigned bit = 1u << static_cast<int>(fault);
+  if (state_of(site.index).reported & bit) return;
+  observer_->report(fault, site.index, address, other ? other->site->index : -1, other ? other->program : -1);
+  state_of(site.index).reported |= bit;
+}
+
+void Memory::doubt(Doubt why, int64_t lane, int64_t address) {
+  DoubtfulLanes& doubtful = doubts[static_cast<int>(why)];
+  if (doubtful.lanes.empty()) doubtful.first_address = address;
+  doubtful.lanes.push_back(lane);
+  has_doubts = true;
+}
+
+void Memory::meet(Storage& storage) {
+  if (std::find(met_.begin(), met_.end(), &storage) == met_.end()) met_.push_back(&storage);
+}
+
+void Memory::synchronise(const Site& site) {
+  for (Storage* storage : met_) {
+    if (site.acquires) ordering_.acquire(storage->releases);
+    if (site.writes) ordering_.release(storage->releases);
   }
-  return token;
-}
-
-// Atomics order programs: what one did before an atomic comes before what another does after it has used an
-// atomic's result. Which address they met on is not compared, so correct locks never give an alarm.
-bool Memory::conflicts(const Site& site, Token earlier) const {
-  const Access& access = accesses_[earlier];
-  if (access.program == program_ || (access.synchronising && site.synchronising)) return false;
-  if (!acquired_) return true;
-  const auto released = released_before_.find(access.program);
-  return released == released_before_.end() || earlier >= released->second;
-}
-
-void Memory::synchronise(const Site& site, bool releases) {
-  if (site.observed && !acquired_) acquired_ = acquirers_.insert(program_).second;
-  if (releases) released_before_[program_] = reuse_from_ = accesses_.size();
+  met_.clear();
 }
 
 bool Memory::touches_hidden_lanes(const Site& site) {
   SiteState& state = state_of(site.index);
   if (state.touches_hidden_lanes < 0) state.touches_hidden_lanes = observer_->touches_hidden_lanes(site.index);
   return state.touches_hidden_lanes;
-}
-
-void Memory::warn_overlap(int rewriting_site, int64_t address, const Access& other) {
-  if (!std::exchange(state_of(rewriting_site).warned_overlap, true))
-    observer_->report(Fault::rewrite_overlap, rewriting_site, address, other.site, other.program);
 }
 
 void Memory::check_hidden(const Site& site, const Run& run, bool rewrites) {
@@ -110,128 +132,231 @@ void Memory::check_hidden(const Site& site, const Run& run, bool rewrites) {
     const Region* region = region_of(address);
     const int64_t offset = region ? address - origin_of(address >> kRegionShift) : 0;
     if (!region || !region->view.spans(offset, size)) {
-      if (!std::exchange(state_of(site.index).warned_outside, true))
-        observer_->report(Fault::hidden_lane_outside, site.index, address, -1, -1);
+      report(Fault::hidden_lane_outside, site, address);
     } else if (rewrites && region->storage->may_race) {
       const Place place{*region->storage, region->offset + offset, size, address};
-      place.storage.writers.for_each_older(place.first_cell(), place.cells(), turn_start_, [&](int64_t, Token token) {
-        if (conflicts(site, token)) warn_overlap(site.index, address, accesses_[token]);
-      });
-      place.storage.rewriters.set_where_untouched(place.first_cell(), place.cells(), token_for(site));
+      const auto check = [&](int64_t, Token token) {
+        if (ordering_.conflicts(site, token)) report(Fault::rewrite_overlap, site, address, &ordering_.access(token));
+      };
+      for (Shadow* shadow : {&place.storage.writers, &place.storage.last_updaters})
+        shadow->for_each_older(place.first_cell(), place.cells(), ordering_.turn_start(), check);
+      place.storage.rewriters.set_where_untouched(place.first_cell(), place.cells(), ordering_.token_for(site));
     }
   }
 }
 
-void Memory::read(const Site& site, const Place& place, int64_t lane, char* registers) {
+void Memory::check_read(const Site& site, const Place& place) {
+  Storage& storage = place.storage;
+  const int64_t first = place.first_cell(), cells = place.cells();
+  const auto check = [&](int64_t cell, Token token) {
+    if (ordering_.conflicts(site, token)) report(Fault::race, site, place.address_of(cell), &ordering_.access(token));
+  };
+  storage.writers.for_each_older(first, cells, ordering_.turn_start(), check);
+  if (!site.synchronising) {
+    storage.last_updaters.for_each_older(first, cells, ordering_.turn_start(), check);
+    storage.first_updaters.for_each_older(first, cells, ordering_.turn_start(), check);
+  }
+  // The first reader is enough: if that is the writing program itself, no earlier one has read.
+  if (!site.writes) storage.readers.set_where_untouched(first, cells, ordering_.token_for(site));
+}
+
+void Memory::check_write(const Site& site, const Place& place, const char* bytes, bool changes) {
+  Storage& storage = place.storage;
+  const int64_t first = place.first_cell(), cells = place.cells();
+  const Token turn_start = ordering_.turn_start();
+  const auto race = [&](int64_t cell, Token token) {
+    const Place part = place.part_in(cell);
+    const Access& other = ordering_.access(token);
+    if (other.site->writes && storage.is_unread(part.offset)) return raced_.push_back(part);
+    report(Fault::race, site, part.address, &other);
+  };
+  const auto differs = [&](int64_t cell) {
+    const Place part = place.part_in(cell);
+    return std::memcmp(part.data(), bytes + (part.offset - place.offset), part.bytes) != 0;
+  };
+  const auto check_value = [&](int64_t cell, Token token) {
+    if (ordering_.conflicts(site, token) && differs(cell)) race(cell, token);
+  };
+  if (changes) storage.readers.for_each_older(first, cells, turn_start, check_value);
+  storage.writers.for_each_older(first, cells, turn_start, [&](int64_t cell, Token token) {
+    check_value(cell, token);
+    // Equal values do no harm, but a later, different one still races with the earlier writer.
+    if (!site.synchronising) storage.readers.set_where_untouched(cell, 1, token);
+  });
+  storage.rewriters.for_each_older(first, cells, turn_start, [&](int64_t cell, Token token) {
+    const Access running{ordering_.program(), &site};
+    if (ordering_.conflicts(site, token))
+      report(Fault::rewrite_overlap, *ordering_.access(token).site, place.address_of(cell), &running);
+  });
+  if (!site.synchronising) {
+    // Even an equal value races with an atomic, which in the other order would have changed it.
+    const auto check = [&](int64_t cell, Token token) {
+      if (ordering_.is_unordered(token)) race(cell, token);
+    };
+    storage.last_updaters.for_each_older(first, cells, turn_start, check);
+    storage.first_updaters.for_each_older(first, cells, turn_start, check);
+    return storage.writers.set(first, cells, ordering_.token_for(site));
+  }
+  if (site.overwrites()) {
+    storage.last_updaters.for_each_older(first, cells, turn_start, [&](int64_t cell, Token token) {
+      if (ordering_.access(token).site->overwrites() && ordering_.is_unordered(token) && differs(cell)) race(cell, token);
+    });
+  }
+  storage.first_updaters.set_where_untouched(first, cells, ordering_.token_for(site));
+  if (changes) storage.changers.set_where_untouched(first, cells, ordering_.token_for(site));
+  storage.last_updaters.set(first, cells, ordering_.token_for(site));
+}
+
+void Memory::check_collisions(const Site& site, int64_t step) {
+  const auto collide = [&](const Place& place, int64_t) {
+    if (place.storage.is_unread(place.offset)) return raced_.push_back(place);
+    report(Fault::lanes_collide, site, place.address);
+  };
+  collisions_.for_each(memory_size(site.kind), register_size(site.kind), step,
+                       [&](int64_t address) { locate(site, address, 1, collide, [](int64_t, int64_t) {}); });
+}
+
+void Memory::erase_raced() {
+  for (const Place& place : raced_)
+    if (place.storage.unwritten) place.storage.unwritten->erase_raced(place.storage.data, place.offset, place.bytes);
+  raced_.clear();
+}
+
+void Memory::doubt_unwritten(const Site& site, const Place& place, int64_t lane) {
   Storage& storage = place.storage;
   const int size = memory_size(site.kind);
-  if (storage.may_race) {
-    storage.writers.for_each_older(place.first_cell(), place.cells(), turn_start_, [&](int64_t cell, Token token) {
-      if (conflicts(site, token))
-        observer_->report(Fault::race, site.index, place.address_of(cell), accesses_[token].site,
-                          accesses_[token].program);
-    });
-    // The first reader is enough: if that is the writing program itself, no earlier one has read.
-    if (site.update == Update::none) storage.readers.set_where_untouched(place.first_cell(), place.cells(), token_for(site));
-  }
-  if (storage.unwritten && site.update != Update::exchange) {
-    storage.unwritten->for_each(storage.data, place.offset, place.bytes, [&](int64_t at) {
-      const int64_t from = std::max(at, place.offset) - place.offset;
-      const int64_t to = std::min(at + storage.unwritten->element_size() - place.offset, place.bytes);
-      if (unwritten_lanes.empty()) unwritten_address = place.address + from;
-      for (int64_t i = from / size; i * size < to; ++i) unwritten_lanes.push_back(lane + i);
-    });
-  }
-  to_registers(site.kind, place.data(), registers, place.bytes / size);
+  const auto doubt_bytes = [&](Doubt why, int64_t offset, int64_t bytes) {
+    const int64_t from = std::max(offset, place.offset) - place.offset;
+    const int64_t to = std::min(offset + bytes - place.offset, place.bytes);
+    for (int64_t i = from / size; i * size < to; ++i) doubt(why, lane + i, place.address + from);
+  };
+  storage.computed.for_each_older(place.first_cell(), place.cells(), ~Token{0}, [&](int64_t cell, Token) {
+    doubt_bytes(Doubt::computed, cell << storage.cell_shift, int64_t{1} << storage.cell_shift);
+  });
+  if (!storage.unwritten) return;
+  storage.unwritten->for_each(storage.data, place.offset, place.bytes, [&](int64_t at) {
+    if (storage.computed.at(at >> storage.cell_shift)) return;
+    doubt_bytes(storage.unwritten->is_raced(at) ? Doubt::raced : Doubt::unwritten, at, storage.unwritten->element_size());
+  });
+}
+
+void Memory::read(const Site& site, const Place& place, int64_t lane, char* registers) {
+  if (place.storage.may_race) check_read(site, place);
+  if (site.synchronising) meet(place.storage);
+  to_registers(site.kind, place.data(), registers, place.bytes / memory_size(site.kind));
+  doubt_unwritten(site, place, lane);
 }
 
 void Memory::write(const Site& site, const Place& place, const char* bytes) {
   Storage& storage = place.storage;
   const bool changes = std::memcmp(place.data(), bytes, place.bytes) != 0;
-  if (changes && storage.read_only) {
+  if (changes && storage.protection != Protection::none) {
     const int64_t first = std::mismatch(bytes, bytes + place.bytes, place.data()).first - bytes;
-    observer_->report(Fault::read_only, site.index, place.address + first - first % memory_size(site.kind), -1, -1);
+    const bool can_write = storage.protection == Protection::input;
+    const int64_t address = place.address + first - first % memory_size(site.kind);
+    report(can_write ? Fault::read_only : Fault::write_protected, site, address);
+    if (!can_write) throw std::logic_error("a write to read-only pages was let through");
   }
-  if (storage.may_race) {
-    const int64_t first = place.first_cell(), cells = place.cells();
-    const auto check = [&](int64_t cell, Token token) {
-      if (!conflicts(site, token)) return;
-      const int64_t from = std::max<int64_t>((cell << storage.cell_shift) - place.offset, 0);
-      const int64_t to = std::min(((cell + 1) << storage.cell_shift) - place.offset, place.bytes);
-      if (std::memcmp(place.data() + from, bytes + from, to - from))
-        observer_->report(Fault::race, site.index, place.address + from, accesses_[token].site, accesses_[token].program);
-    };
-    if (changes) storage.readers.for_each_older(first, cells, turn_start_, check);
-    storage.writers.for_each_older(first, cells, turn_start_, [&](int64_t cell, Token token) {
-      check(cell, token);
-      // Equal values do no harm, but a later, different one still races with the earlier writer.
-      if (!site.synchronising) storage.readers.set_where_untouched(cell, 1, token);
-    });
-    storage.rewriters.for_each_older(first, cells, turn_start_, [&](int64_t cell, Token token) {
-      if (conflicts(site, token))
-        warn_overlap(accesses_[token].site, place.address_of(cell), {program_, site.index, false});
-    });
-    storage.writers.set(first, cells, token_for(site));
-  }
+  if (storage.may_race) check_write(site, place, bytes, changes);
   if (changes) {
     ++changes_;
     std::memcpy(place.data(), bytes, place.bytes);
   }
   if (storage.unwritten) storage.unwritten->note_store(storage.data, place.offset, place.bytes);
+  if (!storage.computed.is_empty()) storage.computed.set(place.first_cell(), place.cells(), 0);
+}
+
+void Memory::write_with_tickets(const Site& site, const Place& place, const char* bytes, const char* tickets,
+                                int64_t step) {
+  Storage& storage = place.storage;
+  const int size = memory_size(site.kind);
+  for (int64_t i = 0; i * size < place.bytes; ++i) {
+    const Place element = place.part(i * size, size);
+    const int32_t ticket = read_as<int32_t>(tickets + i * step);
+    char poison[8];
+    fill_poison_at(poison, element.offset, size);
+    write(site, element, ticket ? poison : bytes + i * size);
+    if (ticket && storage.unwritten) storage.unwritten->erase(storage.data, element.offset, size);
+    if (ticket > 0) storage.computed.set(element.first_cell(), element.cells(), ticket);
+  }
 }
 
 void Memory::load(const Site& site, const Operand* other, char* result) {
   const int size = memory_size(site.kind), width = register_size(site.kind);
-  unwritten_lanes.clear();
   lanes.walk(size, [&] { return touches_hidden_lanes(site); }, [&](const Run& run) {
     char* registers = result + run.lane * width;
-    if (run.live) return read(site, locate(site, run.address, run.count * size), run.lane, registers);
+    if (run.live) {
+      const auto inside = [&](const Place& place, int64_t i) { read(site, place, run.lane + i, registers + i * width); };
+      const auto outside = [&](int64_t i, int64_t address) {
+        std::memset(registers + i * width, 0, width);
+        doubt(Doubt::outside, run.lane + i, address);
+      };
+      return locate(site, run.address, run.count, inside, outside);
+    }
     if (touches_hidden_lanes(site)) check_hidden(site, run, false);
     if (!other) return void(std::memset(registers, 0, run.count * width));
     const int64_t step = other->strides[lanes.inner_axis()];
     gather(lanes.row_of(*other) + run.column * step, step, width, registers, run.count);
   });
-  if (site.synchronising) synchronise(site, false);
+  if (site.synchronising) synchronise(site);
 }
 
-void Memory::store(const Site& site, const Operand& value) {
+void Memory::store(const Site& site, const Operand& value, const Operand* tickets) {
   const int size = memory_size(site.kind), width = register_size(site.kind);
   const int64_t step = value.strides[lanes.inner_axis()];
+  collisions_.clear();
   lanes.walk(size, [&] { return touches_hidden_lanes(site); }, [&](const Run& run) {
     if (!run.live) return touches_hidden_lanes(site) ? check_hidden(site, run, true) : void();
-    const Place place = locate(site, run.address, run.count * size);
-    const char* source = lanes.row_of(value) + run.column * step;
-    if (step != width) {
-      gather(source, step, width, with_room(registers_, run.count * width), run.count);
-      source = registers_.data();
-    }
-    if (is_half(site.kind)) {
-      to_memory(site.kind, source, with_room(bytes_, place.bytes), run.count);
-      source = bytes_.data();
-    }
-    write(site, place, source);
+    const auto inside = [&](const Place& place, int64_t first) {
+      const int64_t column = run.column + first, count = place.bytes / size;
+      const char* source = lanes.row_of(value) + column * step;
+      collisions_.add({place.address, place.bytes, source});
+      if (step != width) {
+        gather(source, step, width, with_room(registers_, count * width), count);
+        source = registers_.data();
+      }
+      if (is_half(site.kind)) {
+        to_memory(site.kind, source, with_room(bytes_, place.bytes), count);
+        source = bytes_.data();
+      }
+      if (!tickets) return write(site, place, source);
+      const int64_t ticket_step = tickets->strides[lanes.inner_axis()];
+      write_with_tickets(site, place, source, lanes.row_of(*tickets) + column * ticket_step, ticket_step);
+    };
+    locate(site, run.address, run.count, inside, [](int64_t, int64_t) {});
   });
+  check_collisions(site, step);
+  erase_raced();
 }
 
 void Memory::update(const Site& site, const Operand& value, const Operand* expected, char* result) {
   const int size = memory_size(site.kind), width = register_size(site.kind), inner = lanes.inner_axis();
-  unwritten_lanes.clear();
   lanes.walk(size, [] { return false; }, [&](const Run& run) {
-    if (!run.live) return void(std::memset(result + run.lane * width, 0, run.count * width));
-    for (int64_t i = 0; i < run.count; ++i) {
+    std::memset(result + run.lane * width, 0, run.count * width);
+    if (!run.live) return;
+    const auto update_lane = [&](const Place& place, int64_t i) {
       const auto item = [&](const Operand& operand) {
         return lanes.row_of(operand) + (run.column + i) * operand.strides[inner];
       };
-      const Place place = locate(site, run.address + i * size, size);
       char *old = result + (run.lane + i) * width, next[8], bytes[8];
       read(site, place, run.lane + i, old);
-      if (expected && std::memcmp(old, item(*expected), width)) continue;
+      if (site.returns_data) {
+        const Token earlier = place.storage.changers.at(place.first_cell());
+        if (earlier && ordering_.is_unordered(earlier)) doubt(Doubt::unordered, run.lane + i, place.address);
+      }
+      if (expected && std::memcmp(old, item(*expected), width)) return;
       apply_update(site.kind, site.update, old, item(value), next);
       to_memory(site.kind, next, bytes, 1);
       write(site, place, bytes);
-    }
+    };
+    const auto inside = [&](const Place& place, int64_t first) {
+      for (int64_t i = 0; i * size < place.bytes; ++i) update_lane(place.part(i * size, size), first + i);
+    };
+    const auto outside = [&](int64_t i, int64_t address) { doubt(Doubt::outside, run.lane + i, address); };
+    locate(site, run.address, run.count, inside, outside);
   });
-  synchronise(site, true);
+  erase_raced();
+  synchronise(site);
 }
 
 }  // namespace ascend::sim

@@ -5,10 +5,10 @@
 #include <memory>
 #include <vector>
 
-#include "atomics.h"
+#include "collisions.h"
 #include "lanes.h"
+#include "ordering.h"
 #include "poison.h"
-#include "shadow.h"
 #include "view.h"
 
 namespace ascend::sim {
@@ -22,59 +22,86 @@ inline int64_t origin_of(int64_t region) {
   return (region << kRegionShift) + (int64_t{1} << (kRegionShift - 1)) + region * (int64_t{4099} << 22);
 }
 
-// One load, store or atomic in a kernel.
-struct Site {
-  int index;
-  Kind kind;
-  std::vector<int64_t> shape;
-  std::vector<int64_t> scales;  // one for each offset array
-  std::vector<int> checked_axes;  // block pointers only
-  Update update;
-  bool synchronising;  // an atomic or a volatile load
-  bool observed;  // its result is used, so it can order what follows
-};
+enum class Fault { outside, read_only, write_protected, race, lanes_collide, hidden_lane_outside, rewrite_overlap };
 
-enum class Fault { outside, read_only, race, hidden_lane_outside, rewrite_overlap };
+// Why the value that a lane has read cannot be relied on.
+enum class Doubt {
+  unwritten,
+  computed,  // this launch computed it from never-written memory
+  raced,  // racing writes left it in a slot that nobody should read
+  outside,
+  unordered,  // an atomic's result, which depends on the order of programs
+};
+constexpr int kDoubts = 5;
+
+struct DoubtfulLanes {
+  std::vector<int64_t> lanes;  // counted in walking order
+  int64_t first_address = 0;
+};
 
 class Observer {
  public:
   virtual ~Observer() = default;
-  // Throws for an error. The other site and program are -1 unless two programs are involved.
+  // Throws to stop the launch. If it returns, the launch goes on, and that site reports that fault no more.
+  // The other site and program are -1 unless two programs are involved.
   virtual void report(Fault fault, int site, int64_t address, int other_site, int64_t other_program) = 0;
   // Whether the device touches this site's masked-off lanes.
   virtual bool touches_hidden_lanes(int site) = 0;
 };
 
+enum class Protection { none, input, read_only_pages };
+
 struct Storage {
-  char* data;
-  int cell_shift;  // log2 of the bytes that one shadow cell covers
-  bool may_race;
-  bool read_only;
+  struct Slot {
+    int64_t offset;
+    View view;
+  };
+
+  char* data = nullptr;
+  int cell_shift = 0;  // log2 of the bytes that one shadow cell covers
+  bool may_race = false;
+  Protection protection = Protection::none;
   std::shared_ptr<Unwritten> unwritten;
-  Shadow writers, readers, rewriters;
+  std::vector<Slot> unread_slots;
+  // Plain stores and atomics have shadows of their own, so that a program's atomic cannot hide its store.
+  Shadow writers, first_updaters, last_updaters, readers, rewriters;
+  Shadow changers;  // the first atomic that changed the value
+  Shadow computed;  // the ticket of each value that was computed from never-written memory
+  std::vector<Release> releases;
+
+  bool is_unread(int64_t offset) const {
+    const auto holds = [&](const Slot& slot) { return slot.view.owned_prefix(offset - slot.offset, 1) > 0; };
+    return std::any_of(unread_slots.begin(), unread_slots.end(), holds);
+  }
 };
 
 class Memory {
  public:
   explicit Memory(std::unique_ptr<Observer> observer) : observer_(std::move(observer)) {}
 
-  int add_storage(char* data, int cell_size, bool may_race, bool read_only, std::shared_ptr<Unwritten> unwritten);
+  int add_storage(char* data, int cell_size, bool may_race, Protection protection, std::shared_ptr<Unwritten> unwritten);
   // Returns the pointer to the view's first element.
   int64_t add_region(int storage, int64_t offset, View view);
+  // Racing writes to the view are accepted, and erase what they write.
+  void add_unread_slot(int storage, int64_t offset, View view);
 
-  void enter(int64_t program);
+  void enter(int64_t program) { ordering_.enter(program); }
   void pass_barrier();
   int64_t changes() const { return changes_; }
 
   // Results are written in walking order.
   void load(const Site& site, const Operand* other, char* result);
-  void store(const Site& site, const Operand& value);
+  // `tickets` has an int32 for each lane. Where that is not 0, the lane's element becomes never written.
+  // A positive ticket marks a computed value, and stays with the element until that is overwritten.
+  void store(const Site& site, const Operand& value, const Operand* tickets);
   void update(const Site& site, const Operand& value, const Operand* expected, char* result);
+  // The lowest positive ticket that is still in memory, or 0.
+  Token first_ticket_left() const;
 
   Lanes lanes;
-  // After a load or an update: the lanes that read never-written memory, and the address of the first.
-  std::vector<int64_t> unwritten_lanes;
-  int64_t unwritten_address = 0;
+  // Filled by a load or an update. Whoever reads them clears them.
+  std::array<DoubtfulLanes, kDoubts> doubts;
+  bool has_doubts = false;
 
  private:
   struct Region {
@@ -89,42 +116,47 @@ class Memory {
     int64_t first_cell() const { return offset >> storage.cell_shift; }
     int64_t cells() const { return ((offset + bytes - 1) >> storage.cell_shift) - first_cell() + 1; }
     int64_t address_of(int64_t cell) const { return address + (cell << storage.cell_shift) - offset; }
-  };
-  struct Access {
-    int64_t program;
-    int site;
-    bool synchronising;
+    Place part(int64_t start, int64_t length) const { return {storage, offset + start, length, address + start}; }
+    Place part_in(int64_t cell) const {
+      const int64_t start = std::max<int64_t>((cell << storage.cell_shift) - offset, 0);
+      const int64_t end = std::min(((cell + 1) << storage.cell_shift) - offset, bytes);
+      return part(start, end - start);
+    }
   };
   struct SiteState {
-    Token token = 0;
     signed char touches_hidden_lanes = -1;
-    bool warned_outside = false, warned_overlap = false;
+    unsigned reported = 0;  // one bit for each kind of fault
   };
 
   const Region* region_of(int64_t address) const;
-  Place locate(const Site& site, int64_t address, int64_t bytes);
+  template <class Inside, class Outside>
+  void locate(const Site& site, int64_t address, int64_t count, Inside inside, Outside outside);
   SiteState& state_of(int site);
-  Token token_for(const Site& site);
-  bool conflicts(const Site& site, Token earlier) const;
+  void report(Fault fault, const Site& site, int64_t address, const Access* other = nullptr);
+  void doubt(Doubt why, int64_t lane, int64_t address);
   bool touches_hidden_lanes(const Site& site);
   void check_hidden(const Site& site, const Run& run, bool rewrites);
-  void warn_overlap(int rewriting_site, int64_t address, const Access& other);
+  void check_read(const Site& site, const Place& place);
+  void check_write(const Site& site, const Place& place, const char* bytes, bool changes);
+  void check_collisions(const Site& site, int64_t step);
+  void doubt_unwritten(const Site& site, const Place& place, int64_t lane);
   void read(const Site& site, const Place& place, int64_t lane, char* registers);
   void write(const Site& site, const Place& place, const char* bytes);
-  void synchronise(const Site& site, bool releases);
+  void write_with_tickets(const Site& site, const Place& place, const char* bytes, const char* tickets, int64_t step);
+  void erase_raced();
+  void meet(Storage& storage);
+  void synchronise(const Site& site);
 
   std::unique_ptr<Observer> observer_;
   std::deque<Storage> storages_;
   std::vector<Region> regions_;
-  std::vector<Access> accesses_{1};  // by token
   std::deque<SiteState> sites_;
-  std::unordered_set<int64_t> acquirers_;
-  std::unordered_map<int64_t, Token> released_before_;  // by program: its accesses up to its last atomic
+  Ordering ordering_;
+  Collisions collisions_;
+  std::vector<Storage*> met_;  // the storages that the present synchronising access has touched
+  std::vector<Place> raced_;  // where the present access has raced in an unread slot
   std::vector<char> registers_, bytes_;
-  int64_t program_ = 0, changes_ = 0;
-  bool acquired_ = false;
-  Token turn_start_ = 1;  // tokens from here on are the running program's
-  Token reuse_from_ = 1;  // tokens from here on have not been released
+  int64_t changes_ = 0;
 };
 
 }  // namespace ascend::sim

@@ -3,6 +3,9 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <optional>
+#include <utility>
+
 #include "mapping.h"
 #include "memory.h"
 
@@ -86,13 +89,25 @@ class PythonMemory : public Memory {
     return new_array(std::move(type), site.shape.size(), lanes.shape.data(), strides.data());
   }
 
-  void report_unwritten(const Site& site) {
-    if (unwritten_lanes.empty()) return;
-    py::array flags = new_block(site, py::dtype::of<bool>());
-    char* data = static_cast<char*>(flags.mutable_data());
-    std::memset(data, 0, flags.size());
-    for (int64_t lane : unwritten_lanes) data[lane] = 1;
-    observer_.attr("read_unwritten")(site.index, flags, unwritten_address);
+  void report_doubts(const Site& site) {
+    if (!std::exchange(has_doubts, false)) return;
+    for (int why = 0; why < kDoubts; ++why) {
+      const DoubtfulLanes doubtful = std::exchange(doubts[why], {});
+      if (doubtful.lanes.empty()) continue;
+      py::array flags = new_block(site, py::dtype::of<bool>());
+      char* data = static_cast<char*>(flags.mutable_data());
+      std::memset(data, 0, flags.size());
+      for (int64_t lane : doubtful.lanes) data[lane] = 1;
+      observer_.attr("read_doubtful")(static_cast<Doubt>(why), site.index, flags, doubtful.first_address);
+    }
+  }
+
+  void set_tickets(py::array_t<int32_t> tickets) { tickets_ = std::move(tickets); }
+
+  // The tickets that were set for this store, if any.
+  std::optional<Operand> take_tickets() {
+    if (!tickets_) return std::nullopt;
+    return operand(std::exchange(tickets_, py::object()));
   }
 
  private:
@@ -130,6 +145,7 @@ class PythonMemory : public Memory {
   }
 
   py::handle observer_;
+  py::object tickets_;
   std::vector<py::array> held_;
   std::array<std::vector<uint64_t>, kMaxRank> block_offsets_;
   std::array<std::vector<char>, kMaxRank> block_masks_;
@@ -140,13 +156,14 @@ py::array load(PythonMemory& memory, const Site& site, const py::tuple& pointer,
   const Operand fill = other.is_none() ? Operand{} : memory.values(site, other);
   py::array result = memory.new_block(site, register_type(site.kind));
   memory.load(site, other.is_none() ? nullptr : &fill, static_cast<char*>(result.mutable_data()));
-  memory.report_unwritten(site);
+  memory.report_doubts(site);
   return result;
 }
 
 void store(PythonMemory& memory, const Site& site, const py::tuple& pointer, py::handle mask, py::handle value) {
   memory.address(site, pointer, mask);
-  memory.store(site, memory.values(site, value));
+  const std::optional<Operand> tickets = memory.take_tickets();
+  memory.store(site, memory.values(site, value), tickets ? &*tickets : nullptr);
 }
 
 py::array update(PythonMemory& memory, const Site& site, const py::tuple& pointer, py::handle mask, py::handle value,
@@ -156,7 +173,7 @@ py::array update(PythonMemory& memory, const Site& site, const py::tuple& pointe
   py::array result = memory.new_block(site, register_type(site.kind));
   memory.update(site, memory.values(site, value), expected.is_none() ? nullptr : &compared,
                 static_cast<char*>(result.mutable_data()));
-  memory.report_unwritten(site);
+  memory.report_doubts(site);
   return result;
 }
 
@@ -195,10 +212,34 @@ py::array expand(const py::object& source, const py::tuple& shape) {
   return view;
 }
 
+// For each of `count` items from `offset` on, whether any of its bytes was never written. None if there is no such item.
+py::object find_unwritten(const Unwritten& unwritten, uintptr_t data, int64_t offset, int64_t count, int item_size) {
+  py::object result = py::none();
+  bool* flags = nullptr;
+  const int64_t bytes = count * item_size;
+  unwritten.for_each(reinterpret_cast<const char*>(data), offset, bytes, [&](int64_t at) {
+    if (!flags) {
+      py::array_t<bool> array(count);
+      flags = array.mutable_data();
+      std::fill_n(flags, count, false);
+      result = std::move(array);
+    }
+    const int64_t end = std::min(at + unwritten.element_size() - offset, bytes);
+    for (int64_t i = std::max<int64_t>(at - offset, 0) / item_size; i * item_size < end; ++i) flags[i] = true;
+  });
+  return result;
+}
+
 void bind_allocation(py::module_& module) {
   module.attr("POISON") = kPoison;
   module.def("fill_poison", [](uintptr_t data, int64_t bytes) { fill_poison(reinterpret_cast<char*>(data), bytes); });
-  py::class_<Unwritten, std::shared_ptr<Unwritten>>(module, "Unwritten").def(py::init<int>());
+  py::class_<Unwritten, std::shared_ptr<Unwritten>>(module, "Unwritten")
+      .def(py::init<int, bool>())
+      .def_property_readonly("was_erased", &Unwritten::was_erased)
+      .def("find", &find_unwritten)
+      .def("note_store", [](Unwritten& unwritten, uintptr_t data, int64_t bytes) {
+        unwritten.note_store(reinterpret_cast<const char*>(data), 0, bytes);
+      });
   py::class_<Mapping>(module, "Mapping", py::buffer_protocol())
       .def(py::init<int64_t>())
       .def_readonly_static("GUARD", &Mapping::kGuard)
@@ -219,28 +260,44 @@ PYBIND11_MODULE(_core, module) {
       .value("f16", Kind::f16).value("bf16", Kind::bf16).value("f32", Kind::f32).value("f64", Kind::f64);
   py::enum_<Fault>(module, "Fault")
       .value("outside", Fault::outside).value("read_only", Fault::read_only).value("race", Fault::race)
+      .value("write_protected", Fault::write_protected).value("lanes_collide", Fault::lanes_collide)
       .value("hidden_lane_outside", Fault::hidden_lane_outside).value("rewrite_overlap", Fault::rewrite_overlap);
+  py::enum_<Doubt>(module, "Doubt")
+      .value("unwritten", Doubt::unwritten).value("computed", Doubt::computed).value("raced", Doubt::raced)
+      .value("outside", Doubt::outside).value("unordered", Doubt::unordered);
+  py::enum_<Protection>(module, "Protection")
+      .value("none", Protection::none).value("input", Protection::input)
+      .value("read_only_pages", Protection::read_only_pages);
   bind_allocation(module);
 
   py::class_<Site>(module, "Site")
       .def(py::init([](int index, Kind kind, std::vector<int64_t> shape, std::vector<int64_t> scales,
-                       std::vector<int> checked_axes, int update, bool synchronising, bool observed) {
+                       std::vector<int> checked_axes, int update, bool writes, bool synchronising, bool acquires,
+                       bool returns_data) {
         if (shape.size() > kMaxRank) throw std::length_error("a block has too many axes");
-        return Site{index, kind, shape, scales, checked_axes, static_cast<Update>(update), synchronising, observed};
+        return Site{index, kind, shape, scales, checked_axes, static_cast<Update>(update),
+                    writes, synchronising, acquires, returns_data};
       }));
 
   py::class_<PythonMemory>(module, "Memory")
       .def(py::init<py::handle>())
       .def("add_storage",
-           [](PythonMemory& memory, uintptr_t data, int cell_size, bool may_race, bool read_only,
+           [](PythonMemory& memory, uintptr_t data, int cell_size, bool may_race, Protection protection,
               std::shared_ptr<Unwritten> unwritten) {
-             return memory.add_storage(reinterpret_cast<char*>(data), cell_size, may_race, read_only, unwritten);
+             return memory.add_storage(reinterpret_cast<char*>(data), cell_size, may_race, protection, unwritten);
            })
       .def("add_region",
            [](PythonMemory& memory, int storage, int64_t offset, const std::vector<int64_t>& sizes,
               const std::vector<int64_t>& strides, int element_size) {
              return memory.add_region(storage, offset, View(sizes, strides, element_size));
            })
+      .def("add_unread_slot",
+           [](PythonMemory& memory, int storage, int64_t offset, const std::vector<int64_t>& sizes,
+              const std::vector<int64_t>& strides, int element_size) {
+             memory.add_unread_slot(storage, offset, View(sizes, strides, element_size));
+           })
+      .def("set_tickets", &PythonMemory::set_tickets)
+      .def("first_ticket_left", &Memory::first_ticket_left)
       .def("enter", &Memory::enter)
       .def("pass_barrier", &Memory::pass_barrier)
       .def("changes", &Memory::changes)

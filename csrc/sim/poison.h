@@ -18,32 +18,73 @@ inline void fill_poison(char* data, int64_t bytes) {
   if (bytes % 2) data[bytes - 1] = static_cast<char>(kPoison & 0xff);
 }
 
-// The never-written elements of a storage that began as poison. Reading the pattern from memory, rather than
-// tracking writes, keeps up with whatever torch or C++ code writes between launches.
+// Fills `data` with what the pattern has at `offset` in an allocation.
+inline void fill_poison_at(char* data, int64_t offset, int64_t bytes) {
+  for (int64_t i = 0; i < bytes; ++i) data[i] = static_cast<char>(kPoison >> ((offset + i) % 2 * 8));
+}
+
+// The never-written elements of a storage. Reading the pattern from memory, rather than tracking writes, keeps up
+// with whatever torch or C++ code writes between launches.
+//
+// Narrow data can equal the pattern by chance, so there is a set of exceptions. If the pattern is trusted, they are
+// the elements that only look never written. If it is not, they are the only ones that are never written.
 class Unwritten {
  public:
-  explicit Unwritten(int element_size) : size_(element_size) {}
+  Unwritten(int element_size, bool trusts_pattern) : size_(element_size), trusts_pattern_(trusts_pattern) {}
 
   // Calls visit(offset) for each element that meets the byte range and was never written.
   template <class Visit>
   void for_each(const char* storage, int64_t offset, int64_t bytes, Visit visit) const {
+    if (!trusts_pattern_ && exceptions_.empty()) return;
     for_each_poisoned(storage, offset, bytes, [&](int64_t at) {
-      if (!lookalikes_.count(at)) visit(at);
+      const bool is_exception = exceptions_.count(at);
+      if (is_exception != trusts_pattern_) visit(at);
     });
   }
 
-  // A narrow value that a kernel stores may equal the pattern by chance.
+  // Called after real values were written to the byte range.
   void note_store(const char* storage, int64_t offset, int64_t bytes) {
+    if (!raced_.empty()) for_each_element(offset, bytes, [&](int64_t at) { raced_.erase(at); });
     if (size_ > 2) return;
-    for_each_poisoned(storage, offset, bytes, [&](int64_t at) { lookalikes_.insert(at); });
+    if (trusts_pattern_) {
+      for_each_poisoned(storage, offset, bytes, [&](int64_t at) { exceptions_.insert(at); });
+    } else if (!exceptions_.empty()) {
+      for_each_element(offset, bytes, [&](int64_t at) { exceptions_.erase(at); });
+    }
   }
 
+  // Makes the byte range never written again.
+  void erase(char* storage, int64_t offset, int64_t bytes) {
+    fill_poison_at(storage + offset, offset, bytes);
+    was_erased_ = true;
+    if (size_ > 2) {
+      trusts_pattern_ = true;
+    } else if (trusts_pattern_) {
+      for_each_element(offset, bytes, [&](int64_t at) { exceptions_.erase(at); });
+    } else {
+      for_each_element(offset, bytes, [&](int64_t at) { exceptions_.insert(at); });
+    }
+  }
+
+  // Erases a value that racing writes left, and remembers why.
+  void erase_raced(char* storage, int64_t offset, int64_t bytes) {
+    erase(storage, offset, bytes);
+    for_each_element(offset, bytes, [&](int64_t at) { raced_.insert(at); });
+  }
+
+  bool is_raced(int64_t at) const { return !raced_.empty() && raced_.count(at); }
+  bool was_erased() const { return was_erased_; }
   int element_size() const { return size_; }
 
  private:
   template <class Visit>
+  void for_each_element(int64_t offset, int64_t bytes, Visit visit) const {
+    for (int64_t at = offset - offset % size_; at < offset + bytes; at += size_) visit(at);
+  }
+
+  template <class Visit>
   void for_each_poisoned(const char* storage, int64_t offset, int64_t bytes, Visit visit) const {
-    const int64_t first = offset - offset % size_, end = offset + bytes;
+    const int64_t first = offset & -int64_t{size_}, end = offset + bytes;
     if (size_ == 1) return scan<uint8_t>(storage, first, end, visit);
     if (size_ == 2) return scan<uint16_t>(storage, first, end, visit);
     if (size_ == 4) return scan<uint32_t>(storage, first, end, visit);
@@ -64,7 +105,9 @@ class Unwritten {
   }
 
   int size_;
-  std::unordered_set<int64_t> lookalikes_;
+  bool trusts_pattern_;
+  bool was_erased_ = false;
+  std::unordered_set<int64_t> exceptions_, raced_;
 };
 
 }  // namespace ascend::sim

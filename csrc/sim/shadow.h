@@ -35,6 +35,21 @@ class Shadow {
     });
   }
 
+  Token at(int64_t cell) {
+    const Page* page = pages_.empty() ? nullptr : find(cell / kPageCells, false);
+    return page ? (*page)[cell % kPageCells] : 0;
+  }
+
+  // The lowest token in any cell, or 0 if there is none.
+  Token lowest() const {
+    Token lowest = 0;
+    for (const auto& page : pages_)
+      for (const Token token : *page.second)
+        if (token && (!lowest || token < lowest)) lowest = token;
+    return lowest;
+  }
+
+  bool is_empty() const { return pages_.empty(); }
   void clear() { *this = Shadow(); }
 
  private:

@@ -13,12 +13,30 @@ class Kind:
 class Fault:
     outside: ClassVar[Fault]
     read_only: ClassVar[Fault]
+    write_protected: ClassVar[Fault]
     race: ClassVar[Fault]
+    lanes_collide: ClassVar[Fault]
     hidden_lane_outside: ClassVar[Fault]
     rewrite_overlap: ClassVar[Fault]
 
+class Doubt:
+    unwritten: ClassVar[Doubt]
+    computed: ClassVar[Doubt]
+    raced: ClassVar[Doubt]
+    outside: ClassVar[Doubt]
+    unordered: ClassVar[Doubt]
+
+class Protection:
+    none: ClassVar[Protection]
+    input: ClassVar[Protection]
+    read_only_pages: ClassVar[Protection]
+
 class Unwritten:
-    def __init__(self, element_size: int, /) -> None: ...
+    def __init__(self, element_size: int, trusts_pattern: bool, /) -> None: ...
+    @property
+    def was_erased(self) -> bool: ...
+    def find(self, data: int, offset: int, count: int, item_size: int, /) -> NDArray[Any] | None: ...
+    def note_store(self, data: int, size: int, /) -> None: ...
 
 class Mapping:
     GUARD: ClassVar[int]
@@ -36,19 +54,26 @@ class Site:
         scales: Sequence[int],
         checked_axes: Sequence[int],
         update: int,
+        writes: bool,
         synchronising: bool,
-        observed: bool,
+        acquires: bool,
+        returns_data: bool,
         /,
     ) -> None: ...
 
 class Memory:
     def __init__(self, observer: object, /) -> None: ...
     def add_storage(
-        self, data: int, cell_size: int, may_race: bool, read_only: bool, unwritten: Unwritten | None, /
+        self, data: int, cell_size: int, may_race: bool, protection: Protection, unwritten: Unwritten | None, /
     ) -> int: ...
     def add_region(
         self, storage: int, offset: int, sizes: Sequence[int], strides: Sequence[int], element_size: int, /
     ) -> int: ...
+    def add_unread_slot(
+        self, storage: int, offset: int, sizes: Sequence[int], strides: Sequence[int], element_size: int, /
+    ) -> None: ...
+    def set_tickets(self, tickets: NDArray[Any], /) -> None: ...
+    def first_ticket_left(self) -> int: ...
     def enter(self, program: int, /) -> None: ...
     def pass_barrier(self) -> None: ...
     def changes(self) -> int: ...

@@ -80,12 +80,13 @@ def test_never_written_memory(fault, line_of, where, dtype):
 
 
 def test_memory_that_a_kernel_or_torch_wrote_is_defined(fault):
-    scratch, out = torch.empty(8), torch.empty(8)
+    scratch, out = torch.empty(8), torch.empty(1)
     copy[(1,)](torch.ones(4), scratch, 4, 1, 0)
-    assert fault("undefined-value", copy[(2,)], scratch, out, 8, 1, 0).index == (4,)
+    masked_sum[(1,)](scratch, out, 4)
+    assert fault("undefined-value", masked_sum[(1,)], scratch, out, 8).index == (4,)
     scratch[4:] = 2
-    copy[(2,)](scratch, out, 8, 1, 0)
-    assert out.sum() == 12
+    masked_sum[(1,)](scratch, out, 8)
+    assert out == 12
 
 
 @triton.jit

@@ -3,7 +3,8 @@
 import functools
 
 import ascend_sim._executor.operations  # noqa: F401
-from ascend_sim._executor.provenance import written_arguments
+from ascend_sim._executor.atomics import Atomics
+from ascend_sim._executor.provenance import Provenance
 from ascend_sim._executor.translator import Translated, Translator
 from ascend_sim._frontend.lowered import Lowered
 
@@ -15,12 +16,15 @@ class Executable:
     def __init__(self, lowered: Lowered) -> None:
         self.lowered = lowered
         self.parameters = lowered.module.entry.regions[0].blocks[0].arguments
-        self.may_write = written_arguments(lowered.module)
+        self._provenance = Provenance(lowered.module)
+        self.may_write = self._provenance.written_arguments()
+        self.atomics = Atomics(lowered.module, self._provenance)
         self._translations: dict[bool, Translated] = {}
 
     def translated(self, tracks_wraps: bool) -> Translated:
         if tracks_wraps not in self._translations:
-            self._translations[tracks_wraps] = Translator(self.lowered, tracks_wraps).translate()
+            translator = Translator(self.lowered, self._provenance, self.atomics, tracks_wraps)
+            self._translations[tracks_wraps] = translator.translate()
         return self._translations[tracks_wraps]
 
     @functools.cached_property

@@ -1,7 +1,7 @@
-"""Which of a kernel's pointer arguments it may write through. The others need no race shadow."""
+"""Where the values of a kernel may come from."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from ascend_sim._ir.nodes import Module, Operation, Region, Variable
 
@@ -32,22 +32,43 @@ def _flows(module: Module, operation: Operation) -> Iterator[tuple[list[Variable
         yield from (([result], [operand]) for result in operation.results for operand in operation.operands)
 
 
-def written_arguments(module: Module) -> list[bool]:
-    sources: defaultdict[Variable, list[Variable]] = defaultdict(list)
-    pending = []
-    for operation in module.walk():
-        if operation.name in _WRITING:
-            pending.append(operation.operands[0])
-        for targets, values in _flows(module, operation):
-            for target, value in zip(targets, values):
-                if value.type.pointee is not None:
-                    sources[target].append(value)
-    reached = set()
-    while pending:
-        if (variable := pending.pop()) not in reached:
-            reached.add(variable)
-            pending += sources[variable]
-    arguments = module.entry.regions[0].blocks[0].arguments
-    # A pointer with no known source came from an integer or across a branch, and could be any of them.
-    is_unknown = any(not sources[variable] and variable not in arguments for variable in reached)
-    return [is_unknown or argument in reached for argument in arguments]
+def _is_pointer(variable: Variable) -> bool:
+    return variable.type.pointee is not None
+
+
+class Provenance:
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._sources: defaultdict[Variable, list[Variable]] = defaultdict(list)
+        self._loaded: set[Variable] = set()
+        for operation in module.walk():
+            if operation.name == "tt.load":
+                self._loaded.update(operation.results)
+            for targets, values in _flows(module, operation):
+                for target, value in zip(targets, values):
+                    self._sources[target].append(value)
+
+    def sources_of(
+        self, variables: Iterable[Variable], follows: Callable[[Variable], bool] = lambda source: True
+    ) -> set[Variable]:
+        """The variables, and all that they are computed from by way of sources that `follows` accepts."""
+        pending = list(variables)
+        reached = set()
+        while pending:
+            if (variable := pending.pop()) not in reached:
+                reached.add(variable)
+                pending += filter(follows, self._sources[variable])
+        return reached
+
+    def depends_on_a_load(self, variable: Variable) -> bool:
+        return not self._loaded.isdisjoint(self.sources_of([variable]))
+
+    def written_arguments(self) -> list[bool]:
+        """For each argument, whether the kernel may write through it. The others need no race shadow."""
+        written = [operation.operands[0] for operation in self._module.walk() if operation.name in _WRITING]
+        reached = self.sources_of(written, follows=_is_pointer)
+        arguments = self._module.entry.regions[0].blocks[0].arguments
+        # A pointer with no known source came from an integer or across a branch, and could be any of them.
+        roots = [variable for variable in reached if not any(map(_is_pointer, self._sources[variable]))]
+        is_unknown = any(root not in arguments for root in roots)
+        return [is_unknown or argument in reached for argument in arguments]

@@ -57,7 +57,8 @@ class Scheduler:
                 self._host.memory.pass_barrier()
                 self._waiting, self._at_barrier = self._at_barrier, []
             changes, turn, self._waiting = self._host.memory.changes(), self._waiting, []
-            for task in turn:
+            # A program mostly waits for a lower one, so this order needs the fewest turns.
+            for task in sorted(turn, key=lambda task: task.number):
                 self._advance(task)
             if changes == self._host.memory.changes() and (loop := turn[0].stuck_in) and all(t.stuck_in for t in turn):
                 self._host.enter(turn[0].number, {}, {})

@@ -1,7 +1,6 @@
 """The tensors that one launch can reach, and the pointers that stand for them."""
 
-import gc
-import weakref
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -12,9 +11,8 @@ import torch
 from ascend_sim import _core
 from ascend_sim._executor.values import Array
 from ascend_sim._host import allocator
-
-# The storages that raw addresses have led to, so that most launches need not search the heap for them.
-_found_storages: "weakref.WeakSet[torch.UntypedStorage]" = weakref.WeakSet()
+from ascend_sim._host.addresses import StorageFinder
+from ascend_sim._host.allocator import Layout
 
 
 @dataclass(frozen=True)
@@ -29,20 +27,15 @@ class _Region:
     name: str
     pointer: int
     address: int
-    shape: Sequence[int]
-    strides: Sequence[int]
-    item_size: int
-
-    @property
-    def span(self) -> int:
-        return 0 if 0 in self.shape else 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides))
+    layout: Layout
 
     def index_of(self, offset: int) -> tuple[int, ...]:
         """The coordinates of an element offset. Outside the tensor, at least one is out of range."""
-        index = [0] * len(self.shape)
-        axes = [axis for axis, size in enumerate(self.shape) if size != 1 and self.strides[axis]]
-        for axis in sorted(axes, key=lambda axis: -self.strides[axis]):
-            index[axis], offset = divmod(offset, self.strides[axis])
+        _, shape, strides, _ = self.layout
+        index = [0] * len(shape)
+        axes = [axis for axis, size in enumerate(shape) if size != 1 and strides[axis]]
+        for axis in sorted(axes, key=lambda axis: -strides[axis]):
+            index[axis], offset = divmod(offset, strides[axis])
         return tuple(index) if offset == 0 else ()
 
 
@@ -54,52 +47,88 @@ class Place:
     is_gap: bool = False
 
 
+@dataclass(frozen=True)
+class _Storage:
+    number: int
+    storage: torch.UntypedStorage
+    unwritten: _core.Unwritten | None
+    tensor: torch.Tensor | None  # an argument in it, unless only a raw address has led to it
+
+
+def _protection(notes: allocator.Notes) -> _core.Protection:
+    if notes.has_read_only_pages:
+        return _core.Protection.read_only_pages
+    return _core.Protection.input if notes.is_input else _core.Protection.none
+
+
+def _unwritten_by_type(tensors: Sequence[torch.Tensor]) -> _core.Unwritten:
+    """For a storage that did not come from `torch.empty`.
+
+    In floats the poison is a NaN that no arithmetic makes, so any that is there has been copied from such a storage.
+    """
+    size = min((tensor.element_size() for tensor in tensors), default=1)
+    holds_floats = size > 1 and all(tensor.is_floating_point() for tensor in tensors)
+    return _core.Unwritten(min(size, 8), holds_floats)
+
+
 class Tensors:
     def __init__(self, memory: _core.Memory, arguments: Sequence[Argument], narrowest: int, may_race: bool) -> None:
         self._memory = memory
         self._may_race = may_race
         self._regions: list[_Region] = []
-        self._storages: dict[int, tuple[int, torch.UntypedStorage]] = {}
+        self._storages: dict[int, _Storage] = {}
         self._raw_regions: dict[int, _Region] = {}
         self._arguments = arguments
         sharing: dict[int, list[Argument]] = {}
         for argument in arguments:
             sharing.setdefault(argument.tensor.untyped_storage().data_ptr(), []).append(argument)
         for group in sharing.values():
-            cell_size = min(narrowest, *(argument.tensor.element_size() for argument in group))
-            allocator.review(group[0].tensor)
-            self._add_storage(group[0].tensor.untyped_storage(), cell_size, any(a.is_written for a in group))
+            tensors = [argument.tensor for argument in group]
+            cell_size = min(narrowest, *(tensor.element_size() for tensor in tensors))
+            allocator.review(tensors[0])
+            self._add_storage(tensors[0].untyped_storage(), tensors, cell_size, any(a.is_written for a in group))
         self.pointers = {}
         for argument in arguments:
-            tensor, size = argument.tensor, argument.tensor.element_size()
-            view = (tensor.untyped_storage(), int(tensor.storage_offset()) * size, tensor.shape, tensor.stride(), size)
-            self.pointers[argument.name] = self._add_region(argument.name, *view).pointer
+            region = self._add_region(argument.name, argument.tensor.untyped_storage(), Layout.of(argument.tensor))
+            self.pointers[argument.name] = region.pointer
 
     @property
     def largest_span(self) -> int:
-        return max((region.span * region.item_size for region in self._regions), default=0)
+        return max((region.layout.span * region.layout.item_size for region in self._regions), default=0)
 
-    def _add_storage(self, storage: torch.UntypedStorage, cell_size: int, is_written: bool) -> None:
+    def _add_storage(
+        self, storage: torch.UntypedStorage, tensors: Sequence[torch.Tensor], cell_size: int, is_written: bool
+    ) -> None:
         notes = allocator.notes_on(storage)
+        unwritten = notes.unwritten
+        if unwritten is None and not notes.is_input:
+            unwritten = _unwritten_by_type(tensors)
         may_race = is_written and self._may_race
-        number = self._memory.add_storage(storage.data_ptr(), cell_size, may_race, notes.is_input, notes.unwritten)
-        self._storages[storage.data_ptr()] = number, storage
+        number = self._memory.add_storage(storage.data_ptr(), cell_size, may_race, _protection(notes), unwritten)
+        for slot in notes.unread_slots:
+            self._memory.add_unread_slot(number, *slot)
+        self._storages[storage.data_ptr()] = _Storage(number, storage, unwritten, tensors[0] if tensors else None)
 
-    def _add_region(
-        self,
-        name: str,
-        storage: torch.UntypedStorage,
-        offset: int,
-        shape: Sequence[int],
-        strides: Sequence[int],
-        size: int,
-    ) -> _Region:
-        pointer = self._memory.add_region(self._storages[storage.data_ptr()][0], offset, shape, strides, size)
-        region = _Region(name, pointer, storage.data_ptr() + offset, shape, strides, size)
-        if region.span and offset + region.span * size > storage.nbytes():
+    def _add_region(self, name: str, storage: torch.UntypedStorage, layout: Layout) -> _Region:
+        if layout.span and layout.offset + layout.span * layout.item_size > storage.nbytes():
             raise ValueError(f"the storage of argument `{name}` is smaller than the tensor: it was resized or freed")
+        pointer = self._memory.add_region(self._storages[storage.data_ptr()].number, *layout)
+        region = _Region(name, pointer, storage.data_ptr() + layout.offset, layout)
         self._regions.append(region)
         return region
+
+    def keep_erasures(self) -> list[torch.UntypedStorage]:
+        """Lets later launches know of the elements that this one has made never written. Gives their storages."""
+        erased = [each for each in self._storages.values() if each.unwritten and each.unwritten.was_erased]
+        for each in erased:
+            notes = allocator.notes_on(each.storage)
+            if notes.unwritten is None:
+                notes.unwritten = each.unwritten
+                notes.is_narrow = each.tensor is None or allocator.is_narrow(each.tensor.dtype)
+                notes.was_launched = True
+                if each.tensor is not None and not each.tensor.is_inference():
+                    notes.version = each.tensor._version
+        return [each.storage for each in erased]
 
     def _region_of(self, pointer: int) -> _Region | None:
         number = pointer >> _core.REGION_SHIFT
@@ -109,45 +138,52 @@ class Tensors:
         region = self._region_of(pointer)
         if region is None:
             return Place(None, None, f"address {pointer:#x}, which is in no tensor")
-        offset = (pointer - region.pointer) // region.item_size
+        layout = region.layout
+        offset = (pointer - region.pointer) // layout.item_size
         index = region.index_of(offset)
         element = f"{region.name}[{', '.join(map(str, index))}]" if index else region.name
-        layout = f"element offset {offset}; shape {list(region.shape)}, strides {list(region.strides)}"
-        return Place(region.name, index or (offset,), f"`{element}` ({layout})", 0 <= offset < region.span)
+        geometry = f"element offset {offset}; shape {list(layout.shape)}, strides {list(layout.strides)}"
+        return Place(region.name, index or (offset,), f"`{element}` ({geometry})", 0 <= offset < layout.span)
 
     def to_raw(self, pointers: Array) -> Array:
-        shifts = np.array([0, *(region.address - region.pointer for region in self._regions)])
-        numbers = pointers >> _core.REGION_SHIFT
-        return np.asarray(pointers + shifts[np.where((numbers > 0) & (numbers < len(shifts)), numbers, 0)])
+        return _shifted(pointers, [region.address - region.pointer for region in self._regions])
+
+    def to_storage_offsets(self, pointers: Array) -> Array:
+        """Gives each pointer's distance in bytes from the start of its storage, which a device aligns well."""
+        return _shifted(pointers, [region.layout.offset - region.pointer for region in self._regions])
 
     def from_raw(self, addresses: Any) -> Array:
         """An address may reach all of the storage that it lies in. One in none stays raw, and cannot be used."""
         pointers = np.array(addresses, np.int64)
         pending = pointers != 0
-        for search in (self._known_storages, _all_storages):
-            for storage in search() if pending.any() else ():
-                start = storage.data_ptr()
-                inside = pending & (pointers >= start) & (pointers < start + storage.nbytes())
-                if inside.any():
-                    pointers = np.where(inside, pointers + (self._raw_region(storage).pointer - start), pointers)
-                    pending = pending & ~inside
+        while pending.any():
+            address = int(pointers[pending][0])
+            storage = self._finder.find(address)
+            if storage is None:
+                pending = pending & (pointers != address)
+                continue
+            start = storage.data_ptr()
+            inside = pending & (pointers >= start) & (pointers < start + storage.nbytes())
+            pointers = np.where(inside, pointers + (self._raw_region(storage).pointer - start), pointers)
+            pending = pending & ~inside
         return pointers
 
-    def _known_storages(self) -> list[torch.UntypedStorage]:
-        return [*(storage for _, storage in self._storages.values()), *_found_storages]
+    @functools.cached_property
+    def _finder(self) -> StorageFinder:
+        return StorageFinder(each.storage for each in self._storages.values())
 
     def _raw_region(self, storage: torch.UntypedStorage) -> _Region:
         start = storage.data_ptr()
         if start not in self._raw_regions:
             if start not in self._storages:
-                _found_storages.add(storage)
-                self._add_storage(storage, 1, is_written=True)
+                self._add_storage(storage, [], 1, is_written=True)
             owners = (a.name for a in self._arguments if a.tensor.untyped_storage().data_ptr() == start)
             name = f"the bytes of {next(owners, f'the tensor at {start:#x}')}"
-            self._raw_regions[start] = self._add_region(name, storage, 0, [storage.nbytes()], [1], 1)
+            self._raw_regions[start] = self._add_region(name, storage, Layout(0, (storage.nbytes(),), (1,), 1))
         return self._raw_regions[start]
 
 
-def _all_storages() -> list[torch.UntypedStorage]:
-    tensors = (thing for thing in gc.get_objects() if type(thing) in (torch.Tensor, torch.nn.Parameter))
-    return [tensor.untyped_storage() for tensor in tensors if tensor.is_cpu and torch._C._has_storage(tensor)]
+def _shifted(pointers: Array, shift_of_each_region: Sequence[int]) -> Array:
+    shifts = np.array([0, *shift_of_each_region])
+    numbers = pointers >> _core.REGION_SHIFT
+    return np.asarray(pointers + shifts[np.where((numbers > 0) & (numbers < len(shifts)), numbers, 0)])

@@ -7,6 +7,8 @@ from typing import Any
 
 from ascend_sim._coverage import Branch, Stretch
 from ascend_sim._executor import pointers
+from ascend_sim._executor.atomics import Atomics
+from ascend_sim._executor.provenance import Provenance
 from ascend_sim._executor.table import TRANSLATIONS
 from ascend_sim._executor.values import ADDRESS, AnyValue, Pointer, Value
 from ascend_sim._executor.writer import Writer
@@ -29,6 +31,8 @@ class Access:
     fill: str | None
     result: str | None
     synchronising: bool
+    accumulates: bool  # it puts what it read back into memory, as an atomic sum does
+    has_loaded_address: bool  # it writes where a table says, as to the slots of a cache
 
 
 @dataclass
@@ -40,9 +44,11 @@ class Translated:
 
 
 class Translator(Writer):
-    def __init__(self, kernel: Lowered, tracks_wraps: bool) -> None:
+    def __init__(self, kernel: Lowered, provenance: Provenance, atomics: Atomics, tracks_wraps: bool) -> None:
         super().__init__(tracks_wraps)
         self.kernel = kernel
+        self.provenance = provenance
+        self.atomics = atomics
         self.output = Translated()
         self.values: dict[Variable, AnyValue] = {}
         self.stretch = Stretch()
@@ -107,4 +113,4 @@ class Translator(Writer):
 
     def require_defined(self, values: Sequence[Value], use: str) -> None:
         if names := tuple(value.name for value in values if value.may_be_undefined):
-            self.emit(f"if undefined:launch.require_defined({names},True,'{use}',{self.bind(self.location)})")
+            self.emit(f"if undefined:launch.uses.require_defined({names},True,'{use}',{self.bind(self.location)})")

@@ -4,64 +4,87 @@ Each program has a dictionary from variable names to labels: integer arrays that
 name the origin. It is nearly always empty, and then the generated code skips every step made here.
 """
 
+import enum
 import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from ascend_sim._executor.values import Array
-from ascend_sim._findings import Location
+from ascend_sim._findings import Finding, Location
 
 Labels = dict[str, Array]
 # Takes each operand's labels (0 if it has none) and each operand's value, and gives the result's labels.
 Rule = Callable[[Sequence[Array], Sequence[Any]], Any]
 DEFINED = np.zeros((), np.int32)
-_ERROR = 1 << 30
-# Set while a lane has only been moved since it was loaded.
-AS_LOADED = 1 << 29
+# A label holds its rank in its top bits, then this flag, and then the number of its origin.
+# The flag is set while a lane has only been moved since it was loaded from never-written memory.
+AS_LOADED = 1 << 26
+_RANK_SHIFT = 27
+
+
+class Rank(enum.IntEnum):
+    """How far a lane can be relied on. Where labels merge, the highest rank wins."""
+
+    HAZARD = 0  # it may be wrong with some versions of Ascend's compiler
+    UNORDERED = 1  # it depends on the order of programs
+    SUSPECT = 2  # it breaks a hint, or comes from a counter that wrapped
+    KNOWN = 3  # it comes from a known error
+    UNWRITTEN = 4  # it comes from never-written memory
+    UNDEFINED = 5
+
+
+def rank_of(label: int) -> int:
+    return label >> _RANK_SHIFT
 
 
 @dataclass(frozen=True)
 class Origin:
     kind: str
-    severity: Literal["error", "warning"]
+    rank: Rank
     description: str
     location: Location | None
     argument: str | None = None
     index: tuple[int, ...] | None = None
     address: object = None  # of the load that met never-written memory
+    known: Finding | None = None
 
 
 class Origins:
-    """Numbers origins so that an error outranks a warning when labels merge by their maximum."""
+    """Numbers the origins of one launch."""
 
     def __init__(self) -> None:
         self._origins: list[Origin] = []
+        self._labels: dict[Origin, int] = {}
+
+    def label(self, origin: Origin) -> int:
+        if origin not in self._labels:
+            self._origins.append(origin)
+            flag = 0 if origin.address is None else AS_LOADED
+            self._labels[origin] = origin.rank << _RANK_SHIFT | flag | len(self._origins)
+        return self._labels[origin]
 
     def mark(self, labels: Labels, name: str, lanes: Any, origin: Origin) -> None:
-        self._origins.append(origin)
-        label = np.int32(
-            len(self._origins) + _ERROR * (origin.severity == "error") + AS_LOADED * (origin.address is not None)
-        )
+        label = np.int32(self.label(origin))
         labels[name] = np.maximum(labels.get(name, DEFINED), np.where(lanes, label, DEFINED))
 
     def __getitem__(self, label: int) -> Origin:
         return self._origins[label % AS_LOADED - 1]
-
-    def without_written_back(self, labels: Array, address: object) -> Array:
-        """Putting never-written lanes back where they came from changes nothing, as in a masked update of a block."""
-        same = [label for label in np.unique(labels).tolist() if label & AS_LOADED and self[label].address == address]
-        return np.where(np.isin(labels, same), DEFINED, labels)
 
 
 def any_operand(labels: Sequence[Array], values: Sequence[Any]) -> Any:
     return functools.reduce(np.maximum, labels)
 
 
+def steered_by(moved: Array, choice: Array) -> Any:
+    """The labels of moved lanes, given those of what chose them. A lane with a doubtful choice is no mere copy."""
+    return np.where(choice, np.maximum(moved, choice) & ~AS_LOADED, moved)
+
+
 def chosen_operand(labels: Sequence[Array], values: Sequence[Any]) -> Any:
-    return np.maximum(labels[0], np.where(values[0], labels[1], labels[2]))
+    return steered_by(np.where(values[0], labels[1], labels[2]), labels[0])
 
 
 def absorbed_by(absorbing: int) -> Rule:

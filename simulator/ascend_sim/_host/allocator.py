@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -19,13 +19,37 @@ _NARROW = (torch.int8, torch.uint8, torch.int16, torch.uint16)
 _empty = torch.empty
 
 
+class Layout(NamedTuple):
+    """Where a view lies in its storage. The offset counts bytes, and the strides count elements."""
+
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    item_size: int
+
+    @classmethod
+    def of(cls, tensor: torch.Tensor) -> "Layout":
+        size = tensor.element_size()
+        return cls(int(tensor.storage_offset()) * size, tuple(tensor.shape), tensor.stride(), size)
+
+    @property
+    def span(self) -> int:
+        """The number of elements from the first to the last, with the gaps."""
+        if 0 in self.shape:
+            return 0
+        return 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides))
+
+
 @dataclass
 class Notes:
     unwritten: _core.Unwritten | None = None
     is_narrow: bool = False
+    version: int = 0  # torch's count of its own writes, when `unwritten` was last known to be right
     was_launched: bool = False
     is_input: bool = False
+    has_read_only_pages: bool = False
     is_on_npu: bool = False
+    unread_slots: set[Layout] = field(default_factory=set)
 
 
 def notes_on(storage: torch.UntypedStorage) -> Notes:
@@ -44,7 +68,7 @@ def review(tensor: torch.Tensor) -> None:
     storage = tensor.untyped_storage()
     notes = notes_on(storage)
     if notes.unwritten is not None and notes.is_narrow:
-        is_untouched = not tensor.is_inference() and tensor._version == 0
+        is_untouched = not tensor.is_inference() and tensor._version == notes.version
         if is_untouched and not notes.was_launched:
             whole = _empty(0, dtype=torch.uint8, device="cpu").set_(storage)
             is_untouched = storage.nbytes() < LAZY_FROM_BYTES and bool(is_poison(whole.numpy()).all())
@@ -53,9 +77,16 @@ def review(tensor: torch.Tensor) -> None:
     notes.was_launched = True
 
 
-def _mark_unwritten(tensor: torch.Tensor) -> None:
+def mark_unwritten(tensor: torch.Tensor) -> _core.Unwritten:
+    """From now on, poison in the tensor's storage means that an element was never written."""
     notes = notes_on(tensor.untyped_storage())
-    notes.unwritten, notes.is_narrow = _core.Unwritten(min(tensor.element_size(), 8)), tensor.dtype in _NARROW
+    notes.unwritten = _core.Unwritten(min(tensor.element_size(), 8), True)
+    notes.is_narrow = is_narrow(tensor.dtype)
+    return notes.unwritten
+
+
+def is_narrow(dtype: torch.dtype) -> bool:
+    return dtype in _NARROW or (dtype.is_floating_point and dtype.itemsize == 1)
 
 
 class Guarded:
@@ -65,12 +96,14 @@ class Guarded:
         self.size = size
         self._mapping = _core.Mapping(size)
         self.bytes: NDArray[np.uint8] = np.frombuffer(memoryview(self._mapping), np.uint8)
+        self._notes: list[Notes] = []
 
     def tensor(self, dtype: torch.dtype, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> torch.Tensor:
         storage = torch.from_numpy(self.bytes[GUARD_BYTES : GUARD_BYTES + self.size]).untyped_storage()
         # `.data` starts a new version count, which `set_` has just raised.
         tensor = _empty(0, dtype=dtype, device="cpu").set_(storage, offset, shape, strides).data
-        _mark_unwritten(tensor)
+        mark_unwritten(tensor)
+        self._notes.append(notes_on(storage))
         return tensor
 
     def first_damage(self) -> int | None:
@@ -83,6 +116,8 @@ class Guarded:
 
     def make_read_only(self) -> None:
         self._mapping.make_read_only()
+        for notes in self._notes:
+            notes.has_read_only_pages = True
 
 
 @dataclass
@@ -107,7 +142,7 @@ def poison_new_tensors(patches: Patches, guarding: Guarding) -> None:
             words.copy_(torch.full(words.shape, POISON, dtype=torch.int16, device="cpu"))
         elif not guarding.is_on and storage.nbytes() < 16 * LAZY_FROM_BYTES:
             _core.fill_poison(storage.data_ptr(), storage.nbytes())
-            _mark_unwritten(tensor)
+            mark_unwritten(tensor)
         else:
             memory = Guarded(storage.nbytes())
             tensor = memory.tensor(tensor.dtype, tensor.shape, tensor.stride()).requires_grad_(tensor.requires_grad)

@@ -54,8 +54,9 @@ def _float_to_integer(bits: int, signed: bool, values: Array) -> Array:
 
 
 def _converted(translator: Translator, type: Type, value: Value, view: Callable[[Array], Any], **options: Any) -> Value:
+    """A copy that changes the type is still a copy, so a conversion counts as a move."""
     template = f"{translator.bind(view)}({{0}}).astype({translator.bind(register_type(type))})"
-    return lanewise(translator, type, [value], template, **options)
+    return lanewise(translator, type, [value], template, moves=True, **options)
 
 
 def _signed(values: Array) -> Array:
@@ -98,11 +99,11 @@ def _convert_float(translator: Translator, operation: Operation, value: Value) -
     if register_type(type) == register_type(source) and not type.is_half:
         return value.typed(type)
     if operation.attributes.get("rounding") == _TOWARDS_ZERO:
-        return call(translator, type, [value], functools.partial(_truncate_float, type.element))
+        return call(translator, type, [value], functools.partial(_truncate_float, type.element), moves=True)
     if source.element == "f64" and type.is_half:
-        return call(translator, type, [value], narrow_to_odd)
+        return call(translator, type, [value], narrow_to_odd, moves=True)
     if type.is_half:
-        return lanewise(translator, type, [value], "{0}")
+        return lanewise(translator, type, [value], "{0}", moves=True)
     return _converted(translator, type, value, np.asarray)
 
 
@@ -135,7 +136,12 @@ def _bitcast(translator: Translator, operation: Operation, value: AnyValue) -> A
     if not isinstance(value, Value) or value.type == operation.type:
         return replace(value, type=operation.type)
     return call(
-        translator, operation.type, [value], functools.partial(_reinterpret, value.type, operation.type), rounds=False
+        translator,
+        operation.type,
+        [value],
+        functools.partial(_reinterpret, value.type, operation.type),
+        rounds=False,
+        moves=True,
     )
 
 

@@ -21,7 +21,7 @@ def _assert(translator: Translator, operation: Operation, condition: Value) -> N
     else:
         message = "the condition given to tl.assume is false"
     translator.require_defined([condition], "an assertion")
-    fail = f"launch.fail('assertion',{translator.bind(message)},{translator.bind(translator.location)})"
+    fail = f"launch.fail_assertion({translator.bind(message)},{translator.bind(translator.location)})"
     translator.emit(f"if not np.all({condition.name}):{fail}")
 
 

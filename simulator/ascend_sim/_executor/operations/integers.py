@@ -140,11 +140,13 @@ def _divide(translator: Translator, name: str, operation: Operation, dividend: V
     function, symbol = _DIVISIONS[name]
     type, hazards = dividend.type, []
     if not divisor.constant:
-        origin = undefined.Origin("undefined-value", "error", "an integer division by zero", translator.location)
+        origin = undefined.Origin(
+            "undefined-value", undefined.Rank.UNDEFINED, "an integer division by zero", translator.location
+        )
         hazards.append(Hazard(_zero_divisors, origin, guard="True" if divisor.extent else f"not {divisor.name}"))
     if name == "arith.divsi" and type.element == "i32" and type.shape:
         description = "an int32 `//` past 2**24, which Ascend computes inexactly in fp32 (divide in int64)"
-        origin = undefined.Origin("inexact-division", "warning", description, translator.location)
+        origin = undefined.Origin("inexact-division", undefined.Rank.HAZARD, description, translator.location)
         hazards.append(Hazard(_inexact_quotients, origin, applies=lambda launch: launch.divides_in_floats(operation)))
     dtype = translator.bind(register_type(type))
     general = f"{translator.bind(function)}(np.asarray({{0}},{dtype}),np.asarray({{1}},{dtype})).item()"

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ascend_sim import _core
-from ascend_sim._executor import pointers, undefined
+from ascend_sim._executor import atomics, pointers, undefined
 from ascend_sim._executor.operations.lanewise import lanewise
 from ascend_sim._executor.table import translates
 from ascend_sim._executor.translator import Access, Translator
@@ -18,7 +18,6 @@ from ascend_sim._ir.nodes import Operation
 from ascend_sim._ir.types import Type
 
 _PAD_WITH_NAN = 2
-_COMPARE_AND_SWAP = 11
 
 
 def _pointee(pointer: Pointer | BlockPointer) -> Type:
@@ -60,7 +59,6 @@ def access(
     operands: Sequence[Value | None],
     *,
     checked_axes: Sequence[int] = (),
-    update: int = 0,
 ) -> Value:
     """Calls the core's `load`, `store` or `update`, whose last arguments are `operands`."""
     pointee = _pointee(pointer)
@@ -74,9 +72,14 @@ def access(
         address, scales = [(part, 1) for part in pointer.parts], []
     mask = None if mask is None or mask.constant is True else mask
     index, result = len(translator.output.accesses), translator.variable(type)
-    synchronising = method == "update" or bool(operation.attributes.get("isVolatile"))
-    observed = any(variable.is_used for variable in operation.results)
-    site = _core.Site(index, kind, type.shape, scales, checked_axes, update, synchronising, observed)
+    update = atomics.update_of(operation)
+    writes = method != "load"
+    synchronising = atomics.is_synchronising(operation)
+    acquires = translator.atomics.acquires(operation)
+    returns_data = translator.atomics.returns_data(operation)
+    site = _core.Site(
+        index, kind, type.shape, scales, checked_axes, update, writes, synchronising, acquires, returns_data
+    )
     present = tuple(operand.name for operand in operands if operand is not None)
     translator.output.accesses.append(
         Access(
@@ -89,6 +92,8 @@ def access(
             fill=present[0] if method == "load" and present else None,
             result=None if method == "store" else result.name,
             synchronising=synchronising,
+            accumulates=update not in (0, atomics.EXCHANGE, atomics.COMPARE_AND_SWAP),
+            has_loaded_address=writes and translator.provenance.depends_on_a_load(operation.operands[0]),
         )
     )
     parts = f"({','.join(part.name for part, _ in address)},)"
@@ -96,7 +101,7 @@ def access(
     live = mask.name if mask else "True"
     if isinstance(pointer, BlockPointer):
         live = f"{translator.bind(_block_lanes)}({parts},{type.shape},{tuple(map(int, checked_axes))})"
-    translator.emit(f"if undefined:launch.check_defined({index},{live})")
+    translator.emit(f"if undefined:launch.uses.check_access({index},{live})")
     if translator.tracks_wraps:
         translator.emit(f"if wraps:launch.check_wraps({index},{live},{parts})")
     code = f"{method}({translator.bind(site)},{parts},{arrays})"
@@ -139,7 +144,7 @@ def _load(
     description = "a masked-off lane of a load with care_padding=False"
     hazard = Hazard(
         lambda _, live: np.logical_not(live),
-        undefined.Origin("undefined-value", "error", description, translator.location),
+        undefined.Origin("undefined-value", undefined.Rank.UNDEFINED, description, translator.location),
     )
     return translator.compute(f"({value.name})", [value, mask], value.type, value.extent, hazards=[hazard])
 
@@ -167,16 +172,14 @@ def _store(
 def _atomic(
     translator: Translator, operation: Operation, pointer: Pointer, value: Value, mask: Value | None = None
 ) -> Value:
-    return access(
-        translator, operation, "update", pointer, mask, [value, None], update=operation.attributes["atomic_rmw_op"]
-    )
+    return access(translator, operation, "update", pointer, mask, [value, None])
 
 
 @translates("tt.atomic_cas")
 def _compare_and_swap(
     translator: Translator, operation: Operation, pointer: Pointer, expected: Value, value: Value
 ) -> Value:
-    return access(translator, operation, "update", pointer, None, [value, expected], update=_COMPARE_AND_SWAP)
+    return access(translator, operation, "update", pointer, None, [value, expected])
 
 
 @translates("tt.descriptor_load")

@@ -78,7 +78,7 @@ def _combiner(translator: Translator, operation: Operation) -> Combine:
     if lacking := [name for name in names if name.startswith(_NEEDS_A_PROGRAM)]:
         raise Unsupported(f"the simulator lacks {lacking[0]} in a combining function")
     on_arrays = not any(name.startswith(_NOT_LANEWISE) for name in names)
-    inner = Translator(translator.kernel, tracks_wraps=False)
+    inner = Translator(translator.kernel, translator.provenance, translator.atomics, tracks_wraps=False)
     inner.location, inner.has_launch = translator.location, False
     types = [argument.type for argument in region.blocks[0].arguments]
     parameters = [Value(inner.fresh_name(), type, (1,) if on_arrays else None, inner.launch_scope) for type in types]

@@ -43,13 +43,15 @@ def rearranged(
 
     def rule(labels: Sequence[Array], values: Sequence[Any]) -> Any:
         moved = move_lazy(*labels[: len(shapes)], *values[len(shapes) :])
-        return functools.reduce(np.maximum, labels[len(shapes) :], moved)
+        return functools.reduce(undefined.steered_by, labels[len(shapes) :], moved)
 
     arguments = [*map(translator.array, operands[: len(shapes)]), *(index.name for index in operands[len(shapes) :])]
     code = f"{translator.bind(move)}({','.join(arguments)})"
     if not type.shape and type.is_integer:
         code += ".item()"
-    origin = undefined.Origin("undefined-value", "error", "an index outside its block", translator.location)
+    origin = undefined.Origin(
+        "undefined-value", undefined.Rank.UNDEFINED, "an index outside its block", translator.location
+    )
     hazards = [Hazard(outside, origin)] if outside else []
     return translator.compute(
         code, operands, type, type.shape or None, rule=rule, exact=Exact(move_lazy), hazards=hazards, moves=True
@@ -72,7 +74,13 @@ def _viewed(translator: Translator, value: Value, type: Type, suffix: str, view:
 
     extent = view(np.broadcast_to(0, value.extent or ())).shape
     return translator.compute(
-        value.name + suffix, [value], type, extent, rule=lambda labels, _: move(labels[0]), exact=Exact(move)
+        value.name + suffix,
+        [value],
+        type,
+        extent,
+        rule=lambda labels, _: move(labels[0]),
+        exact=Exact(move),
+        moves=True,
     )
 
 
