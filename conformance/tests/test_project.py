@@ -1,5 +1,7 @@
 from pathlib import Path
+from unittest.mock import Mock
 
+import msgspec
 import pytest
 
 from ascend_conformance._config.project import find_project
@@ -59,3 +61,28 @@ def test_utf_16_is_refused_and_not_passed_over(tmp_path):
     (tmp_path / "pyproject.toml").write_text(PROJECT, encoding="utf-16")
     with pytest.raises(UsageError, match="must be saved as UTF-8"):
         find_project(tmp_path)
+
+
+@pytest.mark.parametrize("line", ["{} = 1", "[{}]", "x = {{ {} = 1 }}"])
+@pytest.mark.parametrize("part", ["a", '"a"', " 'a=' "])
+def test_a_key_of_very_many_parts_is_refused(tmp_path, line, part):
+    (tmp_path / "pyproject.toml").write_text(PROJECT + line.format(".".join([part] * 20_000)))
+    with pytest.raises(UsageError, match=r"toml:8: a dotted key has more than the limit of 32 parts"):
+        find_project(tmp_path)
+
+
+def test_dots_in_strings_comments_and_numbers_are_no_key(daily, tmp_path):
+    dots = "a." * 99
+    others = f'# {dots}\na = "\\"{dots}"\nb = \'\'\'\n\'{dots}\'\'\'\nc = """\n"{dots}""""\nd = [{"1.5, " * 99}]\n'
+    (tmp_path / "pyproject.toml").write_text(others + PROJECT)
+    assert len(find_project(tmp_path).jobs) == 1
+
+
+def test_a_mistake_in_the_last_of_many_entries_takes_one_more_parse(daily, tmp_path, monkeypatch):
+    entry = PROJECT.partition("\n\n")[2]
+    (tmp_path / "pyproject.toml").write_text(entry * 600 + entry.replace("float16", "float17"))
+    parse = Mock(wraps=msgspec.toml.decode)
+    monkeypatch.setattr(msgspec.toml, "decode", parse)
+    with pytest.raises(UsageError, match="toml:2404: unknown value"):
+        find_project(tmp_path)
+    assert parse.call_count == 2

@@ -15,7 +15,7 @@ from ascend_conformance._operators import OPERATORS, operator_name
 from ascend_conformance._plan import Job
 
 _NAMES = ("ascend-conformance", "ascend_conformance")
-_MENTION = re.compile(rb"(?im)^[^#=]*ascend[-_]conformance\W{0,2}\s*[=.\]]")
+_MENTION = re.compile(rb"(?im)^[^#=\n]*ascend[-_]conformance\W{0,2}\s*[=.\]]")
 
 
 @dataclass

@@ -10,7 +10,20 @@ import msgspec
 from ascend_conformance._errors import UsageError, unknown
 
 _MAX_BYTES = 1 << 20
-_MARK = "marked-key"
+# The parser's time and memory grow with the square of this.
+_MOST_KEY_PARTS = 32
+_MARK = "marked-key-"
+# The closing quotes are optional, so that a search never fails and starts again.
+_STRING_OR_COMMENT = re.compile(
+    r"""
+    "{3} (?: [^"\\] | \\. | "(?!"") )* "{0,5}
+    | '{3} (?: [^'] | '(?!'') )* '{0,5}
+    | " (?: [^"\\\n] | \\. )* "?
+    | ' [^'\n]* '?
+    | \# [^\n]*
+    """,
+    re.VERBOSE | re.DOTALL,
+)
 _KINDS = {str: "a string", list: "a list", int: "a number", dict: "a table"}
 Keys = tuple[str | int, ...]
 
@@ -28,31 +41,49 @@ def read_text(path: Path) -> str:
         raise UsageError(f"{path} must be saved as UTF-8, as TOML requires: {error}") from None
 
 
+def _refuse_long_keys(path: Path, text: str) -> None:
+    bare = _STRING_OR_COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text)
+    for found in re.finditer(r"[^=,\n\[\]{}]+", bare):
+        if found[0].count(".") >= _MOST_KEY_PARTS:
+            line = bare.count("\n", 0, found.start()) + 1
+            raise UsageError(f"{path}:{line}: a dotted key has more than the limit of {_MOST_KEY_PARTS} parts")
+
+
+def _parse(path: Path, text: str) -> Any:
+    _refuse_long_keys(path, text)
+    try:
+        return msgspec.toml.decode(text)
+    except (msgspec.DecodeError, RecursionError, ValueError) as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from None
+
+
 class Table:
     """Its keys may be in any letter case."""
 
     def __init__(self, path: Path, text: str, keys: Keys = (), content: Mapping[str, Any] | None = None) -> None:
         self.path, self.text, self._keys = path, text, keys
-        try:
-            self._content = msgspec.toml.decode(text) if content is None else content
-        except (msgspec.DecodeError, RecursionError) as error:
-            raise UsageError(f"{path} is not valid TOML: {error}") from None
+        self._content: Mapping[str, Any] = _parse(path, text) if content is None else content
         self._spelling = {key.lower(): key for key in self._content}
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._content)
 
     def _line_of(self, key: str) -> int | None:
-        """The parser keeps no positions, so each place where the key's text stands is renamed in turn."""
-        for found in list(re.finditer(rf"(?<![\w-]){re.escape(key)}(?=[\"']?\s*[=.\]])", self.text))[:500]:
-            try:
-                content = msgspec.toml.decode(self.text[: found.start()] + _MARK + self.text[found.end() :])
-                for step in (*self._keys, _MARK):
-                    content = content[step]
-                return self.text.count("\n", 0, found.start()) + 1
-            except (msgspec.DecodeError, LookupError, TypeError):
-                continue
-        return None
+        """The parser keeps no positions. So the text is parsed again, with the key renamed after where it stands."""
+        if not key:
+            return None
+        # A key that is named like a table around it must not rename that table's header.
+        endings = "=" if key in self._keys else r"=.\]"
+        pattern = rf"(?<![\w-]){re.escape(key)}(?=[\"']?\s*[{endings}])"
+        marked = re.sub(pattern, lambda found: f"{_MARK}{found.start()}", self.text)
+        try:
+            content = msgspec.toml.decode(marked)
+            for step in self._keys:
+                content = content[step]
+            start = min(int(name.removeprefix(_MARK)) for name in content if name.startswith(_MARK))
+        except (msgspec.DecodeError, RecursionError, LookupError, TypeError, ValueError):
+            return None
+        return self.text.count("\n", 0, start) + 1
 
     def error(self, key: str | None, problem: object) -> UsageError:
         line = self._line_of(self._spelling.get(key or "", key or next(iter(self._content), "")))
