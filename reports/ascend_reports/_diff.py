@@ -1,12 +1,16 @@
 """What changed between two results."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from ascend_reports._describe import name_of
 from ascend_reports._merge import by_identity, is_same_fault
+from ascend_reports._rechecking import Run, why_not_rechecked
 from ascend_reports._results import WORST_FIRST, Check, Finding, Results
 
+# Results put this before the name of a user's operator if a built-in one has that name too.
+OWN_PREFIX = "own."
 HEADINGS = ("new", "fixed", "unchanged", "not checked again", "verdict", "accuracy")
 # The largest share of the bound varies with the seed, so only a large change in it is a regression.
 _DRIFT, _WORSE_BY_FACTOR, _WORSE_BY_SHARE = 0.02, 2, 0.2
@@ -24,9 +28,11 @@ def _said(finding: Finding) -> str:
     return f"{severity} {finding.kind}{f' at {finding.location}' if finding.location else ''}: {finding.message}"
 
 
-def _findings(old: Check | None, new: Check, is_strict: bool) -> Iterator[Change]:
-    unmatched, name = list(old.findings if old else ()), name_of(new)
-    for finding in new.findings:
+def _findings(old: Run | None, new: Run) -> Iterator[Change]:
+    name = name_of(new.check)
+    is_strict = new.results.settings.get("strict") is True
+    unmatched = list(old.check.findings if old else ())
+    for finding in new.check.findings:
         twins = sorted((f for f in unmatched if is_same_fault(f, finding)), key=lambda f: f.known != finding.known)
         fails = finding.known is None and (is_strict or finding.severity == "error")
         # One that is no longer excused, or has become an error, is new.
@@ -35,12 +41,13 @@ def _findings(old: Check | None, new: Check, is_strict: bool) -> Iterator[Change
             yield Change("unchanged", name, _said(finding))
         else:
             yield Change("new", name, _said(finding), fails)
-    was_finished = new.reason is None and (new.has_passed or new.verdict == "fail")
-    # A narrower domain may only have left the fault out.
-    was_finished &= old is not None and set(new.domain) <= set(old.domain)
     for finding in unmatched:
-        if not any(is_same_fault(finding, other) for other in new.findings):
-            yield Change("fixed" if was_finished else "not checked again", name, _said(finding))
+        if old is None or any(is_same_fault(finding, other) for other in new.check.findings):
+            continue
+        if doubt := why_not_rechecked(finding, old, new):
+            yield Change("not checked again", name, f"{_said(finding)} ({doubt})")
+        else:
+            yield Change("fixed", name, _said(finding))
 
 
 def _shares(check: Check) -> dict[str, float]:
@@ -67,22 +74,33 @@ def _verdict(old: Check | None, new: Check) -> Iterator[Change]:
         yield Change("verdict", name_of(new), text, is_worse)
 
 
+def _operator_of(check: Check, others: Iterable[Check]) -> str:
+    """A user's operator gains the prefix when a release adds a built-in of its name. Its axes show that it is one."""
+    for other in others:
+        if other.operator == OWN_PREFIX + check.operator and check.reached.keys() == other.reached.keys():
+            return other.operator
+    return check.operator
+
+
 def _partners(old: dict[tuple[str, ...], Check], new: dict[tuple[str, ...], Check]) -> dict[object, Check]:
     """An operator's only implementation is compared with its only one, whatever their names and domains."""
     partners: dict[object, Check] = {key: old[key] for key in new if key in old}
     left: dict[tuple[str, str], tuple[list[Check], list[Check]]] = {}
     for side, (checks, others) in enumerate(((old, new), (new, old))):
         for check in (check for key, check in checks.items() if key not in others):
-            left.setdefault((check.operator, check.target), ([], []))[side].append(check)
+            operator = _operator_of(check, others.values()) if check.reached else check.operator
+            left.setdefault((operator, check.target), ([], []))[side].append(check)
     return partners | {now[0].identity: before[0] for before, now in left.values() if len(before) == len(now) == 1}
 
 
 def compare(old: Results, new: Results) -> list[Change]:
     before, now = by_identity(old.checks), by_identity(new.checks)
-    partners, changes = _partners(before, now), []
+    partners = _partners(before, now)
+    changes: list[Change] = []
     for key, check in now.items():
         partner = partners.get(key)
-        changes += [*_verdict(partner, check), *_findings(partner, check, new.settings.get("strict") is True)]
+        changes += _verdict(partner, check)
+        changes += _findings(Run(partner, old) if partner else None, Run(check, new))
         changes += _accuracy(partner, check) if partner else ()
     compared = {check.identity for check in partners.values()}
     for check in (check for key, check in before.items() if key not in compared):
@@ -94,5 +112,7 @@ def compare(old: Results, new: Results) -> list[Change]:
 
 
 def conclusion(changes: list[Change]) -> str:
-    counts = ", ".join(f"{sum(c.heading == heading for c in changes)} {heading}" for heading in HEADINGS[:3])
+    numbers = Counter(change.heading for change in changes)
+    headings = HEADINGS[:4] if numbers["not checked again"] else HEADINGS[:3]
+    counts = ", ".join(f"{numbers[heading]} {heading}" for heading in headings)
     return f"Findings: {counts}. {'A' if any(change.is_regression for change in changes) else 'No'} regression."
