@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from ascend_conformance._checking.check import run_check
 from ascend_conformance._checking.processes import ForkServer
 from ascend_conformance._cli import main
+from ascend_conformance._operators import operator_name
 from ascend_conformance._plan import Job, Settings
 
 IMPLEMENTATIONS = Path(__file__).with_name("implementations")
@@ -30,7 +31,7 @@ def check(_private_cache):
             own = {name: settings.pop(name) for name in ("case", "known", "kept", "seconds") if name in settings}
             job = Job(operator, text, list(only), **own)
             if ":" in operator:
-                job = replace(job, operator=operator.rpartition(":")[2], declaration=str(IMPLEMENTATIONS / operator))
+                job = replace(job, operator=operator_name(operator), declaration=str(IMPLEMENTATIONS / operator))
             return run_check(job, Settings(**{"cases": 60} | settings), server).check
 
         yield run
@@ -60,15 +61,19 @@ def command(tmp_path):
     return run
 
 
+def _heed_ctrl_c():
+    """A shell's background job, which these tests may be, hands on a SIGINT that is ignored. It may be blocked too."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGINT, signal.SIGTERM])
+
+
 @pytest.fixture
 def start(tmp_path):
     """Starts the command in an empty folder, and ends it after the test."""
     started = []
 
     def run(*arguments):
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        # A shell's background jobs, which these tests may be, hand on a Ctrl-C that is ignored.
-        pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "preexec_fn": _heed_ctrl_c}
         started.append(subprocess.Popen([*COMMAND, *map(str, arguments)], cwd=tmp_path, text=True, **pipes))
         return started[-1]
 

@@ -88,3 +88,13 @@ def test_a_stored_case_never_says_what_to_import(invoke, tmp_path):
     (tmp_path / "case.json").write_text('{"format": 1, "operator": "trap.py:f", "axes": {}}')
     done = invoke("replay", "case.json", "--impl", "ascend_references:gather")
     assert (done.exit_code, "--operator" in done.stderr, os.path.exists("sprung")) == (2, True, False)
+
+
+def test_a_script_gives_the_implementation_the_helpers_of_its_own_folder(script_for, tmp_path, capsys):
+    for folder, gain in [("kernel", 1), ("elsewhere", 2)]:
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "script_helper.py").write_text(f"GAIN = {gain}")
+    (tmp_path / "kernel/mine.py").write_text("f = lambda x: x.softmax(-1) * __import__('script_helper').GAIN")
+    sys.path.insert(0, str(tmp_path / "elsewhere"))
+    script_for("softmax_lse", {})["main"]("cpu", f"{tmp_path}/kernel/mine.py:f")
+    assert "did not show" in capsys.readouterr().out

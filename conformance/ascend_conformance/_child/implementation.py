@@ -1,24 +1,23 @@
 """Loads a user's callable and reads what its signature offers."""
 
 import difflib
-import functools
 import importlib
-import importlib.machinery
-import importlib.util
 import inspect
 import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 from ascend_conformance._cases.case import Arguments
+from ascend_conformance._child.imports import Imports
+from ascend_conformance._child.scope import Scope
 from ascend_conformance._child.tracebacks import describe_error, users_location
 from ascend_conformance._errors import UsageError, unknown
-from ascend_conformance._naming import split_implementation
+from ascend_conformance._naming import resolved, split_implementation
 from ascend_conformance._operator import Operator
+from ascend_conformance._operators import operator_name
 from ascend_conformance._own.declaration import ATTRIBUTE, Declared
 from ascend_sim import SetupError
 from ascend_sim._frontend.installation import missing_triton
@@ -31,40 +30,30 @@ class Implementation:
     offered: list[str]
     near_misses: dict[str, str]
     domain: list[str]
+    scope: Scope
 
     def __call__(self, arguments: Arguments) -> Any:
         options = {name: arguments.get(name) for name in self.offered}
-        return self.function(*(arguments[name] for name in self.positional), **options)
+        with self.scope.entered():
+            return self.function(*(arguments[name] for name in self.positional), **options)
 
 
-@functools.cache
-def _import_file(path: Path) -> ModuleType:
-    sys.path.insert(0, str(path.parent))
-    # A file named like a loaded module, such as select.py, must not take that module's place.
-    name = path.stem if path.stem not in sys.modules else f"_implementation_{path.stem}"
-    spec = importlib.util.spec_from_file_location(
-        name, path, loader=importlib.machinery.SourceFileLoader(name, str(path))
-    )
-    assert spec is not None and spec.loader is not None  # noqa: PT018
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-def _find(text: str) -> Any:
+def _find(text: str, scope: Scope) -> Any:
     source, name = split_implementation(text)
+    file = source.absolute() if isinstance(source, Path) else None
+    folder = os.getcwd()
     try:
-        if isinstance(source, Path):
-            found = _import_file(source.absolute())
-        else:
-            sys.path.append(os.getcwd())
-            found = importlib.import_module(source)
-        for part in name.split("."):
-            if not hasattr(found, part):
-                raise unknown(
-                    f"name in {source}", part, (n for n, v in vars(found).items() if callable(v) and n[0] != "_")
-                )
-            found = getattr(found, part)
+        with scope.entered():
+            if file:
+                found = scope.imports.import_file(file)
+            else:
+                sys.path.append(folder)
+                found = importlib.import_module(str(source))
+            for part in name.split("."):
+                if not hasattr(found, part):
+                    public = [n for n, value in vars(found).items() if callable(value) and not n.startswith("_")]
+                    raise unknown(f"name in {source}", part, public)
+                found = getattr(found, part)
     except (UsageError, SetupError):
         raise
     except BaseException as error:
@@ -95,15 +84,56 @@ def _named_parameters(function: Any, operator: Operator, text: str) -> list[insp
     return [p for p in signature.parameters.values() if p.name not in taken and p.kind not in variadic]
 
 
-def load_operator(text: str) -> Declared:
-    declared = getattr(_find(text), ATTRIBUTE, None)
-    if not isinstance(declared, Declared):
-        raise UsageError(f"{text} is no operator: decorate it with ascend_conformance.operator")
-    return replace(declared, declaration=replace(declared.declaration, name=text.rpartition(":")[2]))
+class Loader:
+    """Imports an implementation, and then the user's own operator if there is one.
+
+    The implementation comes first. So a global setting that is made by a file that both import, or that holds both,
+    counts as the implementation's and does not reach the reference.
+    """
+
+    def __init__(self, implementation: str, declaration: str | None = None) -> None:
+        self._text = implementation
+        self._declaration = declaration
+        imports = Imports()
+        self._scope = Scope(imports, imports.implementation)
+        reference_side = imports.implementation
+        if declaration and _source_of(declaration) != _source_of(implementation):
+            source, _ = split_implementation(declaration)
+            if isinstance(source, Path):
+                imports.reference.path.insert(0, str(source.absolute().parent))
+            imports.separate()
+            reference_side = imports.reference
+        self._reference_scope = Scope(imports, reference_side)
+        self._function = _find(implementation, self._scope)
+
+    def declared(self) -> Declared | None:
+        if self._declaration is None:
+            return None
+        scope = self._reference_scope
+        declared = getattr(_find(self._declaration, scope), ATTRIBUTE, None)
+        if not isinstance(declared, Declared):
+            raise UsageError(f"{self._declaration} is no operator: decorate it with ascend_conformance.operator")
+        return replace(
+            declared,
+            declaration=replace(declared.declaration, name=operator_name(self._declaration)),
+            reference=scope.around(declared.reference),
+            bound=scope.around(declared.bound) if declared.bound else None,
+        )
+
+    def implementation(self, operator: Operator) -> Implementation:
+        return _read_signature(self._function, operator, self._text, self._scope)
+
+
+def _source_of(text: str) -> str:
+    return resolved(text, Path()).rpartition(":")[0]
 
 
 def load_implementation(text: str, operator: Operator) -> Implementation:
-    function = _find(text)
+    """For a built-in operator."""
+    return Loader(text).implementation(operator)
+
+
+def _read_signature(function: Any, operator: Operator, text: str, scope: Scope) -> Implementation:
     parameters = _named_parameters(function, operator, text)
     offered = [p.name for p in parameters if p.name in operator.options and p.kind != p.POSITIONAL_ONLY]
     others = [parameter for parameter in parameters if parameter.name not in offered]
@@ -121,4 +151,4 @@ def load_implementation(text: str, operator: Operator) -> Implementation:
     domain = [domain] if isinstance(domain, str) else domain
     if not isinstance(domain, (list, tuple)) or not all(isinstance(clause, str) for clause in domain):
         raise UsageError(f"the `only` attribute of {text} must be a string or a list of strings, as given to --only")
-    return Implementation(function, operator.positional, offered, near_misses, list(domain))
+    return Implementation(function, operator.positional, offered, near_misses, list(domain), scope)

@@ -11,7 +11,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 from ascend_conformance._child.device import Device
-from ascend_conformance._child.implementation import load_implementation, load_operator
+from ascend_conformance._child.implementation import Loader
 from ascend_conformance._child.packing import pack
 from ascend_conformance._child.protocol import ACTIVITIES, ACTIVITY_FILE, Loaded, Outcome, Request, Setup, receive, send
 from ascend_conformance._child.targets import Simulated, Target
@@ -59,11 +59,13 @@ def start(setup: Setup, on_activity: Callable[[str], None]) -> tuple[Trial, Load
     sys.dont_write_bytecode = True
     target = open_target(setup.settings, on_activity)
     on_activity("host")
-    declared = load_operator(setup.declaration) if setup.declaration else None
+    if target.is_stand_in and setup.implementation == own_kernel(setup.operator) and setup.declaration is None:
+        if not find_operator(setup.operator).runs_on_host:
+            raise NotRunnable("Triton kernels cannot run on the stand-in")
+    loader = Loader(setup.implementation, setup.declaration)
+    declared = loader.declared()
     operator = operator_of(declared.declaration, declared) if declared else find_operator(setup.operator)
-    if target.is_stand_in and setup.implementation == own_kernel(operator.name) and not operator.runs_on_host:
-        raise NotRunnable("Triton kernels cannot run on the stand-in")
-    implementation = load_implementation(setup.implementation, operator)
+    implementation = loader.implementation(operator)
     on_activity("suite")
     loaded = Loaded(
         device=target.name,

@@ -3,8 +3,9 @@
 import importlib
 import pkgutil
 
-from ascend_conformance._errors import UsageError, unknown
+from ascend_conformance._errors import unknown
 from ascend_conformance._operator import Operator
+from ascend_reports._diff import OWN_PREFIX
 
 _NAMES = [found.name for found in pkgutil.iter_modules(__path__) if not found.name.startswith("_")]
 _DECLARED: list[Operator] = [importlib.import_module(f"{__name__}.{name}").OPERATOR for name in _NAMES]
@@ -20,10 +21,12 @@ def find_operator(name: str) -> Operator:
 
 
 def operator_name(text: str) -> str:
-    """Of a built-in operator, or of one that is declared at FILE.py:NAME or MODULE:NAME."""
+    """The name that results and saved cases give an operator: a built-in one, or FILE.py:NAME or MODULE:NAME."""
     if ":" not in text:
         return find_operator(text).name
-    name = text.rpartition(":")[2]
-    if name in OPERATORS:
-        raise UsageError(f"{text} has the name of a built-in operator; give it another")
-    return name
+    return own_name(text.rpartition(":")[2])
+
+
+def own_name(name: str) -> str:
+    """Sets a user's operator apart from a built-in one of the same name, so that nothing mixes the two up."""
+    return OWN_PREFIX + name if name in OPERATORS else name
