@@ -12,10 +12,10 @@ from ascend_conformance._config.project import Project
 from ascend_conformance._environment import sign_of_cann
 from ascend_conformance._errors import UsageError
 from ascend_conformance._naming import own_kernel, resolved, split_implementation
-from ascend_conformance._operators import OPERATORS, operator_name
+from ascend_conformance._operators import OPERATORS, operator_name, own_name
 from ascend_conformance._options import PROFILES
 from ascend_conformance._plan import Job, Settings
-from ascend_conformance._records.kept import kept_cases
+from ascend_conformance._records.retrying import cases_to_retry
 from ascend_sim import SetupError
 from ascend_sim._chips import find_chip
 from ascend_sim._frontend.installation import find_installation
@@ -36,20 +36,31 @@ def make_settings(
     return Settings(target=target, soc=soc, profile=profile, cases=cases or PROFILES[profile].cases, **others)
 
 
-def _named(text: str, project: Project) -> tuple[str, str | None]:
-    """An operator's name, and where it is declared if it is not built in."""
+def named_operator(text: str, project: Project) -> tuple[str, str | None]:
+    """An operator's name, and where it is declared if it is not built in. The project's own come before built-ins."""
     if ":" in text:
         split_implementation(text)
         return operator_name(text), text
-    return next(((text, job.declaration) for job in project.jobs if job.operator == text), None) or (
-        operator_name(text),
-        None,
-    )
+    declarations = {job.operator: job.declaration for job in reversed(project.jobs) if job.declaration}
+    name = text if text in declarations else operator_name(text)
+    if own_name(name) in declarations:
+        name = own_name(name)
+    return name, declarations.get(name)
+
+
+def _are_other_files(first: str | None, second: str | None) -> bool:
+    """True if two declarations surely differ. A file can also be named as a module, so that takes two files."""
+    if first is None or second is None:
+        return False
+    sources = [split_implementation(text)[0] for text in (first, second)]
+    return all(isinstance(source, Path) for source in sources) and resolved(first, Path()) != resolved(second, Path())
 
 
 def _jobs_for(text: str, implementations: Sequence[str], project: Project, target: str) -> list[Job]:
-    name, declaration = _named(text, project)
+    name, declaration = named_operator(text, project)
     listed = [job for job in project.jobs if job.operator == name]
+    if ":" in text:
+        listed = [job for job in listed if not _are_other_files(job.declaration, text)]
     if implementations:
         jobs = []
         for given in implementations:
@@ -80,13 +91,28 @@ def make_jobs(
     operators: Sequence[str], implementations: Sequence[str], only: Sequence[str], project: Project, target: str
 ) -> list[Job]:
     """With no implementations: those that the project lists, or else this package's own kernels."""
-    if implementations and len({_named(text, project) for text in operators}) != 1:
+    if implementations and len({named_operator(text, project) for text in operators}) != 1:
         raise UsageError(f"--impl needs exactly one operator, from: {', '.join(OPERATORS)}")
-    chosen = operators or list(dict.fromkeys(job.operator for job in project.jobs)) or list(OPERATORS)
-    jobs = [job for text in chosen for job in _jobs_for(text, implementations, project, target)]
+    if operators or not project.jobs:
+        jobs = [job for text in operators or OPERATORS for job in _jobs_for(text, implementations, project, target)]
+    else:
+        names = dict.fromkeys(job.operator for job in project.jobs)
+        jobs = [job for name in names for job in project.jobs if job.operator == name]
     for clause in split_clauses(only):
         jobs = _restricted(jobs, clause)
-    return list({job.identity: job for job in jobs}.values())
+    return _distinct(jobs)
+
+
+def _distinct(jobs: Sequence[Job]) -> list[Job]:
+    distinct: dict[tuple[str, ...], Job] = {}
+    for job in jobs:
+        twin = distinct.setdefault(job.identity, job)
+        if _are_other_files(twin.declaration, job.declaration):
+            raise UsageError(
+                f"{twin.declaration} and {job.declaration} have one name and one implementation, "
+                "so their results could not be told apart; rename one of them"
+            )
+    return list(distinct.values())
 
 
 def with_known(jobs: Sequence[Job], path: Path | None, project: Project) -> list[Job]:
@@ -96,5 +122,6 @@ def with_known(jobs: Sequence[Job], path: Path | None, project: Project) -> list
 
 
 def with_kept(jobs: Sequence[Job], out: Path, warn: Callable[[str], None]) -> list[Job]:
-    kept = {operator: kept_cases(out, operator, warn) for operator in {job.operator for job in jobs}}
+    operators = sorted({job.operator for job in jobs})
+    kept = {operator: cases_to_retry(out, operator, operators, warn) for operator in operators}
     return [replace(job, kept=kept[job.operator]) for job in jobs]

@@ -9,7 +9,9 @@ import sys
 import psutil
 import pytest
 
-from ascend_conformance._plan import Job, in_parts
+from ascend_conformance._plan import Job, Plan, Settings, in_parts
+from ascend_conformance._pytest import checks as items
+from ascend_reports import Check, Results, write_reports
 
 # Parts of 15 cases, so that a short check has several.
 IN_SMALL_PARTS = "import ascend_conformance._plan as p, ascend_conformance._cli as c; p._CASES_IN_A_PART = 15; c.main()"
@@ -86,6 +88,24 @@ def test_a_worker_with_another_copy_of_the_file_judges_nothing(command, daily, t
     (tmp_path / "other/daily.py").write_text(daily.read_text() + "past_a_tile = right")
     done = command("run", "softmax_lse", "--impl", "daily.py:past_a_tile", "--tx", f"popen//chdir={tmp_path}/other")
     assert (done.returncode, "copy of daily.py:past_a_tile differs" in done.checks[0]["reason"]) == (2, True)
+
+
+def test_a_worker_with_another_hypothesis_judges_nothing():
+    job = Job("gather", "a:f")
+    here = items.orders_for(Plan(Settings(), [job]))
+    assert items._mismatch(here, here, job) is None
+    assert "the run has 6.0.0" in items._mismatch(here, here | {"hypothesis": "6.0.0"}, job)
+
+
+@pytest.mark.parametrize(("version", "code"), [("6.130.0", 0), ("6.178.0", 2)])
+def test_shards_are_one_run_only_under_one_hypothesis(invoke, tmp_path, version, code):
+    checks = [Check(operator="gather", implementation="a:f", target="sim", verdict="pass")]
+    for number, each in enumerate(["6.130.0", version], 1):
+        settings = {"shard": f"{number}/2", "plan": "p"}
+        write_reports(Results(checks=checks, settings=settings, versions={"hypothesis": each}), tmp_path / str(number))
+    done = invoke("report", "1", "2")
+    assert done.exit_code == code
+    assert ("hypothesis 6.130.0 and 6.178.0" in done.stdout) == bool(code)
 
 
 def test_workers_change_nothing_in_their_folders(command, gateway, tmp_path):

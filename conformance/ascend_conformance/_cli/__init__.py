@@ -1,10 +1,11 @@
 """The `ascend-conformance` command. Heavy modules are imported inside the commands, so that `--help` is quick."""
 
+import contextlib
 import functools
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +13,9 @@ from ascend_conformance._cli import values
 from ascend_conformance._environment import keep_torch_npu_out
 from ascend_conformance._errors import UsageError
 from ascend_conformance._options import DEFAULT_OUT, DEFAULT_SOC, PROFILES, TARGETS
+
+if TYPE_CHECKING:
+    from ascend_conformance._records.folder import ReportFolder
 
 _Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -28,6 +32,41 @@ class _Commands(click.Group):
         except KeyboardInterrupt:
             click.echo("error: interrupted", err=True)
         ctx.exit(2)
+
+
+class _WritesReports(click.Command):
+    """A command with `--out`. If its arguments are refused, the reports of an earlier run are withdrawn."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        given = args.copy()
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError:
+            if out := self._folder_in(given):
+                with contextlib.suppress(UsageError), _folder(Path(out)):
+                    pass
+            raise
+
+    def _folder_in(self, args: list[str]) -> str | None:
+        """Reads `--out` alone, since the other arguments may be anything."""
+        finder = click.Command(None, params=[click.Option(["--out"])], add_help_option=False)
+        lenient: dict[str, Any] = {"ignore_unknown_options": True, "allow_extra_args": True}
+        try:
+            out: str | None = finder.make_context(None, args, **lenient).params["out"]
+        except click.UsageError:
+            return None
+        default = next(parameter.default for parameter in self.params if parameter.name == "out")
+        return out or (default if isinstance(default, str) else None)
+
+
+@contextlib.contextmanager
+def _folder(out: Path) -> Iterator["ReportFolder"]:
+    """Comes before the slow imports, so that a run that is killed during those leaves no earlier pass either."""
+    from ascend_conformance._records.folder import ReportFolder
+
+    with ReportFolder(out) as folder:
+        folder.claim_if_present()
+        yield folder
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
@@ -85,42 +124,45 @@ _many_checks = _all_of(
 )
 
 
-@main.command()
+@main.command(cls=_WritesReports)
 @_many_checks
 @_constant_seed
-def run(**options: Any) -> None:
+def run(out: Path, **options: Any) -> None:
     """Check implementations against the references.
 
     OPERATOR is a built-in one, or FILE.py:NAME or MODULE:NAME for one of your own.
     """
-    from ascend_conformance._cli.running import run_command
+    with _folder(out) as folder:
+        from ascend_conformance._cli.running import run_command
 
-    raise SystemExit(run_command(**options))
+        raise SystemExit(run_command(folder=folder, **options))
 
 
-@main.command()
+@main.command(cls=_WritesReports)
 @click.option("--time", "seconds", default="30m", callback=values.duration, metavar="TIME", help="As in 90s or 8h.")
 @_many_checks
 @click.option("--seed", type=_SEEDS, metavar="N", help="By default, a new one each time.")
-def fuzz(**options: Any) -> None:
+def fuzz(out: Path, **options: Any) -> None:
     """Search for faults for a given time, steering towards large errors and rarely run code."""
-    from ascend_conformance._cli.fuzzing import fuzz_command
+    with _folder(out) as folder:
+        from ascend_conformance._cli.fuzzing import fuzz_command
 
-    raise SystemExit(fuzz_command(**options))
+        raise SystemExit(fuzz_command(folder=folder, **options))
 
 
-@main.command()
+@main.command(cls=_WritesReports)
 @click.argument("case", type=_PATH)
 @click.option("--operator", metavar="FILE.py:NAME|MODULE:NAME", help="Where the case's operator is, if it is your own.")
 @_implementations("What to run it on.")
 @_where_and_how
 @click.option("--pdb", "debugs", is_flag=True, help="Run in this process, and enter the debugger at a finding.")
 @click.option("--out", type=_PATH, metavar="DIR", help="Write reports too.")
-def replay(**options: Any) -> None:
+def replay(out: Path | None, **options: Any) -> None:
     """Run one stored case again."""
-    from ascend_conformance._cli.replaying import replay_command
+    with _folder(out) if out else contextlib.nullcontext() as folder:
+        from ascend_conformance._cli.replaying import replay_command
 
-    raise SystemExit(replay_command(**options))
+        raise SystemExit(replay_command(folder=folder, **options))
 
 
 @main.command()

@@ -27,6 +27,8 @@ def bench_command(operator: str, **options: Any) -> int:
         timed = ", ".join(name for name, each in OPERATORS.items() if each.workloads)
         raise UsageError(f"{chosen.name} has no cost model; bench takes {timed}")
     settings, jobs, named = stages.prepare(options | {"operators": [operator], "known": None})
+    if own := next((job.declaration for job in jobs if job.declaration), None):
+        raise UsageError(f"{operator} is {own} in this project, which has no cost model")
     if settings.target == "sim":
         raise UsageError(
             "bench needs a device, since simulated time says nothing of throughput: use --target npu or cuda"

@@ -1,5 +1,6 @@
 """The `fuzz` command. It works in rounds, in which each check gets the same time and a fresh child."""
 
+import functools
 import itertools
 import math
 import secrets
@@ -15,6 +16,7 @@ from ascend_conformance._cli import stages, terminal
 from ascend_conformance._plan import Job, Plan, Settings
 from ascend_conformance._planning import with_kept
 from ascend_conformance._pytest.front import INTERRUPTED, Stop, Workers
+from ascend_conformance._records.folder import ReportFolder
 from ascend_conformance._records.recorder import Recorder
 from ascend_reports import Check
 
@@ -41,6 +43,7 @@ class _Fuzzer:
 
     def run(self, workers: Workers, out: Path, seconds: float) -> str | None:
         deadline = time.monotonic() + seconds
+        warn_once = functools.cache(terminal.say)
         while jobs := dict(self._unfinished()):
             copies, length = share_time(len(jobs), max(len(workers), 1), seconds)
             slices = [
@@ -51,7 +54,7 @@ class _Fuzzer:
                 for job in self._jobs
                 if job.identity in jobs
             ]
-            had_workers, plan = bool(workers), Plan(self._settings, with_kept(slices, out, terminal.say))
+            had_workers, plan = bool(workers), Plan(self._settings, with_kept(slices, out, warn_once))
             if stopped := stages.execute(plan, workers, self._recorder, self._listen):
                 return stopped
             if had_workers and not workers:
@@ -88,7 +91,12 @@ def _with_enough_cases(check: Check, wanted: int) -> Check:
 
 
 def fuzz_command(
-    seconds: float, workers: int | None, gateways: Sequence[str], shard: stages.Shard, out: Path, **options: Any
+    seconds: float,
+    workers: int | None,
+    gateways: Sequence[str],
+    shard: stages.Shard,
+    folder: ReportFolder,
+    **options: Any,
 ) -> int:
     start, limit = time.monotonic(), options["cases"]
     options |= {
@@ -98,9 +106,9 @@ def fuzz_command(
     settings, jobs, named = stages.prepare(options)
     chosen = stages.choose_workers(settings, workers, gateways, _NO_LIMIT)
     shown = stages.shown_settings(settings, jobs, shard) | {"cases": limit, "fuzzed": f"{seconds:g} s"}
-    recorder = Recorder(
-        out, {name: value for name, value in shown.items() if value is not None}, named, keeps_a_reserve=True
-    )
+    shown = {name: value for name, value in shown.items() if value is not None}
+    recorder = Recorder(folder, shown, named, keeps_a_reserve=True, warn=terminal.say)
+    out = folder.path
     terminal.say(f"Fuzzing for {seconds:g} s with --seed {settings.seed}. Findings go to {out} as they are made.")
     try:
         stopped = _Fuzzer(settings, jobs, recorder, shard or (1, 1)).run(chosen, out, seconds)

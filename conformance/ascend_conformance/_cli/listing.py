@@ -2,13 +2,16 @@
 
 import contextlib
 import textwrap
+from pathlib import Path
 
 from ascend_conformance._cases.axes import Axis, Choice
 from ascend_conformance._checking.check import open_child, space_of
 from ascend_conformance._checking.processes import ForkServer
+from ascend_conformance._config.project import find_project
 from ascend_conformance._operator import Operator
 from ascend_conformance._operators import OPERATORS, find_operator, operator_name
 from ascend_conformance._plan import Job, Settings
+from ascend_conformance._planning import named_operator
 
 
 def describe_operators() -> str:
@@ -30,7 +33,8 @@ def _declared(text: str) -> Operator:
 
 
 def describe_operator(name: str) -> str:
-    operator = _declared(name) if ":" in name else find_operator(name)
+    name, declaration = named_operator(name, find_project(Path(), is_needed=False))
+    operator = _declared(declaration) if declaration else find_operator(name)
     width = max(len(axis.name) for axis in operator.axes)
     lines = [f"{operator.name}: {operator.signature}", textwrap.fill(operator.summary, 100), ""]
     lines += [f"Sizes: {operator.domain}"] * bool(operator.domain)

@@ -19,13 +19,15 @@ from ascend_conformance._child.session import start
 from ascend_conformance._child.tracebacks import users_frames
 from ascend_conformance._child.trial import Call
 from ascend_conformance._cli import stages, terminal
-from ascend_conformance._config.project import find_project
+from ascend_conformance._config.project import Project, find_project
 from ascend_conformance._errors import BrokenDevice, NotRunnable, Unjudged, UsageError
-from ascend_conformance._operators import OPERATORS
+from ascend_conformance._operators import OPERATORS, own_name
 from ascend_conformance._plan import Job, Plan, Settings
 from ascend_conformance._planning import make_jobs, make_settings
 from ascend_conformance._pytest.front import Workers
+from ascend_conformance._records.folder import ReportFolder
 from ascend_conformance._records.recorder import Recorder
+from ascend_conformance._records.retrying import is_built_in_case
 from ascend_sim import SetupError
 
 
@@ -37,20 +39,34 @@ def _require_valid(case: Case, path: Path) -> None:
         except ValueError:
             valid = {}
         wrong = sorted(name for name in valid.keys() | case.axes.keys() if valid.get(name) != case.axes.get(name))
-        raise UsageError(f"{path} is not a valid case of {case.operator}: check {', '.join(wrong) or 'its sizes'}")
+        raise UsageError(
+            f"{path} is not a valid case of {case.operator}: check {', '.join(wrong) or 'its sizes'}. "
+            "If it is a case of your own operator, give --operator FILE.py:NAME"
+        )
+
+
+def _without_own(project: Project, operator: str) -> Project:
+    return replace(project, jobs=[job for job in project.jobs if job.operator != own_name(operator)])
 
 
 def _jobs(path: Path, operator: str | None, implementations: Sequence[str]) -> list[Job]:
     """The case names its operator, but never says what to import."""
-    case, project = read_case(path), find_project(Path(), is_needed=not implementations)
+    case = read_case(path)
+    project = find_project(Path(), is_needed=not implementations)
     if operator is None and case.operator not in {*OPERATORS, *(job.operator for job in project.jobs)}:
         raise UsageError(f"{path} is a case of {case.operator!r}; say where that is declared: --operator FILE.py:NAME")
+    if is_built_in_case(case):
+        project = _without_own(project, case.operator)
     jobs = make_jobs([operator or case.operator], implementations, (), project, "sim")
-    if jobs[0].operator != case.operator:
+    # A user's operator has saved cases under its bare name, from before a built-in took that name.
+    names = {case.operator} if is_built_in_case(case) else {case.operator, own_name(case.operator)}
+    if not (matching := [job for job in jobs if job.operator in names]):
         raise UsageError(f"{path} is a case of {case.operator}, not of {jobs[0].operator}")
-    if jobs[0].declaration is None:
+    matching = [job for job in matching if job.operator == matching[0].operator]
+    if matching[0].declaration is None:
         _require_valid(case, path)
-    return list({job.implementation: msgspec.structs.replace(job, only=[], case=case) for job in jobs}.values())
+    case = msgspec.structs.replace(case, operator=matching[0].operator)
+    return list({job.implementation: msgspec.structs.replace(job, only=[], case=case) for job in matching}.values())
 
 
 def _look(arguments: Arguments, expected: dict[str, Any], returned: object) -> None:
@@ -95,14 +111,19 @@ def _debug(job: Job, settings: Settings) -> int:
 
 
 def replay_command(
-    case: Path, operator: str | None, implementations: Sequence[str], debugs: bool, out: Path | None, **options: Any
+    case: Path,
+    operator: str | None,
+    implementations: Sequence[str],
+    debugs: bool,
+    folder: ReportFolder | None,
+    **options: Any,
 ) -> int:
     settings = make_settings(terminal.say, cases=1, **options)
     jobs = _jobs(case, operator, implementations)
     if debugs:
-        if len(jobs) != 1 or out:
+        if len(jobs) != 1 or folder:
             raise UsageError("--pdb takes one --impl, and no --out")
         return _debug(jobs[0], settings)
-    recorder = Recorder(out, {"replayed": str(case), "strict": settings.strict}, implementations)
+    recorder = Recorder(folder, {"replayed": str(case), "strict": settings.strict}, implementations, warn=terminal.say)
     stages.execute(Plan(settings, jobs), Workers({}), recorder)
     return stages.conclude(recorder, recorder.checks, None)

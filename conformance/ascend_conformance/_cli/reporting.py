@@ -5,13 +5,14 @@ import itertools
 import os
 import shlex
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ascend_conformance._cli import terminal
 from ascend_conformance._cli.exit_codes import exit_code
 from ascend_conformance._errors import UsageError
 from ascend_conformance._options import DEFAULT_OUT
+from ascend_conformance._records.folder import RESULTS, FolderBusy, ReportFolder, locked
 from ascend_conformance._records.kept import case_path, script_path, store_case
 from ascend_reports import Results, ResultsError, read_results
 from ascend_reports._diff import compare, conclusion
@@ -23,7 +24,7 @@ _MOST_PRINTED = 100
 
 
 def _file(path: Path) -> Path:
-    return path / "results.json" if path.is_dir() else path
+    return path / RESULTS if path.is_dir() else path
 
 
 def _read(path: Path) -> Results:
@@ -50,21 +51,82 @@ def _gather_cases(results: Results, sources: Sequence[Path], out: Path) -> None:
                 finding.script = str(script)
 
 
-def report_command(paths: Sequence[Path], out: Path | None) -> int:
-    files = list({os.path.realpath(file): file for file in map(_file, paths or [out or Path(DEFAULT_OUT)])}.values())
-    results = merge_results([_read(file) for file in files])
-    out = out or (files[0].parent if len(files) == 1 else Path(DEFAULT_OUT))
-    is_an_input = os.path.realpath(out / "results.json") in map(os.path.realpath, files)
-    if is_an_input and len(files) > 1:
-        raise UsageError(f"the merged results would replace {out / 'results.json'}; choose another --out")
+def _merged(files: Sequence[Path]) -> Results:
+    runs = [_read(file) for file in files]
+    results = merge_results(runs)
+    gaps = [results.incomplete, *_unlike_shards(runs)]
+    results.incomplete = "; ".join(filter(None, gaps)) or None
+    return results
+
+
+def _unlike_shards(runs: Sequence[Results]) -> Iterator[str]:
+    """A seed gives other cases under another version, so such shards do not add up to the run that was asked for."""
+    for package in ("ascend-conformance", "hypothesis"):
+        by_plan: dict[str, set[str]] = {}
+        for run in runs:
+            if "shard" in run.settings and package in run.versions:
+                by_plan.setdefault(str(run.settings.get("plan")), set()).add(run.versions[package])
+        for versions in by_plan.values():
+            if len(versions) > 1:
+                listed = " and ".join(sorted(versions))
+                yield f"the shards ran with {package} {listed}, which draw different cases; run them with one version"
+
+
+@contextlib.contextmanager
+def _writing_to(out: Path) -> Iterator[None]:
     try:
-        out.mkdir(parents=True, exist_ok=True)
-        _gather_cases(results, [file.parent for file in files], out)
-        is_beside = len(files) == 1 and out.samefile(files[0].parent)  # where other results may lie too
-        page = (write_pages if is_an_input or is_beside else write_reports)(results, out)
+        yield
     except OSError as error:
         raise UsageError(f"cannot write reports to {out}: {error.strerror}") from None
-    terminal.headline(results, page)
+
+
+def _report_beside(file: Path, out: Path) -> Results:
+    """Writes only the pages, since other results may lie in that folder too."""
+    results = _merged([file])
+    try:
+        with locked(out), _writing_to(out):
+            # A run may have ended while this waited for the lock.
+            results = _merged([file])
+            _gather_cases(results, [file.parent], out)
+            write_pages(results, out)
+    except FolderBusy:
+        # A run that is still going keeps its own pages up to date.
+        if not _is_same_file(file, out / RESULTS):
+            raise
+    return results
+
+
+def _report_into(files: Sequence[Path], out: Path) -> Results:
+    with ReportFolder(out) as folder:
+        # Claiming rewrites replaced.json, which may be among the files. It is due even if a file cannot be read.
+        try:
+            results = _merged(files)
+        finally:
+            folder.claim_if_present()
+        folder.claim()
+        with _writing_to(out):
+            _gather_cases(results, [file.parent for file in files], out)
+            write_reports(results, out)
+        if warning := folder.settle(results):
+            terminal.say(warning)
+    return results
+
+
+def _is_same_file(first: Path, second: Path) -> bool:
+    return os.path.realpath(first) == os.path.realpath(second)
+
+
+def report_command(paths: Sequence[Path], out: Path | None) -> int:
+    files = list({os.path.realpath(file): file for file in map(_file, paths or [out or Path(DEFAULT_OUT)])}.values())
+    out = out or (files[0].parent if len(files) == 1 else Path(DEFAULT_OUT))
+    is_an_input = any(_is_same_file(file, out / RESULTS) for file in files)
+    if is_an_input and len(files) > 1:
+        raise UsageError(f"the merged results would replace {out / RESULTS}; choose another --out")
+    if len(files) == 1 and (is_an_input or _is_same_file(out, files[0].parent)):
+        results = _report_beside(files[0], out)
+    else:
+        results = _report_into(files, out)
+    terminal.headline(results, out / "index.html")
     return exit_code(results)
 
 

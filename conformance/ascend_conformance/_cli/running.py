@@ -1,7 +1,6 @@
 """The `run` command."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from msgspec.structs import replace
@@ -10,12 +9,15 @@ from ascend_conformance._cli import stages, terminal
 from ascend_conformance._errors import UsageError
 from ascend_conformance._plan import Plan, in_parts
 from ascend_conformance._planning import with_kept
+from ascend_conformance._records.folder import ReportFolder
 from ascend_conformance._records.recorder import Recorder
 
 
-def run_command(workers: int | None, gateways: Sequence[str], shard: stages.Shard, out: Path, **options: Any) -> int:
+def run_command(
+    workers: int | None, gateways: Sequence[str], shard: stages.Shard, folder: ReportFolder, **options: Any
+) -> int:
     settings, jobs, named = stages.prepare(options)
-    jobs = with_kept(jobs, out, terminal.say)
+    jobs = with_kept(jobs, folder.path, terminal.say)
     parts = [
         replace(part, kept=[] if part.part else part.kept) for job in jobs for part in in_parts(job, settings.cases)
     ]
@@ -27,6 +29,6 @@ def run_command(workers: int | None, gateways: Sequence[str], shard: stages.Shar
         parts = parts[shard[0] - 1 :: shard[1]]
         named &= {name for part in parts for name in (part.operator, part.implementation)}
     chosen = stages.choose_workers(settings, workers, gateways, len(parts))
-    recorder = Recorder(out, stages.shown_settings(settings, jobs, shard), named)
+    recorder = Recorder(folder, stages.shown_settings(settings, jobs, shard), named, warn=terminal.say)
     stages.execute(Plan(settings, parts), chosen, recorder)
     return stages.conclude(recorder, recorder.checks, None)

@@ -16,6 +16,7 @@ from ascend_conformance._planning import make_jobs, make_settings, with_known
 from ascend_conformance._pytest.front import Workers, run_plan
 from ascend_conformance._records.commands import add_commands
 from ascend_conformance._records.recorder import Recorder
+from ascend_conformance._records.retrying import note_untried_cases
 from ascend_reports import Check
 from ascend_sim._cache import digest
 
@@ -46,6 +47,7 @@ def execute(
         def note(number: int, account: Account) -> None:
             if recorder.out is not None:
                 add_commands(account, plan.jobs[number], plan.settings, recorder.out)
+            note_untried_cases(account, plan.jobs[number])
             recorder.note(number, account)
             progress(number, account.check.cases)
             listen(account)

@@ -10,22 +10,30 @@ from ascend_conformance._config.toml import Table, read_text
 from ascend_conformance._errors import UsageError, unknown
 from ascend_conformance._judging.symptom import KINDS
 from ascend_conformance._naming import resolved
-from ascend_conformance._operators import OPERATORS, operator_name
+from ascend_conformance._operators import OPERATORS, operator_name, own_name
 from ascend_conformance._plan import Job, Known
 
 FORMAT = 1
 
 
 class Entry(NamedTuple):
-    operator: str
+    operators: set[str]  # a bare name may be both a built-in operator's and one of the user's
     implementations: set[str]  # resolved from the working folder, and from the file's
     known: Known
 
     def covers(self, job: Job) -> bool:
-        return self.operator == job.operator and resolved(job.implementation, Path()) in self.implementations
+        return job.operator in self.operators and resolved(job.implementation, Path()) in self.implementations
 
 
-def _entry(table: Table, place: str, own_operators: Collection[str]) -> Entry:
+def _operators(text: str, in_use: Collection[str]) -> set[str]:
+    """The user's own operator comes before a built-in of its name, which counts too only if it is in use."""
+    if ":" in text:
+        return {operator_name(text)}
+    name = text if text in in_use else operator_name(text)
+    return {each for each in (name, own_name(name)) if each in in_use} or {name}
+
+
+def _entry(table: Table, place: str, in_use: Collection[str]) -> Entry:
     table.allow_only("operator", "implementation", "kind", "where", "line", "reason", "link")
     operator, implementation, reason = (
         table.get(key, str, is_required=True).strip() for key in ("operator", "implementation", "reason")
@@ -34,21 +42,23 @@ def _entry(table: Table, place: str, own_operators: Collection[str]) -> Entry:
     region, line = split_clauses(table.strings("where")), (table.get("line", str) or "").strip()
     key = "operator"
     try:
-        operator = operator if operator in own_operators else operator_name(operator)
+        operators = _operators(operator, in_use)
         key = "implementation"
         implementations = {resolved(implementation, folder) for folder in (Path(), table.path.parent)}
         key = "kind"
         for kind in (kind for kind in kinds if kind not in KINDS):
             raise unknown("kind", kind, KINDS)
         key = "where"
-        if operator in OPERATORS:
-            Domain.of(OPERATORS[operator].axes, region)
+        # Only its child knows the axes of a user's operator.
+        if operators <= OPERATORS.keys():
+            Domain.of(OPERATORS[min(operators)].axes, region)
     except UsageError as error:
         raise table.error(key, error) from None
-    return Entry(operator, implementations, Known(place, kinds, region, line, reason, table.get("link", str) or None))
+    return Entry(operators, implementations, Known(place, kinds, region, line, reason, table.get("link", str) or None))
 
 
-def read_known(path: Path, own_operators: Collection[str] = ()) -> list[Entry]:
+def read_known(path: Path, in_use: Collection[str] = ()) -> list[Entry]:
+    """`in_use` names the operators of the run and of the project."""
     file = Table(path, read_text(path))
     if (version := file.get("format", int)) not in (None, FORMAT):
         raise file.error("format", f"the file has format {version}, and this release reads format {FORMAT}: upgrade it")
@@ -58,4 +68,4 @@ def read_known(path: Path, own_operators: Collection[str] = ()) -> list[Entry]:
     places = [
         f"{path}:{headers[n]}" if len(headers) == len(tables) else f"{path} entry {n + 1}" for n in range(len(tables))
     ]
-    return [_entry(table, place, own_operators) for table, place in zip(tables, places)]
+    return [_entry(table, place, in_use) for table, place in zip(tables, places)]

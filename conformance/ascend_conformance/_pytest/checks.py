@@ -26,8 +26,11 @@ def _names(job: Job) -> list[str]:
 
 def _code_here(plan: Plan) -> dict[str, Any]:
     names = {name for job in plan.jobs for name in _names(job)}
-    release = importlib.metadata.version("ascend-conformance")
-    return {"release": release, "files": {name: file_digest(name) for name in names}}
+    return {
+        "release": importlib.metadata.version("ascend-conformance"),
+        "hypothesis": importlib.metadata.version("hypothesis"),
+        "files": {name: file_digest(name) for name in names},
+    }
 
 
 def orders_for(plan: Plan) -> dict[str, Any]:
@@ -38,6 +41,11 @@ def _mismatch(here: dict[str, Any], orders: dict[str, Any], job: Job) -> str | N
     """A worker that has other code would judge something that was not asked for."""
     if here["release"] != orders["release"]:
         return f"a worker has ascend-conformance {here['release']}, and the run has {orders['release']}"
+    if here["hypothesis"] != orders.get("hypothesis"):
+        return (
+            f"a worker has Hypothesis {here['hypothesis']}, and the run has {orders.get('hypothesis')}, "
+            "so a seed would give other cases there; install the same version"
+        )
     stale = (name for name in _names(job) if here["files"][name] not in (None, orders["files"][name]))
     return next((f"a worker's copy of {name} differs from the run's" for name in stale), None)
 

@@ -18,6 +18,8 @@ from ascend_conformance._options import DEFAULT_SOC
 from ascend_conformance._planning import make_jobs, make_settings, with_kept, with_known
 from ascend_conformance._pytest.servers import server_of
 from ascend_conformance._records.commands import add_commands
+from ascend_conformance._records.retrying import note_untried_cases
+from ascend_conformance._records.sessions import session_folder
 from ascend_reports import Check
 from ascend_reports._describe import as_text, name_of
 from ascend_reports._text import printable
@@ -41,6 +43,13 @@ def _name(thing: Named, test_file: Path) -> str:
     raise UsageError(f"{thing!r} must have a name at the top level of a module, where a child process can find it")
 
 
+def _claim_early(config: pytest.Config, out: Path) -> None:
+    """A session that is killed during its first check must not leave an earlier session's pass behind."""
+    # Under xdist, the folder is the controller's.
+    if not hasattr(config, "workerinput") and out.is_dir():
+        config.add_cleanup(session_folder(out).close)
+
+
 def make_checker(request: pytest.FixtureRequest, accounts: list[str]) -> Callable[..., Check]:
     option = request.config.option
 
@@ -57,6 +66,7 @@ def make_checker(request: pytest.FixtureRequest, accounts: list[str]) -> Callabl
         # From where the test is now, like the names beside it in a replay command.
         out = Path(os.path.relpath(request.config.invocation_params.dir / option.conformance_out))
         try:
+            _claim_early(request.config, out)
             operator, implementation = (_name(each, request.path) for each in (operator, implementation))
             chosen = option.conformance_target, DEFAULT_SOC, option.conformance_profile, cases
             settings = make_settings(print, *chosen, seed=option.conformance_seed, strict=strict)
@@ -78,6 +88,7 @@ def make_checker(request: pytest.FixtureRequest, accounts: list[str]) -> Callabl
             job = replace(job, import_path=[*filter(None, sys.path)])
             account = run_check(job, settings, server_of(request.config, settings.target))
             add_commands(account, job, settings, out)
+            note_untried_cases(account, job)
             accounts.append(account.encode())
             result = account.check
             # A skip would let a run that judged nothing look green.

@@ -10,8 +10,6 @@ from ascend_conformance._errors import UsageError
 from ascend_reports import Check, Finding
 from ascend_reports._folder import as_json, replace_file
 
-_MOST_TRIED = 100
-
 
 def _digest(*parts: object) -> str:
     return hashlib.sha256(ascii(parts).encode()).hexdigest()
@@ -37,13 +35,20 @@ def store_case(out: Path, check: Check, finding: Finding) -> Path:
     return path
 
 
-def kept_cases(out: Path, operator: str, warn: Callable[[str], None]) -> list[Case]:
-    """The newest of the operator's, in the order of their names."""
-    paths = [path for path in (out / "cases").glob(f"{_stem(operator)}-*.json") if path.is_file()]
-    cases = []
-    for path in sorted(sorted(paths, key=lambda path: path.stat().st_mtime)[-_MOST_TRIED:]):
+def saved_cases(out: Path, operator: str, warn: Callable[[str], None]) -> dict[Path, Case]:
+    """The cases that are saved under an operator's name. Warns of each file that is none."""
+    cases = {}
+    for path in sorted((out / "cases").glob(f"{_stem(operator)}-*.json")):
+        if not path.is_file():
+            warn(f"warning: {path} is not tried, since it is not a file")
+            continue
         try:
-            cases.append(read_case(path))
+            case = read_case(path)
         except UsageError as error:
             warn(f"warning: {error}")
+            continue
+        if case.operator == operator:
+            cases[path] = case
+        elif _stem(case.operator) != _stem(operator):
+            warn(f"warning: {path} is not tried, since it is a case of {case.operator} and not of {operator}")
     return cases

@@ -1,10 +1,10 @@
 """Keeps a run's folder up to date, so that whatever ends the run, its findings are there."""
 
 import contextlib
-import datetime
+import sys
 import tempfile
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ from ascend_conformance._checking.account import Account, without_cases
 from ascend_conformance._environment import installed_versions
 from ascend_conformance._errors import UsageError
 from ascend_conformance._plan import Job, Settings
+from ascend_conformance._records.folder import ReportFolder, now
 from ascend_conformance._records.kept import case_path, script_path, store_case
+from ascend_conformance._records.sessions import session_folder
 from ascend_reports import Check, Results, write_reports
 from ascend_reports._folder import replace_file
 from ascend_reports._merge import by_identity
@@ -22,32 +24,48 @@ _RESERVE_BYTES = 4 << 20
 _NOT_ENDED = "the run was killed, or is still going"
 
 
-def _prepare_folder(out: Path) -> None:
+def _to_stderr(message: str) -> None:
+    print(f"\n{message}", file=sys.stderr)
+
+
+def _require_writable(out: Path) -> None:
     try:
-        out.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=out).close()
     except OSError as error:
         raise UsageError(f"cannot write reports to {out}: {error.strerror}") from None
 
 
 class Recorder:
-    """Jobs come in rounds. Without a folder, it only gathers their checks."""
+    """Jobs come in rounds. Without a folder, it only gathers their checks.
+
+    A command gives the folder that it holds. A pytest session gives a path, which is held until `finish`.
+    """
 
     def __init__(
-        self, out: Path | None, shown: dict[str, Any], required: Collection[str] = (), keeps_a_reserve: bool = False
+        self,
+        out: ReportFolder | Path | None,
+        shown: dict[str, Any],
+        required: Collection[str] = (),
+        keeps_a_reserve: bool = False,
+        warn: Callable[[str], None] = _to_stderr,
     ) -> None:
-        self.out, self._shown, self._required = out, shown, sorted(required)
+        self._folder = session_folder(out) if isinstance(out, Path) else out
+        self.out = out.path if isinstance(out, ReportFolder) else out
+        self._shown = shown
+        self._required = sorted(required)
+        self._warn = warn
         self.write_error: str | None = None
         self.is_saved = True
-        self._created = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
+        self._created = now()
         self._versions = installed_versions()
         self._earlier: list[Check] = []
         self._round: list[Check] = []
         self._written: set[Path] = set()
         self._saved_at = 0.0
-        self._reserve = out and out / ".reserve"
-        if out is not None:
-            _prepare_folder(out)
+        self._reserve = self._folder.path / ".reserve" if self._folder else None
+        if self._folder is not None:
+            self._folder.claim()
+            _require_writable(self._folder.path)
         if self._reserve and keeps_a_reserve:
             # Given up when the disk is full, to make room for the last results.
             with contextlib.suppress(OSError):
@@ -78,7 +96,27 @@ class Recorder:
         self._earlier, self._round = checks, []
         self._free_reserve()
         self._remove_superseded()
-        return self._save(incomplete)
+        results = self._save(incomplete)
+        if self._folder is not None:
+            self._give_up_folder(self._folder, results)
+        return results
+
+    def _give_up_folder(self, folder: ReportFolder, results: Results) -> None:
+        if warning := folder.settle(results):
+            self._warn(warning)
+        if self.is_saved and self._is_displaced:
+            self.is_saved = False
+            self.write_error = (
+                f"another run was writing its reports to {self.out}, so this one's are in {folder.path}. "
+                "Give each run a folder of its own with --conformance-out"
+            )
+        folder.close()
+
+    @property
+    def _is_displaced(self) -> bool:
+        """True if the reports had to go into a subfolder. Cases never do, since their names cannot clash."""
+        assert self.out is not None and self._folder is not None  # noqa: PT018
+        return self.out.resolve() != self._folder.path.resolve()
 
     def _save(self, incomplete: str | None, account: Account | None = None) -> Results:
         results = Results(
@@ -102,8 +140,8 @@ class Recorder:
         return results
 
     def _write(self, results: Results, account: Account | None) -> None:
-        assert self.out is not None
-        write_reports(results, self.out)
+        assert self.out is not None and self._folder is not None  # noqa: PT018
+        write_reports(results, self._folder.path)
         for check in results.checks:
             for finding in check.findings:
                 if not case_path(self.out, check, finding).exists():

@@ -1,0 +1,59 @@
+"""Chooses the saved cases that a check tries first, and says which ones it leaves out."""
+
+from collections.abc import Callable, Collection
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ascend_conformance._cases.case import Case
+from ascend_conformance._cases.space import Space
+from ascend_conformance._checking.account import Account
+from ascend_conformance._operators import OPERATORS, own_name
+from ascend_conformance._plan import Job
+from ascend_conformance._records.kept import saved_cases
+from ascend_reports._diff import OWN_PREFIX
+
+_MOST_TRIED = 100
+
+
+def is_built_in_case(case: Case) -> bool:
+    return case.operator in OPERATORS and case in Space.of(OPERATORS[case.operator])
+
+
+def cases_to_retry(out: Path, operator: str, in_the_run: Collection[str], warn: Callable[[str], None]) -> list[Case]:
+    """The newest of an operator's saved cases, in the order of their names. `in_the_run` names the run's operators."""
+    cases = saved_cases(out, operator, warn)
+    bare_name = operator.removeprefix(OWN_PREFIX)
+    if operator in OPERATORS:
+        for path in [path for path, case in cases.items() if not is_built_in_case(case)]:
+            del cases[path]
+            if own_name(operator) not in in_the_run:
+                warn(f"warning: {path} is not tried, since it is not a valid case of the built-in {operator}")
+    elif bare_name in OPERATORS:
+        # These were saved before a built-in operator took the name.
+        for path, case in saved_cases(out, bare_name, warn).items():
+            if not is_built_in_case(case):
+                cases[path] = replace(case, operator=operator)
+    if len(cases) > _MOST_TRIED:
+        warn(f"warning: {out} has {len(cases)} saved cases of {operator}, and only the newest {_MOST_TRIED} are tried")
+    newest = sorted(cases, key=_modified)[-_MOST_TRIED:]
+    return [cases[path] for path in sorted(newest)]
+
+
+def _modified(path: Path) -> float:
+    try:
+        return path.stat().st_mtime
+    except OSError:
+        return 0.0
+
+
+def note_untried_cases(account: Account, job: Job) -> None:
+    """Only the child knows the implementation's domain, so this is known only once the check has ended."""
+    check = account.check
+    # Every check makes its invalid inputs anew, and only its first part counts saved cases.
+    given = sum(not case.invalid for case in job.kept)
+    if account.is_final and job.part == 0 and check.device is not None and check.kept_cases < given:
+        check.notes.append(
+            f"{given - check.kept_cases} of {given} saved cases were not tried: "
+            "they are outside the domain or the options, or the check ended first"
+        )
