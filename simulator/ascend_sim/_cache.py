@@ -12,7 +12,7 @@ import msgspec
 
 _Entry = TypeVar("_Entry")
 # Raise this when an entry's meaning changes.
-_VERSION = "2"
+_VERSION = "3"
 
 
 def digest(*parts: object) -> str:

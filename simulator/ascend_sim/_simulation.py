@@ -11,7 +11,7 @@ from typing import Any
 from ascend_sim._ascend.compiler import find_compiler
 from ascend_sim._ascend.grid import grid_finding, is_well_formed
 from ascend_sim._ascend.lowering import DeviceLowering
-from ascend_sim._ascend.on_chip import OnChipCheck
+from ascend_sim._ascend.toolchain import Toolchain, Verdict
 from ascend_sim._chips import DEFAULT_SOC, find_chip
 from ascend_sim._coverage import Coverage
 from ascend_sim._executor.kernel import Executable
@@ -68,9 +68,8 @@ class Simulation(Record):
         self._activity = "host"
         self._trial: Snapshot | None = None
         self._covered: set[str] = set()
-        compiler = find_compiler()
-        is_ascend = self.installation is not None and self.installation.is_ascend
-        self.on_chip = OnChipCheck(compiler, self.chip, compile_seconds) if compiler and is_ascend else None
+        # With None, neither Ascend's lowering nor its compiler is asked to accept kernels.
+        self.on_chip: Toolchain | None = Toolchain(find_compiler(), self.chip, compile_seconds)
 
     def install(self, patches: Patches, guarding: allocator.Guarding) -> None:
         if outer := Simulation.active:
@@ -173,7 +172,12 @@ class Simulation(Record):
         kernel = executable.lowered
         x, y, z, *_ = *self.check_grid(grid, kernel.location), 1, 1
         with self.activity("compiling"):
-            overflow = self._check_on_chip(kernel)
+            verdict = self._ask_toolchain(kernel)
+            overflow = verdict.overflow
+            if verdict.not_checked:
+                self.note_not_checked(verdict.not_checked)
+            if verdict.warning:
+                self.warn(verdict.warning)
             if overflow and self._trial is not None:
                 raise KernelFault(overflow)
             device = DeviceLowering(kernel, self.chip, lambda: self.activity("compiling"), self.note_not_checked)
@@ -199,17 +203,12 @@ class Simulation(Record):
         finally:
             self.add(News(launches=1, coverage=coverage))
 
-    def _check_on_chip(self, kernel: Lowered) -> Finding | None:
+    def _ask_toolchain(self, kernel: Lowered) -> Verdict:
         if not kernel.is_ascend:
-            self.note_not_checked("on-chip memory and Ascend's hazards: they need the triton-ascend front end")
-        elif self.on_chip is None:
-            self.note_not_checked("on-chip memory: it needs the `compiler` extra")
-        elif plan := self.on_chip.plan(kernel):
-            if plan.failure:
-                self.note_not_checked(f"on-chip memory of {kernel.name}: {plan.failure}")
-            elif plan.buffer:
-                return self.on_chip.finding(kernel, plan)
-        return None
+            return Verdict(not_checked="on-chip memory and Ascend's hazards: they need the triton-ascend front end")
+        if self.on_chip is None:
+            return Verdict(not_checked="on-chip memory: it needs the `compiler` extra")
+        return self.on_chip.verdict(kernel)
 
 
 @contextlib.contextmanager

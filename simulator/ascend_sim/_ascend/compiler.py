@@ -12,11 +12,14 @@ from pathlib import Path
 
 import msgspec
 
+from ascend_sim._ascend.diagnosis import Rejection, is_bare_crash, rejection_in, repeated_crash, why_not_run
 from ascend_sim._ascend.lowering import linalg_of
 from ascend_sim._chips import Chip
 from ascend_sim._frontend.lowered import Lowered
 
 _TIMEOUT_SECONDS = 120
+_ATTEMPTS = 4
+_RETRY = re.compile(r"overflow detected; automatically set (?:enable-)?([\w-]+)")
 _OVERFLOW = re.compile(r"(\w+) overflow, requires (\d+) bits while (\d+) bits available")
 _UNIFIED_BLOCK = re.compile(r"pointer_cast\((.*?)\) : memref<((?:\d+x)*)[a-z]+(\d+), #hivm.address_space<ub>")
 _FLAGS = {
@@ -32,13 +35,15 @@ _FLAGS = {
 
 
 class Plan(msgspec.Struct):
-    """With neither a buffer nor a failure, the kernel fits. A failure of the compiler proves nothing."""
+    """With no buffer, rejection or failure, the kernel fits. A failure means that the compiler could not run."""
 
     buffer: str = ""
     needed: int = 0
     available: int = 0
     failure: str = ""
     unified_bytes: int = 0  # that a kernel which fits takes
+    rejection: Rejection | None = None
+    turned_off: list[str] = []  # what the compiler gave up, by itself, to make the kernel fit
 
 
 def _highest_address(planned: str) -> int:
@@ -60,39 +65,42 @@ class Compiler:
         return f"ascendnpu-ir {self.version}"
 
     def plan(self, kernel: Lowered, chip: Chip) -> Plan:
-        linalg = linalg_of(kernel)
-        if linalg.failure:
-            return Plan(failure=f"its lowering stopped with {linalg.failure}")
-        program = self.folder / ("bishengir-compile-a5" if chip.is_950 else "bishengir-compile")
-        flags = [f"--{flag}={kernel.options[name]}".lower() for name, flag in _FLAGS.items() if name in kernel.options]
-        flags += [f"--enable-{stage}-compile=true" for stage in ("hfusion", "hivm", "triton-kernel")]
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "kernel.mlir").write_text(re.sub(r', mix_mode = "\w*"', "", linalg.text), encoding="utf-8")
-            command = [
-                str(program),
-                "kernel.mlir",
-                f"--target={chip.name}",
-                *flags,
-                f"--save-temps={folder}",
-                "-o",
-                "kernel",
-            ]
+        """Compiles a kernel that the lowering has accepted."""
+        for _ in range(_ATTEMPTS):
             try:
-                done = subprocess.run(command, cwd=folder, capture_output=True, timeout=_TIMEOUT_SECONDS)
+                status, log, planned = self._run(kernel, chip)
             except (subprocess.TimeoutExpired, OSError) as error:
                 return Plan(failure=f"{self} did not finish ({type(error).__name__})")
             # The wheel lacks the last stage, so its exit status is 1 even when planning succeeded.
-            if (planned := Path(folder, "module.hivm.opt.mlir")).exists():
-                return Plan(unified_bytes=_highest_address(planned.read_text(errors="replace")))
-            if done.returncode == 0:
-                return Plan()
-        log = (done.stdout + done.stderr).decode(errors="replace")
-        # The compiler retries with less buffering; the last attempt is the one that counts.
-        if overflows := _OVERFLOW.findall(log):
-            buffer, needed, available = overflows[-1]
-            return Plan(buffer, int(needed) // 8, int(available) // 8)
-        reason = re.search(r"error: .*", log)
-        return Plan(failure=f"{self} stopped with {reason[0][:200] if reason else f'exit status {done.returncode}'}")
+            if planned is not None or status == 0:
+                turned_off = list(dict.fromkeys(_RETRY.findall(log)))
+                return Plan(unified_bytes=_highest_address(planned or ""), turned_off=turned_off)
+            # The compiler retries with less buffering; the last attempt is the one that counts.
+            if overflows := _OVERFLOW.findall(log):
+                buffer, needed, available = overflows[-1]
+                return Plan(buffer, int(needed) // 8, int(available) // 8)
+            if not is_bare_crash(log, status):
+                break
+        rejection = rejection_in(log, status) or repeated_crash(log, status, _ATTEMPTS)
+        # A complaint about the missing last stage means that the kernel got through all the others.
+        if rejection and "hivmc" not in rejection.message:
+            return Plan(rejection=rejection)
+        return Plan(failure=f"{self} stopped with {why_not_run(log, status)}")
+
+    def _run(self, kernel: Lowered, chip: Chip) -> tuple[int, str, str | None]:
+        """Returns the exit status, the log, and the planned module if there is one."""
+        program = self.folder / ("bishengir-compile-a5" if chip.is_950 else "bishengir-compile")
+        flags = [f"--{flag}={kernel.options[name]}".lower() for name, flag in _FLAGS.items() if name in kernel.options]
+        flags += [f"--enable-{stage}-compile=true" for stage in ("hfusion", "hivm", "triton-kernel")]
+        linalg = re.sub(r', mix_mode = "\w*"', "", linalg_of(kernel).text)
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, "kernel.mlir").write_text(linalg, encoding="utf-8")
+            flags += [f"--target={chip.compiler_target}", f"--save-temps={folder}", "-o", "kernel"]
+            command = [str(program), "kernel.mlir", *flags]
+            done = subprocess.run(command, cwd=folder, capture_output=True, timeout=_TIMEOUT_SECONDS)
+            planned = Path(folder, "module.hivm.opt.mlir")
+            log = (done.stdout + done.stderr).decode(errors="replace")
+            return done.returncode, log, planned.read_text(errors="replace") if planned.exists() else None
 
 
 @functools.cache

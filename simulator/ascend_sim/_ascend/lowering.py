@@ -2,7 +2,6 @@
 
 import functools
 import re
-import signal
 import subprocess
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -10,18 +9,23 @@ from contextlib import AbstractContextManager
 import msgspec
 
 from ascend_sim import _cache
+from ascend_sim._ascend.diagnosis import Rejection, is_bare_crash, rejection_in, repeated_crash, why_not_run
 from ascend_sim._chips import Chip
 from ascend_sim._frontend.lowered import Lowered
 from ascend_sim._ir.nodes import Operation
 from ascend_sim._ir.parser import SourcePositions
 
 _Position = tuple[str, int, int]
+_ATTEMPTS = 4
 _LINE = re.compile(r"( *)(?:(%\w+) = )?(\S+) ?(.*?)(?: (loc\(#loc\d*\)))?$")
 
 
 class Linalg(msgspec.Struct):
+    """The lowered text; or why the lowering refused the kernel; or, as a failure, why it could not run."""
+
     text: str = ""
     failure: str = ""
+    rejection: Rejection | None = None
 
 
 class _Behaviour(msgspec.Struct):
@@ -30,17 +34,21 @@ class _Behaviour(msgspec.Struct):
     failure: str = ""
 
 
-def _run_lowering(kernel: Lowered, attempts: int = 3) -> Linalg:
-    try:
-        return Linalg(kernel.make_linalg())
-    except subprocess.CalledProcessError as error:
-        # The adapter now and then segfaults on a module that it otherwise lowers.
-        if error.returncode == -signal.SIGSEGV and attempts > 1:
-            return _run_lowering(kernel, attempts - 1)
-        reason = re.search(r"error: (.*)|(Assertion.*)", (error.stderr or b"").decode(errors="replace"))
-        return Linalg(failure=reason[0][:200] if reason else f"exit status {error.returncode}")
-    except Exception as error:
-        return Linalg(failure=repr(error)[:200])
+def _run_lowering(kernel: Lowered) -> Linalg:
+    # The adapter now and then segfaults on a module that it otherwise lowers.
+    for _ in range(_ATTEMPTS):
+        try:
+            return Linalg(kernel.make_linalg())
+        except subprocess.CalledProcessError as error:
+            status = error.returncode
+            log = (error.stderr or b"").decode(errors="replace")
+        except Exception as error:
+            return Linalg(failure=repr(error)[:200])
+        if not is_bare_crash(log, status):
+            break
+    if rejection := rejection_in(log, status) or repeated_crash(log, status, _ATTEMPTS):
+        return Linalg(rejection=rejection)
+    return Linalg(failure=why_not_run(log, status))
 
 
 @functools.lru_cache(maxsize=8)
@@ -51,7 +59,10 @@ def linalg_of(kernel: Lowered) -> Linalg:
 
 def _read_behaviour(linalg: Linalg) -> _Behaviour:
     """A masked access is safe where the lowering copies a subview or puts it under a condition of its own."""
-    behaviour, positions = _Behaviour(set(), set(), linalg.failure), SourcePositions(linalg.text)
+    if linalg.rejection:
+        return _Behaviour(failure=linalg.rejection.message)
+    behaviour = _Behaviour(set(), set(), linalg.failure)
+    positions = SourcePositions(linalg.text)
     subviews: set[str] = set()
     reads: list[_Position] = []
     conditions: dict[int, int] = {}  # by indentation: how many reads came before the open `scf.if`

@@ -43,8 +43,10 @@ def _merged(name: str, installation: Installation, *sources: Any) -> types.Modul
     return module
 
 
-def is_alias(thing: object) -> bool:
-    return isinstance(thing, types.ModuleType) and "__ascend_sim_alias__" in vars(thing)
+def uses_later_names(kernel: Any) -> bool:
+    """Says whether the kernel's module imports a module that only later versions have."""
+    modules = (value for value in kernel.fn.__globals__.values() if isinstance(value, types.ModuleType))
+    return any("__ascend_sim_alias__" in vars(module) for module in modules)
 
 
 def _newer_builtins() -> types.SimpleNamespace:

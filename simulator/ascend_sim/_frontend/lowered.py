@@ -31,6 +31,7 @@ class Lowered:
     installation: Installation
     options: dict[str, object]
     make_linalg: Callable[[], str]
+    uses_later_names: bool = False  # such as `cann.extension`, which the simulator maps onto this version
 
     @property
     def is_ascend(self) -> bool:

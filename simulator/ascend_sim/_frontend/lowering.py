@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from triton._C import libtriton
 from triton._C.libtriton import ir
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource, CompilationError, make_backend
@@ -17,13 +18,17 @@ from ascend_sim import _cache
 from ascend_sim._chips import Chip
 from ascend_sim._findings import Location
 from ascend_sim._frontend import fingerprint
+from ascend_sim._frontend.aliases import uses_later_names
 from ascend_sim._frontend.installation import Installation
 from ascend_sim._frontend.lowered import FrontEndOutput, Lowered
+from ascend_sim._frontend.native_errors import as_a_tool
 from ascend_sim._frontend.refusal import refusal
 from ascend_sim._patches import Patches
 
 # Assertions are kept, and overflow is left to the simulator's own check.
 _FRONT_END_OPTIONS = {"debug": True, "sanitize_overflow": False}
+# The parts of libtriton that bring more dialects, from triton-ascend 3.2.1 on.
+_LATER_DIALECTS = ("buffer_ir", "ascend.ir")
 
 
 def target_for(chip: Chip, installation: Installation) -> Any:
@@ -37,7 +42,14 @@ def _call_with_some(function: Callable[..., Any], **available: Any) -> Any:
 
 def _make_module(source: Any, backend: Any, options: Any) -> Any:
     context = ir.context()
+    # The passes' threads would be missing in a forked process.
+    if hasattr(context, "disable_multithreading"):
+        context.disable_multithreading()
     ir.load_dialects(context)
+    for name in _LATER_DIALECTS:
+        # To build an operation of a dialect that is not loaded ends the process.
+        if dialects := functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), libtriton):
+            dialects.load_dialects(context)
     backend.load_dialects(context)
     # Ascend's cube unit takes blocks of any size.
     helpers = _call_with_some(backend.get_codegen_implementation, options=options) | {
@@ -58,7 +70,9 @@ def _make_linalg(source: Any, target: Any, launch_options: dict[str, object], ke
     metadata = {**vars(options), "hash": key, "target": target}
     with Patches() as patches:
         patches.environment("TRITON_DISABLE_LINE_INFO", "0")
-        return str(stages["ttadapter"](stages["ttir"](_make_module(source, backend, options), metadata), metadata))
+        module = _make_module(source, backend, options)
+        with as_a_tool():
+            return str(stages["ttadapter"](stages["ttir"](module, metadata), metadata))
 
 
 def _make_ttir(source: Any, target: Any, installation: Installation) -> FrontEndOutput:
@@ -108,4 +122,13 @@ def lower(key: str, source: Any, target: Any, installation: Installation, option
     except CompilationError as error:
         raise refusal(error, source.fn, definition(source.fn.fn), installation) from error
     make_linalg = functools.partial(_make_linalg, plain, target, options, key)
-    return Lowered(key, source.name, definition(source.fn.fn), output, installation, options, make_linalg)
+    return Lowered(
+        key,
+        source.name,
+        definition(source.fn.fn),
+        output,
+        installation,
+        options,
+        make_linalg,
+        uses_later_names(source.fn),
+    )

@@ -9,7 +9,7 @@ from triton.compiler.code_generator import CodeGenerator
 from triton.compiler.errors import CompileTimeAssertionFailure
 
 from ascend_sim._findings import Finding, KernelFault, Location, Unsupported
-from ascend_sim._frontend.aliases import is_alias
+from ascend_sim._frontend.aliases import uses_later_names
 from ascend_sim._frontend.installation import Installation
 
 
@@ -50,8 +50,7 @@ def refusal(error: CompilationError, kernel: Any, location: Location, installati
         ) or reason
     if not installation.is_ascend:
         return Unsupported(f"upstream Triton refuses this kernel, which says nothing of Ascend's: {reason}", location)
-    uses_new_names = any(is_alias(value) for value in kernel.fn.__globals__.values())
-    if uses_new_names and not isinstance(error, CompileTimeAssertionFailure):
+    if uses_later_names(kernel) and not isinstance(error, CompileTimeAssertionFailure):
         return Unsupported(
             f"{installation} refuses this kernel, which is written for a later version: {reason}", location
         )
