@@ -20,10 +20,10 @@ from ascend_sim._findings import Finding, KernelFault, KernelWarning, Location, 
 from ascend_sim._frontend.installation import find_installation, missing_triton
 from ascend_sim._frontend.lowered import Lowered
 from ascend_sim._host import allocator, npu_device, torch_npu
-from ascend_sim._host.snapshot import Snapshot
 from ascend_sim._launching import launch_error, launching_line
 from ascend_sim._patches import Patches
 from ascend_sim._record import News, Record
+from ascend_sim._trial import Trial
 
 DEFAULT_COMPILE_SECONDS = 10.0
 
@@ -64,9 +64,11 @@ class Simulation(Record):
         # With a number, trials only compile, and that usable config of each autotuned kernel runs.
         self.kept_config: int | None = None
         self.most_configs = 1
+        # Each autotuner and key whose first call spoiled something. As on a device, later calls do not.
+        self.tuned: set[object] = set()
         self._max_loop_steps = max_loop_steps
         self._activity = "host"
-        self._trial: Snapshot | None = None
+        self._trial: Trial | None = None
         self._covered: set[str] = set()
         # With None, neither Ascend's lowering nor its compiler is asked to accept kernels.
         self.on_chip: Toolchain | None = Toolchain(find_compiler(), self.chip, compile_seconds)
@@ -136,13 +138,14 @@ class Simulation(Record):
                 raise
 
     @contextlib.contextmanager
-    def trial(self) -> Iterator[Snapshot]:
-        self._trial = snapshot = Snapshot()
+    def trying(self, trial: Trial) -> Iterator[None]:
+        """Makes the launches in the block part of an autotuner's trial."""
+        outer = self._trial
+        self._trial = trial
         try:
-            yield snapshot
+            yield
         finally:
-            self._trial = None
-            snapshot.restore()
+            self._trial = outer
 
     def warn(self, finding: Finding) -> None:
         if self.has_found(finding):
@@ -170,27 +173,34 @@ class Simulation(Record):
 
     def launch(self, executable: Executable, grid: Sequence[int], arguments: Mapping[str, Any]) -> None:
         kernel = executable.lowered
+        trial = self._trial
         x, y, z, *_ = *self.check_grid(grid, kernel.location), 1, 1
         with self.activity("compiling"):
-            verdict = self._ask_toolchain(kernel)
-            overflow = verdict.overflow
-            if verdict.not_checked:
-                self.note_not_checked(verdict.not_checked)
-            if verdict.warning:
-                self.warn(verdict.warning)
-            if overflow and self._trial is not None:
-                raise KernelFault(overflow)
+            overflow = self._compile(kernel)
             device = DeviceLowering(kernel, self.chip, lambda: self.activity("compiling"), self.note_not_checked)
             launch = Launch(executable, (x, y, z), arguments, device, self.warn, self.goes_past)
-        if self._trial is not None:
-            if self.kept_config is not None:
+        if trial is not None:
+            if trial.only_compiles:
                 return
-            self._trial.save(launch.written)
+            trial.snapshot.save_written(launch.written)
         if overflow and not self.stops_at_overflow:
             self.add(News(finding=overflow))
         self._run(launch, kernel)
         if overflow and self.stops_at_overflow and not self.goes_past(overflow):
             raise KernelFault(overflow)
+
+    def _compile(self, kernel: Lowered) -> Finding | None:
+        """Notes what Ascend's tools say of the kernel. Returns an overflow, after which the launch can still run."""
+        verdict = self._ask_toolchain(kernel)
+        if verdict.not_checked:
+            self.note_not_checked(verdict.not_checked)
+        if self._trial is not None:
+            self._trial.toolchain_warning = verdict.warning
+            if verdict.overflow:
+                raise KernelFault(verdict.overflow)
+        elif verdict.warning:
+            self.warn(verdict.warning)
+        return verdict.overflow
 
     def _run(self, launch: Launch, kernel: Lowered) -> None:
         coverage = Coverage()
@@ -201,7 +211,8 @@ class Simulation(Record):
             with self.activity("simulating"):
                 launch.run(coverage, self._max_loop_steps)
         finally:
-            self.add(News(launches=1, coverage=coverage))
+            is_counted = self._trial is None or self._trial.is_counted
+            self.add(News(launches=int(is_counted), coverage=coverage))
 
     def _ask_toolchain(self, kernel: Lowered) -> Verdict:
         if not kernel.is_ascend:
@@ -226,4 +237,10 @@ def simulate(
         raise missing_triton()
     with Patches() as patches:
         simulation.install(patches, allocator.Guarding())
-        yield simulation
+        try:
+            yield simulation
+        except Exception as error:
+            # Python 3.11 shows these under the traceback.
+            for hint in simulation.hints:
+                vars(error).setdefault("__notes__", []).append(f"This may be the cause: {hint}")
+            raise

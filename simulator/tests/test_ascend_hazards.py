@@ -1,6 +1,8 @@
 """What Ascend's lowering and compiler say of a kernel."""
 
 import re
+import signal
+import subprocess
 import warnings
 
 import pytest
@@ -27,6 +29,11 @@ def warning(simulation):
         return finding
 
     return expect
+
+
+@pytest.fixture
+def empty_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("ASCEND_SIM_CACHE", str(tmp_path / "cache"))
 
 
 @triton.jit
@@ -106,7 +113,7 @@ def test_without_the_compiler_it_says_what_was_not_checked(monkeypatch):
 
 
 @pytest.mark.ascend_compiler
-def test_a_failure_of_the_compiler_is_neither_kept_nor_taken_for_a_fit(fault, monkeypatch):
+def test_a_failure_of_the_compiler_is_neither_kept_nor_taken_for_a_fit(fault, monkeypatch, empty_cache):
     with monkeypatch.context() as patched, ascend_sim.simulate() as simulation:
         patched.setattr(Compiler, "plan", lambda *_: Plan(failure="the disk is full"))
         launch_add(50_008)
@@ -116,10 +123,116 @@ def test_a_failure_of_the_compiler_is_neither_kept_nor_taken_for_a_fit(fault, mo
 
 
 @pytest.mark.ascend_compiler
-def test_what_the_budget_leaves_out_is_said():
+def test_what_the_budget_leaves_out_is_said(empty_cache):
     with ascend_sim.simulate(compile_seconds=0) as simulation:
         launch_add(1_003)
         launch_add(103)
         assert not simulation.not_checked
         launch_add(1_002)
     assert any("past the time budget" in reason for reason in simulation.not_checked)
+
+
+@triton.jit
+def pick(x, chosen, out, AS_BOOLEAN: tl.constexpr):
+    lanes = tl.arange(0, 16)
+    is_chosen = tl.load(chosen + lanes, lanes < 9, other=0)
+    if AS_BOOLEAN:
+        is_chosen = is_chosen != 0
+    tl.store(out + lanes, tl.load(x + lanes, is_chosen & (lanes < 9), other=0.0))
+
+
+@triton.jit
+def copy_tile(x, out, STEP: tl.constexpr, SIDE: tl.constexpr):
+    source = tl.make_block_ptr(x, (SIDE, SIDE), (STEP, 1), (0, 0), (SIDE, SIDE), (1, 0))
+    lanes = tl.arange(0, SIDE)
+    tl.store(out + lanes[:, None] * SIDE + lanes[None, :], tl.load(source, boundary_check=(0, 1)))
+
+
+@pytest.mark.parametrize("has_compiler", [True, False])
+def test_a_pass_of_the_lowering_rejects_a_kernel(simulation, warning, line_of, has_compiler):
+    if not has_compiler:
+        simulation.on_chip.compiler = None
+    arguments = torch.ones(16), torch.ones(16, dtype=torch.bool), torch.empty(16)
+    pick[(1,)](*arguments, True)
+    finding = warning("compiler-rejection", pick[(1,)], *arguments, False)
+    assert finding.location == line_of(pick, "tl.store")
+    assert re.search(r"triton-ascend \d.* rejects pick: .*must be 1-bit", finding.message)
+
+
+def test_a_small_specialisation_past_the_budget_is_still_lowered(warning):
+    copy_tile[(1,)](torch.ones(256), torch.empty(256), 16, 16)
+    finding = warning("compiler-rejection", copy_tile[(1,)], torch.ones(8), torch.empty(64), 0, 8)
+    assert "strides must not be zero" in finding.message
+
+
+def test_an_autotuner_passes_over_a_rejected_config(warning):
+    def launch(*steps):
+        configs = [triton.Config({"STEP": step, "SIDE": 8}) for step in steps]
+        triton.autotune(configs, [])(copy_tile)[(1,)](torch.ones(64), torch.empty(64))
+
+    launch(0, 8)
+    warning("compiler-rejection", launch, 0, 0)
+
+
+@pytest.mark.ascend_compiler
+@pytest.mark.parametrize("tool", ["triton-adapter-opt", "bishengir-compile"])
+@pytest.mark.parametrize(
+    ("status", "log", "failures", "outcome"),
+    [
+        (1, "error: 'hivm.hir.vadd' op is not supported", 99, "rejected"),
+        (-signal.SIGSEGV, "Stack dump:", 99, "rejected"),
+        (-signal.SIGSEGV, "Stack dump:", 2, "accepted"),
+        (-signal.SIGSEGV, "", 99, "not checked"),
+        (-signal.SIGKILL, "error: cut short", 99, "not checked"),
+        (-signal.SIGABRT, "LLVM ERROR: IO failure on output stream: No space left on device", 99, "not checked"),
+        (127, "error while loading shared libraries: libz.so.1", 99, "not checked"),
+    ],
+)
+def test_a_tool_that_could_not_run_has_rejected_nothing(module_from, monkeypatch, tool, status, log, failures, outcome):
+    run = subprocess.run
+    attempts = []
+
+    def failing_run(command, check=False, **options):
+        if not command[0].endswith(tool) or len(attempts) == failures:
+            return run(command, check=check, **options)
+        attempts.append(command)
+        if check:
+            raise subprocess.CalledProcessError(status, command, b"", log.encode())
+        return subprocess.CompletedProcess(command, status, b"", log.encode())
+
+    monkeypatch.setattr(subprocess, "run", failing_run)
+    kernel = module_from("@triton.jit\ndef kernel(out):\n    tl.store(out, 1.0)\n")["kernel"]
+    with ascend_sim.simulate() as simulation:
+        simulation.emits_warnings = False
+        kernel[(1,)](torch.empty(1))
+    assert [finding.kind for finding in simulation.findings] == (
+        ["compiler-rejection"] if outcome == "rejected" else []
+    )
+    assert bool(simulation.not_checked) == (outcome == "not checked")
+
+
+@triton.jit
+def halve_rows(x, out, rows, WIDTH: tl.constexpr):
+    for row in range(rows):
+        lanes = row * WIDTH + tl.arange(0, WIDTH)
+        tl.store(out + lanes, tl.load(x + lanes) / 2)
+
+
+@pytest.mark.ascend_compiler
+def test_a_kernel_that_fits_only_after_a_retry(simulation, warning, line_of):
+    def launch(width, **options):
+        halve_rows[(1,)](torch.ones(2, width), torch.empty(2, width), 2, width, **options)
+
+    launch(8_192)
+    launch(30_000, multibuffer=False)
+    finding = warning("on-chip-retry", launch, 30_008)
+    assert finding.location == line_of(halve_rows, "def ")
+    assert re.search(r"ascendnpu-ir \d.* retries without .*multi-buffer", finding.message)
+
+
+@pytest.mark.ascend_compiler
+@pytest.mark.parametrize("soc", ["910B2C", "910B4-1", "910_9363", "950DT_95A1"])
+def test_the_compiler_knows_the_rarer_chips(soc):
+    with ascend_sim.simulate(soc) as simulation:
+        launch_add(64)
+    assert (simulation.findings, simulation.not_checked) == ([], set())

@@ -24,7 +24,7 @@ def assembly(out):
     tl.store(out, tl.inline_asm_elementwise("nop", "=r,r", [tl.load(out)], tl.float32, True, 1))
 
 
-TWO_CONFIGS = [triton.Config({"COUNT": 2}), triton.Config({"COUNT": 4})]
+TWO_CONFIGS = [triton.Config({"COUNT": 4}), triton.Config({"COUNT": 4})]
 BAD_LAUNCHES = {
     "TypeError": lambda out: clear[(1,)](out),
     "ZeroDivisionError": lambda out: clear[lambda meta: (1 // 0,)](out, 4),

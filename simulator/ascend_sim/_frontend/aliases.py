@@ -6,6 +6,7 @@ import types
 from typing import Any
 
 import triton.language as tl
+import triton.runtime.autotuner
 
 from ascend_sim._findings import Unsupported
 from ascend_sim._frontend.installation import Installation
@@ -95,10 +96,15 @@ def install_aliases(patches: Patches, installation: Installation) -> None:
             f"{prefix}.extension", _merged(f"{prefix}.extension", installation, newer, tl, tl.math, libdevice)
         )
     if installation.is_ascend:
+        importlib.import_module("triton.backends.ascend")
         # As in later versions, the device-neutral names, which are empty stubs here, mean Ascend's functions.
         neutral = importlib.import_module(f"{_EXTRA}.libdevice")
         for name in filter(lambda name: not name.startswith("_") and hasattr(libdevice, name), list(vars(neutral))):
             patches.attribute(neutral, name, getattr(libdevice, name))
+        # Later versions turn on Ascend's own autotuner when this is imported.
+        if not (installation.folder / "backends/ascend/runtime").exists():
+            for name in ("triton.backends.ascend.runtime", "triton.backends.ascend.runtime.autotuner"):
+                patches.module(name, _merged(name, installation, triton.runtime.autotuner))
     if "triton.extension" not in sys.modules:
         for name in ("triton.extension", "triton.extension.buffer", "triton.extension.buffer.language"):
             patches.module(name, _merged(name, installation))

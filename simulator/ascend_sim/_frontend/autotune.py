@@ -1,21 +1,27 @@
-"""Runs every config of an autotuned kernel, where a device would time them and keep one."""
+"""Runs every config of an autotuned kernel, and leaves behind what a device's autotuner would.
 
-import importlib
-import math
+On the first call with a key, a device times each config many times on the caller's own tensors, and then launches the
+fastest. A later call launches only that one. The kernel is right only if both calls give the same results.
+"""
+
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from dataclasses import replace
+from typing import Any
 
 from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime import Autotuner
 
 from ascend_sim._findings import Finding, KernelFault, Unsupported
-from ascend_sim._frontend.installation import Installation
 from ascend_sim._frontend.lowering import definition
-from ascend_sim._host.snapshot import Snapshot
+from ascend_sim._frontend.tuner import TunerCall
+from ascend_sim._host.snapshot import roughly_the_same, same_bits, same_but_for_rounding
 from ascend_sim._patches import Patches
+from ascend_sim._record import News
+from ascend_sim._simulation import Simulation
+from ascend_sim._trial import Trial
 
-if TYPE_CHECKING:
-    from ascend_sim._simulation import Simulation
+# Enough timed runs to tell a small drift from rounding. It is odd, so that a kernel that swaps cannot undo itself.
+_MANY_REPEATS = 15
 
 
 def _is_skipped_on_a_device(error: KernelFault | Unsupported) -> bool:
@@ -24,53 +30,181 @@ def _is_skipped_on_a_device(error: KernelFault | Unsupported) -> bool:
     return overflows or isinstance(error.__cause__, CompileTimeAssertionFailure)
 
 
-class _Trials:
-    """Takes the place of the autotuner's benchmark for one launch. Each trial's writes are undone."""
+class _Tuning:
+    """Checks one call of an autotuned kernel. Configs are known by their number in `call.configs`."""
 
-    def __init__(self, simulation: "Simulation", tuner: Any) -> None:
-        self._simulation, self._tuner = simulation, tuner
-        self._usable: list[Any] = []
-        self._first: Snapshot | None = None
+    def __init__(self, simulation: Simulation, call: TunerCall) -> None:
+        self._simulation = simulation
+        self._call = call
+        self._location = definition(call.tuner.base_fn)
 
-    def bench(self, bench: Callable[..., Any], *arguments: Any, config: Any, **options: Any) -> list[float]:
-        try:
-            with self._simulation.trial() as snapshot:
-                bench(*arguments, config=config, **options)
-        except (KernelFault, Unsupported) as error:
-            if _is_skipped_on_a_device(error):
-                return [math.inf] * 3
-            if isinstance(error, KernelFault):
-                raise KernelFault(error.finding.with_remark(f"autotune config {config.kwargs}")) from error.__cause__
-            raise
-        self._compare(snapshot, config)
-        self._usable.append(config)
-        self._simulation.most_configs = max(self._simulation.most_configs, len(self._usable))
-        return [float(len(self._usable) - 1 != (self._simulation.kept_config or 0))] * 3
-
-    def _compare(self, snapshot: Snapshot, config: Any) -> None:
-        if self._first is None:
-            self._first = snapshot
-        elif name := self._first.first_difference(snapshot):
-            message = f"configs {self._usable[0].kwargs} and {config.kwargs} leave clearly different values in `{name}`"
-            location = definition(self._tuner.base_fn)
-            self._simulation.warn(
-                Finding(kind="autotune-mismatch", severity="warning", message=message, location=location, argument=name)
-            )
-
-
-def check_every_config(patches: Patches, simulation: "Simulation", installation: Installation) -> None:
-    def run_all(run: Callable[..., Any], tuner: Any, *arguments: Any, **options: Any) -> Any:
+    def run(self) -> Any:
         __tracebackhide__ = True
-        if simulation.active is not simulation:
-            return run(tuner, *arguments, **options)
-        with simulation.launching(), Patches() as temporary:
-            temporary.attribute(tuner, "cache", {})
-            temporary.attribute(tuner, "cache_results", False)
-            temporary.attribute(tuner, "auto_profile_dir", None)
-            temporary.attribute(tuner, "do_bench", lambda call, **_: call())
-            temporary.wrap(tuner, "_bench", _Trials(simulation, tuner).bench)
-            return run(tuner, *arguments, **options)
+        simulation = self._simulation
+        trials = self._usable_trials(only_compiles=simulation.kept_config is not None)
+        if not trials:
+            return self._call.later_call(0)
+        usable = list(trials)
+        simulation.most_configs = max(simulation.most_configs, len(usable))
+        warnings = [trial.toolchain_warning for trial in trials.values() if trial.toolchain_warning]
+        if len(warnings) == len(trials):
+            simulation.warn(warnings[0])
 
-    patches.wrap(Autotuner, "run", run_all)
-    if (installation.folder / "runtime/autotiling_tuner.py").exists():
-        patches.wrap(importlib.import_module("triton.runtime.autotiling_tuner").AutoTilingTuner, "run", run_all)
+        if simulation.kept_config is None:
+            kept = usable[0]
+            self._compare_configs(trials)
+        else:
+            kept = usable[simulation.kept_config % len(usable)]
+            trials = {kept: self._later_call(kept, Trial())}
+
+        for chosen, later in trials.items():
+            another = usable[usable.index(chosen) - 1]
+            if first := self._spoiled_first_call(chosen, another, later):
+                first.snapshot.redo()
+                return first.returned
+        if simulation.kept_config is not None:
+            trials[kept].snapshot.redo()
+            return trials[kept].returned
+        with simulation.trying(Trial()):
+            return self._call.later_call(kept)
+
+    def _usable_trials(self, only_compiles: bool) -> dict[int, Trial]:
+        trials = {}
+        for number in range(len(self._call.configs)):
+            try:
+                trials[number] = self._later_call(number, Trial(only_compiles))
+            except (KernelFault, Unsupported) as error:
+                if not _is_skipped_on_a_device(error):
+                    raise
+        return trials
+
+    def _later_call(self, chosen: int, trial: Trial) -> Trial:
+        try:
+            return self._play_and_undo(trial, lambda: self._call.later_call(chosen))
+        except KernelFault as fault:
+            remark = f"autotune config {self._call.configs[chosen].kwargs}"
+            is_reset = fault.finding.argument in getattr(self._call.tuner, "reset_to_zero", ())
+            if fault.finding.kind == "undefined-value" and is_reset:
+                remark += "; reset_to_zero acts only on the first call with a key, so allocate with zeros"
+            raise type(fault)(fault.finding.with_remark(remark)) from fault.__cause__
+
+    def _first_call(self, chosen: int, timed: int, repeats: int = 1) -> Trial:
+        try:
+            return self._play_and_undo(Trial(is_counted=False), lambda: self._call.first_call(chosen, timed, repeats))
+        except KernelFault as fault:
+            remark = "only after the autotuner's timed runs: name what they change in restore_value or reset_to_zero"
+            raise KernelFault(fault.finding.with_remark(remark)) from fault.__cause__
+
+    def _play_and_undo(self, trial: Trial, play: Callable[[], Any]) -> Trial:
+        if self._call.has_tuning_hooks or any(config.pre_hook for config in self._call.configs):
+            for name, tensor in self._call.tensors().items():
+                trial.snapshot.save(name, tensor)
+        try:
+            with self._simulation.trying(trial):
+                trial.returned = play()
+        finally:
+            trial.snapshot.undo()
+        return trial
+
+    def _compare_configs(self, trials: dict[int, Trial]) -> None:
+        first, *others = trials
+        for other in others:
+            for name in trials[first].snapshot.differences(trials[other].snapshot, roughly_the_same):
+                configs = f"{self._call.configs[first].kwargs} and {self._call.configs[other].kwargs}"
+                message = f"configs {configs} leave clearly different values in `{name}`"
+                finding = Finding(kind="autotune-mismatch", message=message, location=self._location, argument=name)
+                self._simulation.warn(replace(finding, severity="warning"))
+
+    def _spoiled_first_call(self, chosen: int, another: int, later: Trial) -> Trial | None:
+        """Returns the first call with this key, if it leaves other values than a later call does."""
+        call = self._call
+        tuned = (call.tuner, call.key)
+        if tuned in self._simulation.tuned:
+            return None
+        # A kernel that read what `torch.empty` returned has been reported already.
+        if not call.has_tuning_hooks and later.snapshot.began_unwritten():
+            return None
+        # Another config also shows what a config leaves in elements that the chosen one does not write.
+        first = self._first_call(chosen, timed=another)
+        spoiled = later.snapshot.differences(first.snapshot, same_bits)
+        if not spoiled:
+            return None
+        if self._simulation.kept_config is None:
+            self._simulation.tuned.add(tuned)
+
+        repeated = self._first_call(chosen, timed=chosen)
+        clearly_spoiled = later.snapshot.differences(repeated.snapshot, same_but_for_rounding)
+        if not clearly_spoiled and later.snapshot.differences(repeated.snapshot, same_bits):
+            repeated = self._first_call(chosen, timed=chosen, repeats=_MANY_REPEATS)
+            clearly_spoiled = later.snapshot.differences(repeated.snapshot, same_but_for_rounding)
+
+        # Some of what a kernel writes may be scratch that nobody reads, but not all of it.
+        if clearly_spoiled and later.snapshot.written <= set(clearly_spoiled):
+            finding = self._side_effect(clearly_spoiled)
+            if not self._simulation.goes_past(finding):
+                raise KernelFault(finding)
+            return None
+        self._simulation.add(News(hint=replace(self._side_effect(spoiled), severity="warning")))
+        return repeated if set(spoiled) <= set(clearly_spoiled) else first
+
+    def _side_effect(self, names: list[str]) -> Finding:
+        reset = [name for name in names if name in getattr(self._call.tuner, "reset_to_zero", ())]
+        if reset:
+            message = (
+                f"the autotuner zeroes `{reset[0]}` only on the first call with a key, so later calls give other "
+                f"results: pass it zeroed, or give triton.autotune restore_value={reset} in place of reset_to_zero"
+            )
+        else:
+            message = (
+                f"on the first call with a key, the autotuner runs the kernel many times on `{names[0]}`, which "
+                f"changes the result: give triton.autotune restore_value={names}, or reset_to_zero for a sum from 0"
+            )
+        argument = (reset or names)[0]
+        return Finding(kind="autotune-side-effect", message=message, location=self._location, argument=argument)
+
+
+def _launch(simulation: Simulation, call: TunerCall) -> Any:
+    __tracebackhide__ = True
+    try:
+        returned = call.find_configs()
+    except TypeError as error:
+        has_no_configs = [config.kwargs for config in call.tuner.configs] == [{}]
+        is_first_version = str(simulation.installation) == "triton-ascend 3.2.0"
+        if has_no_configs and is_first_version and "missing" in str(error):
+            reason = f"{simulation.installation} does not generate configs here, as later versions can: {error}"
+            raise Unsupported(reason, definition(call.tuner.base_fn)) from error
+        raise
+    return _Tuning(simulation, call).run() if call.configs else returned
+
+
+def _subclasses(tuner_class: type) -> list[type]:
+    found = [tuner_class]
+    children: list[type] = tuner_class.__subclasses__()
+    for child in children:
+        found += _subclasses(child)
+    return found
+
+
+def check_every_config(patches: Patches, simulation: Simulation) -> None:
+    def run_all(run: Callable[..., Any], tuner: Any, /, *arguments: Any, **options: Any) -> Any:
+        __tracebackhide__ = True
+        if Simulation.active is not simulation:
+            return run(tuner, *arguments, **options)
+        with simulation.launching():
+            return _launch(simulation, TunerCall(run, tuner, arguments, options))
+
+    def divert(tuner_class: type) -> None:
+        """Ascend's own autotuner has a `run` of its own. Its module differs by version, and may be imported later."""
+        if "run" in vars(tuner_class) and tuner_class.__module__.startswith("triton."):
+            patches.wrap(tuner_class, "run", run_all)
+
+    for tuner_class in _subclasses(Autotuner):
+        divert(tuner_class)
+    earlier = vars(Autotuner).get("__init_subclass__")
+
+    def divert_new(tuner_class: type) -> None:
+        if earlier is not None:
+            earlier.__func__(tuner_class)
+        divert(tuner_class)
+
+    patches.attribute(Autotuner, "__init_subclass__", classmethod(divert_new))

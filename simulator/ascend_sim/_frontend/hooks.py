@@ -143,7 +143,7 @@ class Hooks:
             patches.wrap(interpreter.InterpretedFunction, "run", _refuse_interpreter)
             patches.wrap(interpreter.InterpretedFunction, "run", self._as_launch)
         patches.environment("TRITON_INTERPRET", "0")
-        autotune.check_every_config(patches, self._simulation, self._installation)
+        autotune.check_every_config(patches, self._simulation)
         aliases.install_aliases(patches, self._installation)
 
     def _as_launch(self, call: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
