@@ -12,7 +12,8 @@ from triton.compiler.errors import CompileTimeAssertionFailure
 from triton.runtime import Autotuner
 
 from ascend_sim._findings import Finding, KernelFault, Unsupported
-from ascend_sim._frontend.lowering import definition
+from ascend_sim._frontend.later_versions import is_first_version
+from ascend_sim._frontend.source import definition
 from ascend_sim._frontend.tuner import TunerCall
 from ascend_sim._host.snapshot import roughly_the_same, same_bits, same_but_for_rounding
 from ascend_sim._patches import Patches
@@ -169,8 +170,7 @@ def _launch(simulation: Simulation, call: TunerCall) -> Any:
         returned = call.find_configs()
     except TypeError as error:
         has_no_configs = [config.kwargs for config in call.tuner.configs] == [{}]
-        is_first_version = str(simulation.installation) == "triton-ascend 3.2.0"
-        if has_no_configs and is_first_version and "missing" in str(error):
+        if has_no_configs and is_first_version(simulation.installation) and "missing" in str(error):
             reason = f"{simulation.installation} does not generate configs here, as later versions can: {error}"
             raise Unsupported(reason, definition(call.tuner.base_fn)) from error
         raise

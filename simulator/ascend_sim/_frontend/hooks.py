@@ -23,10 +23,13 @@ from ascend_sim._ascend.lowering import linalg_of
 from ascend_sim._chips import MAX_PROGRAMS
 from ascend_sim._executor.kernel import Executable
 from ascend_sim._findings import SetupError, Unsupported
-from ascend_sim._frontend import aliases, autotune, lowering
+from ascend_sim._frontend import aliases, autotune, keys, later_versions, lowering
 from ascend_sim._frontend.driver import Driver, run_once
+from ascend_sim._frontend.fingerprint import fingerprint_of
 from ascend_sim._frontend.installation import Installation
 from ascend_sim._frontend.lowered import Lowered
+from ascend_sim._frontend.refusal import refused_by_this_version
+from ascend_sim._frontend.source import definition
 from ascend_sim._patches import Patches
 from ascend_sim._simulation import Simulation
 
@@ -44,8 +47,10 @@ _ASCEND_OPTIONS = frozenset(
     set_workspace_multibuffer shared_mem_dynamic_size simt_stack_limit stream sync_solver tile_mix_cube_loop
     tile_mix_vector_loop unit_flag use_bytecode vf_merge_level""".split()  # noqa: SIM905
 )
+_CACHES = "_ascend_sim_caches"
 _NO_GRID_LIMIT = "TRITON_ALL_BLOCKS_PARALLEL"
 _executables: "weakref.WeakValueDictionary[str, Executable]" = weakref.WeakValueDictionary()
+_recent_executables: collections.deque[Executable] = collections.deque(maxlen=64)
 
 
 def _leaves(name: str, path: tuple[int, ...], value: Any) -> Iterator[tuple[str, tuple[int, ...], Any]]:
@@ -161,18 +166,30 @@ class Hooks:
         arguments = tuple(map(_plain, arguments))
 
         def checked_grid(bound: dict[str, Any]) -> Sequence[int]:
-            sizes = self._simulation.check_grid(grid(bound) if callable(grid) else grid, lowering.definition(kernel.fn))
+            sizes = self._simulation.check_grid(grid(bound) if callable(grid) else grid, definition(kernel.fn))
             if math.prod(sizes) > MAX_PROGRAMS and os.environ.get(_NO_GRID_LIMIT, "0") == "0":
                 # The fault is a known one. With this value 3.2.0 lets the launch go on, and the limit stays on.
                 patches.environment(_NO_GRID_LIMIT, "false")
             return sizes
 
-        # Simulated binaries stay out of the kernel's real cache.
-        name, make = ("device_caches", kernel.create_binder) if "device_caches" in vars(kernel) else ("cache", dict)
-        caches = vars(kernel).setdefault("_ascend_sim_caches", {})
         with self._simulation.launching(), Patches() as patches:
-            patches.attribute(kernel, name, caches.setdefault(self._target, collections.defaultdict(make)))
-            return run(kernel, *arguments, grid=checked_grid, warmup=warmup, **options)
+            self._swap_cache(kernel, patches)
+            try:
+                return run(kernel, *arguments, grid=checked_grid, warmup=warmup, **options)
+            except (TypeError, AttributeError) as error:
+                if later_versions.accept(self._installation, str(error)):
+                    raise refused_by_this_version(self._installation, str(error), definition(kernel.fn)) from error
+                raise
+
+    def _swap_cache(self, kernel: Any, patches: Patches) -> None:
+        """Keeps simulated binaries out of the kernel's real cache, and apart for each state of its globals."""
+        fingerprint = fingerprint_of(kernel)
+        if warning := keys.changed_global(kernel, fingerprint):
+            self._simulation.warn(warning)
+        name, make = ("device_caches", kernel.create_binder) if "device_caches" in vars(kernel) else ("cache", dict)
+        caches = vars(kernel).setdefault(_CACHES, {})
+        key = (self._target, keys.kernel_key(fingerprint))
+        patches.attribute(kernel, name, caches.setdefault(key, collections.defaultdict(make)))
 
     def _compile(
         self, source: Any, target: Any = None, options: dict[str, Any] | None = None, **_: Any
@@ -180,11 +197,14 @@ class Hooks:
         options = options or {}
         later = {name: options[name] for name in sorted(_ASCEND_OPTIONS - {"stream"}) if options.get(name) is not None}
         with self._simulation.activity("compiling"):
-            key = lowering.specialisation_key(source, self._target, self._installation, later)
-            executable = _executables.get(key)
+            lowered = lowering.lower(source, self._target, self._installation, later)
+            executable = _executables.get(lowered.key)
             if executable is None:
-                lowered = lowering.lower(key, source, self._target, self._installation, later)
-                executable = _executables[key] = Executable(lowered)
+                executable = _executables[lowered.key] = Executable(lowered)
+        if not lowered.is_reusable:
+            # The next launch then runs the front end again, though it may find this translation.
+            vars(source.fn).pop(_CACHES, None)
+            _recent_executables.append(executable)
         return _SimulatedBinary(executable, source, options)
 
 

@@ -32,6 +32,7 @@ class Lowered:
     options: dict[str, object]
     make_linalg: Callable[[], str]
     uses_later_names: bool = False  # such as `cann.extension`, which the simulator maps onto this version
+    is_reusable: bool = True  # false if only the front end can tell whether the next launch needs the same code
 
     @property
     def is_ascend(self) -> bool:

@@ -3,8 +3,6 @@
 import ast
 import functools
 import inspect
-import os
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -17,12 +15,13 @@ from triton.compiler.code_generator import CodeGenerator
 from ascend_sim import _cache
 from ascend_sim._chips import Chip
 from ascend_sim._findings import Location
-from ascend_sim._frontend import fingerprint
+from ascend_sim._frontend import keys
 from ascend_sim._frontend.aliases import uses_later_names
 from ascend_sim._frontend.installation import Installation
 from ascend_sim._frontend.lowered import FrontEndOutput, Lowered
 from ascend_sim._frontend.native_errors import as_a_tool
 from ascend_sim._frontend.refusal import refusal
+from ascend_sim._frontend.source import definition
 from ascend_sim._patches import Patches
 
 # Assertions are kept, and overflow is left to the simulator's own check.
@@ -96,39 +95,36 @@ def _make_ttir(source: Any, target: Any, installation: Installation) -> FrontEnd
     return FrontEndOutput(str(module), sorted(statements), sorted(compiled))
 
 
-@functools.lru_cache(maxsize=1024)
-def definition(function: Any) -> Location:
-    lines, first = inspect.getsourcelines(function)
-    return Location(
-        function.__code__.co_filename, first + next(i for i, line in enumerate(lines) if re.match(r"\s*def ", line))
-    )
-
-
-def specialisation_key(source: Any, target: Any, installation: Installation, options: dict[str, object]) -> str:
-    kernel = source.fn
-    known = vars(kernel).get("_ascend_sim_fingerprint")
-    if known is None or known[0] is not kernel.src:
-        known = kernel._ascend_sim_fingerprint = kernel.src, _cache.digest(*fingerprint.describe(kernel, set()))
-    constants = [(name, *fingerprint.describe(value, set())) for name, value in source.constants.items()]
-    lenient = os.environ.get("TRITON_ALLOW_NON_CONSTEXPR_GLOBALS")
-    return _cache.digest(installation, target, known[1], source.signature, constants, options, lenient)
-
-
-def lower(key: str, source: Any, target: Any, installation: Installation, options: dict[str, object]) -> Lowered:
+def lower(source: Any, target: Any, installation: Installation, options: dict[str, object]) -> Lowered:
     # Leaving out the divisibility hints, which change no result, makes for far fewer specialisations.
     plain = ASTSource(source.fn, source.signature, source.constants)
-    try:
-        output = _cache.remembered(key, FrontEndOutput, lambda: _make_ttir(plain, target, installation))
-    except CompilationError as error:
-        raise refusal(error, source.fn, definition(source.fn.fn), installation) from error
-    make_linalg = functools.partial(_make_linalg, plain, target, options, key)
+    location = definition(source.fn.fn)
+
+    def make_ttir() -> FrontEndOutput:
+        try:
+            return _make_ttir(plain, target, installation)
+        except CompilationError as error:
+            raise refusal(error, source.fn, location, installation) from error
+
+    source_key = keys.specialisation_key(source, target, installation, options)
+    output = _cache.remembered(source_key, FrontEndOutput, make_ttir) if source_key else make_ttir()
+    key = source_key or keys.output_key(output, target, installation, options)
+
+    def make_linalg() -> str:
+        """This runs the front end again, perhaps much later, and the result is kept under the same key."""
+        is_same = keys.specialisation_key(source, target, installation, options) == source_key
+        if not is_same or (source_key is None and make_ttir() != output):
+            raise RuntimeError("what the kernel reads has changed since it was compiled")
+        return _make_linalg(plain, target, options, key)
+
     return Lowered(
-        key,
-        source.name,
-        definition(source.fn.fn),
-        output,
-        installation,
-        options,
-        make_linalg,
-        uses_later_names(source.fn),
+        key=key,
+        name=source.name,
+        location=location,
+        output=output,
+        installation=installation,
+        options=options,
+        make_linalg=make_linalg,
+        uses_later_names=uses_later_names(source.fn),
+        is_reusable=source_key is not None,
     )

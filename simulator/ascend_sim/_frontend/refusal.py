@@ -9,6 +9,7 @@ from triton.compiler.code_generator import CodeGenerator
 from triton.compiler.errors import CompileTimeAssertionFailure
 
 from ascend_sim._findings import Finding, KernelFault, Location, Unsupported
+from ascend_sim._frontend import later_versions
 from ascend_sim._frontend.aliases import uses_later_names
 from ascend_sim._frontend.installation import Installation
 
@@ -31,9 +32,14 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__ or error.__context__
 
 
+def refused_by_this_version(installation: Installation, reason: str, location: Location) -> Unsupported:
+    return Unsupported(f"{installation} refuses this, but later versions do not: {reason}", location)
+
+
 def refusal(error: CompilationError, kernel: Any, location: Location, installation: Installation) -> Exception:
     """Finds the innermost line of the user's code that the front end refused, and decides whose fault that is."""
     reason = ""
+    refused_node = None
     for cause in _causes(error):
         traceback = cause.__traceback__
         while traceback is not None:
@@ -42,6 +48,7 @@ def refusal(error: CompilationError, kernel: Any, location: Location, installati
             if isinstance(generator, CodeGenerator) and hasattr(node, "lineno"):
                 if not installation.owns(generator.file_name):
                     location = Location(generator.file_name, generator.begin_line + getattr(node, "lineno", 0))
+                    refused_node = node
             traceback = traceback.tb_next
         if isinstance(cause, Unsupported):
             return Unsupported(cause.reason, location)
@@ -50,7 +57,10 @@ def refusal(error: CompilationError, kernel: Any, location: Location, installati
         ) or reason
     if not installation.is_ascend:
         return Unsupported(f"upstream Triton refuses this kernel, which says nothing of Ascend's: {reason}", location)
-    if uses_later_names(kernel) and not isinstance(error, CompileTimeAssertionFailure):
+    is_assertion = isinstance(error, CompileTimeAssertionFailure)
+    if later_versions.accept(installation, reason, refused_node) and not is_assertion:
+        return refused_by_this_version(installation, reason, location)
+    if uses_later_names(kernel) and not is_assertion:
         return Unsupported(
             f"{installation} refuses this kernel, which is written for a later version: {reason}", location
         )

@@ -7,6 +7,7 @@ from ascend_sim._executor.operations import (  # noqa: F401
     floats,
     indexed_memory,
     integers,
+    later_names,
     matmul,
     memory,
     reductions,
