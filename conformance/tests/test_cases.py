@@ -1,3 +1,4 @@
+import dataclasses
 import hashlib
 import itertools
 import json
@@ -10,7 +11,7 @@ import torch
 from ascend_conformance._cases.axes import Choice
 from ascend_conformance._cases.case import Case, read_case
 from ascend_conformance._cases.generation import generate
-from ascend_conformance._cases.layouts import FAR, lay_out
+from ascend_conformance._cases.layouts import FAR, PART_OF, lay_out
 from ascend_conformance._cases.space import Space
 from ascend_conformance._cases.values import Sparse
 from ascend_conformance._errors import UsageError
@@ -77,6 +78,21 @@ def test_a_bad_domain_is_explained(only, message):
         space_of("gather", only)
 
 
+def test_an_unknown_layout_is_refused():
+    with pytest.raises(ValueError, match="trasposed"):
+        lay_out("trasposed", (2, 3))
+
+
+def test_a_stored_case_that_lacks_a_newer_axis_has_its_default():
+    old = OPERATORS["attention"]
+    case = Space.of(old).edge_cases()[2]
+    new = dataclasses.replace(old, own_axes=[*old.own_axes, Choice("dropout", "a newer option", ["0", "0.1"])])
+    assert case in Space.of(new)
+    assert Space.of(new).completed(case).axes == case.axes | {"dropout": "0"}
+    assert case not in Space.of(new, ["dropout=0.1"])
+    assert Space.of(new).completed(case) not in Space.of(old)
+
+
 def fingerprint(case):
     """Of every argument's bytes and layout."""
     digest = hashlib.sha256()
@@ -85,7 +101,8 @@ def fingerprint(case):
         if not isinstance(value, (torch.Tensor, Sparse)):
             digest.update(repr(value).encode())
             continue
-        layout = lay_out(str(case.axes.get(f"strides.{name}")), value.shape)
+        strides = case.axes.get(f"strides.{name}", "contiguous")
+        layout = lay_out("contiguous" if strides.startswith(PART_OF) else strides, value.shape)
         digest.update(repr((list(value.shape), str(value.dtype), tuple(layout))).encode())
         for tensor in (value.rows, value.values) if isinstance(value, Sparse) else (value,):
             canonical = tensor.double().nan_to_num(7, torch.inf, -torch.inf) if tensor.is_floating_point() else tensor

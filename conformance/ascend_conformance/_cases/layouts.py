@@ -26,6 +26,7 @@ _ORDINARY = (
     "sliced",
     "padded_by_one",
 )
+_NAMES = {"contiguous", *_ORDINARY, *REPEATING, *FAR}
 # Each index of a far axis costs a page of its own.
 _MOST_FAR_INDICES = 512
 
@@ -64,6 +65,8 @@ def _far(shape: Sequence[int], axes: Sequence[int], reach: int = 2**31) -> Layou
 
 def lay_out(name: str, shape: Sequence[int]) -> Layout:
     """A layout that the shape has no room for, such as `permuted` with two axes, is contiguous."""
+    if name not in _NAMES:
+        raise ValueError(f"there is no layout named {name!r}")
     rank = len(shape)
     outer, backwards = range(rank - 1), range(rank - 1, -1, -1)
     strides = _dense(shape, backwards)
@@ -103,4 +106,6 @@ def distinct(tensor: Tensor, strides: Sequence[int]) -> Tensor:
 
 def as_laid_out(values: Tensor, name: str) -> Tensor:
     """What a tensor will hold once a layout has made it repeat."""
+    if name.startswith(PART_OF):
+        return values
     return distinct(values, lay_out(name, values.shape).strides).expand(values.shape)

@@ -5,6 +5,8 @@ import math
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from msgspec.structs import replace
+
 from ascend_conformance._cases.axes import Choice, Size
 from ascend_conformance._cases.case import Axes, AxisValue, Case
 from ascend_conformance._cases.domain import Domain
@@ -26,12 +28,25 @@ class Space:
 
     def __contains__(self, case: Case) -> bool:
         try:
+            case = self.completed(case)
             nearest = self.changed(case, {})
         except ValueError:
             return False
         return (
             nearest is not None and nearest.axes == case.axes and (case.invalid or "") in ("", *self.operator.invalid)
         )
+
+    def completed(self, case: Case) -> Case:
+        """Gives each axis that a stored case lacks its default, since the case may be older than that axis.
+
+        The default is the operator's, so that a case means the same in every domain.
+        """
+        defaults = self._unrestricted._settle(case.axes) or {}
+        return replace(case, axes={**defaults, **case.axes})
+
+    @functools.cached_property
+    def _unrestricted(self) -> "Space":
+        return Space.of(self.operator)
 
     @functools.cached_property
     def laws_out_of_reach(self) -> dict[str, str]:
