@@ -30,7 +30,10 @@ class Operator:
     expect: Callable[..., Sequence[Expected]]  # called like the reference
     cost: Callable[[Any], int]  # about the number of elements that a case handles
     edges: Sequence[Mapping[str, Any]]  # always run; the first is plain
-    invalid: Mapping[str, Callable[[Arguments], Arguments]] = field(default_factory=dict)  # changes to the first edge
+    # The other axes of the cases that make one size long. A size that is not named is 2.
+    octave_base: Mapping[str, Any] = field(default_factory=dict)
+    # Changes that turn an accepted case into one to refuse.
+    invalid: Mapping[str, Callable[[Arguments], Arguments]] = field(default_factory=dict)
     runs_on_host: bool = False
     on_npu: Sequence[str] = ()  # the adapters in ascend_kernels.npu that a run on an NPU also checks
     laws: Sequence[Law] = ()
@@ -64,6 +67,11 @@ class Operator:
     def options(self) -> list[str]:
         names = [*inspect.signature(self.reference).parameters, "out"]
         return [name for name in names if name not in self.positional]
+
+    @property
+    def ordinary_values(self) -> dict[str, str]:
+        """The simplest recipe of each axis that chooses values."""
+        return {axis.name: axis.simplest for axis in self.axes if isinstance(axis, Choice) and "values." in axis.name}
 
     def absent_options(self, offered: Collection[str]) -> list[str]:
         broken = [name for group in self.together if not set(group) <= set(offered) for name in group]

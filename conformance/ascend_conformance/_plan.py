@@ -4,6 +4,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from ascend_conformance._cases.case import Case
+from ascend_conformance._judging.symptom import Symptom
 from ascend_conformance._options import DEFAULT_SOC, PROFILES
 
 _CASES_IN_A_PART, _MOST_PARTS = 2000, 1000
@@ -37,6 +38,10 @@ class Known(Struct, frozen=True):
     line: str
     reason: str
     link: str | None
+
+    def matches(self, symptom: Symptom) -> bool:
+        """Says whether the entry names this symptom's kind and line. Its region is not looked at."""
+        return symptom.kind in self.kinds and (not self.line or symptom.source_line in (None, self.line))
 
 
 class Job(Struct, frozen=True):

@@ -85,3 +85,15 @@ def test_an_unsupported_launch_is_inconclusive_even_if_caught(check):
     result = check("softmax_lse", "in_triton.py:softmax_hiding_an_unsupported_launch")
     assert result.verdict == "inconclusive"
     assert "inline_asm" in result.reason
+
+
+def test_a_launch_error_that_is_swallowed_is_a_finding(check, source_at):
+    (finding,) = errors(check("softmax_lse", "two_faults.py:falling_back", exit_first=True))
+    assert finding.kind == "swallowed-error"
+    assert "_copy[" in source_at(finding.location)
+
+
+def test_cases_that_launch_no_kernel_are_counted(check):
+    result = check("softmax_lse", "two_faults.py:launching_for_fp32", ["N=1..9 M=1..9 rank=2"], compiles=False)
+    assert result.verdict == "pass"
+    assert result.cases_without_launch == result.cases - result.dtypes["float32"].cases > 0

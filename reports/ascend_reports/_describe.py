@@ -40,6 +40,37 @@ def _on_chip(check: Check) -> str:
     return "; ".join([f"Huawei's compiler planned on-chip memory for {share} specialisations", *most])
 
 
+def launch_remark(check: Check) -> str | None:
+    """Says that no kernel ran, for a check on the simulator that judged host code alone."""
+    if check.launches == 0 and check.verdict != "not_run":
+        return "no Triton kernel was launched"
+    return None
+
+
+def ran_on(check: Check) -> str:
+    """Says where a check ran, as tables show it."""
+    if check.verdict == "not_run":
+        return "nothing"
+    remark = launch_remark(check)
+    return f"{check.where} ({remark})" if remark else check.where
+
+
+def gaps_of(check: Check) -> list[tuple[str, str]]:
+    """Lists what ran without being judged, or without a kernel."""
+    gaps = []
+    if check.launches and check.cases_without_launch:
+        gaps.append(("no kernel", f"{check.cases_without_launch:,} of the judged cases launched no Triton kernel"))
+    for place, count in check.cases_stopped.items():
+        gaps.append(("not judged", f"{count:,} cases, which the known failure at {place} stopped"))
+    if check.unjudged_elements:
+        share = 100 * check.unjudged_elements / max(check.elements, 1)
+        text = f"{share:.2g}% of the result elements, whose error bound is too wide to reject anything"
+        if check.cases_too_wide:
+            text += f"; {check.cases_too_wide:,} cases with many of them do not count"
+        gaps.append(("not judged", text))
+    return gaps
+
+
 def facts_of(check: Check) -> list[tuple[str, str]]:
     """What a reader needs to know how far the verdict reaches."""
     facts = [("domain", " ".join(check.domain))] if check.domain else []
@@ -61,6 +92,7 @@ def facts_of(check: Check) -> list[tuple[str, str]]:
         )
     if check.specialisations:
         facts.append(("note", _on_chip(check)))
+    facts += gaps_of(check)
     facts += [("not checked", reason) for reason in check.not_checked]
     facts += [("never ran", _by_file(check.lines_never_run))] if check.lines_never_run else []
     return facts

@@ -4,7 +4,7 @@ import itertools
 from collections import Counter
 from collections.abc import Sequence
 
-from ascend_reports._describe import details_of, fate_of, name_of
+from ascend_reports._describe import details_of, fate_of, gaps_of, name_of, ran_on
 from ascend_reports._diff import Change, conclusion
 from ascend_reports._results import WORST_FIRST, Results
 from ascend_reports._text import as_markdown
@@ -29,8 +29,7 @@ def render_markdown(results: Results) -> str:
     lines += [f"**Incomplete:** {_text(results.incomplete)}", ""] if results.incomplete else []
     rows, findings, notes = [], [], []
     for check in checks:
-        where = "nothing" if check.verdict == "not_run" else check.where
-        cells = check.verdict, check.operator, check.implementation, where, check.cases
+        cells = check.verdict, check.operator, check.implementation, ran_on(check), check.cases
         rows.append(f"| {' | '.join(map(_text, cells))} |")
         for finding in check.findings:
             details = [("at", finding.location)] * bool(finding.location) + [*details_of(finding)[-5:]]
@@ -38,6 +37,7 @@ def render_markdown(results: Results) -> str:
             nested = "".join(f"\n  - {label}: {_text(text)}" for label, text in details)
             findings.append(f"{heading}: {_text(finding.message)}{nested}")
         remarks = [check.reason, *(fate_of(entry) for entry in check.known if not entry.failing)]
+        remarks += [f"{label}: {text}" for label, text in gaps_of(check)]
         notes += [f"- In {_text(name_of(check))}: {_text(remark)}" for remark in remarks if remark]
     head = ["| Verdict | Operator | Implementation | Ran on | Cases |", "|---|---|---|---|--:|"]
     return "\n".join(

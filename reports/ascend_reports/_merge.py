@@ -123,9 +123,11 @@ def merge_checks(old: Check, new: Check) -> Check:
     covered = _joined(old.covered, new.covered, _union)
     ran = {f"{file}:{place}" for file, places in covered.items() for place in places}
     sums = ("cases", "trivial_cases", "kept_cases", "seconds")
+    gaps = ("cases_without_launch", "cases_too_wide", "elements", "unjudged_elements")
     return replace(
         old,
-        **_summed(old, new, *sums),
+        **_summed(old, new, *sums, *gaps),
+        cases_stopped=_joined(old.cases_stopped, new.cases_stopped, operator.add),
         **{name: _union(getattr(old, name), getattr(new, name)) for name in ("domain", "notes", "not_checked")},
         **{name: _joined(getattr(old, name), getattr(new, name), operator.add) for name in ("declined", "laws")},
         **{n: _joined(getattr(old, n), getattr(new, n), max) for n in ("largest", "specialisations", "on_chip_bytes")},

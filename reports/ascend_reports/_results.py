@@ -155,6 +155,11 @@ class Check(Struct, kw_only=True):
     on_chip_bytes: dict[str, int] = {}  # by kernel, the most of the unified buffer that a plan takes
     on_chip_limit: int | None = None
     known: list[KnownEntry] = []
+    cases_without_launch: int = 0  # of the judged cases, on the simulator
+    cases_stopped: dict[str, int] = {}  # not judged, by the known-failure entry whose fault stopped them
+    cases_too_wide: int = 0  # not judged, since the error bound could not reject a wrong result
+    elements: int = 0  # of the results that were compared
+    unjudged_elements: int = 0  # those among them whose bound could reject nothing
 
     @property
     def has_passed(self) -> bool:

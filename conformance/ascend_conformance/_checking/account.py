@@ -5,7 +5,6 @@ import itertools
 
 import msgspec
 
-from ascend_conformance._cases.axes import Size
 from ascend_conformance._cases.space import Space
 from ascend_conformance._checking.findings import findings_of
 from ascend_conformance._checking.reach import reached
@@ -20,6 +19,9 @@ from ascend_sim._chips import find_chip
 from ascend_sim._coverage import Branch, Coverage
 
 UNFINISHED = "it was stopped before it had finished"
+# Of the result elements of cases with ordinary values. With more, a pass would rest on what nothing could fail.
+_MOST_UNJUDGED_SHARE = 0.2
+_BOUND_ADVICE = "limit the sizes or values with --only, or give a declared operator its own `bound`"
 
 
 class Account(msgspec.Struct):
@@ -51,13 +53,31 @@ def _verdict(job: Job, tally: Tally, findings: list[Finding], is_final: bool) ->
         return "inconclusive", UNFINISHED
     if tally.undecided:
         return "inconclusive", f"{tally.undecided.total()} cases could not be judged: {'; '.join(tally.undecided)}"
-    if not tally.judged + tally.trivial and not failing:
+    if not tally.judged + tally.trivial + tally.too_wide and not failing:
         return "not_run", "every case was declined; state what the implementation takes with --only"
-    wanted = job.cases or tally.settings.cases
-    if job.case is None and job.seconds is None and 2 * tally.judged < wanted:
-        counts = f"{tally.declined.total()} were declined and {tally.trivial} trivial"
-        return "inconclusive", f"only {tally.judged} of {wanted} cases were judged ({counts}); see --only"
+    if reason := _why_too_little_was_judged(job, tally):
+        return "inconclusive", reason
     return "known" if failing else "pass", None
+
+
+def _why_too_little_was_judged(job: Job, tally: Tally) -> str | None:
+    unjudged_share = tally.ordinary_unjudged_elements / max(tally.ordinary_elements, 1)
+    if unjudged_share > _MOST_UNJUDGED_SHARE:
+        return (
+            f"on ordinary values, the error bound was too wide to judge {unjudged_share:.0%} of the result elements; "
+            f"{_BOUND_ADVICE}"
+        )
+    wanted = job.cases or tally.settings.cases
+    has_wanted_number = job.case is None and job.seconds is None
+    has_enough = 2 * tally.judged >= wanted if has_wanted_number else tally.judged + tally.trivial > 0
+    if has_enough:
+        return None
+    judged = f"only {tally.judged} of {wanted} cases were judged" if has_wanted_number else "no case was judged"
+    if tally.stopped.total() > tally.too_wide:
+        return f"{judged}, because known failures stopped {tally.stopped.total()} before their results were compared"
+    if tally.too_wide > tally.declined.total():
+        return f"{judged}, because the error bound was too wide in {tally.too_wide}; {_BOUND_ADVICE}"
+    return f"{judged} ({tally.declined.total()} were declined and {tally.trivial} trivial); see --only"
 
 
 def _notes(space: Space, loaded: Loaded, tally: Tally) -> list[str]:
@@ -72,6 +92,8 @@ def _notes(space: Space, loaded: Loaded, tally: Tally) -> list[str]:
         notes.append("this operator's tensors stay on the host CPU")
     elif tally.settings.target == "sim" and tally.judged and not tally.launches:
         notes.append("it launched no Triton kernel, so only its host code ran, on the CPU")
+    if tally.skipped_kept:
+        notes.append(f"{tally.skipped_kept} kept failures were not tried, since they lie outside this domain")
     return notes
 
 
@@ -96,7 +118,7 @@ def _covered(coverage: Coverage) -> dict[str, list[str]]:
 def write_up(job: Job, space: Space, loaded: Loaded, tally: Tally, faults: list[Fault], is_final: bool) -> Check:
     settings, findings = tally.settings, findings_of(job, space, tally, faults, is_final)
     verdict, reason = _verdict(job, tally, findings, is_final)
-    sizes = [axis.name for axis in space.operator.axes if isinstance(axis, Size) and axis.name in tally.axes]
+    is_simulated = settings.target == "sim"
     return Check(
         operator=job.operator,
         implementation=job.implementation,
@@ -112,7 +134,12 @@ def write_up(job: Job, space: Space, loaded: Loaded, tally: Tally, faults: list[
         trivial_cases=tally.trivial,
         kept_cases=tally.kept,
         declined=dict(tally.declined),
-        launches=tally.launches if settings.target == "sim" else None,
+        launches=tally.launches if is_simulated else None,
+        cases_without_launch=tally.without_launch if is_simulated else 0,
+        cases_stopped=dict(tally.stopped),
+        cases_too_wide=tally.too_wide,
+        elements=tally.elements,
+        unjudged_elements=tally.unjudged_elements,
         bound_used=tally.bound_used,
         bound_shares=[tally.bound_shares[tenth] for tenth in range(11)] if tally.bound_shares else [],
         precision=[errors.graded(*key) for key, errors in sorted(tally.errors.items()) if errors.count],
@@ -121,7 +148,7 @@ def write_up(job: Job, space: Space, loaded: Loaded, tally: Tally, faults: list[
         ],
         dtypes=copy.deepcopy(dict(sorted(tally.dtypes.items()))),
         reached=reached(space, tally.axes),
-        largest={name: max(map(int, tally.axes[name])) for name in sizes},
+        largest=dict(tally.largest),
         laws=dict(tally.laws),
         notes=_notes(space, loaded, tally),
         not_checked=_not_checked(space, tally, verdict),

@@ -10,7 +10,7 @@ import msgspec
 from ascend_conformance._cases.case import Case
 from ascend_conformance._cases.space import Space
 from ascend_conformance._checking.account import Account, without_cases, write_up
-from ascend_conformance._checking.excuses import Excuse, unexcused
+from ascend_conformance._checking.excuses import Excuse, known_at, unexcused
 from ascend_conformance._checking.exploration import Exploration
 from ascend_conformance._checking.isolation import Isolated
 from ascend_conformance._checking.processes import ForkServer
@@ -51,7 +51,8 @@ class _Checker:
         self._told_of = 0
         self._loaded = child.load()
         self._space = space_of(job, self._loaded)
-        self._tally = Tally(settings, [Excuse.of(known, self._space) for known in job.known])
+        excuses = [Excuse.of(known, self._space) for known in job.known]
+        self._tally = Tally(settings, excuses, self._space.operator.ordinary_values)
 
     def run(self) -> Account:
         try:
@@ -74,13 +75,13 @@ class _Checker:
             self._told_of, self._told_at = sightings, time.monotonic()
 
     def _without_excused(self, case: Case) -> Outcome:
-        outcome = self._child.run(Request(case))
+        outcome = self._child.run(Request(case, known=known_at(self._tally.excuses, case)))
         return msgspec.structs.replace(outcome, symptoms=unexcused(self._tally.excuses, case, outcome.symptoms))
 
     def _faults(self, shrinks: bool) -> list[Fault]:
         sightings = self._tally.sightings
         shrunk = {key: seen for key, seen in sightings.items() if shrinks and key[0] != "missing-refusal"}
-        faults = Triage(self._space, self._without_excused).faults(shrunk)
+        faults = Triage(self._space, self._without_excused, self._child.load_seconds).faults(shrunk)
         faults += [as_seen(self._space, seen) for key, seen in sightings.items() if key not in shrunk]
         return sorted(faults, key=lambda fault: fault.symptom.severity)
 

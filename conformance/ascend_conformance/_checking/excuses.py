@@ -1,7 +1,6 @@
 """Applies known-failure entries to symptoms, and writes the entry that would excuse a fault."""
 
 import json
-import linecache
 import textwrap
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -12,20 +11,11 @@ from ascend_conformance._cases.domain import Domain
 from ascend_conformance._cases.space import Space
 from ascend_conformance._checking.triage import Fault
 from ascend_conformance._errors import UsageError
-from ascend_conformance._judging.symptom import Symptom, SymptomKey
+from ascend_conformance._judging.symptom import UNPLACED_KINDS, Symptom, SymptomKey
 from ascend_conformance._plan import Job, Known
 from ascend_reports._text import printable
 
 _PROBES = 10
-# Their location is wherever the process happened to be.
-_UNPLACED = ("crash", "hang")
-
-
-def _line_of(symptom: Symptom) -> str | None:
-    if symptom.location is None or symptom.kind in _UNPLACED:
-        return None
-    file, _, number = symptom.location.rpartition(":")
-    return printable(linecache.getline(file, int(number)).strip())
 
 
 @dataclass
@@ -46,12 +36,11 @@ class Excuse:
             raise UsageError(f"{known.place}: {error}") from None
 
     def covers(self, case: Case, symptom: Symptom) -> bool:
-        is_there = not self.known.line or _line_of(symptom) in (None, self.known.line)
-        return symptom.kind in self.known.kinds and is_there and case.axes in self.region
+        return self.known.matches(symptom) and case.axes in self.region
 
     @property
     def kills_the_child(self) -> bool:
-        return any(key[0] in _UNPLACED for key in self.sightings)
+        return any(key[0] in UNPLACED_KINDS for key in self.sightings)
 
     def probes(self, space: Space) -> list[Case]:
         """Cases in the region, which a run might otherwise never enter; the first is its simplest."""
@@ -61,6 +50,11 @@ class Excuse:
             return []
         cases = [inside.nearest({}), *inside.edge_cases()[:_PROBES]]
         return [case for case in cases if case is not None and case.axes in self.region]
+
+
+def known_at(excuses: Sequence[Excuse], case: Case) -> list[Known]:
+    """Gives the entries whose region has the case."""
+    return [excuse.known for excuse in excuses if case.axes in excuse.region]
 
 
 def unexcused(excuses: Sequence[Excuse], case: Case, symptoms: Sequence[Symptom]) -> list[Symptom]:
@@ -92,7 +86,7 @@ def entry_for(job: Job, space: Space, fault: Fault) -> str:
         "kind": kinds[0] if len(kinds) == 1 else kinds,
         # An invalid input is made from whichever case was taken first, so its axes mean nothing.
         "where": "" if fault.case.invalid else " ".join(_region(space, fault)),
-        **({"line": line} if (line := _line_of(fault.symptom)) else {}),
+        **({"line": line} if (line := fault.symptom.source_line) else {}),
         "reason": textwrap.shorten(printable(fault.symptom.message), 100, placeholder=" …"),
         "link": "",
     }

@@ -4,14 +4,16 @@ import contextlib
 import functools
 import itertools
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
 
 from ascend_conformance._cases.case import Case
 from ascend_conformance._cases.generation import generate, steer
+from ascend_conformance._cases.octaves import octave_cases
 from ascend_conformance._cases.space import LARGEST_CASE, Space
+from ascend_conformance._checking.excuses import known_at
 from ascend_conformance._checking.isolation import Isolated
 from ascend_conformance._checking.tally import Tally
 from ascend_conformance._child.protocol import Outcome, Request
@@ -24,6 +26,11 @@ from ascend_sim._coverage import Coverage
 # Draws for each case that is wanted: enough for an implementation that takes one case in twenty.
 _MOST_DRAWS = 20
 _MOST_UNDECIDED = 50
+_MOST_RESTARTS = 20
+# Cases that run but cannot be judged, for each case that is wanted. They cost more than declined ones.
+_MOST_UNJUDGED = 4
+# An octave that no edge case reaches may cost this many drawn cases.
+_OCTAVE_COST = 32
 # Of a fuzzed check's time, once there is something to shrink.
 _SHARE_FOR_EXPLORING = 0.8
 # Fuzzing takes its batches of cases at these multiples of the profile's size, in turn.
@@ -47,24 +54,22 @@ class Exploration:
         job, space = self._job, self._space
         if job.case is not None:
             with contextlib.suppress(_Stop):
-                self._try(job.case)
+                self._try(space.completed(job.case))
             return
         edges = space.edge_cases(PROFILES[self._settings.profile].has_models)
         if not edges:
             clauses = " ".join(space.domain.clauses)
             raise UsageError(f"the domain {clauses} has no valid case of at most {LARGEST_CASE:,} elements")
         with contextlib.suppress(_Stop):
-            for case in (case for case in job.kept if case in space and not case.invalid):
-                self._tally.kept += job.part == 0
-                self._try(case, counts=False)
+            self._try_kept()
             if job.part == 0:
                 self._try_all((case for excuse in self._tally.excuses for case in excuse.probes(space)), counts=False)
-                self._try_edges(edges)
+                self._try_fixed_cases(edges)
             if job.seconds is None:
                 self._draw(len(edges))
             else:
                 self._fuzz()
-        if job.part == 0 and not self._must_give_up():
+        if job.part == 0:
             self._try_invalid()
 
     def _must_give_up(self) -> bool:
@@ -74,7 +79,8 @@ class Exploration:
 
     @property
     def _most_lost_seconds(self) -> float:
-        return 3 * max(self._settings.timeout, 10)
+        """The time that crashes, hangs and restarts may take. On a card, one restart alone takes seconds."""
+        return 3 * max(self._settings.timeout, 10) + _MOST_RESTARTS * self._child.load_seconds
 
     def _is_out_of_time(self) -> bool:
         share = _SHARE_FOR_EXPLORING if self._tally.sightings else 1
@@ -86,7 +92,7 @@ class Exploration:
             for excuse in (each for each in self._tally.excuses if each.kills_the_child and case.axes in each.region):
                 self._tally.not_checked.add(f"most of the region of {excuse.known.place}, where the child dies")
                 return None
-        outcome = self._child.run(Request(case))
+        outcome = self._child.run(Request(case, known=known_at(self._tally.excuses, case)))
         self._tally.add(case, outcome, counts)
         self._after_case()
         if self._must_give_up() or (counts and self._is_out_of_time()):
@@ -97,17 +103,39 @@ class Exploration:
         for case in cases:
             self._try(case, counts)
 
-    def _try_edges(self, edges: list[Case]) -> None:
+    def _try_kept(self) -> None:
+        is_first_part = self._job.part == 0
+        for case in self._job.kept:
+            # Invalid inputs are made again at the end.
+            if case.invalid:
+                continue
+            if case in self._space:
+                self._tally.kept += is_first_part
+                self._try(self._space.completed(case), counts=False)
+            else:
+                self._tally.skipped_kept += is_first_part
+
+    def _try_fixed_cases(self, edges: list[Case]) -> None:
+        """Tries the edge cases and the octaves. Ordinary inputs come first, since a run may stop at its first error."""
+        plain, *awkward = edges
+        octaves = octave_cases(self._space, edges, _OCTAVE_COST * self._settings.case_size)
+        left = deque([plain, *octaves, *awkward])
         try:
-            self._try_all(edges)
+            while left:
+                case = left.popleft()
+                # Octaves do not count towards the wanted number, so that they take the place of no drawn case.
+                self._try(case, counts=case in edges)
+                if self._is_out_of_time():
+                    raise _Stop
         finally:
-            if self._is_out_of_time() and (left := len(edges) - self._tally.attempts) > 0:
-                self._tally.not_checked.add(f"{left} edge cases, for lack of time")
+            if left and self._is_out_of_time():
+                self._tally.not_checked.add(f"{len(left)} edge cases, for lack of time")
 
     def _draw(self, edges: int) -> None:
         drawn = generate(self._space, self._seed, self._settings.case_size)
         for case in itertools.islice(drawn, edges + max(_MOST_DRAWS * self._wanted, 1000)):
-            if self._tally.judged >= self._wanted:
+            unjudged = self._tally.stopped.total() + self._tally.too_wide
+            if self._tally.judged >= self._wanted or unjudged > edges + _MOST_UNJUDGED * max(self._wanted, 25):
                 return
             self._try(case)
 
@@ -134,12 +162,31 @@ class Exploration:
             return {}
         return {"bound": outcome.bound_used or 0.0, "coverage": sum(1 / (1 + line_counts[place]) for place in ran)}
 
+    def _base_for_invalid(self) -> Case | None:
+        """Chooses the first accepted case of an ordinary cost, or else the cheapest."""
+        cost = self._space.operator.cost
+        filled = [case for case in self._tally.accepted if 0 not in case.axes.values()]
+        return min(filled, key=lambda case: max(cost(case.axes), self._settings.case_size), default=None)
+
     def _try_invalid(self) -> None:
-        """Each invalid input is made from a case that was taken, so that only the change can be refused."""
-        base = next((case for case in self._tally.accepted if 0 not in case.axes.values()), None)
-        if base is not None and self._space.operator.cost(base.axes) <= self._settings.case_size:
-            for case in (replace(base, invalid=label) for label in self._space.operator.invalid):
-                if (outcome := self._child.run(Request(case))).status == "judged":
-                    said = "".join(f" ({s.message})" for s in outcome.symptoms if s.kind != "missing-refusal")
-                    symptoms = [missing_refusal(f"{case.invalid}{said}")] if outcome.symptoms else []
-                    self._tally.add(case, Outcome(symptoms=symptoms), counts=False)
+        """Tries the invalid inputs. Each is made from a case that was taken, so that only the change can be refused."""
+        labels = self._space.operator.invalid
+        if not labels or (self._settings.exit_first and self._tally.has_failed):
+            return
+        base = self._base_for_invalid()
+        if self._must_give_up():
+            self._tally.not_checked.add("invalid inputs: the check was cut short")
+        elif base is None:
+            self._tally.not_checked.add("invalid inputs: they are made from a judged case with no empty tensor")
+        else:
+            for label in labels:
+                self._try_refusal(replace(base, invalid=label))
+
+    def _try_refusal(self, case: Case) -> None:
+        outcome = self._child.run(Request(case))
+        if outcome.status != "judged":
+            self._tally.not_checked.add(f"the refusal of {case.invalid}: {outcome.reason}")
+            return
+        said = "".join(f" ({symptom.message})" for symptom in outcome.symptoms if symptom.kind != "missing-refusal")
+        symptoms = [missing_refusal(f"{case.invalid}{said}")] if outcome.symptoms else []
+        self._tally.add(case, Outcome(symptoms=symptoms), counts=False)

@@ -21,11 +21,21 @@ _MOST_CASES = 2500
 class Tally:
     settings: Settings
     excuses: list[Excuse]
-    attempts: int = 0
+    ordinary_values: dict[str, str]  # the simplest recipe of each `values` axis
     judged: int = 0
     trivial: int = 0
     kept: int = 0
+    skipped_kept: int = 0
     launches: int = 0
+    without_launch: int = 0  # of the judged cases
+    elements: int = 0
+    unjudged_elements: int = 0
+    # The same two for cases with ordinary values, in which a useful bound judges nearly everything.
+    ordinary_elements: int = 0
+    ordinary_unjudged_elements: int = 0
+    too_wide: int = 0  # cases in which the bound was too wide to judge much of a result
+    stopped: Counter[str] = field(default_factory=Counter)  # cases, by the known failure that kept them from the judge
+    largest: dict[str, int] = field(default_factory=dict)
     declined: Counter[str] = field(default_factory=Counter)
     undecided: Counter[str] = field(default_factory=Counter)
     bound_shares: Counter[int] = field(default_factory=Counter)
@@ -72,13 +82,38 @@ class Tally:
             reasons = self.declined if outcome.status == "declined" else self.undecided
             is_listed = outcome.reason in reasons or len(reasons) < _MOST_REASONS
             reasons[outcome.reason if is_listed else "other reasons"] += 1
-        if counts:
-            self.attempts += 1
-            if outcome.status in ("judged", "trivial"):
-                self._count(case, outcome)
+        if outcome.status in ("judged", "trivial") and not case.invalid:
+            self._note_run(case, outcome, own, counts)
         if failing := [symptom for symptom in outcome.symptoms if self.settings.fails_on(symptom.severity)]:
             self._counts_of(case).failing += any(symptom in own for symptom in failing)
             self._counts_of(case).excused += any(symptom not in own for symptom in failing)
+
+    def _note_run(self, case: Case, outcome: Outcome, own: list[Symptom], counts: bool) -> None:
+        """Counts a case as judged only if it failed, or if its results were compared under a useful bound."""
+        has_failed = any(symptom.severity == "error" for symptom in own)
+        if not has_failed and not outcome.was_compared:
+            self.stopped[self._entry_that_stopped(case, outcome)] += 1
+            return
+        for name, size in case.axes.items():
+            if isinstance(size, int):
+                self.largest[name] = max(size, self.largest.get(name, 0))
+        if not counts:
+            return
+        self.elements += outcome.elements
+        self.unjudged_elements += outcome.unjudged_elements
+        if all(case.axes.get(name, recipe) == recipe for name, recipe in self.ordinary_values.items()):
+            self.ordinary_elements += outcome.elements
+            self.ordinary_unjudged_elements += outcome.unjudged_elements
+        if len(self.accepted) < _MOST_CASES and not any(symptom.kind == "exception" for symptom in outcome.symptoms):
+            self.accepted.append(case)
+        if outcome.is_bound_too_wide and not has_failed:
+            self.too_wide += 1
+        else:
+            self._count(case, outcome)
+
+    def _entry_that_stopped(self, case: Case, outcome: Outcome) -> str:
+        errors = [symptom for symptom in outcome.symptoms if symptom.severity == "error"]
+        return next(excuse.known.place for excuse in self.excuses if excuse.covers(case, errors[-1]))
 
     def _counts_of(self, case: Case) -> DtypeCounts:
         # The operators that have no dtype work on masks.
@@ -93,9 +128,8 @@ class Tally:
     def _count(self, case: Case, outcome: Outcome) -> None:
         self.judged += outcome.status == "judged"
         self.trivial += outcome.status == "trivial"
+        self.without_launch += outcome.status == "judged" and outcome.was_compared and not outcome.launches
         self.omitted.update(outcome.omitted)
-        if len(self.accepted) < _MOST_CASES and not any(symptom.kind == "exception" for symptom in outcome.symptoms):
-            self.accepted.append(case)
         for name, value in case.axes.items():
             self.axes.setdefault(name, Counter())[value] += 1
         for name, (score, baseline) in outcome.scores.items():

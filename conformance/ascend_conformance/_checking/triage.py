@@ -16,6 +16,8 @@ from ascend_conformance._judging.symptom import Symptom, SymptomKey
 _ATTEMPTS = {"hang": 8, "crash": 30}
 _USUAL_ATTEMPTS = 200
 _SHRINK_SECONDS = 10.0
+# After a device error, each attempt that meets it again needs a new process.
+_RESTARTS_IN_SHRINKING = 12
 _SECOND_LOOKS = 16
 # One stray address can show as any of these.
 _CONSEQUENCES = ("wrong-value", "unwritten-result", "out-of-bounds", "undefined-value", "offset-overflow", "crash")
@@ -53,8 +55,9 @@ def as_seen(space: Space, seen: Mapping[Case, Symptom]) -> Fault:
 
 
 class Triage:
-    def __init__(self, space: Space, run: Callable[[Case], Outcome]) -> None:
+    def __init__(self, space: Space, run: Callable[[Case], Outcome], restart_seconds: float = 0.0) -> None:
         self._space, self._run = space, run
+        self._shrink_seconds = _SHRINK_SECONDS + _RESTARTS_IN_SHRINKING * restart_seconds
         self._seen: dict[Case, dict[SymptomKey, Symptom]] = {}
 
     def faults(self, sightings: Mapping[SymptomKey, Mapping[Case, Symptom]]) -> list[Fault]:
@@ -82,7 +85,8 @@ class Triage:
         return key in self._seen[case]
 
     def _shrunk(self, case: Case, key: SymptomKey, condition: Callable[[Case], bool] = lambda case: True) -> Fault:
-        attempts, deadline = iter(range(_ATTEMPTS.get(key[0], _USUAL_ATTEMPTS))), time.monotonic() + _SHRINK_SECONDS
+        attempts = iter(range(_ATTEMPTS.get(key[0], _USUAL_ATTEMPTS)))
+        deadline = time.monotonic() + self._shrink_seconds
 
         def still_fails(candidate: Case) -> bool:
             if time.monotonic() > deadline:

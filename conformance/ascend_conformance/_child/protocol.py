@@ -9,7 +9,7 @@ from ascend_conformance._cases.case import Case
 from ascend_conformance._judging.precision import Errors
 from ascend_conformance._judging.symptom import Symptom
 from ascend_conformance._own.declaration import Declaration
-from ascend_conformance._plan import Settings
+from ascend_conformance._plan import Known, Settings
 from ascend_sim._coverage import Coverage
 
 # What the child is doing, as one byte of a shared file. Each has a time allowance of its own.
@@ -41,6 +41,7 @@ class Loaded(Struct, kw_only=True):
 class Request(Struct, frozen=True):
     case: Case
     action: Literal["judge", "time", "pack"] = "judge"
+    known: list[Known] = []  # the known failures of this case, which the child goes on past
 
 
 class Evidence(Struct, kw_only=True):
@@ -69,6 +70,10 @@ class Outcome(Struct, kw_only=True):
     status: Literal["judged", "trivial", "declined", "undecided", "not_runnable"] = "judged"
     reason: str = ""
     symptoms: list[Symptom] = []
+    was_compared: bool = False  # whether the values of all its results were
+    elements: int = 0
+    unjudged_elements: int = 0
+    is_bound_too_wide: bool = False
     bound_used: float | None = None
     omitted: list[str] = []
     errors: dict[str, Errors] = {}

@@ -28,6 +28,8 @@ class Target:
         self.guarding = allocator.Guarding()
         self.versions: dict[str, str] = {}
         self._patches = Patches()
+        # The errors that a launch should go on past.
+        self.is_known: Callable[[Symptom], bool] = lambda symptom: False
 
     def place(self, placed: Placed) -> None:
         raise NotImplementedError
@@ -45,6 +47,10 @@ class Target:
         raise UsageError(f"time on {self.name} says nothing of a device's speed")
 
     def symptoms(self) -> list[Symptom]:
+        return []
+
+    def swallowed_errors(self) -> list[Symptom]:
+        """Gives the exceptions that left a launch. They were swallowed if the implementation returned all the same."""
         return []
 
     def undecided(self) -> str | None:
@@ -67,6 +73,7 @@ class Simulated(Target):
         if not settings.compiles:
             self._simulation.on_chip = None
         self._simulation.on_activity = on_activity
+        self._simulation.is_known = lambda finding: self.is_known(_symptom(finding))
         self._simulation.emits_warnings = self._simulation.stops_at_overflow = False
         self._simulation.install(self._patches, self.guarding)
         self.name = f"simulated {self._simulation.chip.name}"
@@ -79,11 +86,15 @@ class Simulated(Target):
         simulation = self._simulation
         simulation.findings.clear()
         simulation.unsupported.clear()
+        simulation.launch_errors.clear()
         simulation.launches, simulation.most_configs, simulation.kept_config = 0, 1, config
 
     def symptoms(self) -> list[Symptom]:
         self.launches, self.configs = self._simulation.launches, self._simulation.most_configs
         return list(map(_symptom, self._simulation.findings))
+
+    def swallowed_errors(self) -> list[Symptom]:
+        return list(map(_symptom, self._simulation.launch_errors))
 
     def undecided(self) -> str | None:
         return next(map(str, self._simulation.unsupported), None)

@@ -16,6 +16,7 @@ from ascend_conformance._judging.laws import LawTrial
 from ascend_conformance._judging.results import judge
 from ascend_conformance._judging.symptom import Symptom, missing_refusal
 from ascend_conformance._operator import Operator
+from ascend_conformance._plan import Known
 from ascend_kernels.aclnn import Unavailable
 from ascend_sim import KernelFault, SetupError, Unsupported
 
@@ -37,30 +38,29 @@ class Trial:
     on_activity: Callable[[str], None]
     on_call: Callable[[Arguments, Call], None] = lambda arguments, call: None  # for the debugger
 
-    def run(self, case: Case) -> Outcome:
-        """Each config of an autotuned kernel gets a call of its own, since a device may pick any of them."""
+    def run(self, case: Case, known: Sequence[Known] = ()) -> Outcome:
+        """Runs a case and judges it, going on past the `known` failures where that is possible."""
+        self.target.is_known = lambda symptom: any(entry.matches(symptom) for entry in known)
         if case.invalid:
             return self._run_invalid(case)
-        outcome, config = self._run(case, 0), 1
-        while (
-            config < self.target.configs
-            and outcome.status in ("judged", "trivial")
-            and not _has_error(outcome.symptoms)
-        ):
-            other = self._run(case, config)
-            remarked = [
-                msgspec.structs.replace(s, message=f"{s.message} (with autotune config {config + 1})")
-                for s in other.symptoms
-            ]
-            other.symptoms = outcome.symptoms + remarked
-            other.launches += outcome.launches
-            other.bound_used = max(filter(None, (outcome.bound_used, other.bound_used)), default=other.bound_used)
-            outcome, config = other, config + 1
+        outcome = self._run(case, 0)
+        # Each config of an autotuned kernel gets a call of its own, since a device may pick any of them.
+        config = 1
+        while config < self.target.configs and self._may_go_on(outcome):
+            outcome = _with_further_config(outcome, self._run(case, config), config)
+            config += 1
         return outcome
+
+    def _may_go_on(self, outcome: Outcome) -> bool:
+        """Says whether further calls can add anything. After a new error they would only show it again."""
+        has_new_error = any(s.severity == "error" and not self.target.is_known(s) for s in outcome.symptoms)
+        return outcome.status in ("judged", "trivial") and not has_new_error and not outcome.child_is_spent
 
     def _run_invalid(self, case: Case) -> Outcome:
         arguments = self.operator.arguments(case)
         call = self._call(arguments, place_inputs(arguments, case.axes), 0)
+        if reason := self.target.undecided() or _why_undecided(call.error):
+            return Outcome(status="undecided", reason=reason, child_is_spent=call.broke_the_device)
         is_refused = call.error is not None and not isinstance(call.error, KernelFault) and not call.broke_the_device
         symptoms = [] if is_refused else [missing_refusal(str(case.invalid))]
         return Outcome(symptoms=symptoms, child_is_spent=call.broke_the_device)
@@ -111,9 +111,13 @@ class Trial:
         if guarded and "not resizable" in str(call.error):
             return self._run(case, config, guarded=False)
         outcome, has_results = self._outcome_of(call)
-        if has_results:
-            self._judge(outcome, expected, call.returned, placed)
-            if not _has_error(outcome.symptoms) and (further := self.operator.law_and_variant(case, on_host)):
+        if not has_results:
+            return outcome
+        self._judge(outcome, expected, call.returned, placed)
+        if self._may_go_on(outcome) and case.axes.get("law", "none") != "none":
+            if any(symptom.kind == "input-modified" for symptom in outcome.symptoms):
+                on_host = arguments | {each.name: each.host for each in place_inputs(arguments, case.axes)}
+            if further := self.operator.law_and_variant(case, on_host):
                 self._try_law(outcome, LawTrial(*further, expected, call.returned), case, config, guarded)
         return outcome
 
@@ -123,8 +127,7 @@ class Trial:
             symptoms=self.target.symptoms(), launches=self.target.launches, child_is_spent=call.broke_the_device
         )
         outcome.broke_the_device = call.broke_the_device
-        stopped_by_simulator = any(s.severity == "error" and s.kind != "on-chip-overflow" for s in outcome.symptoms)
-        if stopped_by_simulator:
+        if isinstance(call.error, KernelFault) or any(map(self._has_stopped_a_launch, outcome.symptoms)):
             return outcome, False
         if reason := self.target.undecided() or _why_undecided(call.error):
             outcome.status, outcome.reason = "undecided", reason
@@ -134,7 +137,12 @@ class Trial:
             outcome.status, outcome.reason = "declined", message_of(call.error) or "NotImplementedError"
         elif call.error is not None:
             outcome.symptoms.append(symptom_of(call.error))
+        else:
+            outcome.symptoms += self.target.swallowed_errors()
         return outcome, call.error is None and outcome.status == "judged"
+
+    def _has_stopped_a_launch(self, symptom: Symptom) -> bool:
+        return symptom.severity == "error" and symptom.kind != "on-chip-overflow" and not self.target.is_known(symptom)
 
     def _try_law(self, outcome: Outcome, trial: LawTrial, case: Case, config: int, guarded: bool) -> None:
         for arguments in trial.variant.calls:
@@ -166,17 +174,33 @@ class Trial:
             # The buffer must hold the first result, and so must any other tensor that is returned for it.
             answers = [[placed[-1].tensor, *rest], *([] if first is None or first is placed[-1].tensor else [returned])]
         for answer in answers:
-            judgement = judge(expected, answer, placed[0].host)
+            judgement = judge(expected, answer, placed[0].host, self.target.is_known)
             outcome.symptoms += judgement.symptoms
         outcome.symptoms += damage
-        outcome.bound_used, outcome.omitted, outcome.errors = judgement.bound_used, judgement.omitted, judgement.errors
+        outcome.was_compared = judgement.was_compared
+        outcome.elements = judgement.elements
+        outcome.unjudged_elements = judgement.unjudged_elements
+        outcome.is_bound_too_wide = judgement.is_bound_too_wide
+        outcome.bound_used = judgement.bound_used
+        outcome.omitted = judgement.omitted
+        outcome.errors = judgement.errors
         outcome.scores = judgement.scores
-        if judgement.is_trivial and not _has_error(outcome.symptoms):
+        if judgement.is_trivial and not any(symptom.severity == "error" for symptom in outcome.symptoms):
             outcome.status = "trivial"
 
 
-def _has_error(symptoms: Sequence[Symptom]) -> bool:
-    return any(symptom.severity == "error" for symptom in symptoms)
+def _with_further_config(earlier: Outcome, further: Outcome, config: int) -> Outcome:
+    """Joins the outcome of one more autotune config to that of those before it."""
+    remark = f" (with autotune config {config + 1})"
+    remarked = [msgspec.structs.replace(symptom, message=symptom.message + remark) for symptom in further.symptoms]
+    shares = [share for share in (earlier.bound_used, further.bound_used) if share is not None]
+    return msgspec.structs.replace(
+        further,
+        symptoms=earlier.symptoms + remarked,
+        launches=earlier.launches + further.launches,
+        was_compared=earlier.was_compared and further.was_compared,
+        bound_used=max(shares, default=None),
+    )
 
 
 def _why_undecided(error: BaseException | None) -> str | None:

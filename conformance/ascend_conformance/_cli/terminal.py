@@ -13,10 +13,11 @@ from rich.text import Text
 
 from ascend_conformance._plan import Plan
 from ascend_reports import Check, Finding, Results
-from ascend_reports._describe import details_of, facts_of
+from ascend_reports._describe import details_of, facts_of, launch_remark, ran_on
 from ascend_reports._text import printable
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold red"}
+_WARNING_LABELS = ("known failure", "no kernel")
 
 
 def _print(*parts: str | tuple[str, str], stderr: bool = False) -> None:
@@ -89,6 +90,8 @@ def _print_ending(results: Results, page: Path | None) -> None:
 def headline(results: Results, page: Path) -> None:
     counts = Counter(check.verdict for check in results.checks)
     _print(_marked(results.verdict), f": {', '.join(f'{n} {verdict}' for verdict, n in counts.items()) or 'no checks'}")
+    if without_launch := sum(launch_remark(check) is not None for check in results.checks):
+        _print(f"In {without_launch} of these checks, no Triton kernel was launched.")
     _print_ending(results, page)
 
 
@@ -102,10 +105,10 @@ def summarise(results: Results, page: Path | None = None) -> None:
     if all(check.is_setup_error for check in checks):
         return
     for check in checks:
-        ran = f": {check.cases} cases on {check.where}, {check.seconds:.1f} s" if check.verdict != "not_run" else ""
+        ran = f": {check.cases} cases on {ran_on(check)}, {check.seconds:.1f} s" if check.verdict != "not_run" else ""
         _print(_marked(f"{check.verdict:5}"), f" {check.operator} {check.implementation}{ran}")
         if check.reason and not check.is_setup_error:
             _print(f"      {check.reason}")
         for label, text in facts_of(check):
-            _print((f"      {label}: {text}", "yellow" if label == "known failure" else "dim"))
+            _print((f"      {label}: {text}", "yellow" if label in _WARNING_LABELS else "dim"))
     _print_ending(results, page)

@@ -11,8 +11,8 @@ from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import FAR, REPEATING
 from ascend_conformance._cases.random import Random
 from ascend_conformance._judging.comparison import show_element
-from ascend_conformance._judging.expected import Bounded, Expected
-from ascend_conformance._judging.results import as_results, bits_of, first_index, share_of
+from ascend_conformance._judging.expected import Bounded, Exact, Expected, Satisfying
+from ascend_conformance._judging.results import as_results, bits_differ, bits_of, first_index, is_wrong, share_of
 from ascend_conformance._judging.symptom import Symptom
 
 Results = list[Any]
@@ -91,24 +91,45 @@ class LawTrial:
         return sorted(filter(None, found), key=lambda symptom: symptom.severity)[:1]
 
     def _compare(self, number: int, result: Tensor | None) -> Symptom | None:
-        expected, law = self._expected[number], self._law
-        if self._first[number] is None or not isinstance(expected, Bounded):
+        expected = self._expected[number]
+        whole = self._first[number]
+        # Where many answers are right, a further call may give another.
+        if whole is None or isinstance(expected, Satisfying):
             return None
-        first, value, bound = (
-            self.variant.part(number, x) for x in (self._first[number], expected.value, expected.loose)
-        )
-        if result is None or result.shape != first.shape:
-            return Symptom(kind="broken-law", message=f"{expected.name} has another form when {law.change}")
+        first = self.variant.part(number, whole)
+        has_other_dtype = result is not None and self.variant.merge is None and result.dtype != first.dtype
+        if result is None or result.shape != first.shape or has_other_dtype:
+            return Symptom(kind="broken-law", message=f"{expected.name} has another form when {self._law.change}")
+        # A known failure may have spoiled the first call. What it spoiled is no measure for the others.
+        if whole.shape != expected.value.shape or whole.dtype != expected.dtype:
+            return None
+        was_right = ~self.variant.part(number, is_wrong(expected, whole))
+        if self.variant.merge is not None and not was_right.all():
+            return None
+        broken = was_right & self._is_outside(number, expected, result, first)
+        if broken.any():
+            return self._symptom("broken-law", expected, first, result, broken)
+        if isinstance(expected, Bounded) and self.variant.merge is None:
+            if (changed := was_right & (result != first)).any():
+                return self._symptom("unstable-bits", expected, first, result, changed)
+        return None
+
+    def _is_outside(self, number: int, expected: Exact | Bounded, result: Tensor, first: Tensor) -> Tensor:
+        if isinstance(expected, Exact):
+            return bits_differ(result.to(first.dtype), first)
+        value = self.variant.part(number, expected.value)
         slack = 1 if self.variant.merge is None else _MERGED_SLACK
-        flags = ~(((result - value).abs() <= slack * bound) | (result == value) | (result == first))
-        kind, severity, remark = "broken-law", law.severity, ""
-        if not flags.any():
-            if self.variant.merge is not None or not (flags := result != first).any():
-                return None
-            kind, severity, remark = "unstable-bits", "warning", "; both are within the bound"
+        bound = slack * self.variant.part(number, expected.loose)
+        return ~(((result - value).abs() <= bound) | (result == value) | (result == first))
+
+    def _symptom(self, kind: str, expected: Expected, first: Tensor, result: Tensor, flags: Tensor) -> Symptom:
         index = first_index(flags)
         message = (
             f"{expected.name}{list(index)} changes from {show_element(first, index)} to {show_element(result, index)} "
-            f"when {law.change} ({share_of(flags)}){remark}"
+            f"when {self._law.change} ({share_of(flags)})"
         )
-        return Symptom(kind=kind, severity=severity, message=message, argument=expected.name, variety=law.name)
+        severity = self._law.severity
+        if kind == "unstable-bits":
+            severity = "warning"
+            message += "; both are within the bound"
+        return Symptom(kind=kind, severity=severity, message=message, argument=expected.name, variety=self._law.name)

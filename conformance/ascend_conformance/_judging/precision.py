@@ -50,8 +50,12 @@ class Errors(Struct):
         return Precision(result=result, dtype=inputs, mare=mare, mere=mere, rmse=rmse, small_values=small, grade=grade)
 
 
-def measure_errors(actual: Tensor, benchmark: Tensor, golden: Tensor) -> Errors:
-    dtype, size = str(actual.dtype).removeprefix("torch."), golden.abs()
+def measure_errors(actual: Tensor, benchmark: Tensor, golden: Tensor) -> Errors | None:
+    """Sums the errors of a result and of the benchmark. None for a dtype that Huawei's standard does not cover."""
+    dtype = str(actual.dtype).removeprefix("torch.")
+    if dtype not in _SMALL:
+        return None
+    size = golden.abs()
     usable = benchmark.isfinite()
     small = usable & (size < _SMALL[dtype][0])
     ordinary = usable & ~small

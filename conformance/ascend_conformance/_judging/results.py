@@ -1,6 +1,6 @@
 """Judges what an implementation returned."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,6 +15,8 @@ from ascend_conformance._judging.symptom import Symptom
 from ascend_sim._host.allocator import POISON
 
 _INTEGER_OF_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+# A case says too little to count if more than this share of one of its results cannot be judged.
+_MOST_UNJUDGED_SHARE = 0.5
 
 
 @dataclass
@@ -25,6 +27,10 @@ class Judgement:
     omitted: list[str] = field(default_factory=list)
     errors: dict[str, Errors] = field(default_factory=dict)
     scores: dict[str, tuple[float, float]] = field(default_factory=dict)  # of the result, and of the trivial answer
+    was_compared: bool = True  # False if a result had no form in which its values could be compared
+    elements: int = 0
+    unjudged_elements: int = 0
+    is_bound_too_wide: bool = False
 
 
 def bits_of(tensor: Tensor) -> Tensor:
@@ -41,11 +47,16 @@ def _holds_poison(actual: Tensor) -> Tensor:
     return matches[0] | matches[1]
 
 
-def _is_wrong(expected: Exact | Bounded, actual: Tensor) -> Tensor:
+def bits_differ(actual: Tensor, expected: Tensor) -> Tensor:
+    """Flags the elements that differ, where any NaN equals any NaN."""
+    # Poison is a NaN too, but not one that the implementation wrote.
+    both_nan = actual.isnan() & expected.isnan() & ~_holds_poison(actual)
+    return (bits_of(actual) != bits_of(expected)) & ~both_nan
+
+
+def is_wrong(expected: Exact | Bounded, actual: Tensor) -> Tensor:
     if isinstance(expected, Exact):
-        # Poison is a NaN too, but not one that the implementation wrote.
-        both_nan = actual.isnan() & expected.value.isnan() & ~_holds_poison(actual)
-        return (bits_of(actual) != bits_of(expected.value)) & ~both_nan
+        return bits_differ(actual, expected.value)
     return ~(expected.error(actual) <= expected.loose)
 
 
@@ -60,12 +71,13 @@ def share_of(flags: Tensor) -> str:
 
 def _wrong_values(expected: Exact | Bounded, actual: Tensor, wrong: Tensor) -> Iterator[Symptom]:
     all_wrong, unwritten = wrong, wrong & _holds_poison(actual)
-    # One int8 value in 128 looks like poison by chance.
-    if actual.dtype == torch.int8 and not torch.equal(unwritten, wrong):
+    # One byte in 128 looks like poison by chance.
+    if actual.element_size() == 1 and actual.dtype != torch.bool and not torch.equal(unwritten, wrong):
         unwritten = torch.zeros_like(wrong)
     varieties = {"unwritten": unwritten}
     if isinstance(expected, Bounded):
-        varieties |= {"nan": actual.isnan(), "overflow": actual == torch.inf, "underflow": actual == -torch.inf}
+        wide = actual.double()
+        varieties |= {"nan": wide.isnan(), "overflow": wide.isposinf(), "underflow": wide.isneginf()}
     for variety, flags in (varieties | {"value": wrong}).items():
         flags, wrong = flags & wrong, wrong & ~flags
         if not flags.any():
@@ -100,7 +112,8 @@ def _judge_precision(expected: Bounded, actual: Tensor, judgement: Judgement) ->
         message = (
             f"{expected.name}{list(index)} is {show_element(actual, index)}, but fp32 arithmetic would give "
             f"{show_element(expected.value, index)} ± {expected.tight[index].item():.2g} ({share_of(coarse)}); "
-            "rounding scores, operands or the LSE to the input's dtype could explain this"
+            f"it is inside the loose bound of ± {expected.loose[index].item():.2g}, which allows for intermediate "
+            "values in the input's dtype"
         )
         facts: dict[str, Any] = {"index": index, "comparison": compare(expected, actual, coarse, index)}
         judgement.symptoms.append(
@@ -134,9 +147,7 @@ def _would_pass(expected: Expected, answer: Tensor) -> bool:
     if isinstance(expected, Satisfying):
         return expected.problem(expected.value) is None
     return (
-        answer.shape == expected.value.shape
-        and answer.dtype == expected.dtype
-        and not _is_wrong(expected, answer).any()
+        answer.shape == expected.value.shape and answer.dtype == expected.dtype and not is_wrong(expected, answer).any()
     )
 
 
@@ -144,12 +155,45 @@ def as_results(returned: object) -> list[Any]:
     return list(returned) if isinstance(returned, (tuple, list)) else [returned]
 
 
-def judge(expectations: Sequence[Expected], returned: object, first_input: Tensor) -> Judgement:
+def _in_right_form(expected: Expected, actual: object) -> Tensor | None:
+    """Converts a result that has the wrong dtype or shape, if its values can still be compared."""
+    if not isinstance(actual, Tensor) or actual.numel() != expected.value.numel():
+        return None
+    has_same_axes = [size for size in actual.shape if size != 1] == [size for size in expected.value.shape if size != 1]
+    return actual.reshape(expected.value.shape).to(expected.dtype) if has_same_axes else None
+
+
+def _judge_values(expected: Expected, actual: Tensor, judgement: Judgement) -> None:
+    if isinstance(expected, Satisfying):
+        _judge_properties(expected, actual, judgement)
+        return
+    judgement.elements += actual.numel()
+    if isinstance(expected, Bounded):
+        unjudged = int(expected.is_unjudged().sum())
+        judgement.unjudged_elements += unjudged
+        judgement.is_bound_too_wide |= unjudged > _MOST_UNJUDGED_SHARE * actual.numel()
+        if expected.benchmark is not None and (errors := measure_errors(actual, expected.benchmark, expected.value)):
+            judgement.errors[expected.name] = errors
+    if (wrong := is_wrong(expected, actual)).any():
+        judgement.symptoms += _wrong_values(expected, actual, wrong)
+    elif isinstance(expected, Bounded):
+        _judge_precision(expected, actual, judgement)
+
+
+def judge(
+    expectations: Sequence[Expected],
+    returned: object,
+    first_input: Tensor,
+    is_known: Callable[[Symptom], bool] = lambda symptom: False,
+) -> Judgement:
+    """Compares what was returned with what is expected. A symptom that `is_known` hides no other."""
     results = as_results(returned)
     if len(results) not in (1, len(expectations)):
         wanted = ", ".join(expected.name for expected in expectations)
-        return Judgement([Symptom(kind="wrong-type", message=f"{len(results)} results were returned for: {wanted}")])
-    judgement, zeros_pass, copy_passes = Judgement(), True, True
+        symptom = Symptom(kind="wrong-type", message=f"{len(results)} results were returned for: {wanted}")
+        return Judgement([symptom], was_compared=False)
+    judgement = Judgement()
+    zeros_pass = copy_passes = True
     for expected, actual in zip(expectations, results + [None] * len(expectations)):
         if isinstance(expected, Bounded) and not (expected.tight.isfinite().all() and expected.loose.isfinite().all()):
             raise ArithmeticError(f"the bound of {expected.name} is not finite")
@@ -158,19 +202,16 @@ def judge(expectations: Sequence[Expected], returned: object, first_input: Tenso
             continue
         zeros_pass = zeros_pass and _would_pass(expected, torch.zeros(expected.value.shape, dtype=expected.dtype))
         copy_passes = copy_passes and _would_pass(expected, first_input)
-        if symptom := _wrong_form(expected, actual):
-            judgement.symptoms.append(symptom)
-            continue
-        actual = actual.detach().cpu()
-        if isinstance(expected, Bounded) and expected.benchmark is not None:
-            judgement.errors[expected.name] = measure_errors(actual, expected.benchmark, expected.value)
-        if isinstance(expected, Satisfying):
-            _judge_properties(expected, actual, judgement)
-        elif (wrong := _is_wrong(expected, actual)).any():
-            judgement.symptoms += _wrong_values(expected, actual, wrong)
-        elif isinstance(expected, Bounded):
-            _judge_precision(expected, actual, judgement)
-    if any(symptom.severity == "error" for symptom in judgement.symptoms):
+        if isinstance(actual, Tensor):
+            actual = actual.detach().cpu()
+        if wrong_form := _wrong_form(expected, actual):
+            judgement.symptoms.append(wrong_form)
+            actual = _in_right_form(expected, actual) if is_known(wrong_form) else None
+        if actual is None:
+            judgement.was_compared = False
+        else:
+            _judge_values(expected, actual, judgement)
+    if any(symptom.severity == "error" and not is_known(symptom) for symptom in judgement.symptoms):
         judgement.symptoms = [symptom for symptom in judgement.symptoms if symptom.severity == "error"]
     judgement.is_trivial = (zeros_pass or copy_passes) and not judgement.symptoms
     return judgement

@@ -1,17 +1,22 @@
 """What one case shows of a fault."""
 
+import linecache
 from typing import Literal
 
 import msgspec
 
 from ascend_reports._results import Comparison
+from ascend_reports._text import printable
 
 KINDS = """
     wrong-value wrong-shape wrong-dtype wrong-type unwritten-result input-modified out-of-bounds exception crash hang
     broken-law unstable-bits reduced-precision missing-refusal undefined-value race offset-overflow grid-limit
     endless-loop assertion compile-error on-chip-overflow masked-lane-out-of-bounds masked-store-overlap
-    inexact-division empty-grid autotune-mismatch
+    inexact-division empty-grid autotune-mismatch swallowed-error autotune-side-effect compiler-rejection
+    on-chip-retry changed-global
 """.split()  # noqa: SIM905
+# Their location is wherever the process happened to be.
+UNPLACED_KINDS = ("crash", "hang")
 NO_REFUSAL = "no exception for an invalid input: "
 SymptomKey = tuple[str, str | None, str]
 
@@ -32,6 +37,14 @@ class Symptom(msgspec.Struct, kw_only=True, frozen=True):
     @property
     def key(self) -> SymptomKey:
         return self.kind, self.location, self.variety
+
+    @property
+    def source_line(self) -> str | None:
+        """The text of the line at fault."""
+        if self.location is None or self.kind in UNPLACED_KINDS:
+            return None
+        file, _, number = self.location.rpartition(":")
+        return printable(linecache.getline(file, int(number)).strip())
 
 
 def missing_refusal(inputs: str) -> Symptom:

@@ -14,7 +14,7 @@ from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import as_tensor, dtype_named
 from ascend_conformance._judging.balls import Ball
-from ascend_conformance._judging.expected import Bounded
+from ascend_conformance._judging.expected import Bounded, cap_by_values
 
 Coarse = Callable[[Ball], Ball]
 # Unsaturated gates need a small phi, which the vendor's own tests do not have.
@@ -85,7 +85,7 @@ def bounded(
     runs, expected = (results(lambda ball: ball), results(lambda ball: ball.rounded(dtype))), []
     for name, own, value in zip(runs[0], [dtype, *[torch.float32] * len(values)], values):
         tight, loose = (2 * run[name].rounded(own).radius.reshape(value.shape) for run in runs)
-        expected.append(Bounded(name, value, own, tight, loose))
+        expected.append(Bounded(name, value, own, tight, cap_by_values(tight, loose, value)))
     return expected
 
 

@@ -12,6 +12,7 @@ from ascend_conformance._operator import Operator
 from ascend_conformance._operators._attention import dense, laws
 from ascend_conformance._operators._attention.axes import SINKS, remark_on_align
 from ascend_conformance._operators._attention.bounds import estimate
+from ascend_conformance._operators._attention.edges import OCTAVE_BASE
 from ascend_conformance._operators._attention.values import scores_axis
 from ascend_references._torch.layouts import from_bnsd, to_bnsd
 
@@ -66,6 +67,7 @@ OPERATOR = Operator(
         _LONG_ROWS | {"Sq": 4, "Skv": 20_011, "values.q": "normal", "mask": "padding"},
         sinks="normal",
     ),
+    octave_base=OCTAVE_BASE,
     invalid=dense.INVALID,
     on_npu=["fusion_attention", "infer_attention"],
     laws=[repeat("q"), *dense.DENSE_LAWS, laws.split(_split, ["Skv"], _can_split)],

@@ -13,9 +13,13 @@ from ascend_conformance._judging.laws import repeat
 from ascend_conformance._operator import Operator
 from ascend_conformance._operators._attention import dense
 from ascend_conformance._operators._attention.axes import remark_on_align
+from ascend_conformance._operators._attention.edges import OCTAVE_BASE
 from ascend_conformance._operators._attention.gradient_bounds import estimate_gradients
 from ascend_conformance._operators._attention.values import scores_axis
 from ascend_references._torch.layouts import from_bnsd, to_bnsd
+
+# More than forward has, since weights are not normalised again: a rounded score moves all of a row's the same way.
+_GROSS_SHARE = 0.75
 
 
 def _build(axes: Any, random: Random) -> Arguments:
@@ -37,7 +41,7 @@ def _expect(**arguments: Any) -> list[Bounded]:
     grad_out, out = (to_bnsd(name, arguments[name], layout, problem.q.shape[1]) for name in ("grad_out", "out"))
     gradients = estimate_gradients(problem, grad_out, out, arguments["lse"])
     return [
-        gradient.map(lambda x: from_bnsd(x, layout)).expected(name, out.dtype)
+        gradient.map(lambda x: from_bnsd(x, layout)).expected(name, out.dtype, _GROSS_SHARE)
         for name, gradient in zip(("dq", "dk", "dv"), gradients)
     ]
 
@@ -69,6 +73,7 @@ OPERATOR = Operator(
         _LONG_COLUMNS | {"Sq": 32_771, "dtype": "float16"},
         {"B": 1, "Hkv": 1, "Hq": 1, "Sq": 2, "Skv": 16_411, "D": 4, "values.q": "last_key"},
     ),
+    octave_base=OCTAVE_BASE,
     invalid={**dense.INVALID, "an LSE for twice the queries": lambda given: {"lse": given["lse"].repeat(1, 1, 2)}},
     on_npu=["fusion_attention_backward", "fusion_packed_attention_backward"],
     laws=[repeat("grad_out"), *dense.DENSE_LAWS],

@@ -136,6 +136,7 @@ OPERATOR = Operator(
             for name in ("far", "far_last")
         ),
     ],
+    octave_base={"values.indices": "ends"},
     invalid={
         "indices with two axes": lambda given: {"indices": given["indices"][:, None].repeat(1, 2)},
         "a table with three axes": lambda given: {"table": given["table"][..., None]},

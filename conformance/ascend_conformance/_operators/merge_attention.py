@@ -121,6 +121,7 @@ OPERATOR = Operator(
     expect=_expect,
     cost=lambda axes: axes["P"] * max(axes["T"], 1) * axes["H"] * max(axes["D"], 16),
     edges=[{"P": 2, "T": 5, "H": 3, "D": 16} | edge for edge in _EDGES],
+    octave_base={"H": 1},
     invalid={
         "LSEs for twice the parts": lambda given: {"lses": given["lses"].repeat(2, 1, 1)},
         "outs with three axes": lambda given: {"outs": given["outs"][..., 0]},

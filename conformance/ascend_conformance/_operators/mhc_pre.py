@@ -51,6 +51,7 @@ OPERATOR = Operator(
     expect=_expect,
     cost=_mhc.cost,
     edges=_mhc.edges({"norm_eps": "0.25", "strides.bias": "stepped"}),
+    octave_base={"n": 1},
     invalid={**_mhc.INVALID, "a bias twice as long": lambda given: {"bias": given["bias"].repeat(2)}},
     on_npu=["mhc_pre", "aclnn_mhc_pre"],
     laws=[repeat("x")],

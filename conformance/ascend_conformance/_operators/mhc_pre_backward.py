@@ -85,6 +85,7 @@ OPERATOR = Operator(
         *({f"strides.{name}": "expanded_all"} for name in _PER_TOKEN[:3]),
         *({f"strides.{name}": "stepped"} for name in _PER_TOKEN[3:]),
     ),
+    octave_base={"n": 1},
     invalid={
         **_mhc.INVALID,
         "grad_h_in for twice the tokens": lambda given: {"grad_h_in": torch.cat([given["grad_h_in"]] * 2)},

@@ -9,7 +9,7 @@ from ascend_conformance._operator import Operator
 from ascend_conformance._operators._attention import axes as shared
 from ascend_conformance._operators._attention import lengths
 from ascend_conformance._operators._attention.bounds import expect_requests
-from ascend_conformance._operators._attention.edges import shared_edges
+from ascend_conformance._operators._attention.edges import OCTAVE_BASE, shared_edges
 from ascend_conformance._operators._attention.paged_laws import PAGED_LAWS
 from ascend_conformance._operators._attention.pages import FILLED_UP_TO, build_paged, cache_elements
 from ascend_conformance._operators._attention.values import scores_axis
@@ -123,6 +123,11 @@ _EDGES: list[dict[str, Any]] = [
         for dtype in ("bfloat16", "float16")
     ),
     {"B": 257, "Hkv": 1, "Hq": 256, "Skv": 1, "D": 2, "dtype": "float16"},
+    # Chunked prefill at sizes that every version of the vendor's operator takes.
+    *(
+        _CHUNKS | {"Hq": 2 * group, "D": 128, "page_size": 128, "dtype": dtype, "values.q": aim}
+        for group, dtype, aim in ((1, "bfloat16", "diagonal"), (2, "bfloat16", "hidden_key"), (1, "float16", "any_key"))
+    ),
 ]
 _SERVING: dict[str, Any] = {"page_size": 128, "values.block_table": "shuffled"}
 
@@ -165,6 +170,7 @@ OPERATOR = Operator(
     expect=_expect,
     cost=_cost,
     edges=[_PLAIN | edge for edge in ({"pages": 20, "max_pages": 5}, *(_REAL | edge for edge in _EDGES))],
+    octave_base=OCTAVE_BASE | _SERVING,
     invalid={
         "KV heads that do not divide the query heads": lambda given: {
             name: given[name][:, :, :1].repeat(1, 1, given["q"].shape[1] + 1, 1) for name in ("k_cache", "v_cache")

@@ -71,6 +71,7 @@ OPERATOR = Operator(
         ),
         {"B": 1, "S": 3, "D": 4, "dtype": "float16", "strides.values": "far"},
     ],
+    octave_base={"B": 1},
     invalid={
         "one length too many": lambda given: {"lengths": given["lengths"][:1].repeat(len(given["lengths"]) + 1)},
         "lengths with two axes": lambda given: {"lengths": given["lengths"][:, None].repeat(1, 2)},

@@ -13,9 +13,11 @@ from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import FLOAT_DTYPE, as_tensor, dtype_named
-from ascend_conformance._judging.expected import FP32_ROUNDOFF, Bounded, roundoff
+from ascend_conformance._judging.expected import FP32_ROUNDOFF, Bounded, cap_loose_bound, roundoff
 from ascend_conformance._operator import Operator
 
+_GROSS_SHARE = 0.25
+_NEGLIGIBLE_WEIGHT = 2.0**-8
 _RECIPES: list[str | tuple[str, ...]] = [
     "normal",
     ("wide", "rising", "falling", "peak", "faint_tail", "constant", "tiny"),
@@ -90,6 +92,9 @@ def _expect(x: Tensor) -> list[Bounded]:
     loose_out = tight_out + torch.minimum(
         out * exponent.expm1() + (out == 0) * largest, torch.maximum(largest - out, out)
     )
+    # The scores are exact, so no rounding excuses much. Weights far below their row's largest matter less.
+    sizes = out.maximum(out.amax(-1, keepdim=True) * _NEGLIGIBLE_WEIGHT) if width else out
+    loose_out = cap_loose_bound(tight_out, loose_out, sizes, _GROSS_SHARE)
     return [
         Bounded("out", out, x.dtype, tight_out, loose_out, benchmark=x.float().softmax(-1).to(x.dtype)),
         Bounded("lse", lse, torch.float32, tight_lse, tight_lse + lse_shift + 4 * u, optional=True),
@@ -138,5 +143,6 @@ OPERATOR = Operator(
         {"M": 65_539, "N": 2},
         *({"M": 3, "N": 5, "dtype": "float16", "strides.x": name} for name in ("far", "far_last")),
     ],
+    octave_base={"values.x": "rising"},
     invalid={"x with no axes": lambda given: {"x": given["x"].flatten()[0]}},
 )

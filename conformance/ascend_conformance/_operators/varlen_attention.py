@@ -16,7 +16,7 @@ from ascend_conformance._operator import Operator
 from ascend_conformance._operators._attention import axes as shared
 from ascend_conformance._operators._attention import laws, lengths
 from ascend_conformance._operators._attention.bounds import expect_requests
-from ascend_conformance._operators._attention.edges import WINDOW, shared_edges
+from ascend_conformance._operators._attention.edges import OCTAVE_BASE, WINDOW, shared_edges
 from ascend_conformance._operators._attention.values import qkv_values, scores_axis
 from ascend_references._torch.problem import band
 from ascend_references._torch.ragged import spans, varlen_requests
@@ -162,6 +162,7 @@ OPERATOR = Operator(
     expect=lambda **given: expect_requests(varlen_requests(**given), given["q"], given["v"].shape[-1]),
     cost=_cost,
     edges=[_PLAIN | edge for edge in _EDGES],
+    octave_base=OCTAVE_BASE,
     invalid={
         "KV heads that do not divide the query heads": lambda given: {
             name: given[name][:, :1].repeat(1, given["q"].shape[1] + 1, 1) for name in "kv"

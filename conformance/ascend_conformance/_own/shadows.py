@@ -111,7 +111,12 @@ class Shadows(TorchDispatchMode):
         if not is_exact or outputs[0].is_floating_point():
             step = Step(base, call, operands, outputs[0].dtype, self._dtype)
             self.only_copies &= base in COPIES
-            for output, shadow in zip(outputs, rule(step)):
+            try:
+                shadows = rule(step)
+            except NotImplementedError:
+                # torch lacks a step that the rule needs. The reference did not decline.
+                raise _no_bound(f"{func} on {outputs[0].dtype}") from None
+            for output, shadow in zip(outputs, shadows):
                 if not output.is_floating_point():
                     # As where a threshold is rounded to the tensor's dtype before it is compared.
                     shadow[1:] = shadow[1:].maximum((output.double() - shadow[0]).abs())

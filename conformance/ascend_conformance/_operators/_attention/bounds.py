@@ -7,21 +7,35 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ascend_conformance._judging.expected import FP32_ROUNDOFF, Bounded, roundoff, sum_error, underflow
+from ascend_conformance._judging.expected import (
+    FP32_ROUNDOFF,
+    Bounded,
+    cap_loose_bound,
+    roundoff,
+    size_of,
+    sum_error,
+    underflow,
+)
 from ascend_references._torch.problem import Problem, against_keys, over_keys
 
 _W = FP32_ROUNDOFF
+# A sum of terms with random signs is seldom larger than this many times the root of their squares.
+DEVIATIONS = 2.5
 
 
 class Estimate(NamedTuple):
+    """A result that is a sum of terms, with its bounds. Each field adds up over blocks of terms."""
+
     value: Tensor
     tight: Tensor
     loose: Tensor
     benchmark: Tensor
+    term_sizes: Tensor
+    term_squares: Tensor
 
     @classmethod
     def zeros(cls, *shape: int) -> "Estimate":
-        return cls(*torch.zeros((4, *shape), dtype=torch.float64))
+        return cls(*torch.zeros((len(cls._fields), *shape), dtype=torch.float64))
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Estimate":
         return Estimate(*map(change, self))
@@ -30,20 +44,22 @@ class Estimate(NamedTuple):
         for whole, values in zip(self, part):
             whole[index] += values  # type: ignore[index]
 
-    def expected(self, name: str, dtype: torch.dtype) -> Bounded:
-        """`dtype` is that of the inputs."""
+    def expected(self, name: str, dtype: torch.dtype, gross_share: float = 0.5) -> Bounded:
+        """Says what is expected of the result. `dtype` is that of the inputs."""
         if name == "lse":
             return Bounded(name, self.value, torch.float32, self.tight, self.loose, True, floor=hiding_score(dtype))
-        return Bounded(name, self.value, dtype, self.tight, self.loose, benchmark=self.benchmark.to(dtype))
+        random_size = self.term_squares.sqrt()
+        # The loose bound takes the worst rounding of each term. Those are independent, so they cancel as the terms do.
+        uncancelled = (random_size.maximum(self.value.abs()) / self.term_sizes).nan_to_num_(1).clamp_(max=1)
+        loose = self.tight + (self.loose - self.tight) * uncancelled
+        natural_size = torch.minimum(self.term_sizes, DEVIATIONS * random_size).maximum(self.value.abs())
+        loose = cap_loose_bound(self.tight, loose, natural_size, gross_share)
+        return Bounded(name, self.value, dtype, self.tight, loose, benchmark=self.benchmark.to(dtype))
 
 
 def hiding_score(dtype: torch.dtype) -> float:
     """A bias at the dtype's minimum is meant to hide a key, and overflows in kernels that work in base 2."""
     return 0.99 * torch.finfo(dtype).min
-
-
-def size_of(values: Tensor) -> Tensor:
-    return values.abs().nan_to_num_(posinf=0)
 
 
 class Softmax:
@@ -73,7 +89,9 @@ def product_errors(block: Problem, products: Tensor, is_quantised: bool = False)
     sizes = abs(block.scale) * against_keys(block.q.double().abs(), block.k.abs())
     tight = sizes * (2 * _W * (12 + block.q.shape[3] / 16) + u * is_quantised)
     subnormal = tiny * against_keys(torch.ones_like(block.q[:, :, :1], dtype=torch.float64), block.k.abs())
-    loose = tight + u * (2 * sizes + 2 * products.abs() + subnormal)
+    # Operands are rounded one by one, so over a long head their errors mostly cancel.
+    random_sizes = abs(block.scale) * against_keys(block.q.double().square(), block.k.double().square()).sqrt_()
+    loose = tight + u * (2 * sizes.minimum(DEVIATIONS * random_sizes) + 2 * products.abs() + subnormal)
     if block.softcap is None:
         return tight, loose
     size, capped = products.abs(), block.capped(products.abs())
@@ -101,6 +119,9 @@ def weighted_mean(
     grouped = out.view(*groups, -1, out.shape[3])
     reach = torch.maximum(highest[:, :, None] - grouped, grouped - lowest[:, :, None]).clamp_(min=0).view(out.shape)
 
+    # Only a row whose keys are all hidden by a finite bias is in doubt. One that sees no key must be exactly 0.
+    may_count_as_hidden = softmax.lse.isfinite() & (softmax.lse < hiding_score(dtype))
+
     bounds = []
     for error in errors:
         moves, lse_move = softmax.moved(error)
@@ -110,15 +131,17 @@ def weighted_mean(
             (total * spread.clamp_(min=0)).sqrt_(), over_keys(moves, values.abs()) + total * out.abs()
         )
         shift = torch.minimum(shift, reach)
-        shift = torch.where(softmax.lse < hiding_score(dtype), reach.maximum(out.abs()), shift)
+        shift = torch.where(may_count_as_hidden, reach.maximum(out.abs()), shift)
         # A kernel may subtract an LSE that was rounded, and not divide afterwards.
         unnormalised = lse_move.clamp(max=0.25).expm1() * (out.abs() + shift)
         bounds.append((rounding + shift * (1 + 4 * u) + unnormalised, lse_rounding + lse_move))
     (tight, lse_tight), (loose, lse_loose) = bounds
     plain_weights = plain.softmax(-1).nan_to_num_()
     plain_out = over_keys(plain_weights.to(dtype).float(), values.to(dtype))
-    lse = Estimate(softmax.lse, lse_tight, lse_loose, softmax.lse)
-    return Estimate(out, tight, loose + 2 * u * sizes, plain_out), lse.map(lambda x: x[..., 0])
+    squares = over_keys(softmax.weights.square(), values.square())
+    no_terms = torch.zeros_like(softmax.lse)
+    lse = Estimate(softmax.lse, lse_tight, lse_loose, softmax.lse, no_terms, no_terms)
+    return Estimate(out, tight, loose + 2 * u * sizes, plain_out, sizes, squares), lse.map(lambda x: x[..., 0])
 
 
 def _estimate_block(block: Problem, is_quantised: bool) -> tuple[Estimate, Estimate]:

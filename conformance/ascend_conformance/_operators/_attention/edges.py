@@ -7,6 +7,8 @@ from ascend_conformance._cases.layouts import FAR_OUTER
 
 Edge = dict[str, Any]
 WINDOW: Edge = {"window": "given", "left": 17, "right": 2}
+# The last key has the weight, so that a long row cannot lose its last tile unnoticed.
+OCTAVE_BASE: Edge = {"B": 1, "Hkv": 1, "Hq": 1, "D": 4, "Dv": 4, "values.q": "last_key"}
 
 
 def shared_edges(lengths: Callable[[int, int], Edge], tensors: Sequence[str], **options: str) -> Iterator[Edge]:

@@ -1,14 +1,17 @@
 """What is expected of attention's gradients. docs/tolerances.md derives these bounds."""
 
+import torch
 from torch import Tensor
 
 from ascend_conformance._judging.expected import FP32_ROUNDOFF, roundoff, sum_error, underflow
-from ascend_conformance._operators._attention.bounds import Estimate, Softmax, product_errors
+from ascend_conformance._operators._attention.bounds import DEVIATIONS, Estimate, Softmax, product_errors
 from ascend_references._torch.attention import block_gradients
 from ascend_references._torch.problem import Problem, against_keys, over_keys, over_queries
 
 # Past this a weight has no meaningful bound; it only keeps the arithmetic finite.
 _LARGEST_EXPONENT = 80
+# Eight roundings to bfloat16.
+_ROUNDED_SLOPE = 2.0**-5
 
 
 def _block(block: Problem, grad_out: Tensor, given: tuple[Tensor, Tensor], queries: int) -> tuple[Estimate, Estimate]:
@@ -24,7 +27,8 @@ def _block(block: Problem, grad_out: Tensor, given: tuple[Tensor, Tensor], queri
     # The centre comes from the given result, from one that the implementation computes again, or from the weights.
     out_size = (upstream * over_keys(weights, block.v)).abs().sum(-1, keepdim=True)
     centre_error = u * out_size + lost * upstream.abs().sum(-1, keepdim=True)
-    centre_error += (u + sum_error(upstream.shape[3]) + sums) * (weights * pull_sizes).sum(-1, keepdim=True)
+    centre_error += u * (weights * pulls.abs()).sum(-1, keepdim=True)
+    centre_error += (sum_error(upstream.shape[3]) + sums) * (weights * pull_sizes).sum(-1, keepdim=True)
     tight_centred = 2 * (sum_error(upstream.shape[3]) * pull_sizes + centre_error)
     loose_centred = tight_centred + u * (
         pulls.abs() + centred.abs() + 3 * (weights * pulls.abs()).sum(-1, keepdim=True)
@@ -36,7 +40,9 @@ def _block(block: Problem, grad_out: Tensor, given: tuple[Tensor, Tensor], queri
     ):
         exponent = error + softmax.moved(error)[1]
         moves = ((softmax.logs + exponent).clamp_(max=_LARGEST_EXPONENT).exp_() - weights).clamp_(min=0)
-        centred_error = centred_error + (moves * centred.abs()).sum(-1, keepdim=True)
+        shifts = moves * centred.abs()
+        random_shift = DEVIATIONS * torch.linalg.vector_norm(shifts, dim=-1, keepdim=True)
+        centred_error = centred_error + shifts.sum(-1, keepdim=True).minimum(random_shift)
         slope_error = 0.0 if block.softcap is None else 2 * own / block.softcap + 4 * rounding
         largest = (weights + moves) * (centred.abs() + centred_error) * (slope + slope_error) * scale
         relative = 2 * (2 * u + rounding + sums)
@@ -44,15 +50,19 @@ def _block(block: Problem, grad_out: Tensor, given: tuple[Tensor, Tensor], queri
         flushed = 2 * lost * (1 + scale * (1 + centred.abs())) * softmax.visible
         gradient_bounds.append((largest * (1 + relative) - gradient.abs()).clamp_(min=0) + flushed)
     plain_weights, plain_gradient = (x.to(dtype).double() for x in block_gradients(block, grad_out, *given))
+    # Where dP meets the centre by chance, or the slope is 0, a rounding of those still moves the gradient.
+    centre_spread = (weights * centred).square().sum(-1, keepdim=True).sqrt()
+    sizes = weights * centred.hypot(centre_spread) * (slope + _ROUNDED_SLOPE) * scale
     return (
-        Estimate(weights, weight_bounds[0], weight_bounds[1], plain_weights),
-        Estimate(gradient, gradient_bounds[0], gradient_bounds[1], plain_gradient),
+        Estimate(weights, weight_bounds[0], weight_bounds[1], plain_weights, weights, weights.square()),
+        Estimate(gradient, gradient_bounds[0], gradient_bounds[1], plain_gradient, sizes, sizes.square()),
     )
 
 
 def _operands(tensor: Tensor) -> tuple[Tensor, ...]:
-    """Values are multiplied by the tensor, and bounds by its sizes."""
-    return tensor, tensor.abs(), tensor.abs(), tensor
+    """Gives the factor for each field of an `Estimate`: the tensor for values, and its sizes for bounds."""
+    sizes = tensor.abs()
+    return tensor, sizes, sizes, tensor, sizes, tensor.double().square()
 
 
 def estimate_gradients(problem: Problem, grad_out: Tensor, out: Tensor, lse: Tensor) -> list[Estimate]:
@@ -61,7 +71,7 @@ def estimate_gradients(problem: Problem, grad_out: Tensor, out: Tensor, lse: Ten
     queries = problem.q.shape[1] // problem.k.shape[1] * problem.q.shape[2]
     for rows, keys, block in problem.blocks() if problem.k.shape[2] else ():
         weights, products = _block(block, grad_out[rows], (out[rows], lse[rows]), queries)
-        heads = [block.k.shape[1]] * 4
+        heads = [block.k.shape[1]] * len(Estimate._fields)
         dq.add(rows, Estimate(*map(over_keys, products, _operands(block.k))))
         dk.add(keys, Estimate(*map(over_queries, products, _operands(block.q), heads)))
         dv.add(keys, Estimate(*map(over_queries, weights, _operands(grad_out[rows]), heads)))

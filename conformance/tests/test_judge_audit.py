@@ -1,0 +1,104 @@
+"""Audits the judge: the right answer to each edge case is spoiled in one region at a time, and that must fail."""
+
+import dataclasses
+
+import pytest
+import torch
+
+from ascend_conformance._cases.space import Space
+from ascend_conformance._child.placement import place_inputs
+from ascend_conformance._judging.expected import Bounded, Exact, Satisfying
+from ascend_conformance._judging.results import judge
+from ascend_conformance._operators import OPERATORS
+
+TILE = 16
+NO_INPUT = torch.empty(0)
+
+
+def expectations_of(operator, case):
+    arguments = operator.arguments(case)
+    return operator.expect(**arguments | {each.name: each.host for each in place_inputs(arguments, case.axes)})
+
+
+def fails(expected, answer):
+    return any(symptom.severity == "error" for symptom in judge([expected], answer, NO_INPUT).symptoms)
+
+
+def is_in_empty_row(value):
+    return value.double().isneginf() | (value == 0).all(-1, keepdim=True)
+
+
+def regions_of(value):
+    """Yields masks. The last index of each axis is the last request, head, row or column."""
+    yield "the whole result", torch.ones(value.shape, dtype=torch.bool)
+    for axis, size in enumerate(value.shape):
+        starts = {"index": size - 1, "tile": (size - 1) // TILE * TILE}
+        for name, start in starts.items():
+            if start > 0:
+                region = torch.zeros(value.shape, dtype=torch.bool)
+                region.narrow(axis, start, size - start).fill_(True)
+                yield f"the last {name} of axis {axis}", region
+    if value.ndim:
+        yield "the empty rows", is_in_empty_row(value)
+
+
+def wrong_answers(expected):
+    """Yields answers that are grossly wrong, each with the elements in which it is. They do not look at the bounds."""
+    if isinstance(expected, Exact):
+        flipped = ~expected.value if expected.dtype == torch.bool else (expected.value == 0).to(expected.dtype)
+        yield "other values", flipped, torch.ones(flipped.shape, dtype=torch.bool)
+        return
+    value = expected.value.nan_to_num(neginf=0)
+    typical = float(value.square().mean().sqrt())
+    step = value.abs().clamp(min=typical if typical > 1e-3 else 1)
+    yield "a shift by the typical size", value + step, torch.ones(value.shape, dtype=torch.bool)
+    yield "zeros", torch.zeros_like(value), value.abs() >= max(typical, 1e-3)
+    # With a single key, a gradient is 0 because its terms cancel, and rounding leaves a little of them.
+    if typical > 0 or expected.name not in ("dq", "dk"):
+        yield "a small average", torch.full_like(value, 0.01), is_in_empty_row(expected.value)
+
+
+def audit(expected):
+    """Gives the number of spoiled answers, and those that passed although their elements count as judged."""
+    if isinstance(expected, Bounded):
+        expected = dataclasses.replace(expected, benchmark=None)
+    right = expected.value.to(expected.dtype)
+    assert not judge([expected], right, NO_INPUT).symptoms
+    judged = ~expected.is_unjudged() if isinstance(expected, Bounded) else True
+    tried, passed = 0, []
+    for spoil, wrong, is_gross in wrong_answers(expected):
+        for name, region in regions_of(expected.value):
+            if (region & is_gross & judged).any():
+                tried += 1
+                if not fails(expected, torch.where(region, wrong.to(expected.dtype), right)):
+                    passed.append(f"{spoil} in {name} of {expected.name}")
+    return tried, passed
+
+
+@pytest.mark.parametrize("name", [name for name in OPERATORS if name != "search_order"])
+def test_every_spoiled_region_fails(name):
+    operator = OPERATORS[name]
+    edges = Space.of(operator).edge_cases()
+    tried = elements = unjudged = 0
+    passed = []
+    for case in edges:
+        for expected in expectations_of(operator, case):
+            if isinstance(expected, Satisfying) or not expected.value.numel():
+                continue
+            count, misses = audit(expected)
+            tried += count
+            passed += [f"{miss}: {operator.describe(case)}" for miss in misses]
+            elements += expected.value.numel()
+            unjudged += int(expected.is_unjudged().sum()) if isinstance(expected, Bounded) else 0
+    print(f"{name}: {tried} spoiled answers; {unjudged} of {elements} elements are not judged")
+    assert passed == []
+    assert tried > 2 * len(edges)
+    assert unjudged <= elements * (0.03 if name == "attention_backward" else 0.001)
+
+
+def test_every_spoiled_order_fails():
+    operator = OPERATORS["search_order"]
+    for case in Space.of(operator).edge_cases():
+        (expected,) = expectations_of(operator, case)
+        if len(expected.value) > 1:
+            assert fails(expected, expected.value.clamp(min=1))

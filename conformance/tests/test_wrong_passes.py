@@ -1,0 +1,105 @@
+"""Faults that are easy to overlook must fail, and what was not judged must not count."""
+
+import re
+
+import pytest
+import torch
+
+from ascend_conformance._cases.axes import Size
+from ascend_conformance._cases.octaves import octave_cases
+from ascend_conformance._cases.space import Space
+from ascend_conformance._judging.expected import Exact
+from ascend_conformance._judging.laws import LawTrial, Variant, repeat
+from ascend_conformance._operators import OPERATORS
+from ascend_reports._describe import facts_of
+
+FILE = "misjudged.py:"
+
+
+def errors(result):
+    return sorted({finding.kind for finding in result.findings if finding.severity == "error"})
+
+
+@pytest.mark.parametrize("operator", [name for name in OPERATORS if "attention" in name])
+def test_a_row_that_sees_no_key_may_not_hold_an_average(check, operator):
+    result = check(operator, f"{FILE}{operator}_averaging", ["dtype=bfloat16"], cases=1, exit_first=True)
+    assert errors(result) == ["wrong-value"]
+
+
+@pytest.mark.parametrize(
+    ("operator", "name", "only"),
+    [
+        ("softmax_lse", "softmax_scaled_on_low_rows", ""),
+        ("attention_backward", "backward_dropping_low_rows", "dtype=bfloat16"),
+        ("attention_backward", "backward_shrinking_dq", "dtype=bfloat16 D=128 Dv=D Skv=Sq Sq=256 values.q=normal"),
+    ],
+)
+def test_a_gross_error_is_more_than_a_warning(check, operator, name, only):
+    assert errors(check(operator, FILE + name, [only], cases=1, exit_first=True)) == ["wrong-value"]
+
+
+def test_scores_in_the_inputs_dtype_are_only_a_warning(check):
+    result = check("attention", f"{FILE}attention_eager", ["dtype=bfloat16"], cases=100)
+    assert result.verdict == "pass"
+    assert "reduced-precision" in {finding.kind for finding in result.findings}
+
+
+def test_a_pass_does_not_rest_on_a_bound_that_rejects_nothing(check):
+    result = check(f"{FILE}loosely_bounded", f"{FILE}loosely_bounded_wrong_late")
+    assert result.verdict == "inconclusive"
+    assert "too wide" in result.reason
+    assert result.unjudged_elements > result.elements / 2
+    assert "% of the result elements" in dict(facts_of(result))["not judged"]
+    narrow = check(f"{FILE}loosely_bounded", f"{FILE}loosely_bounded_wrong_late", ["N=1..8"])
+    assert (narrow.verdict, narrow.unjudged_elements) == ("pass", 0)
+
+
+@pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.parametrize("only", ["", "dtype=float16", "Skv=Sq D=64", "N=16..1000000:16"])
+def test_every_octave_of_each_axis_has_a_case(name, only):
+    operator = OPERATORS[name]
+    names = {axis.name for axis in operator.axes}
+    space = Space.of(operator, [only] if set(re.findall(r"\b[A-Z]\w*|dtype", only)) <= names else [])
+    edges = space.edge_cases()
+    cases = edges + octave_cases(space, edges, 1 << 21)
+    for axis in operator.axes:
+        if isinstance(axis, Size) and axis.option is None and not (axis.name in ("D", "Dv") and "D=" in only):
+            octaves = {(case.axes.get(axis.name, 0) - 1).bit_length() for case in cases}
+            assert octaves >= set(range(5, max(octaves))), axis.name
+
+
+def test_the_largest_size_of_a_domain_is_reached():
+    space = Space.of(OPERATORS["softmax_lse"], ["N=16..1000000:16"])
+    assert max(case.axes["N"] for case in octave_cases(space, space.edge_cases(), 1 << 21)) == 1_000_000
+
+
+def test_a_fault_in_one_octave_is_found(check):
+    (finding,) = check("softmax_lse", f"{FILE}softmax_wrong_in_one_octave", cases=1, exit_first=True).findings
+    assert (finding.kind, finding.case["axes"]["N"].bit_length()) == ("wrong-value", 15)
+
+
+@pytest.mark.parametrize(("name", "faulty"), [("wide_sum", "wide_sum_short"), ("to_fp8", "to_fp8_unscaled")])
+def test_results_in_fp64_and_fp8_are_judged(check, name, faulty):
+    right = check(FILE + name, FILE + name, strict=True)
+    assert (right.verdict, right.reason) == ("pass", None)
+    assert errors(check(FILE + name, FILE + faulty, exit_first=True)) == ["wrong-value"]
+
+
+def test_invalid_inputs_are_tried_however_large_the_domain_is(check):
+    result = check("softmax_lse", f"{FILE}softmax_taking_anything", ["N=70000 M=1 rank=2"], cases=1)
+    assert [finding.kind for finding in result.findings] == ["missing-refusal"]
+
+
+def test_invalid_inputs_that_cannot_be_made_are_listed(check):
+    result = check("softmax_lse", f"{FILE}softmax_taking_anything", ["N=0"], cases=1)
+    assert any(reason.startswith("invalid inputs") for reason in result.not_checked)
+
+
+@pytest.mark.parametrize(
+    ("again", "kinds"), [([0.0, torch.nan], []), ([-0.0, torch.nan], ["broken-law"]), ([0.0, 1.0], ["broken-law"])]
+)
+def test_a_law_compares_an_exact_result_bit_for_bit(again, kinds):
+    value = torch.tensor([0.0, torch.nan])
+    trial = LawTrial(repeat("x"), Variant([{}]), [Exact("out", value)], value.clone())
+    trial.add(torch.tensor(again))
+    assert [symptom.kind for symptom in trial.judge()] == kinds
