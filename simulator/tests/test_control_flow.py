@@ -1,3 +1,6 @@
+import gc
+from unittest.mock import Mock
+
 import pytest
 import torch
 import triton
@@ -166,3 +169,17 @@ def test_coverage_names_what_never_ran(values_only, line_of):
     assert coverage.branches_never_taken() == [(line_of(partly_run, "< 0"), "true")]
     partly_run[(1,)](torch.tensor([-1]), True)
     assert (coverage.lines_never_run(), coverage.branches_never_taken()) == ([], [])
+
+
+@pytest.mark.parametrize(
+    ("address_of", "searches"), [(lambda x: x.data_ptr(), 0), (lambda x: x.untyped_storage().data_ptr(), 1)]
+)
+def test_a_table_of_pointers_needs_at_most_one_search_of_the_heap(monkeypatch, address_of, searches):
+    tensors = [torch.full([1], float(number)) for number in range(100)]
+    addresses = torch.tensor([address_of(tensor) for tensor in tensors])
+    gc.collect()
+    get_objects = Mock(wraps=gc.get_objects)
+    monkeypatch.setattr(gc, "get_objects", get_objects)
+    through_addresses[(100,)](addresses, out := torch.empty(100), 0)
+    assert out.tolist() == list(range(100))
+    assert get_objects.call_count == searches

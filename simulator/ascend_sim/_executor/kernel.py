@@ -4,6 +4,7 @@ import functools
 
 import ascend_sim._executor.operations  # noqa: F401
 from ascend_sim._executor.atomics import Atomics
+from ascend_sim._executor.operations.control import is_philox
 from ascend_sim._executor.provenance import Provenance
 from ascend_sim._executor.translator import Translated, Translator
 from ascend_sim._frontend.lowered import Lowered
@@ -32,6 +33,10 @@ class Executable:
         """The smallest element, in bytes, that a pointer is converted to point at."""
         casts = (op.type.pointee for op in self.lowered.module.walk() if op.name in ("tt.bitcast", "tt.int_to_ptr"))
         return min((pointee.item_size for pointee in casts if pointee is not None), default=8)
+
+    @functools.cached_property
+    def draws_random_numbers(self) -> bool:
+        return any(map(is_philox, self.lowered.module.functions))
 
     @functools.cached_property
     def has_large_factor(self) -> bool:

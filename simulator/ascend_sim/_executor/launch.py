@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -16,12 +17,14 @@ from ascend_sim._executor.operations.lanewise import ROUND
 from ascend_sim._executor.reporter import Grid, Reporter
 from ascend_sim._executor.scheduler import Scheduler, Task
 from ascend_sim._executor.tensors import Argument, Tensors
+from ascend_sim._executor.translator import Access
 from ascend_sim._executor.undefined import Labels
 from ascend_sim._executor.uses import Uses
 from ascend_sim._executor.values import Array, register_type, wrap
-from ascend_sim._executor.wraps import Wraps
+from ascend_sim._executor.wraps import Wrap, Wraps
 from ascend_sim._executor.writer import Hazard
 from ascend_sim._findings import Finding, Location
+from ascend_sim._host import reads
 from ascend_sim._ir.nodes import Operation
 from ascend_sim._ir.types import Type
 
@@ -62,7 +65,9 @@ class Launch:
         ]
         factors = [abs(value) for value, p in zip(self._values, executable.parameters) if p.type.element == "i32"]
         may_wrap = self.tensors.largest_span >= 2**31 or max(factors, default=0) >= LARGE_FACTOR
-        self._translated = executable.translated(may_wrap or executable.has_large_factor)
+        self._translated = executable.translated(
+            may_wrap or executable.has_large_factor or executable.draws_random_numbers
+        )
         self._max_steps = _STEPS_ALWAYS_ALLOWED + sum(argument.tensor.numel() for argument in tensors)
         self.uses = Uses(self._reporter, self.memory, self.tensors, self._translated.accesses)
 
@@ -79,7 +84,9 @@ class Launch:
                         program(*ids, self.uses.labels, self._wraps)
             self.uses.finish()
         finally:
-            self.tensors.keep_erasures()
+            erased = self.tensors.keep_erasures()
+            if self.uses.first_copy is not None:
+                reads.watch(erased, self.uses.first_copy)
             coverage.record(self._translated.stretches, hits)
 
     def _programs(self) -> Iterable[tuple[int, Grid]]:
@@ -142,18 +149,24 @@ class Launch:
     def check_hazard(self, hazard: Hazard, result: str, *operands: Any) -> None:
         lanes = hazard.lanes(*operands)
         if lanes is not None and np.any(lanes) and hazard.applies(self):
-            self.uses.mark(result, lanes, hazard.origin)
+            origin = replace(hazard.origin, location=hazard.locate(*operands)) if hazard.locate else hazard.origin
+            self.uses.mark(result, lanes, origin)
 
     def check_wraps(self, site: int, live: Any, parts: Sequence[Any]) -> None:
         access = self._translated.accesses[site]
         wrapped = [(self._wraps[name], scale) for name, scale in access.address if name in self._wraps]
         shortfall = np.asarray(sum(wrap.shortfall * scale for wrap, scale in wrapped) * np.asarray(live))
         if shortfall.any():
-            start = self.tensors.describe(parts[0])
-            message = (
-                f"32-bit arithmetic wraps here, and program {self._reporter.program} then {access.verb} "
-                f"`{start.argument or 'memory'}` at the wrong address at {access.location}; "
-                "convert to tl.int64 before multiplying or adding"
-            )
-            details = {"argument": start.argument, "other_location": access.location}
-            self._reporter.stop(self._reporter.finding("offset-overflow", message, wrapped[0][0].location, **details))
+            self._stop_at_wrap(access, parts[0], wrapped[0][0], "at the wrong address")
+        if access.mask in self._wraps:
+            self._stop_at_wrap(access, parts[0], self._wraps[access.mask], "with the wrong mask")
+
+    def _stop_at_wrap(self, access: Access, base: int, wrap: Wrap, mistake: str) -> NoReturn:
+        argument = self.tensors.describe(base).argument
+        message = (
+            f"32-bit arithmetic wraps here, and program {self._reporter.program} then {access.verb} "
+            f"`{argument or 'memory'}` {mistake} at {access.location}; "
+            "convert to tl.int64 before multiplying or adding"
+        )
+        details = {"argument": argument, "other_location": access.location}
+        self._reporter.stop(self._reporter.finding("offset-overflow", message, wrap.location, **details))

@@ -1,13 +1,14 @@
 """Walks a TTIR module and has the table translate each operation into numpy code."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ascend_sim._coverage import Branch, Stretch
-from ascend_sim._executor import pointers
+from ascend_sim._executor import pointers, suspects
 from ascend_sim._executor.atomics import Atomics
+from ascend_sim._executor.hints import Hint, find_hints
 from ascend_sim._executor.provenance import Provenance
 from ascend_sim._executor.table import TRANSLATIONS
 from ascend_sim._executor.values import ADDRESS, AnyValue, Pointer, Value
@@ -52,8 +53,10 @@ class Translator(Writer):
         self.output = Translated()
         self.values: dict[Variable, AnyValue] = {}
         self.stretch = Stretch()
+        self._hints: dict[Variable, list[Hint]] = {}
 
     def translate(self) -> Translated:
+        self._hints = find_hints(self.kernel.module)
         body = self.kernel.module.entry.regions[0]
         parameters = [self.parameter(argument.type) for argument in body.blocks[0].arguments]
         with self.covered():
@@ -67,7 +70,7 @@ class Translator(Writer):
 
     def run(self, block: Block, arguments: Sequence[AnyValue] = ()) -> list[AnyValue]:
         """Translates a block up to its terminator, and gives the terminator's operands."""
-        self.values.update(zip(block.arguments, arguments, strict=True))
+        self._give_values(zip(block.arguments, arguments, strict=True))
         caller = self.location
         for operation in block.operations[:-1]:
             self.visit(operation, caller)
@@ -78,9 +81,14 @@ class Translator(Writer):
             except Unsupported as error:
                 raise Unsupported(error.reason, error.location or self.location) from None
             values: Sequence[Any] = results if isinstance(results, Sequence) else [results]
-            self.values.update(zip(operation.results, values))
+            self._give_values(zip(operation.results, values))
         self.location = caller
         return [self.values[operand] for operand in block.operations[-1].operands]
+
+    def _give_values(self, pairs: Iterable[tuple[Variable, AnyValue]]) -> None:
+        for variable, value in pairs:
+            hints = self._hints.get(variable)
+            self.values[variable] = suspects.with_hints(self, value, hints) if hints else value
 
     def visit(self, operation: Operation, caller: Location | None) -> None:
         """Inside Triton's own library, the position stays at the user's call."""

@@ -36,6 +36,8 @@ class Uses:
         self.labels: Labels = {}  # of the running program
         # By site: the known error that made the launch go on with undefined lanes.
         self.known_outside: dict[int, Finding] = {}
+        # The first store that copied never-written memory. It is an error only if the host relies on the copy.
+        self.first_copy: Finding | None = None
         self._reporter = reporter
         self._memory = memory
         self._tensors = tensors
@@ -43,7 +45,6 @@ class Uses:
         self._origins = Origins()
         # Each is an error if its value is still in memory when the launch ends. Its ticket is its position, from 1.
         self._deferred: list[Finding] = []
-        self._copy: Finding | None = None
 
     def mark(self, name: str, lanes: Any, origin: Origin) -> None:
         if origin.rank in (Rank.UNORDERED, Rank.SUSPECT) and self._reporter.has_passed(origin.kind, origin.location):
@@ -93,11 +94,10 @@ class Uses:
         else:
             self.labels.pop(access.result, None)
 
-    def finish(self) -> Finding | None:
-        """Reports a computed undefined value that is still in memory. Gives the finding of the first copy, if any."""
+    def finish(self) -> None:
+        """Reports a value that was computed from never-written memory, and is still in memory."""
         if self._deferred and (ticket := self._memory.first_ticket_left()):
             self._reporter.stop(self._deferred[ticket - 1])
-        return self._copy
 
     def _merged(self, names: Sequence[str], live: Any) -> Array:
         labels = [self.labels[name] for name in names if name in self.labels]
@@ -130,8 +130,8 @@ class Uses:
             self._deferred.append(self._finding(origin, "a result", access.location))
             return len(self._deferred)
         # Putting lanes back where they came from, as in a masked update of a block, copies nothing.
-        if self._copy is None and origin.address != access.address:
-            self._copy = self._finding(origin, "a result", access.location)
+        if self.first_copy is None and origin.address != access.address:
+            self.first_copy = self._finding(origin, "a result", access.location)
         return _COPY
 
     def _report(self, label: int, use: str, location: Location | None) -> None:

@@ -28,6 +28,7 @@ class Hazard:
     origin: undefined.Origin
     guard: str = "True"
     applies: Callable[[Any], bool] = lambda launch: True
+    locate: Callable[..., Location | None] | None = None  # takes the operands, and gives a better line for the origin
 
 
 class Writer:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import torch
 
+from ascend_sim._host.allocator import is_in_host_memory
 from ascend_sim._patches import Patches
 
 # The storages whose addresses have been asked for or found, so that most launches need not search the heap.
@@ -18,17 +19,11 @@ def remember_addresses(patches: Patches) -> None:
 
     def data_ptr(original: Callable[[torch.Tensor], int], tensor: torch.Tensor) -> int:
         address = original(tensor)
-        if _is_in_host_memory(tensor):
+        if is_in_host_memory(tensor):
             _exposed.add(tensor.untyped_storage())
         return address
 
     patches.wrap(torch.Tensor, "data_ptr", data_ptr)
-
-
-def _is_in_host_memory(thing: object) -> bool:
-    if type(thing) is not torch.Tensor and type(thing) is not torch.nn.Parameter:
-        return False
-    return thing.is_cpu and torch._C._has_storage(thing)
 
 
 class _SortedStorages:
@@ -71,6 +66,6 @@ class StorageFinder:
 
 def _wider_searches() -> Iterator[_SortedStorages]:
     yield _SortedStorages(list(_exposed))
-    storages = {thing.untyped_storage() for thing in gc.get_objects() if _is_in_host_memory(thing)}
+    storages = {thing.untyped_storage() for thing in gc.get_objects() if is_in_host_memory(thing)}
     _exposed.update(storages)
     yield _SortedStorages(storages)

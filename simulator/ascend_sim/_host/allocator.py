@@ -1,5 +1,6 @@
 """Poisoned and guarded memory, and what the simulator knows about each storage."""
 
+import ctypes
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from ascend_sim import _core
+from ascend_sim._findings import Finding
 from ascend_sim._patches import Patches
 
 GUARD_BYTES = _core.Mapping.GUARD
@@ -49,6 +51,7 @@ class Notes:
     is_input: bool = False
     has_read_only_pages: bool = False
     is_on_npu: bool = False
+    unwritten_copy: Finding | None = None  # where a kernel has copied never-written memory to this storage
     unread_slots: set[Layout] = field(default_factory=set)
 
 
@@ -57,24 +60,45 @@ def notes_on(storage: torch.UntypedStorage) -> Notes:
     return notes
 
 
+def is_in_host_memory(thing: object) -> bool:
+    """Says whether this is an ordinary CPU tensor, whose bytes can be looked at."""
+    if type(thing) is not torch.Tensor and type(thing) is not torch.nn.Parameter:
+        return False
+    return thing.is_cpu and torch._C._has_storage(thing) and not thing.is_nested
+
+
 def is_poison(data: NDArray[np.uint8], start: int = 0) -> NDArray[np.bool_]:
     """For each byte, whether it holds the pattern; `start` is the first one's offset in its allocation."""
     pattern = np.frombuffer(POISON.to_bytes(2, "little") * (len(data) // 2 + 1), np.uint8)
     return np.equal(data, pattern[start % 2 :][: len(data)])
 
 
-def review(tensor: torch.Tensor) -> None:
-    """Before a launch: a narrow storage stays tracked only while kernels alone have written to it."""
+def current_unwritten(tensor: torch.Tensor) -> _core.Unwritten | None:
+    """Gives the record of never-written elements. For a narrow type, it holds only while kernels alone have written."""
     storage = tensor.untyped_storage()
     notes = notes_on(storage)
-    if notes.unwritten is not None and notes.is_narrow:
-        is_untouched = not tensor.is_inference() and tensor._version == notes.version
-        if is_untouched and not notes.was_launched:
-            whole = _empty(0, dtype=torch.uint8, device="cpu").set_(storage)
-            is_untouched = storage.nbytes() < LAZY_FROM_BYTES and bool(is_poison(whole.numpy()).all())
-        if not is_untouched:
-            notes.unwritten = None
+    if notes.unwritten is None or not notes.is_narrow:
+        return notes.unwritten
+    if tensor.is_inference() or tensor._version != notes.version:
+        return None
+    if notes.was_launched:
+        return notes.unwritten
+    # C++ or numpy may have filled it without torch's knowledge.
+    is_untouched = storage.nbytes() < LAZY_FROM_BYTES and is_poison(bytes_of(storage)).all()
+    return notes.unwritten if is_untouched else None
+
+
+def review(tensor: torch.Tensor) -> None:
+    """Brings the notes on a tensor's storage up to date, before a launch."""
+    notes = notes_on(tensor.untyped_storage())
+    notes.unwritten = current_unwritten(tensor)
     notes.was_launched = True
+
+
+def bytes_of(storage: torch.UntypedStorage) -> NDArray[np.uint8]:
+    """A view of the storage. Unlike `Tensor.numpy`, it leaves the storage free to grow, so it must not be kept."""
+    memory = (ctypes.c_uint8 * storage.nbytes()).from_address(storage.data_ptr())
+    return np.frombuffer(memoryview(memory), np.uint8)
 
 
 def mark_unwritten(tensor: torch.Tensor) -> _core.Unwritten:

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import torch.utils._device
 
-from ascend_sim._host import addresses, allocator
+from ascend_sim._host import addresses, allocator, copies, reads
 from ascend_sim._patches import Patches
 
 _RealDevice = torch.device
@@ -166,6 +166,8 @@ def map_npu_to_cpu(patches: Patches) -> None:
     # torch caches the identities of its factories, which must be those of the real ones.
     torch.utils._device._device_constructors()
     addresses.remember_addresses(patches)
+    copies.follow_copies(patches)
+    reads.prepare_to_watch(patches)
     for name in _FACTORIES.split():
         patches.wrap(torch, name, _make)
     for name in _TENSOR_FACTORIES.split():

@@ -13,7 +13,7 @@ from ascend_sim._executor.operations.lanewise import ROUND, call, lanewise, unsi
 from ascend_sim._executor.table import translates
 from ascend_sim._executor.translator import Translator
 from ascend_sim._executor.values import AnyValue, Array, Pointer, Value, register_type
-from ascend_sim._executor.wraps import Exact
+from ascend_sim._executor.wraps import Cause, Exact
 from ascend_sim._findings import Unsupported
 from ascend_sim._ir.nodes import Operation
 from ascend_sim._ir.types import Type
@@ -90,7 +90,9 @@ def _truncate(translator: Translator, operation: Operation, value: Value) -> Val
     if operation in translator.kernel.saturating:
         limit = 1 << type.bits - 1
         return _converted(translator, type, value, lambda x: np.clip(x, -limit, limit - 1))
-    return _converted(translator, type, value, np.asarray, exact=Exact(lambda x: x, may_wrap=type.bits == 32))
+    return _converted(
+        translator, type, value, np.asarray, exact=Exact(lambda x: x, may_wrap=type.bits == 32, cause=Cause.CUT)
+    )
 
 
 @translates("arith.extf", "arith.truncf", "tt.fp_to_fp")

@@ -1,9 +1,10 @@
 """Branches, loops, calls and barriers. Calls are inlined."""
 
 import graphlib
+import re
 from collections.abc import Sequence
 
-from ascend_sim._executor import pointers
+from ascend_sim._executor import pointers, suspects
 from ascend_sim._executor.scheduler import CHECK_EVERY, Loop
 from ascend_sim._executor.table import translates
 from ascend_sim._executor.translator import Translator
@@ -68,10 +69,24 @@ def _inline(
     return returned
 
 
+def is_philox(function: str) -> bool:
+    """Says whether this function makes Triton's random numbers. Its first four arguments are the counter."""
+    return re.search(r"(^|\.)philox_impl__", function) is not None
+
+
 @translates("tt.call")
 def _call(translator: Translator, operation: Operation, *arguments: AnyValue) -> list[AnyValue]:
-    body = translator.kernel.module.functions[operation.attributes["callee"]]
-    return _inline(translator, body, arguments, operation.results)
+    callee = operation.attributes["callee"]
+    body = translator.kernel.module.functions[callee]
+    counters = [value for value in arguments[:4] if isinstance(value, Value)]
+    if not (is_philox(callee) and translator.tracks_wraps and len(counters) == 4):
+        return _inline(translator, body, arguments, operation.results)
+    checked = suspects.random_counters(translator, counters)
+    # Philox itself wraps on purpose.
+    translator.tracks_wraps = False
+    results = _inline(translator, body, [*checked, *arguments[4:]], operation.results)
+    translator.tracks_wraps = True
+    return results
 
 
 def _headers(translator: Translator, condition: AnyValue) -> list[tuple[str, str]]:

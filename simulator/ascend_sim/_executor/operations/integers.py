@@ -12,7 +12,7 @@ from ascend_sim._executor.operations.lanewise import call, lanewise, unsigned
 from ascend_sim._executor.table import translates
 from ascend_sim._executor.translator import Translator
 from ascend_sim._executor.values import AnyValue, Array, BlockPointer, Pointer, Value, register_type, wrap
-from ascend_sim._executor.wraps import Exact
+from ascend_sim._executor.wraps import Cause, Exact
 from ascend_sim._executor.writer import Hazard
 from ascend_sim._findings import Unsupported
 from ascend_sim._ir.nodes import Operation
@@ -22,6 +22,10 @@ _RING = {"arith.addi": ("+", operator.add), "arith.subi": ("-", operator.sub), "
 _BITWISE = {"arith.andi": "&", "arith.ori": "|", "arith.xori": "^"}
 _COMPARISONS = ["==", "!=", "<", "<=", ">", ">=", "<", "<=", ">", ">="]
 _FIRST_UNSIGNED_COMPARISON = 6
+_SIGNED_ORDER = {2: operator.lt, 3: operator.le, 4: operator.gt, 5: operator.ge}
+_LOGIC = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
+# Strides and sizes this large are even, and the multipliers of hashes are odd.
+_HASH_MULTIPLIERS_FROM = 1_000_000
 _EXACT_IN_FP32 = 1 << 24
 
 
@@ -97,12 +101,18 @@ def _widened(translator: Translator, value: Value) -> Value:
     return lanewise(translator, value.type.of("i8"), [value], "-{0}.astype(np.int8)", scalar="-{0}")
 
 
+def _is_hash_multiplier(value: Value) -> bool:
+    return value.constant is not None and abs(value.constant) >= _HASH_MULTIPLIERS_FROM and value.constant % 2 == 1
+
+
 def _arithmetic(translator: Translator, name: str, operation: Operation, operands: list[Value]) -> Value:
     type = operands[0].type
     if name in _RING:
         symbol, function = _RING[name]
         half = 1 << type.bits - 1
-        options: dict[str, Any] = {"exact": Exact(function, may_wrap=type.bits == 32)}
+        is_hash = name == "arith.muli" and any(map(_is_hash_multiplier, operands))
+        cause = Cause.HASH if is_hash else Cause.ARITHMETIC
+        options: dict[str, Any] = {"exact": Exact(function, may_wrap=type.bits == 32, cause=cause)}
         if name == "arith.muli":
             options["rule"] = undefined.absorbed_by(0)
         if all(operand.extent is None for operand in operands):
@@ -160,7 +170,8 @@ def _bitwise(translator: Translator, operation: Operation, *operands: Value) -> 
     absorbing = {"&": 0, "|": 1 if operation.type.bits == 1 else -1}.get(symbol)
     rule = undefined.any_operand if absorbing is None else undefined.absorbed_by(absorbing)
     template = f"{{0}}{symbol}{{1}}"
-    return lanewise(translator, operation.type, operands, template, scalar=template, rule=rule)
+    exact = Exact(_LOGIC[symbol]) if operation.type.bits == 1 else None
+    return lanewise(translator, operation.type, operands, template, scalar=template, rule=rule, exact=exact)
 
 
 @translates("arith.cmpi")
@@ -170,7 +181,8 @@ def _compare(translator: Translator, operation: Operation, *operands: Value | Po
     numbers = [pointers.addresses(translator, value) if isinstance(value, Pointer) else value for value in operands]
     numbers = [_widened(translator, value) for value in numbers]
     if predicate < _FIRST_UNSIGNED_COMPARISON:
-        return lanewise(translator, operation.type, numbers, template, scalar=template)
+        exact = Exact(_SIGNED_ORDER[predicate], compares=True) if predicate in _SIGNED_ORDER else None
+        return lanewise(translator, operation.type, numbers, template, scalar=template, exact=exact)
     view = translator.bind(unsigned)
     return lanewise(translator, operation.type, numbers, template.format(f"{view}({{0}})", f"{view}({{1}})"))
 
