@@ -2,6 +2,7 @@
 
 import os
 import threading
+from collections import deque
 
 import msgspec
 
@@ -9,6 +10,7 @@ from ascend_sim._coverage import Coverage
 from ascend_sim._findings import Finding, Location, Unsupported
 from ascend_sim._forks import Mailbox
 
+_MOST_STOPS = 1000
 _receiving = threading.Lock()
 os.register_at_fork(before=_receiving.acquire, after_in_parent=_receiving.release, after_in_child=_receiving.release)
 
@@ -18,6 +20,7 @@ class News(msgspec.Struct, omit_defaults=True):
 
     finding: Finding | None = None
     is_once_per_line: bool = False
+    stopped_the_launch: bool = False
     launch_error: Finding | None = None
     hint: Finding | None = None
     unsupported: tuple[str, Location | None] | None = None
@@ -33,6 +36,7 @@ class Record:
         self.outer: Record | None = None
         self._findings: list[Finding] = []
         self._launch_errors: list[Finding] = []
+        self._stops: deque[Finding] = deque(maxlen=_MOST_STOPS)
         self._hints: list[Finding] = []
         self._unsupported: list[Unsupported] = []
         self._not_checked: set[str] = set()
@@ -50,6 +54,12 @@ class Record:
         """The ordinary exceptions that left a launch. Each is a fault if the caller hid it and went on."""
         self._receive()
         return self._launch_errors
+
+    @property
+    def stops(self) -> deque[Finding]:
+        """The latest findings that a launch did not go on past."""
+        self._receive()
+        return self._stops
 
     @property
     def hints(self) -> list[Finding]:
@@ -111,6 +121,8 @@ class Record:
     def _apply(self, news: News) -> None:
         if news.finding and not (news.is_once_per_line and self.has_found(news.finding)):
             self._findings.append(news.finding)
+        if news.finding and news.stopped_the_launch:
+            self._stops.append(news.finding)
         if news.launch_error:
             self._launch_errors.append(news.launch_error)
         if news.hint and news.hint not in self._hints:

@@ -104,7 +104,7 @@ class Simulation(Record):
         try:
             yield
         except KernelFault as fault:
-            self.add(News(finding=fault.finding))
+            self.add(News(finding=fault.finding, stopped_the_launch=True))
             raise fault.with_traceback(None) from None
         except Unsupported as error:
             self.note_unsupported(error)

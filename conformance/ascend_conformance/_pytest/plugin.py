@@ -23,6 +23,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--conformance-profile", choices=list(PROFILES), default="quick", help="how hard check_conformance tries")
     add("--conformance-seed", type=int, default=0, metavar="N", help="the seed of check_conformance")
     add("--conformance-out", default=DEFAULT_OUT, metavar="DIR", help="the folder for check_conformance's reports")
+    parser.addini("npu_sim_known", "findings that --npu-sim accepts, each as `KIND: LINE OF SOURCE`", type="linelist")
 
 
 @pytest.hookimpl(tryfirst=True)
