@@ -26,6 +26,7 @@ class News(msgspec.Struct, omit_defaults=True):
     unsupported: tuple[str, Location | None] | None = None
     not_checked: str | None = None
     launches: int = 0
+    configs: int = 0  # that an autotuner can choose from
     coverage: Coverage | None = None
 
 
@@ -41,6 +42,7 @@ class Record:
         self._unsupported: list[Unsupported] = []
         self._not_checked: set[str] = set()
         self._launches = 0
+        self._most_configs = 1
         self._coverage = Coverage()
         self._mailbox = Mailbox()
 
@@ -86,6 +88,16 @@ class Record:
     @launches.setter
     def launches(self, count: int) -> None:
         self._launches = count
+
+    @property
+    def most_configs(self) -> int:
+        """The largest number of usable configs that an autotuned kernel had."""
+        self._receive()
+        return self._most_configs
+
+    @most_configs.setter
+    def most_configs(self, count: int) -> None:
+        self._most_configs = count
 
     @property
     def coverage(self) -> Coverage:
@@ -134,3 +146,4 @@ class Record:
         if news.coverage:
             self._coverage.merge(news.coverage)
         self._launches += news.launches
+        self._most_configs = max(self._most_configs, news.configs)

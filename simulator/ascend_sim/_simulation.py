@@ -63,7 +63,6 @@ class Simulation(Record):
         self.emits_warnings = self.stops_at_overflow = True
         # With a number, trials only compile, and that usable config of each autotuned kernel runs.
         self.kept_config: int | None = None
-        self.most_configs = 1
         # Each autotuner and key whose first call spoiled something. As on a device, later calls do not.
         self.tuned: set[object] = set()
         self._max_loop_steps = max_loop_steps
@@ -176,9 +175,9 @@ class Simulation(Record):
         trial = self._trial
         x, y, z, *_ = *self.check_grid(grid, kernel.location), 1, 1
         with self.activity("compiling"):
-            overflow = self._compile(kernel)
             device = DeviceLowering(kernel, self.chip, lambda: self.activity("compiling"), self.note_not_checked)
             launch = Launch(executable, (x, y, z), arguments, device, self.warn, self.goes_past)
+            overflow = self._compile(kernel)
         if trial is not None:
             if trial.only_compiles:
                 return

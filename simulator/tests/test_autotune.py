@@ -194,3 +194,46 @@ def test_configs_that_only_later_versions_generate(values_only):
 
     with pytest.raises(ascend_sim.Unsupported, match="later versions"):
         triton.autotune([], key=[], hints={"low_dim_axes": ["x"]})(total)[(1,)](torch.zeros(1))
+
+
+@triton.jit
+def through_a_workspace(out, workspace, BLOCK: tl.constexpr):
+    lanes = tl.arange(0, BLOCK)
+    tl.store(workspace + lanes, 1.0)
+    tl.store(out, tl.max(tl.load(workspace + lanes), 0))
+
+
+def test_configs_may_use_more_or_less_of_a_workspace(values_only):
+    configs = [triton.Config({"BLOCK": block}) for block in (8, 4)]
+    triton.autotune(configs, [])(through_a_workspace)[(1,)](out := torch.empty(1), workspace := torch.empty(8))
+    assert (out.item(), values_only.findings) == (1, [])
+    # Were it a result, a test of it would fail.
+    assert workspace.tolist() != [1] * 8
+
+
+def test_configs_may_copy_a_partly_written_buffer(either_way):
+    x = torch.empty(12)
+    x[:5] = 1
+
+    @triton.jit
+    def copy(x, out, BLOCK: tl.constexpr):
+        lanes = tl.program_id(0) * BLOCK + tl.arange(0, BLOCK)
+        tl.store(out + lanes, tl.load(x + lanes, lanes < 12), lanes < 12)
+
+    tune(copy)(x, out := torch.zeros(12))
+    assert (out[:5].tolist(), either_way.findings) == ([1] * 5, [])
+
+
+@triton.jit
+def count_at_an_address(table, BLOCK: tl.constexpr):
+    if tl.program_id(0) == 0:
+        tl.atomic_add(tl.load(table).to(tl.pointer_type(tl.float32)), 1.0)
+
+
+def test_a_hook_resets_what_is_reached_through_an_address(either_way):
+    out = torch.zeros(1)
+    table = torch.tensor([out.data_ptr()])
+    tune(count_at_an_address, pre_hook=lambda given, reset_only=False: out.zero_())(table)
+    assert out.item() == 1
+    tune(count_at_an_address)(table)
+    assert out.item() > 2

@@ -46,14 +46,13 @@ class _Tuning:
         if not trials:
             return self._call.later_call(0)
         usable = list(trials)
-        simulation.most_configs = max(simulation.most_configs, len(usable))
+        simulation.add(News(configs=len(usable)))
         warnings = [trial.toolchain_warning for trial in trials.values() if trial.toolchain_warning]
         if len(warnings) == len(trials):
             simulation.warn(warnings[0])
 
         if simulation.kept_config is None:
-            kept = usable[0]
-            self._compare_configs(trials)
+            kept = self._compare_configs(trials)
         else:
             kept = usable[simulation.kept_config % len(usable)]
             trials = {kept: self._later_call(kept, Trial())}
@@ -67,7 +66,10 @@ class _Tuning:
             trials[kept].snapshot.redo()
             return trials[kept].returned
         with simulation.trying(Trial()):
-            return self._call.later_call(kept)
+            if (self._call.tuner, self._call.key) in simulation.tuned:
+                return self._call.later_call(kept)
+            # Only its hooks can reset what the trials wrote through a table of addresses.
+            return self._call.first_call(kept, timed=kept, repeats=0)
 
     def _usable_trials(self, only_compiles: bool) -> dict[int, Trial]:
         trials = {}
@@ -107,14 +109,32 @@ class _Tuning:
             trial.snapshot.undo()
         return trial
 
-    def _compare_configs(self, trials: dict[int, Trial]) -> None:
+    def _compare_configs(self, trials: dict[int, Trial]) -> int:
+        """Warns of configs that disagree. Returns the config whose results the caller should see."""
         first, *others = trials
+        kept = first
         for other in others:
-            for name in trials[first].snapshot.differences(trials[other].snapshot, roughly_the_same):
+            mine = trials[first].snapshot
+            theirs = trials[other].snapshot
+            names = mine.differences(theirs, roughly_the_same)
+            for name in names:
                 configs = f"{self._call.configs[first].kwargs} and {self._call.configs[other].kwargs}"
                 message = f"configs {configs} leave clearly different values in `{name}`"
-                finding = Finding(kind="autotune-mismatch", message=message, location=self._location, argument=name)
-                self._simulation.warn(replace(finding, severity="warning"))
+                finding = Finding(
+                    kind="autotune-mismatch",
+                    severity="warning",
+                    message=message,
+                    location=self._location,
+                    argument=name,
+                )
+                if mine.written <= set(names) or mine.left_unwritten(name) == theirs.left_unwritten(name):
+                    self._simulation.warn(finding)
+                    continue
+                # Configs may use more or less of a workspace. If it is a result, the caller now meets the largest gap.
+                self._simulation.add(News(hint=finding))
+                if theirs.left_unwritten(name) > trials[kept].snapshot.left_unwritten(name):
+                    kept = other
+        return kept
 
     def _spoiled_first_call(self, chosen: int, another: int, later: Trial) -> Trial | None:
         """Returns the first call with this key, if it leaves other values than a later call does."""

@@ -3,7 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ascend_sim._executor.tensors import Argument
 from ascend_sim._host import allocator
@@ -12,6 +14,8 @@ from ascend_sim._host import allocator
 _CLEAR_DIFFERENCE = 0.05
 # To normalise a row twice moves its values by about this many roundings.
 _ROUNDINGS = 4
+# The simulation watches `torch.Tensor`'s methods for reads of never-written memory. These are the unwatched ones.
+_Plain = torch._C.TensorBase
 
 
 def _distinct(tensor: torch.Tensor) -> torch.Tensor:
@@ -20,27 +24,39 @@ def _distinct(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.data.as_strided(shape, tensor.stride())
 
 
-def _bytes(tensor: torch.Tensor) -> torch.Tensor:
-    flat = tensor.flatten().clone(memory_format=torch.contiguous_format)
-    return flat.as_strided([flat.numel()], [1]).view(torch.uint8)
+def _copy(view: torch.Tensor) -> torch.Tensor:
+    return _Plain.clone(view, memory_format=torch.contiguous_format)
+
+
+def _bytes(copy: torch.Tensor) -> NDArray[np.uint8]:
+    return copy.as_strided([copy.numel()], [1]).view(torch.uint8).numpy()
+
+
+def _numbers(copy: torch.Tensor) -> NDArray[np.float64]:
+    return _Plain.double(copy).numpy()
 
 
 def same_bits(mine: torch.Tensor, theirs: torch.Tensor) -> bool:
-    return torch.equal(_bytes(mine), _bytes(theirs))
+    return np.array_equal(_bytes(mine), _bytes(theirs))
 
 
 def same_but_for_rounding(mine: torch.Tensor, theirs: torch.Tensor) -> bool:
     if not mine.is_floating_point():
         return same_bits(mine, theirs)
     allowed = _ROUNDINGS * torch.finfo(mine.dtype).eps
-    return torch.allclose(mine.double(), theirs.double(), rtol=allowed, atol=0, equal_nan=True)
+    return np.allclose(_numbers(mine), _numbers(theirs), rtol=allowed, atol=0, equal_nan=True)
 
 
 def roughly_the_same(mine: torch.Tensor, theirs: torch.Tensor) -> bool:
-    if not mine.is_floating_point() or not mine.numel():
+    if not mine.is_floating_point():
         return same_bits(mine, theirs)
-    allowed = _CLEAR_DIFFERENCE * mine.double().nan_to_num(0, 0, 0).abs().max().item()
-    return torch.allclose(mine.double(), theirs.double(), rtol=0, atol=allowed, equal_nan=True)
+    numbers = _numbers(mine)
+    allowed = _CLEAR_DIFFERENCE * np.abs(numbers[np.isfinite(numbers)]).max(initial=0)
+    return np.allclose(numbers, _numbers(theirs), rtol=0, atol=allowed, equal_nan=True)
+
+
+def _count_unwritten(copy: torch.Tensor) -> int:
+    return int(allocator.is_poison(_bytes(copy)).reshape(-1, copy.element_size()).all(axis=1).sum())
 
 
 @dataclass
@@ -62,7 +78,7 @@ class Snapshot:
         key = (name, tensor.data_ptr(), tensor.shape, tensor.stride())
         if key not in self._saved and not allocator.notes_on(tensor.untyped_storage()).is_input:
             view = _distinct(tensor)
-            before = view.clone()
+            before = _copy(view)
             self._saved[key] = _Saved(name, view, before, before)
 
     def save_written(self, arguments: Iterable[Argument]) -> None:
@@ -72,17 +88,21 @@ class Snapshot:
 
     def undo(self) -> None:
         for saved in self._saved.values():
-            saved.after = saved.view.clone()
+            saved.after = _copy(saved.view)
         for saved in reversed(self._saved.values()):
-            saved.view.copy_(saved.before)
+            _Plain.copy_(saved.view, saved.before)
 
     def redo(self) -> None:
         for saved in self._saved.values():
-            saved.view.copy_(saved.after)
+            _Plain.copy_(saved.view, saved.after)
 
     def began_unwritten(self) -> bool:
         """Says whether every saved tensor was still as `torch.empty` returned it."""
-        return all(allocator.is_poison(_bytes(saved.before).numpy()).all() for saved in self._saved.values())
+        return all(_count_unwritten(saved.before) == saved.before.numel() for saved in self._saved.values())
+
+    def left_unwritten(self, name: str) -> int:
+        """Counts the elements of an argument that were still never written after this undone trial."""
+        return sum(_count_unwritten(saved.after) for saved in self._saved.values() if saved.name == name)
 
     def differences(self, other: "Snapshot", same: Callable[[torch.Tensor, torch.Tensor], bool]) -> list[str]:
         """Names the arguments that this undone trial left otherwise than the other one did."""
