@@ -26,6 +26,7 @@ _SEEN_WITHOUT_A_LAUNCH = (
     "crash",
     "hang",
 )
+_SEEN_BY_THE_BOUND = ("wrong-value", "reduced-precision")
 
 
 class Run(NamedTuple):
@@ -61,6 +62,7 @@ def _doubts(finding: Finding, old: Run, new: Run) -> Iterator[str]:
         yield f"the domain now has {' '.join(narrower)}"
     has_same_cases = _has_same_cases(old, new)
     yield from _declines(before, now, has_same_cases)
+    yield from _unjudged(finding, before, now, has_same_cases)
     yield from _unreached(finding, before, now)
     if not has_same_cases and finding.occurrences * _tried(now) < _FEWEST_EXPECTED_HITS * _tried(before):
         yield "the new run drew other cases, and this fault is too rare for them; replay its case"
@@ -156,6 +158,18 @@ def _declines(before: Check, now: Check, has_same_cases: bool) -> Iterator[str]:
         if not has_same_cases and "the reference" in reason and reason in before.declined:
             continue
         yield f"{count} cases are declined: {reason}"
+
+
+def _unjudged(finding: Finding, before: Check, now: Check, has_same_cases: bool) -> Iterator[str]:
+    """Cases that ran, but in which this fault could not have shown."""
+    stopped = sum(now.cases_stopped.values())
+    if stopped and not (has_same_cases and stopped <= sum(before.cases_stopped.values())):
+        yield f"known failures stopped {stopped} cases"
+    if finding.kind in _SEEN_BY_THE_BOUND and now.cases_too_wide * _tried(before) > before.cases_too_wide * _tried(now):
+        yield f"the error bound was too wide to judge {now.cases_too_wide} cases"
+    if finding.kind not in _SEEN_WITHOUT_A_LAUNCH:
+        if now.cases_without_launch * _tried(before) > before.cases_without_launch * _tried(now):
+            yield f"{now.cases_without_launch} cases launched no kernel"
 
 
 def _unreached(finding: Finding, before: Check, now: Check) -> Iterator[str]:
