@@ -99,7 +99,8 @@ def wait_for():
 def invoke(tmp_path, monkeypatch):
     """Runs the command in this process, which is quick. Only for commands that end before any check starts."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(signal, "signal", lambda *_: None)
+    # The signals of this process stay pytest's.
+    monkeypatch.setattr("ascend_conformance._cli.watch_signals", lambda: None)
     return lambda *arguments: CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 

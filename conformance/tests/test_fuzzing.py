@@ -2,6 +2,8 @@ import errno
 import itertools
 import signal
 import statistics
+import subprocess
+import sys
 
 import click
 import psutil
@@ -70,6 +72,30 @@ def test_findings_outlast_the_run_and_no_child_does(start, invoke, wait_for, dai
     assert invoke("report").exit_code == 1
     assert "wrong-value" in (out / "index.html").read_text()
     assert read_results(out / "results.json").incomplete
+
+
+# The signal comes during a collection, where Python drops the KeyboardInterrupt.
+INTERRUPTED_IN_THE_COLLECTOR = """
+import gc, os, signal
+from ascend_conformance._cli import main
+
+def interrupt(phase, details):
+    if os.path.exists("conformance-report/results.json"):
+        gc.callbacks.remove(interrupt)
+        signal.raise_signal(signal.SIGINT)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+gc.callbacks.append(interrupt)
+main()
+"""
+
+
+def test_ctrl_c_ends_a_run_even_if_python_drops_it(daily, tmp_path):
+    line = [sys.executable, "-c", INTERRUPTED_IN_THE_COLLECTOR, "fuzz", "softmax_lse", "--impl", "daily.py:right"]
+    done = subprocess.run([*line, "--time", "1h", "-j1"], cwd=tmp_path, capture_output=True, text=True, timeout=200)
+    assert "Exception ignored" in done.stderr
+    assert done.returncode == 2
+    assert "interrupted" in read_results(tmp_path / "conformance-report/results.json").incomplete
 
 
 def test_a_full_disk_loses_no_finding(tmp_path, monkeypatch):

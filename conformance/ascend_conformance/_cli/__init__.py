@@ -2,7 +2,6 @@
 
 import contextlib
 import functools
-import signal
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ascend_conformance._cli import values
+from ascend_conformance._cli.interrupts import watch_signals
 from ascend_conformance._environment import keep_torch_npu_out
 from ascend_conformance._errors import UsageError
 from ascend_conformance._options import DEFAULT_OUT, DEFAULT_SOC, PROFILES, TARGETS
@@ -23,8 +23,7 @@ _Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 class _Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         keep_torch_npu_out()
-        # A CI system's way of cancelling a job is treated like Ctrl-C.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        watch_signals()
         try:
             return super().invoke(ctx)
         except UsageError as error:

@@ -8,15 +8,15 @@ from typing import Any
 from ascend_conformance._checking.account import Account
 from ascend_conformance._cli import terminal
 from ascend_conformance._cli.exit_codes import exit_code
+from ascend_conformance._cli.interrupts import was_interrupted
 from ascend_conformance._config.project import find_project
 from ascend_conformance._environment import CARDS_VARIABLE, visible_cards
 from ascend_conformance._errors import UsageError
 from ascend_conformance._plan import Job, Plan, Settings
 from ascend_conformance._planning import make_jobs, make_settings, with_known
-from ascend_conformance._pytest.front import Workers, run_plan
+from ascend_conformance._pytest.front import INTERRUPTED, Stop, Workers, run_plan
 from ascend_conformance._records.commands import add_commands
 from ascend_conformance._records.recorder import Recorder
-from ascend_conformance._records.retrying import note_untried_cases
 from ascend_reports import Check
 from ascend_sim._cache import digest
 
@@ -47,10 +47,11 @@ def execute(
         def note(number: int, account: Account) -> None:
             if recorder.out is not None:
                 add_commands(account, plan.jobs[number], plan.settings, recorder.out)
-            note_untried_cases(account, plan.jobs[number])
             recorder.note(number, account)
             progress(number, account.check.cases)
             listen(account)
+            if was_interrupted():
+                raise Stop(INTERRUPTED)
 
         return run_plan(plan, workers, note)
 

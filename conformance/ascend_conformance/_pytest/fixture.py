@@ -18,7 +18,6 @@ from ascend_conformance._options import DEFAULT_SOC
 from ascend_conformance._planning import make_jobs, make_settings, with_kept, with_known
 from ascend_conformance._pytest.servers import server_of
 from ascend_conformance._records.commands import add_commands
-from ascend_conformance._records.retrying import note_untried_cases
 from ascend_conformance._records.sessions import session_folder
 from ascend_reports import Check
 from ascend_reports._describe import as_text, name_of
@@ -88,7 +87,6 @@ def make_checker(request: pytest.FixtureRequest, accounts: list[str]) -> Callabl
             job = replace(job, import_path=[*filter(None, sys.path)])
             account = run_check(job, settings, server_of(request.config, settings.target))
             add_commands(account, job, settings, out)
-            note_untried_cases(account, job)
             accounts.append(account.encode())
             result = account.check
             # A skip would let a run that judged nothing look green.
