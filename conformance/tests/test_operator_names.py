@@ -9,14 +9,12 @@ import pytest
 
 from ascend_conformance._cases.case import Case
 from ascend_conformance._cases.space import Space
-from ascend_conformance._checking.account import Account
 from ascend_conformance._cli.replaying import _jobs as replay_jobs
 from ascend_conformance._config.project import find_project
 from ascend_conformance._errors import UsageError
 from ascend_conformance._operators import OPERATORS
 from ascend_conformance._plan import Job
 from ascend_conformance._planning import make_jobs, with_kept, with_known
-from ascend_conformance._records.retrying import note_untried_cases
 
 SOURCE = """
 from ascend_conformance import operator
@@ -120,5 +118,14 @@ def test_each_saved_case_that_is_left_out_is_mentioned():
 def test_so_is_one_outside_the_domain(check):
     kept = [Space.of(OPERATORS["softmax_lse"]).nearest({"N": size}) for size in (7, 5000)]
     result = check("softmax_lse", "daily.py:right", ["N=1..9"], kept=kept, cases=1)
-    note_untried_cases(Account(result), Job("softmax_lse", "daily.py:right", kept=kept))
-    assert result.notes[-1].startswith("1 of 2 saved cases were not tried")
+    assert result.kept_cases == 1
+    assert any("not tried" in note for note in result.notes)
+
+
+def test_a_case_from_before_an_axis_was_added_is_retried_and_replayed(check):
+    axes = {name: value for name, value in BUILT_IN_CASE.axes.items() if name != "strides.table"}
+    path = save("gather-1.json", Case(operator="gather", axes=axes))
+    (job,) = with_kept([Job("gather", "a:f")], Path(), pytest.fail)
+    assert check("gather", "ascend_references:gather", kept=job.kept, seconds=0.001).kept_cases == 1
+    (job,) = replay_jobs(path, None, ["ascend_references:gather"])
+    assert job.case == BUILT_IN_CASE

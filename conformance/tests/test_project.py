@@ -57,6 +57,12 @@ def test_a_file_that_does_not_speak_of_the_suite_may_be_broken(tmp_path):
     assert find_project(tmp_path).jobs == []
 
 
+def test_bare_carriage_returns_are_refused_and_not_passed_over(tmp_path):
+    (tmp_path / "pyproject.toml").write_text(PROJECT, newline="\r")
+    with pytest.raises(UsageError, match="not valid TOML"):
+        find_project(tmp_path)
+
+
 def test_utf_16_is_refused_and_not_passed_over(tmp_path):
     (tmp_path / "pyproject.toml").write_text(PROJECT, encoding="utf-16")
     with pytest.raises(UsageError, match="must be saved as UTF-8"):

@@ -35,6 +35,7 @@ def _require_valid(case: Case, path: Path) -> None:
     space = Space.of(OPERATORS[case.operator])
     if case not in space:
         try:
+            case = space.completed(case)
             valid = (space.changed(case, {}) or case).axes
         except ValueError:
             valid = {}
@@ -65,6 +66,7 @@ def _jobs(path: Path, operator: str | None, implementations: Sequence[str]) -> l
     matching = [job for job in matching if job.operator == matching[0].operator]
     if matching[0].declaration is None:
         _require_valid(case, path)
+        case = Space.of(OPERATORS[case.operator]).completed(case)
     case = msgspec.structs.replace(case, operator=matching[0].operator)
     return list({job.implementation: msgspec.structs.replace(job, only=[], case=case) for job in matching}.values())
 
@@ -81,8 +83,8 @@ def _debug(job: Job, settings: Settings) -> int:
     calls: list[tuple[Arguments, Call]] = []
     try:
         trial, loaded = start(setup_of(job, settings), lambda activity: None)
-        space_of(job, loaded)
-        outcome = replace(trial, on_call=lambda *call: calls.append(call)).run(job.case)
+        case = space_of(job, loaded).completed(job.case)
+        outcome = replace(trial, on_call=lambda *call: calls.append(call)).run(case)
     except (SetupError, NotRunnable, BrokenDevice, Unjudged) as error:
         raise UsageError(str(error)) from None
     for symptom in outcome.symptoms:
@@ -100,11 +102,9 @@ def _debug(job: Job, settings: Settings) -> int:
         pdb.post_mortem(traceback)
     else:
         inputs = {
-            n: x.cpu() if hasattr(x, "cpu") else x
-            for n, x in arguments.items()
-            if n in trial.operator.arguments(job.case)
+            n: x.cpu() if hasattr(x, "cpu") else x for n, x in arguments.items() if n in trial.operator.arguments(case)
         }
-        expected = () if job.case.invalid else trial.operator.expect(**inputs)
+        expected = () if case.invalid else trial.operator.expect(**inputs)
         with contextlib.suppress(bdb.BdbQuit):
             _look(arguments, {each.name: each.value for each in expected}, call.returned)
     return int(any(settings.fails_on(symptom.severity) for symptom in outcome.symptoms))

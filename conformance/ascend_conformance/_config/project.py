@@ -56,7 +56,8 @@ def _read(path: Path, is_needed: bool) -> Table | None:
     except UsageError:
         if os.access(path, os.R_OK):
             # Without its NULs, UTF-16 can be searched too.
-            is_needed = bool(_MENTION.search(path.read_bytes().replace(b"\0", b"")))
+            content = path.read_bytes().replace(b"\0", b"").replace(b"\r", b"\n")
+            is_needed = bool(_MENTION.search(content))
         if is_needed:
             raise
         return None

@@ -7,9 +7,7 @@ from msgspec.structs import replace
 
 from ascend_conformance._cases.case import Case
 from ascend_conformance._cases.space import Space
-from ascend_conformance._checking.account import Account
 from ascend_conformance._operators import OPERATORS, own_name
-from ascend_conformance._plan import Job
 from ascend_conformance._records.kept import saved_cases
 from ascend_reports._diff import OWN_PREFIX
 
@@ -45,15 +43,3 @@ def _modified(path: Path) -> float:
         return path.stat().st_mtime
     except OSError:
         return 0.0
-
-
-def note_untried_cases(account: Account, job: Job) -> None:
-    """Only the child knows the implementation's domain, so this is known only once the check has ended."""
-    check = account.check
-    # Every check makes its invalid inputs anew, and only its first part counts saved cases.
-    given = sum(not case.invalid for case in job.kept)
-    if account.is_final and job.part == 0 and check.device is not None and check.kept_cases < given:
-        check.notes.append(
-            f"{given - check.kept_cases} of {given} saved cases were not tried: "
-            "they are outside the domain or the options, or the check ended first"
-        )
