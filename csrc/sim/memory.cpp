@@ -81,23 +81,11 @@ void Memory::locate(const Site& site, int64_t address, int64_t count, Inside ins
     const int64_t owned = region ? region->view.owned_prefix(offset, bytes) : 0;
     if (owned == bytes) return inside(Place{*region->storage, region->offset + offset, bytes, at}, lane);
     const int64_t whole = owned / size;
-    report(Fault::outside, site, at + whole * size);
+    reports_.report(Fault::outside, site, at + whole * size);
     if (whole) inside(Place{*region->storage, region->offset + offset, whole * size, at}, lane);
     outside(lane + whole, at + whole * size);
     lane += whole + 1;
   }
-}
-
-Memory::SiteState& Memory::state_of(int site) {
-  if (static_cast<size_t>(site) >= sites_.size()) sites_.resize(site + 1);
-  return sites_[site];
-}
-
-void Memory::report(Fault fault, const Site& site, int64_t address, const Access* other) {
-  const unsigned bit = 1u << static_cast<int>(fault);
-  if (state_of(site.index).reported & bit) return;
-  observer_->report(fault, site.index, address, other ? other->site->index : -1, other ? other->program : -1);
-  state_of(site.index).reported |= bit;
 }
 
 void Memory::doubt(Doubt why, int64_t lane, int64_t address) {
@@ -107,24 +95,6 @@ void Memory::doubt(Doubt why, int64_t lane, int64_t address) {
   has_doubts = true;
 }
 
-void Memory::meet(Storage& storage) {
-  if (std::find(met_.begin(), met_.end(), &storage) == met_.end()) met_.push_back(&storage);
-}
-
-void Memory::synchronise(const Site& site) {
-  for (Storage* storage : met_) {
-    if (site.acquires) ordering_.acquire(storage->releases);
-    if (site.writes) ordering_.release(storage->releases);
-  }
-  met_.clear();
-}
-
-bool Memory::touches_hidden_lanes(const Site& site) {
-  SiteState& state = state_of(site.index);
-  if (state.touches_hidden_lanes < 0) state.touches_hidden_lanes = observer_->touches_hidden_lanes(site.index);
-  return state.touches_hidden_lanes;
-}
-
 void Memory::check_hidden(const Site& site, const Run& run, bool rewrites) {
   const int size = memory_size(site.kind);
   for (int64_t i = 0; i < run.count; ++i) {
@@ -132,94 +102,17 @@ void Memory::check_hidden(const Site& site, const Run& run, bool rewrites) {
     const Region* region = region_of(address);
     const int64_t offset = region ? address - origin_of(address >> kRegionShift) : 0;
     if (!region || !region->view.spans(offset, size)) {
-      report(Fault::hidden_lane_outside, site, address);
+      reports_.report(Fault::hidden_lane_outside, site, address);
     } else if (rewrites && region->storage->may_race) {
-      const Place place{*region->storage, region->offset + offset, size, address};
-      const auto check = [&](int64_t, Token token) {
-        if (ordering_.conflicts(site, token)) report(Fault::rewrite_overlap, site, address, &ordering_.access(token));
-      };
-      for (Shadow* shadow : {&place.storage.writers, &place.storage.last_updaters})
-        shadow->for_each_older(place.first_cell(), place.cells(), ordering_.turn_start(), check);
-      place.storage.rewriters.set_where_untouched(place.first_cell(), place.cells(), ordering_.token_for(site));
+      races_.check_rewrite(site, {*region->storage, region->offset + offset, size, address});
     }
   }
 }
 
-void Memory::check_read(const Site& site, const Place& place) {
-  Storage& storage = place.storage;
-  const int64_t first = place.first_cell(), cells = place.cells();
-  const auto check = [&](int64_t cell, Token token) {
-    if (ordering_.conflicts(site, token)) report(Fault::race, site, place.address_of(cell), &ordering_.access(token));
-  };
-  storage.writers.for_each_older(first, cells, ordering_.turn_start(), check);
-  if (!site.synchronising) {
-    storage.last_updaters.for_each_older(first, cells, ordering_.turn_start(), check);
-    storage.first_updaters.for_each_older(first, cells, ordering_.turn_start(), check);
-  }
-  // The first reader is enough: if that is the writing program itself, no earlier one has read.
-  if (!site.writes) storage.readers.set_where_untouched(first, cells, ordering_.token_for(site));
-}
-
-void Memory::check_write(const Site& site, const Place& place, const char* bytes, bool changes) {
-  Storage& storage = place.storage;
-  const int64_t first = place.first_cell(), cells = place.cells();
-  const Token turn_start = ordering_.turn_start();
-  const auto race = [&](int64_t cell, Token token) {
-    const Place part = place.part_in(cell);
-    const Access& other = ordering_.access(token);
-    if (other.site->writes && storage.is_unread(part.offset)) return raced_.push_back(part);
-    report(Fault::race, site, part.address, &other);
-  };
-  const auto differs = [&](int64_t cell) {
-    const Place part = place.part_in(cell);
-    return std::memcmp(part.data(), bytes + (part.offset - place.offset), part.bytes) != 0;
-  };
-  const auto check_value = [&](int64_t cell, Token token) {
-    if (ordering_.conflicts(site, token) && differs(cell)) race(cell, token);
-  };
-  if (changes) storage.readers.for_each_older(first, cells, turn_start, check_value);
-  storage.writers.for_each_older(first, cells, turn_start, [&](int64_t cell, Token token) {
-    check_value(cell, token);
-    // Equal values do no harm, but a later, different one still races with the earlier writer.
-    if (!site.synchronising) storage.readers.set_where_untouched(cell, 1, token);
-  });
-  storage.rewriters.for_each_older(first, cells, turn_start, [&](int64_t cell, Token token) {
-    const Access running{ordering_.program(), &site};
-    if (ordering_.conflicts(site, token))
-      report(Fault::rewrite_overlap, *ordering_.access(token).site, place.address_of(cell), &running);
-  });
-  if (!site.synchronising) {
-    // Even an equal value races with an atomic, which in the other order would have changed it.
-    const auto check = [&](int64_t cell, Token token) {
-      if (ordering_.is_unordered(token)) race(cell, token);
-    };
-    storage.last_updaters.for_each_older(first, cells, turn_start, check);
-    storage.first_updaters.for_each_older(first, cells, turn_start, check);
-    return storage.writers.set(first, cells, ordering_.token_for(site));
-  }
-  if (site.overwrites()) {
-    storage.last_updaters.for_each_older(first, cells, turn_start, [&](int64_t cell, Token token) {
-      if (ordering_.access(token).site->overwrites() && ordering_.is_unordered(token) && differs(cell)) race(cell, token);
-    });
-  }
-  storage.first_updaters.set_where_untouched(first, cells, ordering_.token_for(site));
-  if (changes) storage.changers.set_where_untouched(first, cells, ordering_.token_for(site));
-  storage.last_updaters.set(first, cells, ordering_.token_for(site));
-}
-
 void Memory::check_collisions(const Site& site, int64_t step) {
-  const auto collide = [&](const Place& place, int64_t) {
-    if (place.storage.is_unread(place.offset)) return raced_.push_back(place);
-    report(Fault::lanes_collide, site, place.address);
-  };
+  const auto collide = [&](const Place& place, int64_t) { races_.report_collision(site, place); };
   collisions_.for_each(memory_size(site.kind), register_size(site.kind), step,
                        [&](int64_t address) { locate(site, address, 1, collide, [](int64_t, int64_t) {}); });
-}
-
-void Memory::erase_raced() {
-  for (const Place& place : raced_)
-    if (place.storage.unwritten) place.storage.unwritten->erase_raced(place.storage.data, place.offset, place.bytes);
-  raced_.clear();
 }
 
 void Memory::doubt_unwritten(const Site& site, const Place& place, int64_t lane) {
@@ -236,15 +129,19 @@ void Memory::doubt_unwritten(const Site& site, const Place& place, int64_t lane)
   if (!storage.unwritten) return;
   storage.unwritten->for_each(storage.data, place.offset, place.bytes, [&](int64_t at) {
     if (storage.computed.at(at >> storage.cell_shift)) return;
-    doubt_bytes(storage.unwritten->is_raced(at) ? Doubt::raced : Doubt::unwritten, at, storage.unwritten->element_size());
+    const Doubt why = storage.unwritten->is_raced(at) ? Doubt::raced : Doubt::unwritten;
+    doubt_bytes(why, at, storage.unwritten->element_size());
   });
 }
 
 void Memory::read(const Site& site, const Place& place, int64_t lane, char* registers) {
-  if (place.storage.may_race) check_read(site, place);
-  if (site.synchronising) meet(place.storage);
+  Storage& storage = place.storage;
+  if (storage.may_race) races_.check_read(site, place);
+  if (site.synchronising) races_.meet(storage);
   to_registers(site.kind, place.data(), registers, place.bytes / memory_size(site.kind));
-  doubt_unwritten(site, place, lane);
+  const bool may_be_unwritten =
+      storage.unwritten && storage.unwritten->may_meet(storage.data, place.offset, place.bytes);
+  if (may_be_unwritten || !storage.computed.is_empty()) doubt_unwritten(site, place, lane);
 }
 
 void Memory::write(const Site& site, const Place& place, const char* bytes) {
@@ -254,10 +151,10 @@ void Memory::write(const Site& site, const Place& place, const char* bytes) {
     const int64_t first = std::mismatch(bytes, bytes + place.bytes, place.data()).first - bytes;
     const bool can_write = storage.protection == Protection::input;
     const int64_t address = place.address + first - first % memory_size(site.kind);
-    report(can_write ? Fault::read_only : Fault::write_protected, site, address);
+    reports_.report(can_write ? Fault::read_only : Fault::write_protected, site, address);
     if (!can_write) throw std::logic_error("a write to read-only pages was let through");
   }
-  if (storage.may_race) check_write(site, place, bytes, changes);
+  if (storage.may_race) races_.check_write(site, place, bytes, changes);
   if (changes) {
     ++changes_;
     std::memcpy(place.data(), bytes, place.bytes);
@@ -283,30 +180,35 @@ void Memory::write_with_tickets(const Site& site, const Place& place, const char
 
 void Memory::load(const Site& site, const Operand* other, char* result) {
   const int size = memory_size(site.kind), width = register_size(site.kind);
-  lanes.walk(size, [&] { return touches_hidden_lanes(site); }, [&](const Run& run) {
+  lanes.walk(size, [&] { return reports_.touches_hidden_lanes(site); }, [&](const Run& run) {
     char* registers = result + run.lane * width;
     if (run.live) {
-      const auto inside = [&](const Place& place, int64_t i) { read(site, place, run.lane + i, registers + i * width); };
+      const auto inside = [&](const Place& place, int64_t i) {
+        read(site, place, run.lane + i, registers + i * width);
+      };
       const auto outside = [&](int64_t i, int64_t address) {
         std::memset(registers + i * width, 0, width);
         doubt(Doubt::outside, run.lane + i, address);
       };
       return locate(site, run.address, run.count, inside, outside);
     }
-    if (touches_hidden_lanes(site)) check_hidden(site, run, false);
+    if (reports_.touches_hidden_lanes(site)) check_hidden(site, run, false);
     if (!other) return void(std::memset(registers, 0, run.count * width));
     const int64_t step = other->strides[lanes.inner_axis()];
     gather(lanes.row_of(*other) + run.column * step, step, width, registers, run.count);
   });
-  if (site.synchronising) synchronise(site);
+  if (site.synchronising) races_.synchronise(site);
 }
 
 void Memory::store(const Site& site, const Operand& value, const Operand* tickets) {
   const int size = memory_size(site.kind), width = register_size(site.kind);
   const int64_t step = value.strides[lanes.inner_axis()];
   collisions_.clear();
-  lanes.walk(size, [&] { return touches_hidden_lanes(site); }, [&](const Run& run) {
-    if (!run.live) return touches_hidden_lanes(site) ? check_hidden(site, run, true) : void();
+  lanes.walk(size, [&] { return reports_.touches_hidden_lanes(site); }, [&](const Run& run) {
+    if (!run.live) {
+      if (reports_.touches_hidden_lanes(site)) check_hidden(site, run, true);
+      return;
+    }
     const auto inside = [&](const Place& place, int64_t first) {
       const int64_t column = run.column + first, count = place.bytes / size;
       const char* source = lanes.row_of(value) + column * step;
@@ -326,7 +228,7 @@ void Memory::store(const Site& site, const Operand& value, const Operand* ticket
     locate(site, run.address, run.count, inside, [](int64_t, int64_t) {});
   });
   check_collisions(site, step);
-  erase_raced();
+  races_.erase_raced();
 }
 
 void Memory::update(const Site& site, const Operand& value, const Operand* expected, char* result) {
@@ -340,10 +242,7 @@ void Memory::update(const Site& site, const Operand& value, const Operand* expec
       };
       char *old = result + (run.lane + i) * width, next[8], bytes[8];
       read(site, place, run.lane + i, old);
-      if (site.returns_data) {
-        const Token earlier = place.storage.changers.at(place.first_cell());
-        if (earlier && ordering_.is_unordered(earlier)) doubt(Doubt::unordered, run.lane + i, place.address);
-      }
+      if (site.returns_data && races_.depends_on_order(place)) doubt(Doubt::unordered, run.lane + i, place.address);
       if (expected && std::memcmp(old, item(*expected), width)) return;
       apply_update(site.kind, site.update, old, item(value), next);
       to_memory(site.kind, next, bytes, 1);
@@ -355,8 +254,8 @@ void Memory::update(const Site& site, const Operand& value, const Operand* expec
     const auto outside = [&](int64_t i, int64_t address) { doubt(Doubt::outside, run.lane + i, address); };
     locate(site, run.address, run.count, inside, outside);
   });
-  erase_raced();
-  synchronise(site);
+  races_.erase_raced();
+  races_.synchronise(site);
 }
 
 }  // namespace ascend::sim

@@ -212,7 +212,7 @@ py::array expand(const py::object& source, const py::tuple& shape) {
   return view;
 }
 
-// For each of `count` items from `offset` on, whether any of its bytes was never written. None if there is no such item.
+// For each of `count` items from `offset` on, whether it was never written. Gives None if all were written.
 py::object find_unwritten(const Unwritten& unwritten, uintptr_t data, int64_t offset, int64_t count, int item_size) {
   py::object result = py::none();
   bool* flags = nullptr;

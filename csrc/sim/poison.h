@@ -1,6 +1,7 @@
 // The pattern that marks memory as never written.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <unordered_set>
 
@@ -23,6 +24,19 @@ inline void fill_poison_at(char* data, int64_t offset, int64_t bytes) {
   for (int64_t i = 0; i < bytes; ++i) data[i] = static_cast<char>(kPoison >> ((offset + i) % 2 * 8));
 }
 
+// Says whether any 16-bit word may be the pattern. Nearly every load asks, so it looks at 32 bytes at a time.
+inline bool may_hold_poison(const char* data, int64_t bytes) {
+  using Words = int16_t __attribute__((vector_size(16)));
+  if (bytes < 32) return true;
+  const auto matches = [&](int64_t at) {
+    return (read_as<Words>(data + at) == int16_t{kPoison}) | (read_as<Words>(data + at + 16) == int16_t{kPoison});
+  };
+  Words found = matches(bytes - 32);
+  for (int64_t at = 0; at + 32 < bytes; at += 32) found |= matches(at);
+  const auto halves = read_as<std::array<uint64_t, 2>>(&found);
+  return halves[0] | halves[1];
+}
+
 // The never-written elements of a storage. Reading the pattern from memory, rather than tracking writes, keeps up
 // with whatever torch or C++ code writes between launches.
 //
@@ -35,7 +49,6 @@ class Unwritten {
   // Calls visit(offset) for each element that meets the byte range and was never written.
   template <class Visit>
   void for_each(const char* storage, int64_t offset, int64_t bytes, Visit visit) const {
-    if (!trusts_pattern_ && exceptions_.empty()) return;
     for_each_poisoned(storage, offset, bytes, [&](int64_t at) {
       const bool is_exception = exceptions_.count(at);
       if (is_exception != trusts_pattern_) visit(at);
@@ -72,6 +85,12 @@ class Unwritten {
     for_each_element(offset, bytes, [&](int64_t at) { raced_.insert(at); });
   }
 
+  // A quick test that is false for nearly all data.
+  bool may_meet(const char* storage, int64_t offset, int64_t bytes) const {
+    if (!trusts_pattern_ && exceptions_.empty()) return false;
+    return size_ == 1 || ((offset | bytes) & 1) || may_hold_poison(storage + offset, bytes);
+  }
+
   bool is_raced(int64_t at) const { return !raced_.empty() && raced_.count(at); }
   bool was_erased() const { return was_erased_; }
   int element_size() const { return size_; }
@@ -79,12 +98,13 @@ class Unwritten {
  private:
   template <class Visit>
   void for_each_element(int64_t offset, int64_t bytes, Visit visit) const {
-    for (int64_t at = offset - offset % size_; at < offset + bytes; at += size_) visit(at);
+    for (int64_t at = offset & -int64_t{size_}; at < offset + bytes; at += size_) visit(at);
   }
 
   template <class Visit>
   void for_each_poisoned(const char* storage, int64_t offset, int64_t bytes, Visit visit) const {
     const int64_t first = offset & -int64_t{size_}, end = offset + bytes;
+    if (!may_meet(storage, offset, bytes)) return;
     if (size_ == 1) return scan<uint8_t>(storage, first, end, visit);
     if (size_ == 2) return scan<uint16_t>(storage, first, end, visit);
     if (size_ == 4) return scan<uint32_t>(storage, first, end, visit);
@@ -98,9 +118,7 @@ class Unwritten {
       const int64_t at = first + i * sizeof(T);
       return read_as<T>(storage + at) == static_cast<T>(sizeof(T) == 1 ? kPoison >> (at % 2 * 8) : kPoisonWord);
     };
-    T any = 0;
-    for (int64_t i = 0; i < count; ++i) any |= poisoned(i);
-    for (int64_t i = 0; any && i < count; ++i)
+    for (int64_t i = 0; i < count; ++i)
       if (poisoned(i)) visit(first + i * sizeof(T));
   }
 

@@ -69,6 +69,11 @@ def test_floats_stay_never_written_through_any_copy(fault):
     _check_half_written(fault, torch.cat([buffer[:2], buffer[torch.arange(2, 8)]]))
 
 
+def test_integers_stay_never_written_when_joined(fault):
+    buffer = _half_written(torch.int32)
+    _check_half_written(fault, torch.cat([buffer[:2], buffer[2:]]))
+
+
 def test_bytes_that_torch_wrote_are_never_taken_for_poison():
     values = torch.empty(8, dtype=torch.int8).fill_(-11)
     total[(1,)](values.npu().float(), out := torch.empty(1), 8)

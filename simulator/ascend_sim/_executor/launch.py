@@ -79,15 +79,26 @@ class Launch:
                 if self._translated.pauses:
                     Scheduler(self, max_loop_steps or self._max_steps).run(self._tasks(program))
                 else:
-                    for number, ids in self._programs():
-                        self.enter(number, {}, {})
-                        program(*ids, self.uses.labels, self._wraps)
+                    self._run_in_turn(program)
             self.uses.finish()
         finally:
             erased = self.tensors.keep_erasures()
             if self.uses.first_copy is not None:
                 reads.watch(erased, self.uses.first_copy)
             coverage.record(self._translated.stretches, hits)
+
+    def _run_in_turn(self, program: Callable[..., Any]) -> None:
+        """Runs programs that never pause, which can share their dictionaries."""
+        labels = self.uses.labels
+        wraps = self._wraps
+        enter = self.memory.enter
+        for number, (x, y, z) in self._programs():
+            self._reporter.number = number
+            enter(number)
+            program(x, y, z, labels, wraps)
+            if labels or wraps:
+                labels.clear()
+                wraps.clear()
 
     def _programs(self) -> Iterable[tuple[int, Grid]]:
         """Gives each program's number and ids.

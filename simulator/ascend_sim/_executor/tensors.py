@@ -64,11 +64,12 @@ def _protection(notes: allocator.Notes) -> _core.Protection:
 def _unwritten_by_type(tensors: Sequence[torch.Tensor]) -> _core.Unwritten:
     """For a storage that did not come from `torch.empty`.
 
-    In floats the poison is a NaN that no arithmetic makes, so any that is there has been copied from such a storage.
+    In floats the poison is a NaN that no arithmetic makes, and 64 bits do not match it by chance.
+    So in those types, any poison has been copied from such a storage.
     """
     size = min((tensor.element_size() for tensor in tensors), default=1)
     holds_floats = size > 1 and all(tensor.is_floating_point() for tensor in tensors)
-    return _core.Unwritten(min(size, 8), holds_floats)
+    return _core.Unwritten(min(size, 8), holds_floats or size >= 8)
 
 
 class Tensors:

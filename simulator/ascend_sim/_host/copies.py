@@ -13,12 +13,16 @@ from ascend_sim._host.allocator import Layout
 from ascend_sim._patches import Patches
 
 _COPYING_METHODS = "to clone contiguous type type_as double float half bfloat16 long int short char byte"
+_REARRANGING_METHODS = "repeat flip index_select"
 
 
 def follow_copies(patches: Patches) -> None:
     for name in _COPYING_METHODS.split():
         patches.wrap(torch.Tensor, name, _copy)
-    patches.wrap(torch.Tensor, "repeat", _repeat)
+    for name in _REARRANGING_METHODS.split():
+        patches.wrap(torch.Tensor, name, _rearrange)
+    for name in ("clone", "cat", "stack"):
+        patches.wrap(torch, name, _rearrange)
     patches.wrap(torch.Tensor, "copy_", _copy_into)
 
 
@@ -39,10 +43,14 @@ def _copy(method: Callable[..., Any], source: torch.Tensor, *arguments: Any, **o
     return copy
 
 
-def _repeat(method: Callable[..., Any], source: torch.Tensor, *arguments: Any, **options: Any) -> Any:
-    copy = method(source, *arguments, **options)
-    if _is_tracked(source) and _keeps_the_pattern(source, copy):
-        _track_like(source, copy)
+def _rearrange(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """For a function whose first argument is its source, or a list of its sources."""
+    copy = function(*arguments, **options)
+    first = arguments[0] if arguments else None
+    sources: Any = first if isinstance(first, (list, tuple)) else [first]
+    for source in sources:
+        if _is_tracked(source) and allocator.is_in_host_memory(copy) and _keeps_the_pattern(source, copy):
+            _track_like(source, copy)
     return copy
 
 

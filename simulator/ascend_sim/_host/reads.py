@@ -18,6 +18,8 @@ from ascend_sim._patches import Patches
 
 _CONCLUSIONS = "item __bool__ __int__ __float__ __index__ __lt__ __le__ __gt__ __ge__ lt le gt ge"
 _REDUCTIONS = "all any sum mean prod max min amax amin argmax argmin count_nonzero"
+# Printing reads each element and draws no conclusion. The simulator compares the trials of an autotuner itself.
+_HARMLESS_READERS = ("torch._tensor_str", "ascend_sim._frontend", "ascend_sim._host.snapshot")
 
 
 @dataclass
@@ -68,8 +70,8 @@ def _copy_in(thing: Any) -> Finding | None:
 
 def _fail(copy: Finding, function: Callable[..., Any]) -> None:
     __tracebackhide__ = True
-    # Printing a tensor reads each element, and draws no conclusion.
-    if any(frame.f_globals.get("__name__") == "torch._tensor_str" for frame, _ in traceback.walk_stack(None)):
+    callers = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    if any(caller.startswith(_HARMLESS_READERS) for caller in callers):
         return
     message = f"{copy.message}. The host then reads it with `{function.__name__}`"
     with _simulation().watching():

@@ -1,0 +1,56 @@
+// Tells Python of faults.
+#pragma once
+
+#include <deque>
+#include <memory>
+
+#include "ordering.h"
+
+namespace ascend::sim {
+
+enum class Fault { outside, read_only, write_protected, race, lanes_collide, hidden_lane_outside, rewrite_overlap };
+
+class Observer {
+ public:
+  virtual ~Observer() = default;
+  // Throws to stop the launch. If it returns, the launch goes on, and that site reports that fault no more.
+  // The other site and program are -1 unless two programs are involved.
+  virtual void report(Fault fault, int site, int64_t address, int other_site, int64_t other_program) = 0;
+  // Whether the device touches this site's masked-off lanes.
+  virtual bool touches_hidden_lanes(int site) = 0;
+};
+
+// Asks the observer each question only once for each site.
+class Reports {
+ public:
+  explicit Reports(std::unique_ptr<Observer> observer) : observer_(std::move(observer)) {}
+
+  void report(Fault fault, const Site& site, int64_t address, const Access* other = nullptr) {
+    const unsigned bit = 1u << static_cast<int>(fault);
+    if (state_of(site).reported & bit) return;
+    observer_->report(fault, site.index, address, other ? other->site->index : -1, other ? other->program : -1);
+    state_of(site).reported |= bit;
+  }
+
+  bool touches_hidden_lanes(const Site& site) {
+    SiteState& state = state_of(site);
+    if (state.touches_hidden_lanes < 0) state.touches_hidden_lanes = observer_->touches_hidden_lanes(site.index);
+    return state.touches_hidden_lanes;
+  }
+
+ private:
+  struct SiteState {
+    signed char touches_hidden_lanes = -1;
+    unsigned reported = 0;  // one bit for each kind of fault
+  };
+
+  SiteState& state_of(const Site& site) {
+    if (static_cast<size_t>(site.index) >= sites_.size()) sites_.resize(site.index + 1);
+    return sites_[site.index];
+  }
+
+  std::unique_ptr<Observer> observer_;
+  std::deque<SiteState> sites_;
+};
+
+}  // namespace ascend::sim
