@@ -1,6 +1,7 @@
 """Kernels written for later versions of triton-ascend, and what those versions emit. None of them can be installed."""
 
 import dataclasses
+import os
 import types
 
 import pytest
@@ -83,3 +84,18 @@ def test_the_later_names_of_operations(evaluate, monkeypatch, old, new, expressi
     monkeypatch.setattr(lowering, "lower", lower_as_later)
     x = torch.tensor([2, 300, 1, -300], dtype=torch.int16)
     assert evaluate(expression, x, x=x).tolist() == expected
+
+
+def test_a_lowering_that_aborts_in_the_process_does_not_end_it(simulation, module_from, monkeypatch):
+    def abort(*arguments, **options):
+        os.write(2, b"Assertion `rank > 0' failed.")
+        os.abort()
+
+    monkeypatch.setattr(lowering, "is_first_version", lambda installation: False)
+    simulation.on_chip.compiler = None
+    source = "@triton.jit\ndef kernel(out):\n    tl.store(out, {})\n"
+    assert "func.func" in module_from(source.format(1.0))["kernel"][(1,)](torch.empty(1)).asm["ttadapter"]
+    assert simulation.findings == []
+    monkeypatch.setattr("subprocess.run", abort)
+    with pytest.warns(ascend_sim.KernelWarning, match="compiler-rejection.*rank > 0"):
+        module_from(source.format(2.0))["kernel"][(1,)](torch.empty(1))

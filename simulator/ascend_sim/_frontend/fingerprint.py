@@ -123,6 +123,8 @@ class Fingerprint:
             return f"dict({self.describe(list(thing.items()))})"
         if isinstance(thing, JITFunction):
             return _library_function(thing.fn) or self._describe_kernel(thing)
+        if kind.__name__ == "ConstexprFunction" and _is_tritons(kind.__module__):
+            return self.describe(thing.fn)
         if kind is types.ModuleType and (thing is math or _is_tritons(thing.__name__)):
             return str(thing.__name__)
         if isinstance(thing, type) and (_is_tritons(thing.__module__) or thing in _PLAIN_TYPES):

@@ -18,8 +18,9 @@ from ascend_sim._findings import Location
 from ascend_sim._frontend import keys
 from ascend_sim._frontend.aliases import uses_later_names
 from ascend_sim._frontend.installation import Installation
+from ascend_sim._frontend.later_versions import is_first_version
 from ascend_sim._frontend.lowered import FrontEndOutput, Lowered
-from ascend_sim._frontend.native_errors import as_a_tool
+from ascend_sim._frontend.native_errors import run_here, run_in_a_fork
 from ascend_sim._frontend.refusal import refusal
 from ascend_sim._frontend.source import definition
 from ascend_sim._patches import Patches
@@ -60,7 +61,9 @@ def _make_module(source: Any, backend: Any, options: Any) -> Any:
         return _call_with_some(source.make_ir, module_map=backend.get_module_map(), **available)
 
 
-def _make_linalg(source: Any, target: Any, launch_options: dict[str, object], key: str) -> str:
+def _make_linalg(
+    source: Any, target: Any, installation: Installation, launch_options: dict[str, object], key: str
+) -> str:
     """Runs Ascend's own stages as a device build would, but with source positions."""
     backend = make_backend(target)
     options = backend.parse_options(launch_options | {"compile_on_910_95": target.arch.startswith("Ascend950")})
@@ -70,8 +73,9 @@ def _make_linalg(source: Any, target: Any, launch_options: dict[str, object], ke
     with Patches() as patches:
         patches.environment("TRITON_DISABLE_LINE_INFO", "0")
         module = _make_module(source, backend, options)
-        with as_a_tool():
-            return str(stages["ttadapter"](stages["ttir"](module, metadata), metadata))
+        # 3.2.0 has a program of its own for the stage that may crash. Later versions run it in the caller's process.
+        run = run_here if is_first_version(installation) else run_in_a_fork
+        return run(lambda: str(stages["ttadapter"](stages["ttir"](module, metadata), metadata)))
 
 
 def _make_ttir(source: Any, target: Any, installation: Installation) -> FrontEndOutput:
@@ -115,7 +119,7 @@ def lower(source: Any, target: Any, installation: Installation, options: dict[st
         is_same = keys.specialisation_key(source, target, installation, options) == source_key
         if not is_same or (source_key is None and make_ttir() != output):
             raise RuntimeError("what the kernel reads has changed since it was compiled")
-        return _make_linalg(plain, target, options, key)
+        return _make_linalg(plain, target, installation, options, key)
 
     return Lowered(
         key=key,

@@ -1,30 +1,68 @@
-"""Catches the messages of MLIR passes that run in this process. They print to the file descriptor, not to Python."""
+"""Runs MLIR's passes as if they were a separate program: a failure is a `CalledProcessError` with what they printed.
+
+They print to the file descriptor and not through Python, and a failed assertion in them ends the process.
+"""
 
 import contextlib
+import faulthandler
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator
+import warnings
+from collections.abc import Callable
+from typing import IO, NoReturn
 
 _STDERR = 2
+_NAME = "MLIR's passes"
 
 
-@contextlib.contextmanager
-def as_a_tool() -> Iterator[None]:
-    """Makes a failed pass raise as a separate program would: a `CalledProcessError` with what it printed."""
+def run_here(passes: Callable[[], str]) -> str:
     with tempfile.TemporaryFile() as log:
         stderr = os.dup(_STDERR)
         os.dup2(log.fileno(), _STDERR)
         try:
-            yield
+            text = passes()
         except RuntimeError as error:
-            log.seek(0)
-            raise subprocess.CalledProcessError(1, "MLIR passes", stderr=log.read() + str(error).encode()) from error
+            raise subprocess.CalledProcessError(1, _NAME, stderr=_contents(log) + str(error).encode()) from error
         else:
             # Another thread may have printed meanwhile.
-            log.seek(0)
             with contextlib.suppress(OSError):
-                os.write(stderr, log.read())
+                os.write(stderr, _contents(log))
+            return text
         finally:
             os.dup2(stderr, _STDERR)
             os.close(stderr)
+
+
+def run_in_a_fork(passes: Callable[[], str]) -> str:
+    """Is slower than `run_here`, but outlives a crash."""
+    with tempfile.TemporaryFile(buffering=0) as log, tempfile.TemporaryFile() as output:
+        with warnings.catch_warnings():
+            # Python warns of a fork beside other threads. The passes share no lock with them.
+            warnings.simplefilter("ignore", DeprecationWarning)
+            child = os.fork()
+        if child == 0:
+            _run_as_child(passes, log, output)
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        if status != 0:
+            raise subprocess.CalledProcessError(status, _NAME, stderr=_contents(log))
+        return _contents(output).decode()
+
+
+def _run_as_child(passes: Callable[[], str], log: IO[bytes], output: IO[bytes]) -> NoReturn:
+    status = 1
+    try:
+        faulthandler.disable()
+        os.dup2(log.fileno(), _STDERR)
+        output.write(passes().encode())
+        output.flush()
+        status = 0
+    except Exception as error:
+        log.write(getattr(error, "stderr", None) or repr(error).encode())
+    finally:
+        os._exit(status)
+
+
+def _contents(file: IO[bytes]) -> bytes:
+    file.seek(0)
+    return file.read()
