@@ -174,7 +174,9 @@ void Memory::write_with_tickets(const Site& site, const Place& place, const char
     fill_poison_at(poison, element.offset, size);
     write(site, element, ticket ? poison : bytes + i * size);
     if (ticket && storage.unwritten) storage.unwritten->erase(storage.data, element.offset, size);
-    if (ticket > 0) storage.computed.set(element.first_cell(), element.cells(), ticket);
+    // A computed value may stay where nobody reads it.
+    if (ticket > 0 && !storage.is_unread(element.offset))
+      storage.computed.set(element.first_cell(), element.cells(), ticket);
   }
 }
 

@@ -111,11 +111,12 @@ def test_a_running_value_that_depends_on_the_order(fault, line_of, maximum, dtyp
     assert finding.other_location == line_of(running, "tl.store")
 
 
-def test_integer_tickets_are_no_finding_but_do_not_come_in_rising_order():
+def test_integer_tickets_are_no_finding_but_do_not_come_in_rising_order(values_only, line_of):
     sizes = torch.tensor([1, 1, 1], dtype=torch.int32)
     running[(3,)](sizes, _counter(), ends := torch.empty_like(sizes), 0, False)
     assert sorted(ends.tolist()) == [1, 2, 3]
     assert ends.tolist() != [1, 2, 3]
+    assert [hint.location for hint in values_only.hints] == [line_of(running, "atomic_add")]
 
 
 @triton.jit
@@ -126,10 +127,11 @@ def compact(x, count, out):
 
 
 @pytest.mark.parametrize("dtype", [torch.int32, torch.float32])
-def test_compaction_only_places_its_data(dtype):
+def test_compaction_only_places_its_data(values_only, dtype):
     x = torch.tensor([1.0, 0, 2, 0, 0, 3, 4, 0])
     compact[(2,)](x, torch.zeros(1, dtype=dtype), out := torch.empty(4))
     assert sorted(out.tolist()) == [1, 2, 3, 4]
+    assert values_only.hints == []
 
 
 @triton.jit
@@ -182,6 +184,18 @@ def test_a_slot_that_nobody_reads(fault, line_of, dtype, rows_each):
     write(rows, torch.tensor([3, 2, 1, 0]), cache, rows_each)
     read_row[(1,)](cache, out, 0)
     assert out.equal(rows[3])
+
+
+@triton.jit
+def double_row(row, cache, slot):
+    tl.store(cache + slot * 4 + tl.arange(0, 4), tl.load(row + tl.arange(0, 4)) * 2)
+
+
+def test_a_padding_row_that_was_never_written_may_go_to_such_a_slot(fault):
+    cache = torch.zeros(4, 4)
+    ascend_sim.mark_unread(cache[0])
+    double_row[(1,)](torch.empty(4), cache, 0)
+    fault("undefined-value", double_row[(1,)], torch.empty(4), cache, 2)
 
 
 def test_mark_unread_takes_any_tensor_and_nothing_else():

@@ -66,6 +66,16 @@ class Atomics:
         return is_synchronising(operation) and operation.results[0].is_used and not self.returns_data(operation)
 
     @functools.cached_property
+    def stored_ticket(self) -> Operation | None:
+        """An atomic whose result is stored. That is right for a ticket, but not for a sum that needs an order."""
+        operations = list(self._module.walk())
+        stored = self._provenance.sources_of(
+            (operation.operands[1] for operation in operations if operation.name == "tt.store"),
+            follows=lambda source: source.type.pointee is None,
+        )
+        return next((each for each in operations if self.acquires(each) and each.results[0] in stored), None)
+
+    @functools.cached_property
     def can_see_order(self) -> bool:
         """Says whether the order of programs can change a result by more than rounding, even with no race."""
         operations = [operation for operation in self._module.walk() if is_synchronising(operation)]

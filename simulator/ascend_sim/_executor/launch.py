@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from ascend_sim import _core
+from ascend_sim._active import active_simulation
 from ascend_sim._ascend.lowering import DeviceLowering
 from ascend_sim._coverage import Coverage
 from ascend_sim._executor.kernel import LARGE_FACTOR, Executable
@@ -27,6 +28,7 @@ from ascend_sim._findings import Finding, Location
 from ascend_sim._host import reads
 from ascend_sim._ir.nodes import Operation
 from ascend_sim._ir.types import Type
+from ascend_sim._record import News
 
 _STEPS_ALWAYS_ALLOWED = 250_000
 
@@ -50,7 +52,7 @@ class Launch:
         self._grid = grid
         self._device = device
         self._reporter = Reporter(grid, warn, goes_past)
-        self._runs_backwards = executable.atomics.can_see_order
+        self._atomics = executable.atomics
         self._wraps: Wraps = {}
         self.memory = _core.Memory(self)
         given = list(zip(arguments.items(), executable.parameters, executable.may_write, strict=True))
@@ -81,11 +83,22 @@ class Launch:
                 else:
                     self._run_in_turn(program)
             self.uses.finish()
+            self._hint_at_order()
         finally:
             erased = self.tensors.keep_erasures()
             if self.uses.first_copy is not None:
                 reads.watch(erased, self.uses.first_copy)
             coverage.record(self._translated.stretches, hits)
+
+    def _hint_at_order(self) -> None:
+        """Explains a wrong result, should one follow. Whether the order makes it wrong, only its user can tell."""
+        if not self._atomics.can_see_order or math.prod(self._grid) < 2:
+            return
+        if atomic := self._atomics.stored_ticket:
+            message = "the kernel stores a result of this atomic, which may depend on the order of programs; a device"
+            message += " keeps no order, and the simulator ran them from the last to the first"
+            hint = Finding(kind="race", severity="warning", message=message, location=atomic.location)
+            active_simulation().add(News(hint=hint))
 
     def _run_in_turn(self, program: Callable[..., Any]) -> None:
         """Runs programs that never pause, which can share their dictionaries."""
@@ -108,7 +121,7 @@ class Launch:
         """
         columns, rows, layers = map(range, self._grid)
         programs = enumerate((x, y, z) for z in layers for y in rows for x in columns)
-        return reversed(list(programs)) if self._runs_backwards else programs
+        return reversed(list(programs)) if self._atomics.can_see_order else programs
 
     def _tasks(self, program: Callable[..., Any]) -> Iterator[Task]:
         for number, ids in self._programs():

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from ascend_sim._active import active_simulation
 from ascend_sim._findings import Finding, KernelFault
 from ascend_sim._host import allocator
 from ascend_sim._host.copies import unwritten_elements
@@ -40,19 +41,13 @@ def prepare_to_watch(patches: Patches) -> None:
 def watch(storages: Iterable[torch.UntypedStorage], copy: Finding) -> None:
     """Starts to watch the storages. `copy` says where a kernel copied never-written memory to them."""
     # The suite's judge reads every result, and itself reports one that was never written.
-    if not _simulation().emits_warnings:
+    if not active_simulation().emits_warnings:
         return
     for storage in storages:
         allocator.notes_on(storage).unwritten_copy = copy
     if not any(each.is_installed for each in _watches):
         _watches[-1].is_installed = True
         _install(_watches[-1].patches)
-
-
-def _simulation() -> Any:
-    from ascend_sim._simulation import Simulation  # It imports this module.
-
-    return Simulation.active
 
 
 def _install(patches: Patches) -> None:
@@ -74,7 +69,7 @@ def _fail(copy: Finding, function: Callable[..., Any]) -> None:
     if any(caller.startswith(_HARMLESS_READERS) for caller in callers):
         return
     message = f"{copy.message}. The host then reads it with `{function.__name__}`"
-    with _simulation().watching():
+    with active_simulation().watching():
         raise KernelFault(replace(copy, message=message))
 
 
