@@ -236,3 +236,17 @@ def test_the_compiler_knows_the_rarer_chips(soc):
     with ascend_sim.simulate(soc) as simulation:
         launch_add(64)
     assert (simulation.findings, simulation.not_checked) == ([], set())
+
+
+def test_an_edit_of_one_name_is_lowered_anew(warning, module_from):
+    source = """
+        @triton.jit
+        def kernel(x, indices, out):
+            lanes = tl.arange(0, 4)
+            index = tl.load(indices + lanes)
+            tl.store(out + lanes, tl.load(x + {}, lanes < 3, other=0) + index)
+    """
+    arguments = torch.ones(3), torch.arange(4, dtype=torch.int32), torch.empty(4)
+    module_from(source.format("lanes"), "edited.py")["kernel"][(1,)](*arguments)
+    edited = module_from(source.format("index"), "edited.py")["kernel"]
+    warning("masked-lane-out-of-bounds", edited[(1,)], *arguments)

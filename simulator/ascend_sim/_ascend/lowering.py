@@ -10,6 +10,7 @@ import msgspec
 
 from ascend_sim import _cache
 from ascend_sim._ascend.diagnosis import Rejection, is_bare_crash, rejection_in, repeated_crash, why_not_run
+from ascend_sim._ascend.likeness import outline
 from ascend_sim._chips import Chip
 from ascend_sim._frontend.lowered import Lowered
 from ascend_sim._ir.nodes import Operation
@@ -85,24 +86,6 @@ def _read_behaviour(linalg: Linalg) -> _Behaviour:
     return behaviour
 
 
-@functools.lru_cache(maxsize=512)
-def _outline(kernel: Lowered) -> str:
-    """The same for specialisations that differ only in dtypes, constants and block sizes above 1."""
-    casts = ("arith.extf", "arith.truncf", "arith.extsi", "arith.trunci", "arith.constant")
-    operations = (operation for operation in kernel.module.walk() if operation.name not in casts)
-    outline = [
-        (
-            op.name,
-            op.location,
-            op.column,
-            op.attributes.get("predicate"),
-            [[n > 1 for n in r.type.shape] for r in op.results],
-        )
-        for op in operations
-    ]
-    return _cache.digest("outline", kernel.installation, kernel.options, outline)
-
-
 class DeviceLowering:
     """Lowering takes as long as many launches, so specialisations with one outline share the answer that all is well.
     An answer that would raise a warning is always confirmed on the specialisation itself.
@@ -139,5 +122,5 @@ class DeviceLowering:
 
 @functools.lru_cache(maxsize=512)
 def _behaviour(kernel: Lowered, chip: Chip, shared: bool) -> _Behaviour:
-    key = _cache.digest("behaviour", chip, _outline(kernel) if shared else kernel.key)
+    key = _cache.digest("behaviour", chip, outline(kernel) if shared else kernel.key)
     return _cache.remembered(key, _Behaviour, lambda: _read_behaviour(linalg_of(kernel)))

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from ascend_sim import _cache
+from ascend_sim._ascend import likeness
 from ascend_sim._ascend.compiler import Compiler, Plan
 from ascend_sim._ascend.diagnosis import Rejection
 from ascend_sim._ascend.lowering import linalg_of
@@ -33,19 +34,6 @@ def _footprint(kernel: Lowered) -> int:
     return max(
         (math.prod(t.shape[:-1]) * -(-t.shape[-1] * t.item_size // 32) for t in types if t.pointee is None), default=0
     )
-
-
-def _structure(kernel: Lowered) -> str:
-    """The same for specialisations that differ only in block sizes above 1, and in constants other than 0 and 1."""
-    parts: list[object] = [kernel.options]
-    for operation in kernel.module.walk():
-        parts.append((operation.name, operation.location, operation.column))
-        if operation.name == "arith.constant":
-            parts.append([operation.attributes["value"] == special for special in (0, 1)])
-        for result in operation.results:
-            element = (result.type.pointee or result.type).element
-            parts.append((element, [size > 1 for size in result.type.shape]))
-    return _cache.digest(parts)
 
 
 def _rejected(kernel: Lowered, tool: str, rejection: Rejection) -> Finding:
@@ -87,7 +75,7 @@ class Toolchain:
         if kernel.key not in self._verdicts:
             if self.compiler is not None:
                 self.plans[kernel.key] = None
-            structure = _structure(kernel)
+            structure = likeness.structure(kernel)
             self._verdicts[kernel.key] = self._lower(kernel, structure) or self._compile(kernel, structure)
         return self._verdicts[kernel.key]
 
