@@ -125,6 +125,17 @@ def test_failure_nested():
     with ascend_sim.simulate():
         quietly(overrun)
 
+@triton.autotune([triton.Config({"BLOCK": 1}), triton.Config({"BLOCK": 2})], key=[])
+@triton.jit
+def mark_and_count(mark, count, BLOCK: tl.constexpr):
+    tl.store(mark, 1)
+    tl.atomic_add(count, 1)
+
+@pytest.mark.parametrize("again", [0, 1])
+def test_failure_after_autotuning(again):
+    mark_and_count[(1,)](torch.empty(1), count := torch.zeros(1))
+    assert count.item() == 1
+
 def test_passed_after_all_that():
     assert scatter(3, 2).tolist() == [0, 0, 1, 0]
 """
@@ -147,7 +158,8 @@ def wrong_outcomes(folder, count):
 @pytest.mark.ascend_front_end
 def test_each_way_of_hiding_a_fault(tmp_path):
     done = run_pytest(tmp_path, {"test_project.py": TESTS})
-    assert wrong_outcomes(tmp_path, 24) == {}, done.stdout
+    assert wrong_outcomes(tmp_path, 26) == {}, done.stdout
+    assert "restore_value=['count']" in done.stdout
     assert "swallowed-error (simulated)" in done.stdout
     assert "in a test that is marked xfail: out-of-bounds" in done.stdout
 

@@ -237,3 +237,15 @@ def test_a_hook_resets_what_is_reached_through_an_address(either_way):
     assert out.item() == 1
     tune(count_at_an_address)(table)
     assert out.item() > 2
+
+
+def test_a_failure_in_the_block_names_what_the_autotuner_spoiled():
+    def count_wrongly():
+        with ascend_sim.simulate() as simulation:
+            simulation.on_chip = None
+            tune(fill_and_count)(torch.empty(12), counter := torch.zeros(1, dtype=torch.int32))
+            assert counter.item() == 12
+
+    with pytest.raises(AssertionError) as caught:
+        count_wrongly()
+    assert "restore_value=['counter']" in caught.value.__notes__[0]
