@@ -58,6 +58,33 @@ def test_a_known_crash_leaves_the_rest_checked(check):
     assert (result.verdict, result.cases >= 20) == ("known", True)
 
 
+def test_cases_that_a_known_failure_stops_are_not_judged(check):
+    partly = check("softmax_lse", "daily.py:raising", known=known("exception"), cases=20)
+    assert (partly.verdict, list(partly.cases_stopped)) == ("known", ["known.toml:1"])
+    assert "which the known failure at known.toml:1 stopped" in dict(facts_of(partly))["not judged"]
+    wholly = check("softmax_lse", "daily.py:raising", ["N=17"], known=known("exception"), cases=20)
+    assert (wholly.verdict, wholly.cases) == ("inconclusive", 0)
+
+
+@pytest.mark.parametrize(
+    ("operator", "name", "entry", "hidden"),
+    [
+        ("softmax_lse", "peeking", "out-of-bounds", "wrong-value"),
+        ("softmax_lse", "with_a_large_grid", "grid-limit", "wrong-value"),
+        ("softmax_lse", "in_fp64", "wrong-dtype", "wrong-value"),
+        ("softmax_lse", "flat", "wrong-shape", "wrong-value"),
+        ("merge_attention", "with_a_wrong_lse", "wrong-value", "broken-law"),
+    ],
+)
+def test_a_known_failure_hides_no_other(check, operator, name, entry, hidden):
+    settings = {"known": known(entry), "cases": 1, "exit_first": True, "compiles": False}
+    only = ["strides=contiguous", "N=1..9"] if operator == "softmax_lse" else ["strides=contiguous"]
+    twin = check(operator, f"two_faults.py:{name}", only, **settings)
+    assert (twin.verdict, twin.cases_stopped) == ("known", {})
+    result = check(operator, f"two_faults.py:{name}_and_more", only, **settings)
+    assert {finding.kind for finding in result.findings if not finding.known} == {hidden}
+
+
 def test_from_the_command_line(command, daily, tmp_path):
     text = ENTRY.replace("daily", "../daily").replace("kind", "Kind").replace("softmax", "Softmax")
     (tmp_path / "my files").mkdir()

@@ -38,7 +38,7 @@ def _answer(trial: Trial, request: Request) -> Outcome:
     try:
         if request.action == "pack":
             return Outcome(packed=pack(trial.operator, trial.implementation.offered, request.case))
-        return trial.time(request.case) if request.action == "time" else trial.run(request.case)
+        return trial.time(request.case) if request.action == "time" else trial.run(request.case, request.known)
     except Unjudged as error:
         return Outcome(status=error.status, reason=str(error))
     except Exception as error:
