@@ -1,7 +1,6 @@
 """The device target, with the CPU in the place of a card. What needs torch_npu is tested in csrc/stand_in/tests."""
 
 import contextlib
-import os
 
 import pytest
 import torch
@@ -9,11 +8,8 @@ import triton
 from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import JITFunction, KernelInterface
 
-from ascend_conformance._checking import timing
-from ascend_conformance._child import task_queue
 from ascend_conformance._child.device import Device
 from ascend_conformance._child.tracebacks import message_of
-from ascend_conformance._errors import UsageError
 
 
 @pytest.fixture
@@ -96,30 +92,3 @@ def test_a_long_message_keeps_its_end():
     assert message.startswith("The launch failed.")
     assert message.endswith("The head size is too large.")
     assert len(message) < 1300
-
-
-@pytest.fixture
-def environment(monkeypatch):
-    variables = {}
-    monkeypatch.setattr(os, "environ", variables)
-    return variables
-
-
-@pytest.mark.parametrize(
-    ("users", "when_timed"), [({}, "1"), ({"TASK_QUEUE_ENABLE": "0"}, "0"), ({"TASK_QUEUE_ENABLE": "2"}, "2")]
-)
-def test_the_queue_is_off_for_checks_and_the_users_own_for_timing(environment, monkeypatch, users, when_timed):
-    environment.update(users)
-    monkeypatch.setattr(timing, "ForkServer", lambda: dict(environment))
-    inherited = timing.timing_server()
-    assert task_queue.choose_level() == "off"
-    assert environment["TASK_QUEUE_ENABLE"] == "0"
-    environment.update(inherited)
-    task_queue.choose_level()
-    assert environment["TASK_QUEUE_ENABLE"] == when_timed
-
-
-def test_an_unknown_level_is_refused(environment):
-    environment["ASCEND_CONFORMANCE_TASK_QUEUE"] = "on"
-    with pytest.raises(UsageError, match="0, 1 or 2, not 'on'"):
-        task_queue.choose_level()

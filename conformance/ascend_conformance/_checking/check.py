@@ -14,6 +14,7 @@ from ascend_conformance._checking.excuses import Excuse, known_at, unexcused
 from ascend_conformance._checking.exploration import Exploration
 from ascend_conformance._checking.isolation import Isolated
 from ascend_conformance._checking.processes import ForkServer
+from ascend_conformance._checking.queue_fallback import QueueFallback
 from ascend_conformance._checking.script import Script, write_script
 from ascend_conformance._checking.tally import Tally
 from ascend_conformance._checking.triage import Fault, Triage, as_seen
@@ -33,7 +34,7 @@ def setup_of(job: Job, settings: Settings) -> Setup:
 
 
 def open_child(job: Job, settings: Settings, server: ForkServer) -> Isolated:
-    return Isolated(server, setup_of(job, settings), settings.timeout)
+    return QueueFallback(server, setup_of(job, settings), settings.timeout)
 
 
 def space_of(job: Job, loaded: Loaded) -> Space:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from ascend_conformance._checking.check import open_child, space_of
 from ascend_conformance._checking.processes import ForkServer
-from ascend_conformance._child import task_queue
 from ascend_conformance._child.protocol import Request, Timing
 from ascend_conformance._plan import Job, Settings
 
@@ -18,12 +17,6 @@ class Measurement(NamedTuple):
     case: str
     timing: Timing | None
     reason: str = ""
-
-
-def timing_server() -> ForkServer:
-    """Starts a fork server whose children keep the user's task queue, since the queue changes the times."""
-    with task_queue.users_level():
-        return ForkServer()
 
 
 def time_workloads(job: Job, settings: Settings, server: ForkServer) -> Generator[Measurement, None, None]:

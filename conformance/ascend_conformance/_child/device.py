@@ -23,13 +23,13 @@ _CACHE_BYTES = 512 << 20
 
 
 class Device(Target):
-    def __init__(self, kind: str) -> None:
+    def __init__(self, kind: str, skips_task_queue: bool = False) -> None:
         super().__init__()
         self._kind = kind
         self._launch_errors = LaunchErrors()
         self._probe: task_queue.Probe | None = None
         if kind == "npu":
-            self.versions["task queue"] = task_queue.choose_level()
+            self.versions[task_queue.VERSIONS_KEY] = task_queue.choose_level(skips_task_queue)
         try:
             if kind == "npu":
                 importlib.import_module("torch_npu")

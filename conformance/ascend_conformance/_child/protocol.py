@@ -25,6 +25,7 @@ class Setup(Struct, frozen=True):
     settings: Settings
     folder: str
     import_path: list[str]
+    skips_task_queue: bool = False
 
 
 class Loaded(Struct, kw_only=True):

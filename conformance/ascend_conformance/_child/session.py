@@ -48,8 +48,8 @@ def _answer(trial: Trial, request: Request) -> Outcome:
         return Outcome(status="undecided", reason=reason, child_is_spent=True)
 
 
-def open_target(settings: Settings, on_activity: Callable[[str], None]) -> Target:
-    return Simulated(settings, on_activity) if settings.target == "sim" else Device(settings.target)
+def open_target(settings: Settings, on_activity: Callable[[str], None], skips_task_queue: bool) -> Target:
+    return Simulated(settings, on_activity) if settings.target == "sim" else Device(settings.target, skips_task_queue)
 
 
 def start(setup: Setup, on_activity: Callable[[str], None]) -> tuple[Trial, Loaded]:
@@ -57,7 +57,7 @@ def start(setup: Setup, on_activity: Callable[[str], None]) -> tuple[Trial, Load
     sys.argv[1:], sys.path[:] = [], list(dict.fromkeys([*setup.import_path, *sys.path]))
     # Python's cache goes by whole seconds, and would hide an edit made just after a run.
     sys.dont_write_bytecode = True
-    target = open_target(setup.settings, on_activity)
+    target = open_target(setup.settings, on_activity, setup.skips_task_queue)
     on_activity("host")
     if target.is_stand_in and setup.implementation == own_kernel(setup.operator) and setup.declaration is None:
         if not find_operator(setup.operator).runs_on_host:

@@ -23,22 +23,31 @@ def check(python, tmp_path):
 
 
 def essence(check):
-    return check["cases"], [(found["kind"], found["occurrences"], found["case"]) for found in check["findings"]]
+    facts = "kind", "location", "occurrences", "case"
+    return check["cases"], [[found[fact] for fact in facts] for found in check["findings"]]
 
 
 def test_a_failed_launch_gives_the_same_findings_with_the_queue_on(check):
-    off = check("fails_on_some_inputs", TASK_QUEUE_ENABLE=2)
-    on = check("fails_on_some_inputs", ASCEND_CONFORMANCE_TASK_QUEUE=1)
+    off = check("fails_on_some_inputs", TASK_QUEUE_ENABLE=0)
+    on = check("fails_on_some_inputs")
     assert (off["versions"]["task queue"], on["versions"]["task queue"]) == ("off", "level 1")
     assert essence(on) == essence(off)
-    for result in (off, on):
-        (finding,) = result["findings"]
-        assert (finding["kind"], finding["case"]["axes"]["T"]) == ("exception", 2)
-        assert finding["occurrences"] < result["cases"]
-        assert finding["message"].endswith("an injected error in the launch")
-        assert "ASCEND_LAUNCH_BLOCKING" not in finding["message"]
+    (finding,) = on["findings"]
+    assert (finding["kind"], finding["case"]["axes"]["T"]) == ("exception", 2)
+    assert finding["occurrences"] < on["cases"]
 
 
-def test_a_binding_that_misses_the_queue_fails_with_the_queue_on(check):
-    result = check("misses_the_queue", "-x", ASCEND_CONFORMANCE_TASK_QUEUE=1)
-    assert {finding["kind"] for finding in result["findings"]} == {"wrong-value"}
+def test_a_launch_that_fails_only_in_the_queue_is_found_and_spoils_no_other_case(check):
+    (finding,) = check("fails_only_in_the_queue")["findings"]
+    assert finding["kind"] == "exception"
+    assert finding["message"].endswith("an injected error in the launch")
+    assert "ASCEND_LAUNCH_BLOCKING" not in finding["message"]
+
+
+def test_a_late_refusal_counts(check):
+    result = check("fails_only_on_invalid_inputs", TASK_QUEUE_ENABLE=2)
+    assert (result["verdict"], result["findings"], result["versions"]["task queue"]) == ("pass", [], "level 2")
+
+
+def test_a_binding_that_misses_the_queue_fails(check):
+    assert {finding["kind"] for finding in check("misses_the_queue", "-x")["findings"]} == {"wrong-value"}

@@ -25,6 +25,16 @@ def fails_on_some_inputs(x, phi, alpha, bias):
     return results
 
 
+def fails_only_on_invalid_inputs(x, phi, alpha, bias):
+    return torch_npu.npu_mhc_pre(x, phi, alpha, bias, out_flag=1)
+
+
+def fails_only_in_the_queue(x, phi, alpha, bias):
+    if os.environ.get("TASK_QUEUE_ENABLE") == "0":
+        return fails_only_on_invalid_inputs(x, phi, alpha, bias)
+    return fails_on_some_inputs(x, phi, alpha, bias)
+
+
 def misses_the_queue(x, phi, alpha, bias):
     """Launches on the raw stream, ahead of the copy into its input that is still in the queue."""
     staged = torch.zeros(x.shape, dtype=x.dtype).npu()
