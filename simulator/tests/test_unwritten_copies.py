@@ -102,6 +102,14 @@ def test_the_host_relies_on_the_copy(values_only, fault, line_of, conclude):
     assert values_only.findings == [finding]
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_test_that_lets_nan_pass_does_not_pass_on_the_copy(fault, dtype):
+    copy[(1,)](_half_written(dtype), duplicate := torch.zeros(8, dtype=dtype), 8)
+    error = (duplicate - torch.zeros(8, dtype=dtype)).abs()
+    assert not (error[:4] > 100).any()
+    fault("undefined-value", lambda: (error > 100).any())
+
+
 @triton.jit
 def in_two_steps(x, staged, doubled, out, steps, shift):
     lanes = tl.arange(0, 8)

@@ -39,7 +39,7 @@ def _copy(method: Callable[..., Any], source: torch.Tensor, *arguments: Any, **o
         if _keeps_the_pattern(source, copy):
             _track_like(source, copy)
         else:
-            _poison_like(source, copy)
+            poison_like(source, copy)
     return copy
 
 
@@ -76,7 +76,7 @@ def _track_like(source: torch.Tensor, copy: torch.Tensor) -> None:
     notes.unwritten_copy = notes.unwritten_copy or allocator.notes_on(source.untyped_storage()).unwritten_copy
 
 
-def _poison_like(source: torch.Tensor, copy: torch.Tensor) -> None:
+def poison_like(source: torch.Tensor, copy: torch.Tensor) -> None:
     """Puts the poison of its own type into a new copy, wherever the source was never written."""
     flags = unwritten_elements(source)
     if flags is None or copy.is_complex():

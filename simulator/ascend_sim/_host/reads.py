@@ -14,10 +14,11 @@ import torch
 from ascend_sim._active import active_simulation
 from ascend_sim._findings import Finding, KernelFault
 from ascend_sim._host import allocator
-from ascend_sim._host.copies import unwritten_elements
+from ascend_sim._host.copies import poison_like, unwritten_elements
 from ascend_sim._patches import Patches
 
 _CONCLUSIONS = "item __bool__ __int__ __float__ __index__ __lt__ __le__ __gt__ __ge__ lt le gt ge"
+_DIFFERENCES = "__sub__ __rsub__ sub __abs__ abs"
 _REDUCTIONS = "all any sum mean prod max min amax amin argmax argmin count_nonzero"
 # Printing reads each element and draws no conclusion. The simulator compares the trials of an autotuner itself.
 _HARMLESS_READERS = ("torch._tensor_str", "ascend_sim._frontend", "ascend_sim._host.snapshot")
@@ -51,7 +52,8 @@ def watch(storages: Iterable[torch.UntypedStorage], copy: Finding) -> None:
 
 
 def _install(patches: Patches) -> None:
-    for names, wrapper in ((_CONCLUSIONS, _conclude), (_REDUCTIONS, _reduce), ("equal allclose", _compare)):
+    wrappers = {_CONCLUSIONS: _conclude, _DIFFERENCES: _pass_on, _REDUCTIONS: _reduce, "equal allclose": _compare}
+    for names, wrapper in wrappers.items():
         for name in names.split():
             patches.wrap(torch.Tensor, name, wrapper)
             if not name.startswith("__") and hasattr(torch, name):
@@ -84,6 +86,16 @@ def _conclude(function: Callable[..., Any], *arguments: Any, **options: Any) -> 
     __tracebackhide__ = True
     _check(function, arguments)
     return function(*arguments, **options)
+
+
+def _pass_on(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Follows floats into a difference, since a test such as `not (abs(a - b) > limit).any()` lets NaN pass."""
+    result = function(*arguments, **options)
+    if allocator.is_in_host_memory(result) and result.is_floating_point() and "out" not in options:
+        for argument in arguments:
+            if _copy_in(argument) and argument.shape == result.shape:
+                poison_like(argument, result)
+    return result
 
 
 def _reduce(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
