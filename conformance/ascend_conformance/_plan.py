@@ -38,10 +38,13 @@ class Known(Struct, frozen=True):
     line: str
     reason: str
     link: str | None
+    results: list[str] = []
 
     def matches(self, symptom: Symptom) -> bool:
-        """Says whether the entry names this symptom's kind and line. Its region is not looked at."""
-        return symptom.kind in self.kinds and (not self.line or symptom.source_line in (None, self.line))
+        """Says whether the entry names this symptom's kind, line and result. Its region is not looked at."""
+        is_on_its_line = not self.line or symptom.source_line in (None, self.line)
+        is_in_its_results = not self.results or symptom.result in (None, *self.results)
+        return symptom.kind in self.kinds and is_on_its_line and is_in_its_results
 
 
 class Job(Struct, frozen=True):

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ascend_conformance._cases.domain import Domain, axes_named, split_clauses
+from ascend_conformance._cases.domain import Domain, is_about, split_clauses
 from ascend_conformance._config.known import read_known
 from ascend_conformance._config.project import Project
 from ascend_conformance._environment import sign_of_cann
@@ -71,14 +71,17 @@ def _jobs_for(text: str, implementations: Sequence[str], project: Project, targe
     if not listed and (project.jobs or declaration):
         where = f"{project.path} lists no" if project.jobs else "there is no"
         raise UsageError(f"{where} implementation of {name}: name one with --impl")
-    adapters = [] if listed or target != "npu" else [f"ascend_kernels.npu:{each}" for each in OPERATORS[name].on_npu]
+    adapters = (
+        []
+        if listed or target != "npu"
+        else [f"ascend_kernels.npu:{each}" for each in OPERATORS[name].details.npu_adapters]
+    )
     return listed or [Job(name, implementation) for implementation in (own_kernel(name), *adapters)]
 
 
 def _restricted(jobs: list[Job], clause: str) -> list[Job]:
     """A clause applies to the operators that have its axis. Only its child knows those of a user's operator."""
-    axis = clause.partition("=")[0]
-    having = [job for job in jobs if job.declaration or axes_named(axis, OPERATORS[job.operator].axes)] or jobs
+    having = [job for job in jobs if job.declaration or is_about(clause, OPERATORS[job.operator].axes)] or jobs
     for job in (job for job in having if not job.declaration):
         try:
             Domain.of(OPERATORS[job.operator].axes, [*job.only, clause])

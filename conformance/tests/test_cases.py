@@ -41,7 +41,7 @@ def test_a_quick_run_reaches_every_choice(name):
 
 @pytest.mark.parametrize("name", OPERATORS)
 def test_edge_cases_are_run_as_they_are_written(name):
-    for edge in [*OPERATORS[name].edges, *OPERATORS[name].models]:
+    for edge in [*OPERATORS[name].edges, *OPERATORS[name].details.models]:
         assert edge.items() <= space_of(name).nearest(edge).axes.items()
 
 
@@ -86,7 +86,9 @@ def test_an_unknown_layout_is_refused():
 def test_a_stored_case_that_lacks_a_newer_axis_has_its_default():
     old = OPERATORS["attention"]
     case = Space.of(old).edge_cases()[2]
-    new = dataclasses.replace(old, own_axes=[*old.own_axes, Choice("dropout", "a newer option", ["0", "0.1"])])
+    new = dataclasses.replace(
+        old, declared_axes=[*old.declared_axes, Choice("dropout", "a newer option", ["0", "0.1"])]
+    )
     assert case in Space.of(new)
     assert Space.of(new).completed(case).axes == case.axes | {"dropout": "0"}
     assert case not in Space.of(new, ["dropout=0.1"])
@@ -116,8 +118,8 @@ def test_stored_cases_give_the_inputs_that_they_always_gave():
     pinned = {msgspec.convert(case, Case): expected for expected, case in map(json.loads, lines)}
     assert {case.operator for case in pinned} == set(OPERATORS)
     for case, expected in pinned.items():
-        assert space_of(case.operator).changed(case, {}) == case
-        assert fingerprint(case) == expected, case
+        assert case in space_of(case.operator)
+        assert fingerprint(space_of(case.operator).completed(case)) == expected, case
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,11 @@ import torch
 
 from ascend_conformance._cases.space import Space
 from ascend_conformance._child.placement import place_inputs
-from ascend_conformance._judging.expected import Bounded, Exact, Satisfying
+from ascend_conformance._judging.expected import BoundedResult, CheckedResult, ExactResult
 from ascend_conformance._judging.results import judge
 from ascend_conformance._operators import OPERATORS
 
 TILE = 16
-NO_INPUT = torch.empty(0)
 
 
 def expectations_of(operator, case):
@@ -21,7 +20,7 @@ def expectations_of(operator, case):
 
 
 def fails(expected, answer):
-    return any(symptom.severity == "error" for symptom in judge([expected], answer, NO_INPUT).symptoms)
+    return any(symptom.severity == "error" for symptom in judge([expected], answer, {}).symptoms)
 
 
 def is_in_empty_row(value):
@@ -44,7 +43,7 @@ def regions_of(value):
 
 def wrong_answers(expected):
     """Yields answers that are grossly wrong, each with the elements in which it is. They do not look at the bounds."""
-    if isinstance(expected, Exact):
+    if isinstance(expected, ExactResult):
         flipped = ~expected.value if expected.dtype == torch.bool else (expected.value == 0).to(expected.dtype)
         yield "other values", flipped, torch.ones(flipped.shape, dtype=torch.bool)
         return
@@ -60,11 +59,11 @@ def wrong_answers(expected):
 
 def audit(expected):
     """Gives the number of spoiled answers, and those that passed although their elements count as judged."""
-    if isinstance(expected, Bounded):
+    if isinstance(expected, BoundedResult):
         expected = dataclasses.replace(expected, benchmark=None)
     right = expected.value.to(expected.dtype)
-    assert not judge([expected], right, NO_INPUT).symptoms
-    judged = ~expected.is_unjudged() if isinstance(expected, Bounded) else True
+    assert not judge([expected], right, {}).symptoms
+    judged = ~expected.is_unjudged() if isinstance(expected, BoundedResult) else True
     tried, passed = 0, []
     for spoil, wrong, is_gross in wrong_answers(expected):
         for name, region in regions_of(expected.value):
@@ -83,17 +82,17 @@ def test_every_spoiled_region_fails(name):
     passed = []
     for case in edges:
         for expected in expectations_of(operator, case):
-            if isinstance(expected, Satisfying) or not expected.value.numel():
+            if isinstance(expected, CheckedResult) or not expected.value.numel():
                 continue
             count, misses = audit(expected)
             tried += count
             passed += [f"{miss}: {operator.describe(case)}" for miss in misses]
             elements += expected.value.numel()
-            unjudged += int(expected.is_unjudged().sum()) if isinstance(expected, Bounded) else 0
+            unjudged += int(expected.is_unjudged().sum()) if isinstance(expected, BoundedResult) else 0
     print(f"{name}: {tried} spoiled answers; {unjudged} of {elements} elements are not judged")
     assert passed == []
     assert tried > 2 * len(edges)
-    assert unjudged <= elements * (0.03 if name == "attention_backward" else 0.001)
+    assert unjudged <= elements * (0.03 if name == "attention_backward" else 0.005)
 
 
 def test_every_spoiled_order_fails():

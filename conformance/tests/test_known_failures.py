@@ -85,6 +85,17 @@ def test_a_known_failure_hides_no_other(check, operator, name, entry, hidden):
     assert {finding.kind for finding in result.findings if not finding.known} == {hidden}
 
 
+def test_an_entry_for_one_result_excuses_no_other(check, tmp_path):
+    only = ["strides=contiguous T=1..9 P=1..9 D=1..16 law=none"]
+    findings = check("merge_attention", "two_faults.py:with_a_wrong_lse", only, cases=1).findings
+    (tmp_path / "known.toml").write_text("\n".join(finding.known_entry for finding in findings), encoding="utf-8")
+    entries = [entry.known for entry in read_known(tmp_path / "known.toml")]
+    assert entries[0].results == ["lse"]
+    assert check("merge_attention", "two_faults.py:with_a_wrong_lse", only, cases=1, known=entries).verdict == "known"
+    both = check("merge_attention", "two_faults.py:with_two_wrong_results", only, cases=1, known=entries)
+    assert {finding.argument for finding in both.findings if not finding.known} == {"out"}
+
+
 def test_from_the_command_line(command, daily, tmp_path):
     text = ENTRY.replace("daily", "../daily").replace("kind", "Kind").replace("softmax", "Softmax")
     (tmp_path / "my files").mkdir()

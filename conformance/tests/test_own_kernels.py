@@ -18,7 +18,9 @@ def test_passes_strictly_with_every_line_run(check, operators):
 
 
 @pytest.mark.ascend_compiler
-@pytest.mark.parametrize("operator", [name for name, operator in OPERATORS.items() if not operator.runs_on_host])
+@pytest.mark.parametrize(
+    "operator", [name for name, operator in OPERATORS.items() if not operator.details.runs_on_host]
+)
 def test_every_specialisation_fits_the_chip(check, operator):
     """Attention has many, so only its widest dtype is compiled here; the ci profile compiles them all."""
     only = ["dtype=float32", "B=0..3", "Hq=1..8"] * (operator in (*_SHARING_A_KERNEL, "attention_backward"))

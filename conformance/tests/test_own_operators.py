@@ -31,7 +31,8 @@ def test_the_derived_bound_tells_right_from_wrong(check, name, correct, faulty):
     assert (result.verdict, result.findings) == ("pass", [])
     assert check(OWN + name, OWN + name).verdict == "pass"
     for fault in faulty:
-        assert check(OWN + name, f"{OWN}{name}_{fault}", exit_first=True).findings[0].severity == "error"
+        found = check(OWN + name, f"{OWN}{name}_{fault}", exit_first=True).findings
+        assert {finding.kind for finding in found if finding.severity == "error"} == {"wrong-value"}
 
 
 @pytest.mark.parametrize(
@@ -56,6 +57,15 @@ def test_a_given_bound_needs_no_rules(check):
         ({"inputs": {"x": Input("N", "complex64"), "scale": "N"}}, "is not one of"),
         ({"inputs": {"x": Input("N", low=0), "scale": "N"}}, "both low and high"),
         ({"inputs": {"x": "N"}, "options": {"scale": 2}}, "must be a list"),
+        ({"inputs": {"x": Input("N", unique=True), "scale": "N"}}, "needs an integer dtype"),
+        ({"inputs": {"x": Input("N", "int32", unique=True), "scale": "N"}}, "needs low and high"),
+        ({"inputs": {"x": Input("B N", "int32", cumulative="N"), "scale": "N"}}, "takes one axis"),
+        ({"inputs": {"x": Input("B N", "int32", 0, 9, lengths="scale"), "scale": "B"}}, "to be a block table"),
+        (
+            {"inputs": {"x": Input("B N", "int32", 0, 9, lengths="scale", page_size=4), "scale": "N"}},
+            "each of its rows",
+        ),
+        ({"inputs": {"x": "N", "scale": "M"}, "constraints": "N <= M"}, "must be a list"),
     ],
 )
 def test_a_bad_declaration_is_explained(declaration, message):

@@ -10,7 +10,10 @@ from ascend_kernels import aclnn, npu
 from ascend_kernels._npu import conventions
 
 ADAPTERS = [
-    (name, adapter) for name, operator in OPERATORS.items() for adapter in operator.on_npu if "attention" in name
+    (name, adapter)
+    for name, operator in OPERATORS.items()
+    for adapter in operator.details.npu_adapters
+    if "attention" in name
 ]
 PATTERN = torch.ones(2048, 2048, dtype=torch.bool).triu(1)
 

@@ -1,19 +1,22 @@
 """Faults that are easy to overlook must fail, and what was not judged must not count."""
 
+import itertools
 import re
 
 import pytest
 import torch
 
 from ascend_conformance._cases.axes import Size
+from ascend_conformance._cases.generation import generate
 from ascend_conformance._cases.octaves import octave_cases
 from ascend_conformance._cases.space import Space
-from ascend_conformance._judging.expected import Exact
+from ascend_conformance._judging.expected import ExactResult
 from ascend_conformance._judging.laws import LawTrial, Variant, repeat
 from ascend_conformance._operators import OPERATORS
 from ascend_reports._describe import facts_of
 
 FILE = "misjudged.py:"
+PRODUCTION = "dtype=bfloat16 D=128 Dv=D Skv=Sq Sq=128..:128 strides=contiguous"
 
 
 def errors(result):
@@ -36,6 +39,53 @@ def test_a_row_that_sees_no_key_may_not_hold_an_average(check, operator):
 )
 def test_a_gross_error_is_more_than_a_warning(check, operator, name, only):
     assert errors(check(operator, FILE + name, [only], cases=1, exit_first=True)) == ["wrong-value"]
+
+
+@pytest.mark.parametrize(
+    ("operator", "name", "only"),
+    [
+        ("attention", "attention_causal_within_a_tile", PRODUCTION),
+        ("attention_backward", "backward_without_dq_when_long", PRODUCTION),
+        ("attention", "attention_with_a_short_window", ""),
+        ("attention", "attention_stopping_at_a_hidden_tile", ""),
+        ("attention", "attention_through_float16", "dtype=bfloat16"),
+        ("attention_backward", "backward_through_float16", "dtype=bfloat16 values.v=normal"),
+        ("varlen_attention", "varlen_assuming_equal_lengths", ""),
+        ("varlen_attention", "varlen_keeping_keys_of_idle_requests", ""),
+        ("paged_attention", "paged_with_one_tile_of_queries", ""),
+    ],
+)
+def test_the_fixed_cases_reach_long_and_unusual_inputs(check, operator, name, only):
+    assert errors(check(operator, FILE + name, [only], cases=1, exit_first=True)) == ["wrong-value"]
+
+
+def test_equal_totals_that_a_domain_states_mean_equal_lengths():
+    space = Space.of(OPERATORS["varlen_attention"], ["Tk=Tq"])
+    assert space.nearest({"B": 3, "Tq": 40, "values.lengths": "other_splits"}).axes["values.lengths"] != "other_splits"
+
+
+def test_a_domain_of_large_cases_gets_a_larger_budget():
+    space = Space.of(OPERATORS["attention"], [PRODUCTION])
+    drawn = itertools.islice(generate(space, 0, space.budget(1 << 16)), 100)
+    assert any(case.axes["Sq"] > 128 and case.axes["causal"] == "True" for case in drawn)
+
+
+def test_a_law_makes_no_call_with_options_that_the_domain_leaves_out(check):
+    result = check(
+        "attention", f"{FILE}attention_only_causal", ["causal=True sinks=normal B=0..3 Sq=1..40 Skv=1..400"], cases=1
+    )
+    assert result.verdict == "pass"
+    assert any(reason.startswith("the law `split`") for reason in result.not_checked)
+
+
+def test_only_a_deliberate_not_implemented_error_declines(check):
+    small = ["B=1..3 Hq=1..4 Sq=1..40 Skv=1..40"]
+    accident = check("attention", f"{FILE}attention_mixing_dtypes", small, cases=1)
+    assert accident.verdict == "inconclusive"
+    assert "bitwise_and" in accident.reason
+    meant = check("attention", f"{FILE}attention_declining_causal", small, cases=1)
+    assert meant.verdict == "pass"
+    assert "causal=True: every such case was declined" in meant.not_checked
 
 
 def test_scores_in_the_inputs_dtype_are_only_a_warning(check):
@@ -100,6 +150,6 @@ def test_invalid_inputs_that_cannot_be_made_are_listed(check):
 )
 def test_a_law_compares_an_exact_result_bit_for_bit(again, kinds):
     value = torch.tensor([0.0, torch.nan])
-    trial = LawTrial(repeat("x"), Variant([{}]), [Exact("out", value)], value.clone())
-    trial.add(torch.tensor(again))
+    trial = LawTrial(repeat("x"), Variant([{}]), [ExactResult("out", value)], value.clone())
+    trial.add(torch.tensor(again), {})
     assert [symptom.kind for symptom in trial.judge()] == kinds

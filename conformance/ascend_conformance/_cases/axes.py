@@ -48,6 +48,8 @@ class Choice:
     meaning: str
     families: Sequence[str | tuple[str, ...]]
     weights: Mapping[str, int] = field(default_factory=dict)  # 4 unless given
+    # Values that need a size to be free of the one that a domain may tie it to.
+    untied_sizes: Mapping[str, str] = field(default_factory=dict, kw_only=True)
     permits: Callable[[str, Any], bool] = lambda value, axes: True
     when: Callable[[Axes], bool] = _always
     option: str | None = None

@@ -56,7 +56,7 @@ def cases(space: Space, budget: int) -> st.SearchStrategy[list[Case | None]]:
         aligned, contiguous = draw(st.integers(0, 3)) == 3, draw(st.integers(0, 3)) == 3
         wanted: dict[str, AxisValue] = {}
         drawn = []
-        for redrawn in (axes, [axis for axis in axes if axis.name in space.operator.redrawn]):
+        for redrawn in (axes, [axis for axis in axes if axis.name in space.operator.details.resampled_axes]):
             for axis in redrawn:
                 if not isinstance(axis, Size):
                     if not (contiguous and axis.name.startswith("strides.")):

@@ -40,7 +40,7 @@ def _sizes_in_octave(space: Space, axis: Size, power: int, largest: int) -> Iter
 def _bases(space: Space, axis: Size, edges: Sequence[Case]) -> Iterator[Axes]:
     """Yields values for the other axes: short and plain ones, or else those of the edge case where this is longest."""
     short = {other.name: _SHORT_SIZE for other in space.operator.axes if isinstance(other, Size)}
-    yield {**short, **space.operator.octave_base}
+    yield {**short, **space.operator.details.octave_base}
     yield max(edges, key=lambda edge: int(edge.axes.get(axis.name, 0))).axes
 
 
@@ -48,7 +48,7 @@ def _case_in_octave(space: Space, axis: Size, power: int, edges: Sequence[Case],
     largest = _largest_size(space, axis)
     for base in _bases(space, axis, edges):
         for size in _sizes_in_octave(space, axis, power, largest):
-            case = space.nearest({**base, axis.name: size}, power.bit_length(), budget, budget)
+            case = space.nearest(space.with_room({**base, axis.name: size}), power.bit_length(), budget, budget)
             if case is not None and power < int(case.axes.get(axis.name, 0)) <= 2 * power:
                 return case
     return None

@@ -84,11 +84,11 @@ def _notes(space: Space, loaded: Loaded, tally: Tally) -> list[str]:
     notes = []
     if absent := space.operator.absent_options(loaded.offered):
         remarks = {name: f" (its `{other}` is a near miss)" for name, other in loaded.near_misses.items()}
-        for group in space.operator.together:
+        for group in space.operator.details.option_groups:
             remarks |= {name: f" (needs {', '.join(set(group) - {name})})" for name in group if name in loaded.offered}
         notes.append(f"options not offered: {', '.join(name + remarks.get(name, '') for name in absent)}")
-        notes += space.operator.remarks(absent)
-    if space.operator.runs_on_host and not tally.launches:
+        notes += space.operator.details.notes(absent)
+    if space.operator.details.runs_on_host and not tally.launches:
         notes.append("this operator's tensors stay on the host CPU")
     elif tally.settings.target == "sim" and tally.judged and not tally.launches:
         notes.append("it launched no Triton kernel, so only its host code ran, on the CPU")
@@ -98,7 +98,16 @@ def _notes(space: Space, loaded: Loaded, tally: Tally) -> list[str]:
 
 
 def _not_checked(space: Space, tally: Tally, verdict: Verdict) -> list[str]:
-    reasons = sorted(tally.not_checked) + [f"{name}: it is not returned" for name in sorted(tally.omitted)]
+    reasons = sorted(tally.not_checked)
+    for name, count in sorted(tally.omitted.items()):
+        is_always = count >= tally.judged + tally.trivial
+        reasons.append(
+            f"{name}: it is not returned" + ("" if is_always else f" in {count} cases, though it is in others")
+        )
+    for name, value in sorted(tally.declined_choices):
+        is_option = name == "dtype" or space.operator.axis(name).option == name
+        if is_option and tally.judged and value not in tally.axes.get(name, ()):
+            reasons.append(f"{name}={value}: every such case was declined")
     reasons += [f"the law `{law}`: the domain limits {axis}" for law, axis in space.laws_out_of_reach.items()]
     return reasons + [f"{count} cases: {why}" for why, count in tally.undecided.items() if verdict == "fail"]
 

@@ -21,7 +21,7 @@ from ascend_conformance._checking.triage import Fault, Triage, as_seen
 from ascend_conformance._child.protocol import Loaded, Outcome, Request, Setup
 from ascend_conformance._errors import BrokenDevice, NotRunnable, UsageError
 from ascend_conformance._operators import find_operator
-from ascend_conformance._own.building import operator_of
+from ascend_conformance._own.plain_schema import from_plain_data
 from ascend_conformance._plan import Job, Settings
 from ascend_reports import Check
 
@@ -38,7 +38,7 @@ def open_child(job: Job, settings: Settings, server: ForkServer) -> Isolated:
 
 
 def space_of(job: Job, loaded: Loaded) -> Space:
-    operator = operator_of(loaded.declaration) if loaded.declaration else find_operator(job.operator)
+    operator = from_plain_data(loaded.schema) if loaded.schema else find_operator(job.operator)
     space = Space.of(operator, [*loaded.domain, *job.only], operator.absent_options(loaded.offered))
     if job.case is not None and job.case not in space:
         raise UsageError(f"the case is outside the domain or the options of {job.implementation}")
@@ -65,6 +65,9 @@ class _Checker:
             # What was found until then still stands.
             self._tally.undecided[str(error)] += 1
             return Account(self._write_up(self._faults(shrinks=False)))
+        # One that came only while a warning was being shrunk must not be lost.
+        for reason in self._child.unexplained_crashes:
+            self._tally.undecided[reason] = max(self._tally.undecided[reason], 1)
         check = self._write_up(faults)
         return Account(check, [self._script(check, number) for number in range(len(check.findings))])
 
@@ -97,7 +100,7 @@ class _Checker:
             packed = self._child.run(Request(msgspec.convert(finding.case, Case), "pack")).packed
         except _ENDINGS:
             return None
-        on_host = self._space.operator.runs_on_host
+        on_host = self._space.operator.details.runs_on_host
         return write_script(check, finding, self._settings, on_host, packed) if packed else None
 
 

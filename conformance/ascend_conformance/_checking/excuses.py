@@ -49,7 +49,7 @@ class Excuse:
         except UsageError:
             return []
         cases = [inside.nearest({}), *inside.edge_cases()[:_PROBES]]
-        return [case for case in cases if case is not None and case.axes in self.region]
+        return [case for case in cases if case is not None and case.axes in self.region and case.axes in space.domain]
 
 
 def known_at(excuses: Sequence[Excuse], case: Case) -> list[Known]:
@@ -80,6 +80,7 @@ def _region(space: Space, fault: Fault) -> Iterator[str]:
 def entry_for(job: Job, space: Space, fault: Fault) -> str:
     symptoms = [fault.symptom, *fault.also]
     kinds = list(dict.fromkeys(symptom.kind for symptom in symptoms))
+    results = list(dict.fromkeys(symptom.result for symptom in symptoms if symptom.result))
     fields = {
         "operator": job.declaration or job.operator,
         "implementation": job.implementation,
@@ -87,6 +88,7 @@ def entry_for(job: Job, space: Space, fault: Fault) -> str:
         # An invalid input is made from whichever case was taken first, so its axes mean nothing.
         "where": "" if fault.case.invalid else " ".join(_region(space, fault)),
         **({"line": line} if (line := fault.symptom.source_line) else {}),
+        **({"result": results[0] if len(results) == 1 else results} if results else {}),
         "reason": textwrap.shorten(printable(fault.symptom.message), 100, placeholder=" …"),
         "link": "",
     }

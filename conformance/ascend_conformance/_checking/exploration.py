@@ -47,6 +47,7 @@ class Exploration:
         self._settings = settings = tally.settings
         self._wanted = job.cases or settings.cases
         self._seed = f"{settings.seed}.{job.part}" if job.part else str(settings.seed)
+        self._budget = space.budget(settings.case_size)
         self._start = time.monotonic()
         self._line_counts: Counter[object] = Counter()
 
@@ -132,7 +133,7 @@ class Exploration:
                 self._tally.not_checked.add(f"{len(left)} edge cases, for lack of time")
 
     def _draw(self, edges: int) -> None:
-        drawn = generate(self._space, self._seed, self._settings.case_size)
+        drawn = generate(self._space, self._seed, self._budget)
         for case in itertools.islice(drawn, edges + max(_MOST_DRAWS * self._wanted, 1000)):
             unjudged = self._tally.stopped.total() + self._tally.too_wide
             if self._tally.judged >= self._wanted or unjudged > edges + _MOST_UNJUDGED * max(self._wanted, 25):
@@ -141,7 +142,8 @@ class Exploration:
 
     def _fuzz(self) -> None:
         for batch in itertools.count():
-            budget = _FUZZED_SIZES[(self._job.part + batch) % len(_FUZZED_SIZES)] * self._settings.case_size
+            factor = _FUZZED_SIZES[(self._job.part + batch) % len(_FUZZED_SIZES)]
+            budget = max(factor * self._settings.case_size, self._budget)
             attempt = functools.partial(self._scores, line_counts=self._line_counts.copy())
             steer(self._space, f"{self._seed}/fuzz/{batch}", budget, attempt)
             if self._is_out_of_time():

@@ -40,7 +40,8 @@ class Tally:
     undecided: Counter[str] = field(default_factory=Counter)
     bound_shares: Counter[int] = field(default_factory=Counter)
     bound_used: float | None = None
-    omitted: set[str] = field(default_factory=set)
+    omitted: Counter[str] = field(default_factory=Counter)
+    declined_choices: set[tuple[str, str]] = field(default_factory=set)
     sightings: dict[SymptomKey, dict[Case, Symptom]] = field(default_factory=dict)
     unlisted: Counter[SymptomKey] = field(default_factory=Counter)
     accepted: list[Case] = field(default_factory=list)  # neither declined nor met with an exception
@@ -78,10 +79,13 @@ class Tally:
                 n: max(size, self.on_chip_bytes.get(n, 0)) for n, size in evidence.on_chip_bytes.items()
             }
         self.launches += outcome.launches
-        if outcome.status == "undecided" or (counts and outcome.status == "declined"):
+        self.not_checked.update(outcome.not_checked)
+        if outcome.status == "undecided" or (outcome.status == "declined" and not case.invalid):
             reasons = self.declined if outcome.status == "declined" else self.undecided
             is_listed = outcome.reason in reasons or len(reasons) < _MOST_REASONS
             reasons[outcome.reason if is_listed else "other reasons"] += 1
+        if outcome.status == "declined":
+            self.declined_choices.update((name, value) for name, value in case.axes.items() if isinstance(value, str))
         if outcome.status in ("judged", "trivial") and not case.invalid:
             self._note_run(case, outcome, own, counts)
         if failing := [symptom for symptom in outcome.symptoms if self.settings.fails_on(symptom.severity)]:
@@ -95,7 +99,7 @@ class Tally:
             self.stopped[self._entry_that_stopped(case, outcome)] += 1
             return
         for name, size in case.axes.items():
-            if isinstance(size, int):
+            if isinstance(size, int) and (has_failed or not outcome.is_bound_too_wide):
                 self.largest[name] = max(size, self.largest.get(name, 0))
         if not counts:
             return

@@ -22,7 +22,7 @@ class Measurement(NamedTuple):
 def time_workloads(job: Job, settings: Settings, server: ForkServer) -> Generator[Measurement, None, None]:
     with contextlib.closing(open_child(job, settings, server)) as child:
         space = space_of(job, child.load())
-        for name, axes in space.operator.workloads.items():
+        for name, axes in space.operator.details.workloads.items():
             case = space.nearest(axes, budget=_LARGEST_WORKLOAD, limit=_LARGEST_WORKLOAD)
             if case is None:
                 yield Measurement(name, "no case", None, "the domain has nothing like it")

@@ -6,7 +6,7 @@ import inspect
 import os
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +16,10 @@ from ascend_conformance._child.scope import Scope
 from ascend_conformance._child.tracebacks import describe_error, users_location
 from ascend_conformance._errors import UsageError, unknown
 from ascend_conformance._naming import resolved, split_implementation
-from ascend_conformance._operator import Operator
+from ascend_conformance._operator import RunnableOperator
 from ascend_conformance._operators import operator_name
-from ascend_conformance._own.declaration import ATTRIBUTE, Declared
+from ascend_conformance._own.building import make_runnable
+from ascend_conformance._own.declaration import declaration_of
 from ascend_sim import SetupError
 from ascend_sim._frontend.installation import missing_triton
 
@@ -68,7 +69,7 @@ def _find(text: str, scope: Scope) -> Any:
     return found
 
 
-def _named_parameters(function: Any, operator: Operator, text: str) -> list[inspect.Parameter]:
+def _named_parameters(function: Any, operator: RunnableOperator, text: str) -> list[inspect.Parameter]:
     """The parameters that the operator's positional arguments leave over."""
     try:
         signature = inspect.signature(getattr(function, "forward", function))
@@ -106,21 +107,16 @@ class Loader:
         self._reference_scope = Scope(imports, reference_side)
         self._function = _find(implementation, self._scope)
 
-    def declared(self) -> Declared | None:
+    def declared(self) -> RunnableOperator | None:
         if self._declaration is None:
             return None
         scope = self._reference_scope
-        declared = getattr(_find(self._declaration, scope), ATTRIBUTE, None)
-        if not isinstance(declared, Declared):
+        declared = declaration_of(_find(self._declaration, scope))
+        if declared is None:
             raise UsageError(f"{self._declaration} is no operator: decorate it with ascend_conformance.operator")
-        return replace(
-            declared,
-            declaration=replace(declared.declaration, name=operator_name(self._declaration)),
-            reference=scope.around(declared.reference),
-            bound=scope.around(declared.bound) if declared.bound else None,
-        )
+        return make_runnable(declared, operator_name(self._declaration), scope.around)
 
-    def implementation(self, operator: Operator) -> Implementation:
+    def implementation(self, operator: RunnableOperator) -> Implementation:
         return _read_signature(self._function, operator, self._text, self._scope)
 
 
@@ -128,12 +124,12 @@ def _source_of(text: str) -> str:
     return resolved(text, Path()).rpartition(":")[0]
 
 
-def load_implementation(text: str, operator: Operator) -> Implementation:
+def load_implementation(text: str, operator: RunnableOperator) -> Implementation:
     """For a built-in operator."""
     return Loader(text).implementation(operator)
 
 
-def _read_signature(function: Any, operator: Operator, text: str, scope: Scope) -> Implementation:
+def _read_signature(function: Any, operator: RunnableOperator, text: str, scope: Scope) -> Implementation:
     parameters = _named_parameters(function, operator, text)
     offered = [p.name for p in parameters if p.name in operator.options and p.kind != p.POSITIONAL_ONLY]
     others = [parameter for parameter in parameters if parameter.name not in offered]
@@ -151,4 +147,4 @@ def _read_signature(function: Any, operator: Operator, text: str, scope: Scope) 
     domain = [domain] if isinstance(domain, str) else domain
     if not isinstance(domain, (list, tuple)) or not all(isinstance(clause, str) for clause in domain):
         raise UsageError(f"the `only` attribute of {text} must be a string or a list of strings, as given to --only")
-    return Implementation(function, operator.positional, offered, near_misses, list(domain), scope)
+    return Implementation(function, list(operator.positional), offered, near_misses, list(domain), scope)

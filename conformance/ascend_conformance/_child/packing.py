@@ -12,8 +12,8 @@ from ascend_conformance._cases.case import Arguments, Case
 from ascend_conformance._cases.values import Sparse
 from ascend_conformance._child.placement import Placed, PlacedView, place_buffer, place_inputs
 from ascend_conformance._child.protocol import Packed
-from ascend_conformance._judging.expected import Bounded, Expected, Satisfying
-from ascend_conformance._operator import Operator
+from ascend_conformance._judging.expected import BoundedResult, CheckedResult, Expected
+from ascend_conformance._operator import RunnableOperator
 
 _MAX_BYTES = 64 << 20
 
@@ -32,13 +32,19 @@ def _pack_argument(placed: Placed, values: object, tensors: dict[str, Tensor]) -
 def _pack_result(expected: Expected, tensors: dict[str, Tensor]) -> dict[str, Any]:
     name = f"expected.{expected.name}"
     tensors[name] = expected.value
-    if isinstance(expected, Bounded):
+    if isinstance(expected, BoundedResult):
         for level in ("tight", "loose"):
             tensors[f"{name}.{level}"] = getattr(expected, level).masked_fill(
                 expected.value < expected.floor, torch.inf
             )
-    rule = "any" if isinstance(expected, Satisfying) else "near" if isinstance(expected, Bounded) else "exact"
-    return {"name": expected.name, "dtype": str(expected.dtype), "rule": rule, "optional": expected.optional}
+    rule = "any" if isinstance(expected, CheckedResult) else "near" if isinstance(expected, BoundedResult) else "exact"
+    return {
+        "name": expected.name,
+        "dtype": str(expected.dtype),
+        "rule": rule,
+        "optional": expected.optional,
+        "in_place": expected.before is not None,
+    }
 
 
 def _is_literal(value: object) -> bool:
@@ -47,7 +53,7 @@ def _is_literal(value: object) -> bool:
     return type(value) in (type(None), bool, int, float, str, torch.dtype)
 
 
-def pack(operator: Operator, offered: Collection[str], case: Case) -> Packed | None:
+def pack(operator: RunnableOperator, offered: Collection[str], case: Case) -> Packed | None:
     """None if the tensors are too large to attach to a bug report, or an option cannot be written as a literal."""
     pending, calls, stored = [operator.arguments(case)], list[dict[str, Any]](), dict[str, Tensor]()
     for arguments in pending:

@@ -1,6 +1,7 @@
 """Puts a case's tensors into guarded memory, and finds what a call did to that memory."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from typing import Literal
 
 import numpy as np
 import torch
@@ -9,11 +10,14 @@ from torch import Tensor
 from ascend_conformance._cases.case import Arguments, Axes
 from ascend_conformance._cases.layouts import PART_OF, distinct, lay_out
 from ascend_conformance._cases.values import Sparse
+from ascend_conformance._errors import Unjudged
 from ascend_conformance._judging.expected import Expected
 from ascend_conformance._judging.results import bits_of
 from ascend_conformance._judging.symptom import Symptom
 from ascend_sim._host import allocator
 
+# An input must stay as it is, a mutated one is changed in place, and a buffer has no values at first.
+Role = Literal["input", "mutated", "buffer"]
 # The pattern twice over. An NPU fills int32 on its AI Cores, but int16 on its small control cores.
 _POISON_WORD = int.from_bytes(allocator.POISON.to_bytes(2, "little") * 2, "little", signed=True)
 
@@ -25,21 +29,23 @@ def overrun(name: str, offset: int, size: int) -> Symptom:
 
 
 class Placed:
-    """An input, or with no values an output buffer. `host` is for the reference and `tensor` for the implementation."""
+    """A tensor in guarded memory. `host` is for the reference and `tensor` for the implementation."""
 
-    def __init__(self, name: str, values: Tensor | Sparse, layout: str, is_input: bool = True) -> None:
-        self.name, self.is_input, self._values = name, is_input, values
+    def __init__(self, name: str, values: Tensor | Sparse, layout: str, role: Role = "input") -> None:
+        self.name = name
+        self.role = role
+        self._values = values
         self._layout = lay_out(layout, values.shape)
         self._geometry = tuple(values.shape), tuple(self._layout.strides), self._layout.offset
         self._memory = allocator.Guarded(self._layout.span(values.shape) * values.dtype.itemsize)
         self._is_lazy = self._memory.size >= allocator.LAZY_FROM_BYTES
         self.host = self.tensor = self._memory.tensor(values.dtype, *self._geometry)
         self._device_bytes: Tensor | None = None
-        if is_input:
+        if role != "buffer":
             self._fill(self.host)
             notes = allocator.notes_on(self.host.untyped_storage())
-            notes.is_input, notes.unwritten = True, None
-            if self._is_lazy:
+            notes.is_input, notes.unwritten = role == "input", None
+            if self._is_lazy and role == "input":
                 # Comparing gigabytes would take too long, so a write to them crashes the child instead.
                 self._memory.make_read_only()
         self._before = None if self._is_lazy else self._memory.bytes.copy()
@@ -64,12 +70,12 @@ class Placed:
         self.tensor = (
             self._device_bytes[: size // dtype.itemsize * dtype.itemsize].view(dtype).as_strided(*self._geometry)
         )
-        if self._is_lazy and self.is_input:
+        if self._is_lazy and self.role != "buffer":
             self._fill(self.tensor)
 
     def damage(self) -> Iterator[Symptom]:
         tensor = self.tensor
-        if self.is_input and (tuple(tensor.shape), tensor.stride(), tensor.storage_offset()) != self._geometry:
+        if self.role != "buffer" and (tuple(tensor.shape), tensor.stride(), tensor.storage_offset()) != self._geometry:
             yield self._modified(f"the shape or strides of `{self.name}` were changed in place")
         if self._before is None:
             yield from self._lazy_damage()
@@ -81,7 +87,7 @@ class Placed:
         strides = [*(stride * size for stride in self._layout.strides), 1]
         start = changed[allocator.GUARD_BYTES + self._layout.offset * size :]
         own = np.lib.stride_tricks.as_strided(start, (*self._values.shape, size), strides)
-        if self.is_input and own.any():
+        if self.role == "input" and own.any():
             index = tuple(map(int, np.argwhere(own)[0][:-1]))
             yield self._modified(f"the input {self.name}{list(index)} was overwritten", index)
         own[...] = False
@@ -90,9 +96,9 @@ class Placed:
 
     def _lazy_damage(self) -> Iterator[Symptom]:
         if self._device_bytes is None:
-            if not self.is_input and (offset := self._memory.first_damage()) is not None:
+            if self.role != "input" and (offset := self._memory.first_damage()) is not None:
                 yield overrun(f"`{self.name}`", offset, self._memory.size)
-        elif self.is_input:
+        elif self.role == "input":
             rows = self._values.rows if isinstance(self._values, Sparse) else slice(None)
             if not torch.equal(bits_of(self.tensor[rows].cpu()), bits_of(self.host[rows])):
                 yield self._modified(f"the input `{self.name}` was overwritten")
@@ -105,7 +111,9 @@ class PlacedView(Placed):
     """The first columns of another input, which answers for the memory."""
 
     def __init__(self, name: str, base: Placed, columns: int) -> None:
-        self.name, self.is_input, self.base = name, True, base
+        self.name = name
+        self.role = "input"
+        self.base = base
         self.host = self.tensor = base.host[..., :columns]
 
     def move_to(self, device: str) -> None:
@@ -125,14 +133,19 @@ def _place(name: str, values: Tensor | Sparse, layout: str, earlier: dict[str, P
     return Placed(name, values, "contiguous")
 
 
-def place_inputs(arguments: Arguments, axes: Axes) -> list[Placed]:
+def place_inputs(arguments: Arguments, axes: Axes, mutated: Collection[str] = ()) -> list[Placed]:
     placed: dict[str, Placed] = {}
     for name, value in arguments.items():
         if isinstance(value, (Tensor, Sparse)):
-            placed[name] = _place(name, value, str(axes.get(f"strides.{name}", "contiguous")), placed)
+            layout = str(axes.get(f"strides.{name}", "contiguous"))
+            placed[name] = (
+                Placed(name, value, layout, "mutated") if name in mutated else _place(name, value, layout, placed)
+            )
     return list(placed.values())
 
 
 def place_buffer(expected: Expected, axes: Axes) -> Placed:
+    if expected.before is not None:
+        raise Unjudged("declined", "the operator returns no result that `out` could hold")
     form = torch.empty(expected.value.shape, dtype=expected.dtype, device="meta")
-    return Placed("out", form, str(axes.get("strides.out", "contiguous")), is_input=False)
+    return Placed("out", form, str(axes.get("strides.out", "contiguous")), "buffer")

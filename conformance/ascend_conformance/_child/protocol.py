@@ -8,7 +8,7 @@ from msgspec import Struct, msgpack
 from ascend_conformance._cases.case import Case
 from ascend_conformance._judging.precision import Errors
 from ascend_conformance._judging.symptom import Symptom
-from ascend_conformance._own.declaration import Declaration
+from ascend_conformance._own.plain_schema import PlainSchema
 from ascend_conformance._plan import Known, Settings
 from ascend_sim._coverage import Coverage
 
@@ -36,7 +36,7 @@ class Loaded(Struct, kw_only=True):
     offered: list[str] = []
     near_misses: dict[str, str] = {}
     domain: list[str] = []
-    declaration: Declaration | None = None
+    schema: PlainSchema | None = None
 
 
 class Request(Struct, frozen=True):
@@ -77,6 +77,7 @@ class Outcome(Struct, kw_only=True):
     is_bound_too_wide: bool = False
     bound_used: float | None = None
     omitted: list[str] = []
+    not_checked: list[str] = []
     errors: dict[str, Errors] = {}
     scores: dict[str, tuple[float, float]] = {}
     law_was_tried: bool = False

@@ -21,7 +21,7 @@ from ascend_conformance._environment import installed_versions
 from ascend_conformance._errors import BrokenDevice, NotRunnable, Unjudged, UsageError
 from ascend_conformance._naming import own_kernel
 from ascend_conformance._operators import find_operator
-from ascend_conformance._own.building import operator_of
+from ascend_conformance._own.plain_schema import as_plain_data
 from ascend_conformance._plan import Settings
 from ascend_sim import SetupError
 from ascend_sim._frontend.installation import find_installation
@@ -60,17 +60,17 @@ def start(setup: Setup, on_activity: Callable[[str], None]) -> tuple[Trial, Load
     target = open_target(setup.settings, on_activity, setup.skips_task_queue)
     on_activity("host")
     if target.is_stand_in and setup.implementation == own_kernel(setup.operator) and setup.declaration is None:
-        if not find_operator(setup.operator).runs_on_host:
+        if not find_operator(setup.operator).details.runs_on_host:
             raise NotRunnable("Triton kernels cannot run on the stand-in")
     loader = Loader(setup.implementation, setup.declaration)
     declared = loader.declared()
-    operator = operator_of(declared.declaration, declared) if declared else find_operator(setup.operator)
+    operator = declared or find_operator(setup.operator)
     implementation = loader.implementation(operator)
     on_activity("suite")
     loaded = Loaded(
         device=target.name,
         versions=installed_versions() | target.versions,
-        declaration=declared.declaration if declared else None,
+        schema=as_plain_data(declared) if declared else None,
         **{name: getattr(implementation, name) for name in ("offered", "near_misses", "domain")},
     )
     return Trial(operator, implementation, target, on_activity), loaded

@@ -53,6 +53,14 @@ class Target:
         """Gives the exceptions that left a launch. They were swallowed if the implementation returned all the same."""
         return []
 
+    def was_stopped(self) -> bool:
+        """Says whether a fault ended a launch early, so that the results mean nothing."""
+        return False
+
+    def hints(self) -> list[Symptom]:
+        """Gives what may explain a wrong result, but is no fault if the results are right."""
+        return []
+
     def undecided(self) -> str | None:
         return None
 
@@ -87,6 +95,8 @@ class Simulated(Target):
         simulation.findings.clear()
         simulation.unsupported.clear()
         simulation.launch_errors.clear()
+        simulation.stops.clear()
+        simulation.hints.clear()
         simulation.launches, simulation.most_configs, simulation.kept_config = 0, 1, config
 
     def symptoms(self) -> list[Symptom]:
@@ -95,6 +105,12 @@ class Simulated(Target):
 
     def swallowed_errors(self) -> list[Symptom]:
         return list(map(_symptom, self._simulation.launch_errors))
+
+    def was_stopped(self) -> bool:
+        return bool(self._simulation.stops)
+
+    def hints(self) -> list[Symptom]:
+        return list(map(_symptom, self._simulation.hints))
 
     def undecided(self) -> str | None:
         return next(map(str, self._simulation.unsupported), None)

@@ -1,7 +1,10 @@
 """Runs one case: builds its tensors, calls the implementation and judges what happened."""
 
+import contextlib
+import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import msgspec
 
@@ -10,29 +13,36 @@ from ascend_conformance._child.implementation import Implementation
 from ascend_conformance._child.placement import Placed, overrun, place_buffer, place_inputs
 from ascend_conformance._child.protocol import Outcome, Timing
 from ascend_conformance._child.targets import Target
-from ascend_conformance._child.tracebacks import describe_error, message_of, symptom_of
+from ascend_conformance._child.tracebacks import describe_error, message_of, symptom_of, users_location
 from ascend_conformance._judging.expected import Expected
-from ascend_conformance._judging.laws import LawTrial
-from ascend_conformance._judging.results import judge
+from ascend_conformance._judging.laws import LawTrial, on_host
+from ascend_conformance._judging.results import answers_to, as_results, judge
 from ascend_conformance._judging.symptom import Symptom, missing_refusal
-from ascend_conformance._operator import Operator
+from ascend_conformance._operator import RunnableOperator
 from ascend_conformance._plan import Known
 from ascend_kernels.aclnn import Unavailable
 from ascend_sim import KernelFault, SetupError, Unsupported
 
+# torch raises NotImplementedError for these, but the implementation did not mean to decline.
+_TORCH_LACKS = re.compile(r"not implemented for '|Could not run '")
 _OUT_OF_MEMORY = ("can't allocate memory", "out of memory")
+
+
+class _NoResults(Exception):
+    """One of a law's calls gave nothing to compare."""
 
 
 @dataclass
 class Call:
     returned: object = None
+    arguments: Arguments = field(default_factory=dict)  # as the implementation got them
     error: BaseException | None = None
     broke_the_device: bool = False
 
 
 @dataclass(frozen=True)
 class Trial:
-    operator: Operator
+    operator: RunnableOperator
     implementation: Implementation
     target: Target
     on_activity: Callable[[str], None]
@@ -58,7 +68,7 @@ class Trial:
 
     def _run_invalid(self, case: Case) -> Outcome:
         arguments = self.operator.arguments(case)
-        call = self._call(arguments, place_inputs(arguments, case.axes), 0)
+        call = self._call(arguments, place_inputs(arguments, case.axes, self.operator.mutated), 0)
         if reason := self.target.undecided() or _why_undecided(call.error):
             return Outcome(status="undecided", reason=reason, child_is_spent=call.broke_the_device)
         is_refused = call.error is not None and not isinstance(call.error, KernelFault) and not call.broke_the_device
@@ -67,25 +77,27 @@ class Trial:
 
     def time(self, case: Case) -> Outcome:
         """The results are not judged: a workload is too large for the references' bounds."""
-        assert self.operator.work is not None
+        assert self.operator.details.work is not None
         arguments = self.operator.arguments(case)
-        placed = place_inputs(arguments, case.axes)
-        operations, bytes_moved = self.operator.work(**arguments | {each.name: each.host for each in placed})
+        placed = place_inputs(arguments, case.axes, self.operator.mutated)
+        operations, bytes_moved = self.operator.details.work(**arguments | {each.name: each.host for each in placed})
         outcome, has_results = self._outcome_of(self._call(arguments, placed, 0, guarded=False))
         if has_results:
             arguments |= {each.name: each.tensor for each in placed}
-            seconds = self.target.time(lambda: self.implementation(arguments))
+            with self.implementation.scope.entered():
+                seconds = self.target.time(lambda: self.implementation(arguments))
             outcome.timing = Timing(seconds, operations, bytes_moved)
         return outcome
 
     def _call(self, arguments: Arguments, placed: Sequence[Placed], config: int, guarded: bool = True) -> Call:
-        for each in placed if not self.operator.runs_on_host else ():
+        for each in placed if not self.operator.details.runs_on_host else ():
             self.target.place(each)
         call = Call()
         self.target.begin(config)
         self.target.guarding.is_on = guarded
         self.on_activity("host")
         arguments = arguments | {each.name: each.tensor for each in placed}
+        call.arguments = arguments
         try:
             call.returned = self.implementation(arguments)
         except BaseException as error:
@@ -101,9 +113,9 @@ class Trial:
 
     def _run(self, case: Case, config: int, guarded: bool = True) -> Outcome:
         arguments = self.operator.arguments(case)
-        placed = place_inputs(arguments, case.axes)
-        on_host = arguments | {each.name: each.host for each in placed}
-        expected = self.operator.expect(**on_host)
+        placed = place_inputs(arguments, case.axes, self.operator.mutated)
+        inputs = arguments | {each.name: each.host for each in placed}
+        expected = self.operator.expect(**inputs)
         if case.axes.get("out") == "given":
             placed.append(place_buffer(expected[0], case.axes))
         call = self._call(arguments, placed, config, guarded)
@@ -113,12 +125,16 @@ class Trial:
         outcome, has_results = self._outcome_of(call)
         if not has_results:
             return outcome
-        self._judge(outcome, expected, call.returned, placed)
+        self._judge(outcome, expected, call, placed, self.operator.has_random_inputs(case))
         if self._may_go_on(outcome) and case.axes.get("law", "none") != "none":
-            if any(symptom.kind == "input-modified" for symptom in outcome.symptoms):
-                on_host = arguments | {each.name: each.host for each in place_inputs(arguments, case.axes)}
-            if further := self.operator.law_and_variant(case, on_host):
-                self._try_law(outcome, LawTrial(*further, expected, call.returned), case, config, guarded)
+            if self.operator.mutated or any(symptom.kind == "input-modified" for symptom in outcome.symptoms):
+                inputs = arguments | {
+                    each.name: each.host for each in place_inputs(arguments, case.axes, self.operator.mutated)
+                }
+            if further := self.operator.law_and_variant(case, inputs):
+                trial = LawTrial(*further, expected, answers_to(expected, call.returned, call.arguments))
+                with contextlib.suppress(_NoResults):
+                    self._try_law(outcome, trial, case, config, guarded)
         return outcome
 
     def _outcome_of(self, call: Call) -> tuple[Outcome, bool]:
@@ -127,7 +143,7 @@ class Trial:
             symptoms=self.target.symptoms(), launches=self.target.launches, child_is_spent=call.broke_the_device
         )
         outcome.broke_the_device = call.broke_the_device
-        if isinstance(call.error, KernelFault) or any(map(self._has_stopped_a_launch, outcome.symptoms)):
+        if self.target.was_stopped():
             return outcome, False
         if reason := self.target.undecided() or _why_undecided(call.error):
             outcome.status, outcome.reason = "undecided", reason
@@ -141,42 +157,70 @@ class Trial:
             outcome.symptoms += self.target.swallowed_errors()
         return outcome, call.error is None and outcome.status == "judged"
 
-    def _has_stopped_a_launch(self, symptom: Symptom) -> bool:
-        return symptom.severity == "error" and symptom.kind != "on-chip-overflow" and not self.target.is_known(symptom)
+    def _call_again(self, outcome: Outcome, arguments: Arguments, case: Case, config: int, guarded: bool) -> Call:
+        """Makes one of a law's calls, and adds what it shows to the outcome."""
+        placed = place_inputs(arguments, case.axes, self.operator.mutated)
+        call = self._call(arguments, placed, config, guarded)
+        further, has_results = self._outcome_of(call)
+        outcome.symptoms += further.symptoms
+        outcome.launches += further.launches
+        outcome.child_is_spent |= further.child_is_spent
+        outcome.broke_the_device |= further.broke_the_device
+        if further.status == "undecided":
+            outcome.status = further.status
+            outcome.reason = further.reason
+        if not has_results:
+            raise _NoResults
+        outcome.symptoms += self._damage(placed)
+        return call
 
     def _try_law(self, outcome: Outcome, trial: LawTrial, case: Case, config: int, guarded: bool) -> None:
+        def run(*positional: Any, **named: Any) -> object:
+            """Calls the implementation for a chained law, which works on the host."""
+            arguments = self.operator.arguments(case) | dict(zip(self.operator.positional, positional)) | named
+            call = self._call_again(outcome, arguments, case, config, guarded)
+            for name in self.operator.mutated:
+                arguments[name].copy_(call.arguments[name])
+            results = on_host(call.returned)
+            return tuple(results) if isinstance(call.returned, (tuple, list)) else results[0]
+
         for arguments in trial.variant.calls:
-            call = self._call(arguments, place_inputs(arguments, case.axes), config, guarded)
-            further, has_results = self._outcome_of(call)
-            outcome.symptoms += further.symptoms
-            outcome.launches += further.launches
-            outcome.child_is_spent |= further.child_is_spent
-            outcome.broke_the_device |= further.broke_the_device
-            if further.status == "undecided":
-                outcome.status, outcome.reason = further.status, further.reason
-            if not has_results:
+            call = self._call_again(outcome, arguments, case, config, guarded)
+            trial.add(call.returned, call.arguments)
+        if trial.variant.chain is not None:
+            try:
+                trial.add(*trial.variant.chain(run))
+            except NotImplementedError:
                 return
-            trial.add(call.returned)
         if (symptoms := trial.judge()) is not None:
             outcome.symptoms += symptoms
             outcome.law_was_tried = True
 
-    def _judge(
-        self, outcome: Outcome, expected: Sequence[Expected], returned: object, placed: Sequence[Placed]
-    ) -> None:
+    def _damage(self, placed: Sequence[Placed]) -> list[Symptom]:
+        """Finds writes to the inputs and to the guard zones."""
         damage = [symptom for each in placed for symptom in each.damage()]
         for memory in self.target.guarding.allocations:
             if (offset := memory.first_damage()) is not None:
                 damage.append(overrun("a tensor from torch.empty", offset, memory.size))
-        answers = [returned]
-        if not placed[-1].is_input:
-            first, *rest = returned if isinstance(returned, (tuple, list)) and returned else [returned]
+        return damage
+
+    def _judge(
+        self, outcome: Outcome, expected: Sequence[Expected], call: Call, placed: Sequence[Placed], is_random: bool
+    ) -> None:
+        damage = self._damage(placed)
+        answers = [call.returned]
+        if placed[-1].role == "buffer":
+            buffer = placed[-1].tensor
+            first, *rest = as_results(call.returned) or [call.returned]
             # The buffer must hold the first result, and so must any other tensor that is returned for it.
-            answers = [[placed[-1].tensor, *rest], *([] if first is None or first is placed[-1].tensor else [returned])]
+            answers = [[buffer, *rest]] if first is None or first is buffer else [[buffer, *rest], call.returned]
         for answer in answers:
-            judgement = judge(expected, answer, placed[0].host, self.target.is_known)
+            judgement = judge(expected, answer, call.arguments, self.target.is_known, is_random)
             outcome.symptoms += judgement.symptoms
+        if any(symptom.kind == "wrong-value" and not self.target.is_known(symptom) for symptom in outcome.symptoms):
+            outcome.symptoms += self.target.hints()
         outcome.symptoms += damage
+        outcome.not_checked = sorted(self.operator.not_checked)
         outcome.was_compared = judgement.was_compared
         outcome.elements = judgement.elements
         outcome.unjudged_elements = judgement.unjudged_elements
@@ -206,6 +250,11 @@ def _with_further_config(earlier: Outcome, further: Outcome, config: int) -> Out
 def _why_undecided(error: BaseException | None) -> str | None:
     if isinstance(error, (Unsupported, SetupError)):
         return str(error)
+    if isinstance(error, NotImplementedError) and _TORCH_LACKS.search(str(error)) and not symptom_of(error).is_refusal:
+        return (
+            f"torch raised {describe_error(error)} at {users_location(error)}. That may be a mistake in a dtype. "
+            "To decline such cases, raise NotImplementedError yourself or use --only"
+        )
     if isinstance(error, MemoryError) or any(text in str(error) for text in _OUT_OF_MEMORY):
         return f"there was too little memory for a case ({describe_error(error)})" if error else None
     return None

@@ -23,8 +23,8 @@ def describe(measurement: Measurement) -> str:
 
 def bench_command(operator: str, **options: Any) -> int:
     chosen = find_operator(operator)
-    if not chosen.workloads:
-        timed = ", ".join(name for name, each in OPERATORS.items() if each.workloads)
+    if not chosen.details.workloads:
+        timed = ", ".join(name for name, each in OPERATORS.items() if each.details.workloads)
         raise UsageError(f"{chosen.name} has no cost model; bench takes {timed}")
     settings, jobs, named = stages.prepare(options | {"operators": [operator], "known": None})
     if own := next((job.declaration for job in jobs if job.declaration), None):

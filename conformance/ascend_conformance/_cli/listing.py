@@ -8,7 +8,7 @@ from ascend_conformance._cases.axes import Axis, Choice
 from ascend_conformance._checking.check import open_child, space_of
 from ascend_conformance._checking.processes import ForkServer
 from ascend_conformance._config.project import find_project
-from ascend_conformance._operator import Operator
+from ascend_conformance._operator import OperatorSchema
 from ascend_conformance._operators import OPERATORS, find_operator, operator_name
 from ascend_conformance._plan import Job, Settings
 from ascend_conformance._planning import named_operator
@@ -16,7 +16,7 @@ from ascend_conformance._planning import named_operator
 
 def describe_operators() -> str:
     width = max(map(len, OPERATORS))
-    return "\n".join(f"{name:{width}}  {operator.signature}" for name, operator in OPERATORS.items())
+    return "\n".join(f"{name:{width}}  {operator.details.signature}" for name, operator in OPERATORS.items())
 
 
 def _values(axis: Axis) -> str:
@@ -25,7 +25,7 @@ def _values(axis: Axis) -> str:
     return f"{axis.lowest}..{axis.highest or ''}" + (f", a multiple of {axis.multiple_of}" if axis.multiple_of else "")
 
 
-def _declared(text: str) -> Operator:
+def _declared(text: str) -> OperatorSchema:
     """Its reference stands in as the implementation, so that a child imports it."""
     job = Job(operator_name(text), text, declaration=text)
     with ForkServer() as server, contextlib.closing(open_child(job, Settings(), server)) as child:
@@ -36,7 +36,7 @@ def describe_operator(name: str) -> str:
     name, declaration = named_operator(name, find_project(Path(), is_needed=False))
     operator = _declared(declaration) if declaration else find_operator(name)
     width = max(len(axis.name) for axis in operator.axes)
-    lines = [f"{operator.name}: {operator.signature}", textwrap.fill(operator.summary, 100), ""]
+    lines = [f"{operator.name}: {operator.details.signature}", textwrap.fill(operator.summary, 100), ""]
     lines += [f"Sizes: {operator.domain}"] * bool(operator.domain)
     lines += [f"Options: {', '.join(operator.options)}", "", "Axes, for --only:"]
     for axis in operator.axes:

@@ -34,7 +34,7 @@ def _operators(text: str, in_use: Collection[str]) -> set[str]:
 
 
 def _entry(table: Table, place: str, in_use: Collection[str]) -> Entry:
-    table.allow_only("operator", "implementation", "kind", "where", "line", "reason", "link")
+    table.allow_only("operator", "implementation", "kind", "where", "line", "result", "reason", "link")
     operator, implementation, reason = (
         table.get(key, str, is_required=True).strip() for key in ("operator", "implementation", "reason")
     )
@@ -54,7 +54,9 @@ def _entry(table: Table, place: str, in_use: Collection[str]) -> Entry:
             Domain.of(OPERATORS[min(operators)].axes, region)
     except UsageError as error:
         raise table.error(key, error) from None
-    return Entry(operators, implementations, Known(place, kinds, region, line, reason, table.get("link", str) or None))
+    results = [name.strip() for name in table.strings("result") if name.strip()]
+    known = Known(place, kinds, region, line, reason, table.get("link", str) or None, results)
+    return Entry(operators, implementations, known)
 
 
 def read_known(path: Path, in_use: Collection[str] = ()) -> list[Entry]:

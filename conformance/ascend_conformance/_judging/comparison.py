@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ascend_conformance._judging.expected import Bounded, Exact
+from ascend_conformance._judging.expected import BoundedResult, ExactResult
 from ascend_reports._results import Comparison, Sample
 
 _MOST_CELLS = 48, 96
@@ -15,9 +15,9 @@ def show_element(tensor: Tensor, index: tuple[int, ...]) -> str:
     return f"{value:.9g}" if isinstance(value, float) else str(value)
 
 
-def _levels(expected: Exact | Bounded, actual: Tensor, at_fault: Tensor) -> Tensor:
+def _levels(expected: ExactResult | BoundedResult, actual: Tensor, at_fault: Tensor) -> Tensor:
     """Each element's entry in the report's LEVELS."""
-    if isinstance(expected, Exact):
+    if isinstance(expected, ExactResult):
         return at_fault * (4 + actual.isnan())
     error = expected.error(actual)
     limits = expected.tight / 10, expected.tight, expected.loose, 10 * expected.loose
@@ -33,7 +33,11 @@ def _worst_in_cells(levels: Tensor, axes: list[int]) -> tuple[Tensor, tuple[int,
 
 
 def compare(
-    expected: Exact | Bounded, actual: Tensor, at_fault: Tensor, index: tuple[int, ...], unwritten: Tensor | None = None
+    expected: ExactResult | BoundedResult,
+    actual: Tensor,
+    at_fault: Tensor,
+    index: tuple[int, ...],
+    unwritten: Tensor | None = None,
 ) -> Comparison:
     shape, places = list(actual.shape), at_fault.nonzero()
     spans = list(zip(places.amin(0).tolist(), places.amax(0).tolist())) if shape else []
@@ -50,7 +54,7 @@ def compare(
     for at in indices:
         seen = "unwritten" if unwritten is not None and unwritten[at] else show_element(actual, at)
         allowed = "exactly"
-        if isinstance(expected, Bounded):
+        if isinstance(expected, BoundedResult):
             allowed = f"± {(expected.tight if levels[index] < 3 else expected.loose)[at].item():.2g}"
         samples.append(Sample(at, show_element(expected.value, at), seen, allowed, bool(at_fault[at])))
     return Comparison(

@@ -1,7 +1,7 @@
 """What an operator expects of each result."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -59,12 +59,13 @@ def cap_by_values(tight: Tensor, loose: Tensor, value: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True)
-class Exact:
+class ExactResult:
     """Equal bit for bit, except that any NaN equals any NaN."""
 
     name: str
     value: Tensor
-    optional: bool = False
+    optional: bool = False  # the implementation may return None for it
+    before: Tensor | None = None  # for the input of this name, which is changed in place: what it held at first
 
     @property
     def dtype(self) -> torch.dtype:
@@ -72,7 +73,7 @@ class Exact:
 
 
 @dataclass(frozen=True)
-class Bounded:
+class BoundedResult:
     """Near an fp64 value: past `tight` is a warning and past `loose` an error. An infinity must be met exactly."""
 
     name: str
@@ -84,6 +85,10 @@ class Bounded:
     # From plain operators in the same precision, for Huawei's ratios. An LSE has none: its error is not relative.
     benchmark: Tensor | None = None
     floor: float = -math.inf  # where the value is below this, -inf is as good
+    # The most by which rounding can scale all the elements together. Without it, no bias is looked for.
+    gain_limit: float | None = None
+    # For the input of this name, which is changed in place: what it held at first. A bound of 0 keeps those bits.
+    before: Tensor | None = None
 
     def error(self, actual: Tensor) -> Tensor:
         actual = actual.double()
@@ -100,18 +105,21 @@ class Bounded:
 
 
 @dataclass(frozen=True)
-class Satisfying:
-    """Any result will do that has some properties. `value` is the trivial answer, and gives the shape and dtype."""
+class CheckedResult:
+    """Any result will do that has some properties. `value` is one answer, and gives the shape and dtype."""
 
     name: str
     value: Tensor
-    problem: Callable[[Tensor], tuple[str, str] | None]  # the variety of fault, and what to say of it
-    scores: Callable[[Tensor], dict[str, float]]
+    # Is given all the returned results. Gives the variety of fault, and what to say of it.
+    problem: Callable[[Sequence[Tensor]], tuple[str, str] | None]
+    is_trivial: bool  # an answer that takes no work would pass
+    scores: Callable[[Tensor], dict[str, float]] = lambda answer: {}
     optional: bool = False
+    before: Tensor | None = None
 
     @property
     def dtype(self) -> torch.dtype:
         return self.value.dtype
 
 
-Expected = Exact | Bounded | Satisfying
+Expected = ExactResult | BoundedResult | CheckedResult

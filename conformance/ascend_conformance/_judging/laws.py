@@ -1,7 +1,7 @@
 """Laws: further calls whose results must agree with those of a case."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from torch import Tensor
@@ -11,8 +11,16 @@ from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import FAR, REPEATING
 from ascend_conformance._cases.random import Random
 from ascend_conformance._judging.comparison import show_element
-from ascend_conformance._judging.expected import Bounded, Exact, Expected, Satisfying
-from ascend_conformance._judging.results import as_results, bits_differ, bits_of, first_index, is_wrong, share_of
+from ascend_conformance._judging.expected import BoundedResult, CheckedResult, ExactResult, Expected
+from ascend_conformance._judging.results import (
+    answers_to,
+    as_results,
+    bits_differ,
+    bits_of,
+    first_index,
+    is_wrong,
+    share_of,
+)
 from ascend_conformance._judging.symptom import Symptom
 
 Results = list[Any]
@@ -25,6 +33,13 @@ class Variant:
     calls: Sequence[Arguments]
     part: Callable[[int, Tensor], Tensor] = lambda number, result: result  # of each result that the calls give again
     merge: Callable[[Sequence[Results]], Sequence[Tensor]] | None = None  # without it, the last call counts
+    # In place of `calls`: is given a function that makes one call, and returns what the first call did.
+    chain: Callable[[Callable[..., object]], tuple[object, Arguments]] | None = None
+
+    @property
+    def is_combined(self) -> bool:
+        """Whether the results are put together from several calls, so that their bits may differ."""
+        return self.merge is not None or self.chain is not None
 
 
 @dataclass(frozen=True)
@@ -35,6 +50,7 @@ class Law:
     varies: Sequence[str] = ()  # axes along which the calls may leave the case
     applies: Callable[[Any], bool] = lambda axes: True
     severity: Literal["error", "warning"] = "error"
+    needs: Mapping[str, str] = field(default_factory=dict)  # choices that the calls make, whatever the case has
 
 
 def repeat(argument: str, applies: Callable[[Any], bool] = lambda axes: True) -> Law:
@@ -45,6 +61,20 @@ def repeat(argument: str, applies: Callable[[Any], bool] = lambda axes: True) ->
         lambda given, random: Variant([given | {argument: -given[argument]}, given]),
         applies=applies,
     )
+
+
+def chained_law(function: Callable[..., object], sizes: Sequence[str]) -> Law:
+    """Makes a law of a function `law(run, **arguments)`. Its attribute `varies` may name the sizes that it changes."""
+
+    def vary(given: Arguments, random: Random) -> Variant:
+        def chain(run: Callable[..., object]) -> tuple[object, Arguments]:
+            copies = {name: value.clone() if isinstance(value, Tensor) else value for name, value in given.items()}
+            return function(run, **copies), copies
+
+        return Variant([], chain=chain)
+
+    varies = getattr(function, "varies", " ".join(sizes)).replace(",", " ").split()
+    return Law(function.__name__, f"it is computed as the law `{function.__name__}` says", vary, varies)
 
 
 def law_axis(laws: Sequence[Law]) -> Choice:
@@ -59,20 +89,23 @@ def law_axis(laws: Sequence[Law]) -> Choice:
     return Choice("law", "further calls that must agree with the first", ["none", *by_name], {"none": 8}, permits)
 
 
-def _copied(returned: object) -> Results:
+def on_host(returned: object) -> Results:
+    """Copies each result to the CPU."""
     return [x.detach().to("cpu", copy=True) if isinstance(x, Tensor) else None for x in as_results(returned)]
 
 
 class LawTrial:
     def __init__(self, law: Law, variant: Variant, expected: Sequence[Expected], returned: object) -> None:
         self.variant, self._law, self._expected, self._returned = variant, law, expected, returned
-        self._first = _copied(returned)
+        self._first = on_host(returned)
         self._further: list[Results] = []
         self._was_overwritten = False
 
-    def add(self, returned: object) -> None:
-        self._further.append(_copied(returned))
-        pairs = zip(self._first, _copied(self._returned))
+    def add(self, returned: object, arguments: Arguments) -> None:
+        """Takes the results of one more call, and the arguments that it may have changed in place."""
+        answers = answers_to(self._expected, returned, arguments)
+        self._further.append(on_host(answers or [None] * len(self._expected)))
+        pairs = zip(self._first, on_host(self._returned))
         self._was_overwritten |= any(
             before is not None and not bits_of(before).equal(bits_of(now)) for before, now in pairs
         )
@@ -94,31 +127,31 @@ class LawTrial:
         expected = self._expected[number]
         whole = self._first[number]
         # Where many answers are right, a further call may give another.
-        if whole is None or isinstance(expected, Satisfying):
+        if whole is None or isinstance(expected, CheckedResult):
             return None
         first = self.variant.part(number, whole)
-        has_other_dtype = result is not None and self.variant.merge is None and result.dtype != first.dtype
+        has_other_dtype = result is not None and not self.variant.is_combined and result.dtype != first.dtype
         if result is None or result.shape != first.shape or has_other_dtype:
             return Symptom(kind="broken-law", message=f"{expected.name} has another form when {self._law.change}")
         # A known failure may have spoiled the first call. What it spoiled is no measure for the others.
         if whole.shape != expected.value.shape or whole.dtype != expected.dtype:
             return None
         was_right = ~self.variant.part(number, is_wrong(expected, whole))
-        if self.variant.merge is not None and not was_right.all():
+        if self.variant.is_combined and not was_right.all():
             return None
         broken = was_right & self._is_outside(number, expected, result, first)
         if broken.any():
             return self._symptom("broken-law", expected, first, result, broken)
-        if isinstance(expected, Bounded) and self.variant.merge is None:
+        if isinstance(expected, BoundedResult) and not self.variant.is_combined:
             if (changed := was_right & (result != first)).any():
                 return self._symptom("unstable-bits", expected, first, result, changed)
         return None
 
-    def _is_outside(self, number: int, expected: Exact | Bounded, result: Tensor, first: Tensor) -> Tensor:
-        if isinstance(expected, Exact):
+    def _is_outside(self, number: int, expected: ExactResult | BoundedResult, result: Tensor, first: Tensor) -> Tensor:
+        if isinstance(expected, ExactResult):
             return bits_differ(result.to(first.dtype), first)
         value = self.variant.part(number, expected.value)
-        slack = 1 if self.variant.merge is None else _MERGED_SLACK
+        slack = _MERGED_SLACK if self.variant.is_combined else 1
         bound = slack * self.variant.part(number, expected.loose)
         return ~(((result - value).abs() <= bound) | (result == value) | (result == first))
 

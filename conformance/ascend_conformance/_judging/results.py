@@ -8,8 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ascend_conformance._cases.case import Arguments
+from ascend_conformance._judging.bias import find_bias
 from ascend_conformance._judging.comparison import compare, show_element
-from ascend_conformance._judging.expected import Bounded, Exact, Expected, Satisfying
+from ascend_conformance._judging.expected import BoundedResult, CheckedResult, ExactResult, Expected
 from ascend_conformance._judging.precision import Errors, measure_errors
 from ascend_conformance._judging.symptom import Symptom
 from ascend_sim._host.allocator import POISON
@@ -54,10 +56,14 @@ def bits_differ(actual: Tensor, expected: Tensor) -> Tensor:
     return (bits_of(actual) != bits_of(expected)) & ~both_nan
 
 
-def is_wrong(expected: Exact | Bounded, actual: Tensor) -> Tensor:
-    if isinstance(expected, Exact):
+def is_wrong(expected: ExactResult | BoundedResult, actual: Tensor) -> Tensor:
+    if isinstance(expected, ExactResult):
         return bits_differ(actual, expected.value)
-    return ~(expected.error(actual) <= expected.loose)
+    wrong = ~(expected.error(actual) <= expected.loose)
+    if expected.before is not None:
+        is_left_alone = (expected.loose == 0) & (expected.value == expected.before.double())
+        wrong |= is_left_alone & (bits_of(actual) != bits_of(expected.value.to(actual.dtype)))
+    return wrong
 
 
 def first_index(flags: Tensor, weights: Tensor | None = None) -> tuple[int, ...]:
@@ -69,13 +75,13 @@ def share_of(flags: Tensor) -> str:
     return f"{int(flags.sum()):,} of {flags.numel():,} elements"
 
 
-def _wrong_values(expected: Exact | Bounded, actual: Tensor, wrong: Tensor) -> Iterator[Symptom]:
+def _wrong_values(expected: ExactResult | BoundedResult, actual: Tensor, wrong: Tensor) -> Iterator[Symptom]:
     all_wrong, unwritten = wrong, wrong & _holds_poison(actual)
     # One byte in 128 looks like poison by chance.
     if actual.element_size() == 1 and actual.dtype != torch.bool and not torch.equal(unwritten, wrong):
         unwritten = torch.zeros_like(wrong)
     varieties = {"unwritten": unwritten}
-    if isinstance(expected, Bounded):
+    if isinstance(expected, BoundedResult):
         wide = actual.double()
         varieties |= {"nan": wide.isnan(), "overflow": wide.isposinf(), "underflow": wide.isneginf()}
     for variety, flags in (varieties | {"value": wrong}).items():
@@ -84,7 +90,7 @@ def _wrong_values(expected: Exact | Bounded, actual: Tensor, wrong: Tensor) -> I
             continue
         index = first_index(flags)
         element, wanted = f"{expected.name}{list(index)}", show_element(expected.value, index)
-        if isinstance(expected, Bounded) and expected.value[index].isfinite() and expected.loose[index]:
+        if isinstance(expected, BoundedResult) and expected.value[index].isfinite() and expected.loose[index]:
             wanted += f" ± {expected.loose[index].item():.2g}"
         if variety == "unwritten":
             kind = "unwritten-result"
@@ -103,7 +109,7 @@ def _wrong_values(expected: Exact | Bounded, actual: Tensor, wrong: Tensor) -> I
         )
 
 
-def _judge_precision(expected: Bounded, actual: Tensor, judgement: Judgement) -> None:
+def _judge_precision(expected: BoundedResult, actual: Tensor, judgement: Judgement) -> None:
     error = expected.error(actual)
     used = (error / expected.tight).masked_fill(error == 0, 0).clamp(max=1e30)
     judgement.bound_used = max(judgement.bound_used or 0.0, float(used.max()) if used.numel() else 0.0)
@@ -133,19 +139,19 @@ def _wrong_form(expected: Expected, actual: object) -> Symptom | None:
     return Symptom(kind=kind, message=f"{expected.name} {problem}", argument=expected.name, variety=expected.name)
 
 
-def _judge_properties(expected: Satisfying, actual: Tensor, judgement: Judgement) -> None:
-    if problem := expected.problem(actual):
-        message = f"{expected.name} {problem[1]}"
-        judgement.symptoms.append(
-            Symptom(kind="wrong-value", message=message, argument=expected.name, variety=problem[0])
-        )
+def _judge_properties(expected: CheckedResult, answers: dict[str, Tensor], judgement: Judgement) -> None:
+    if problem := expected.problem(list(answers.values())):
+        variety, text = problem
+        message = f"{expected.name} {text}"
+        judgement.symptoms.append(Symptom(kind="wrong-value", message=message, argument=expected.name, variety=variety))
     baseline = expected.scores(expected.value)
-    judgement.scores = {name: (score, baseline[name]) for name, score in expected.scores(actual).items()}
+    for name, score in expected.scores(answers[expected.name]).items():
+        judgement.scores[name] = score, baseline[name]
 
 
 def _would_pass(expected: Expected, answer: Tensor) -> bool:
-    if isinstance(expected, Satisfying):
-        return expected.problem(expected.value) is None
+    if isinstance(expected, CheckedResult):
+        return expected.is_trivial
     return (
         answer.shape == expected.value.shape and answer.dtype == expected.dtype and not is_wrong(expected, answer).any()
     )
@@ -163,12 +169,11 @@ def _in_right_form(expected: Expected, actual: object) -> Tensor | None:
     return actual.reshape(expected.value.shape).to(expected.dtype) if has_same_axes else None
 
 
-def _judge_values(expected: Expected, actual: Tensor, judgement: Judgement) -> None:
-    if isinstance(expected, Satisfying):
-        _judge_properties(expected, actual, judgement)
-        return
+def _judge_values(
+    expected: ExactResult | BoundedResult, actual: Tensor, judgement: Judgement, has_random_inputs: bool
+) -> None:
     judgement.elements += actual.numel()
-    if isinstance(expected, Bounded):
+    if isinstance(expected, BoundedResult):
         unjudged = int(expected.is_unjudged().sum())
         judgement.unjudged_elements += unjudged
         judgement.is_bound_too_wide |= unjudged > _MOST_UNJUDGED_SHARE * actual.numel()
@@ -176,32 +181,65 @@ def _judge_values(expected: Expected, actual: Tensor, judgement: Judgement) -> N
             judgement.errors[expected.name] = errors
     if (wrong := is_wrong(expected, actual)).any():
         judgement.symptoms += _wrong_values(expected, actual, wrong)
-    elif isinstance(expected, Bounded):
+    elif isinstance(expected, BoundedResult):
         _judge_precision(expected, actual, judgement)
+        if has_random_inputs and (bias := find_bias(expected, actual)):
+            judgement.symptoms.append(bias)
+
+
+def answers_to(expectations: Sequence[Expected], returned: object, arguments: Arguments) -> list[Any] | None:
+    """Lines up what was returned, and then the inputs that were changed in place, with what is expected.
+
+    Gives None if the number of results is wrong. The first result may be returned alone.
+    """
+    count = sum(expected.before is None for expected in expectations)
+    # An operator that only works in place may return anything.
+    results = as_results(returned) if count else []
+    if count and len(results) not in (1, count):
+        return None
+    changed = [arguments[expected.name] for expected in expectations[count:]]
+    return [*results, *[None] * (count - len(results)), *changed]
+
+
+def _is_trivial(expectations: Sequence[Expected], first_input: Tensor | None) -> bool:
+    """Says whether zeros, or a copy of the first input, would pass without any input being changed."""
+    if not all(_would_pass(each, each.before) for each in expectations if each.before is not None):
+        return False
+    returned = [each for each in expectations if each.before is None]
+    if all(_would_pass(each, torch.zeros(each.value.shape, dtype=each.dtype)) for each in returned):
+        return True
+    return first_input is not None and all(_would_pass(each, first_input) for each in returned)
+
+
+def _require_finite_bounds(expectations: Sequence[Expected]) -> None:
+    for expected in expectations:
+        if isinstance(expected, BoundedResult) and not (expected.tight + expected.loose).isfinite().all():
+            raise ArithmeticError(f"the bound of {expected.name} is not finite")
 
 
 def judge(
     expectations: Sequence[Expected],
     returned: object,
-    first_input: Tensor,
+    arguments: Arguments,
     is_known: Callable[[Symptom], bool] = lambda symptom: False,
+    has_random_inputs: bool = False,
 ) -> Judgement:
-    """Compares what was returned with what is expected. A symptom that `is_known` hides no other."""
-    results = as_results(returned)
-    if len(results) not in (1, len(expectations)):
-        wanted = ", ".join(expected.name for expected in expectations)
-        symptom = Symptom(kind="wrong-type", message=f"{len(results)} results were returned for: {wanted}")
+    """Compares what a call returned, and what it did to its `arguments`, with what is expected.
+
+    A symptom that `is_known` hides no other. With `has_random_inputs`, a bias is looked for too.
+    """
+    _require_finite_bounds(expectations)
+    answers = answers_to(expectations, returned, arguments)
+    if answers is None:
+        wanted = ", ".join(expected.name for expected in expectations if expected.before is None)
+        symptom = Symptom(kind="wrong-type", message=f"{len(as_results(returned))} results were returned for: {wanted}")
         return Judgement([symptom], was_compared=False)
     judgement = Judgement()
-    zeros_pass = copy_passes = True
-    for expected, actual in zip(expectations, results + [None] * len(expectations)):
-        if isinstance(expected, Bounded) and not (expected.tight.isfinite().all() and expected.loose.isfinite().all()):
-            raise ArithmeticError(f"the bound of {expected.name} is not finite")
+    comparable: dict[str, Tensor] = {}
+    for expected, actual in zip(expectations, answers):
         if actual is None and expected.optional:
             judgement.omitted.append(expected.name)
             continue
-        zeros_pass = zeros_pass and _would_pass(expected, torch.zeros(expected.value.shape, dtype=expected.dtype))
-        copy_passes = copy_passes and _would_pass(expected, first_input)
         if isinstance(actual, Tensor):
             actual = actual.detach().cpu()
         if wrong_form := _wrong_form(expected, actual):
@@ -210,8 +248,25 @@ def judge(
         if actual is None:
             judgement.was_compared = False
         else:
-            _judge_values(expected, actual, judgement)
+            comparable[expected.name] = actual
+    given = [expected for expected in expectations if expected.name in comparable]
+    for expected in given:
+        if not isinstance(expected, CheckedResult):
+            _judge_values(expected, comparable[expected.name], judgement, has_random_inputs)
+        elif judgement.was_compared:
+            _judge_properties(expected, comparable, judgement)
     if any(symptom.severity == "error" and not is_known(symptom) for symptom in judgement.symptoms):
         judgement.symptoms = [symptom for symptom in judgement.symptoms if symptom.severity == "error"]
-    judgement.is_trivial = (zeros_pass or copy_passes) and not judgement.symptoms
+    if not judgement.symptoms:
+        judgement.is_trivial = _is_trivial(given, _first_input(expectations, arguments))
     return judgement
+
+
+def _first_input(expectations: Sequence[Expected], arguments: Arguments) -> Tensor | None:
+    """Gives the first tensor as it was before the call, if it is small enough to be a result."""
+    for name, value in arguments.items():
+        if isinstance(value, Tensor):
+            before = (each.before for each in expectations if each.name == name and each.before is not None)
+            fits = any(each.value.shape == value.shape for each in expectations)
+            return next(before, value).cpu() if fits else None
+    return None

@@ -15,6 +15,16 @@ KINDS = """
     inexact-division empty-grid autotune-mismatch swallowed-error autotune-side-effect compiler-rejection
     on-chip-retry changed-global
 """.split()  # noqa: SIM905
+_RESULT_KINDS = (
+    "wrong-value",
+    "wrong-shape",
+    "wrong-dtype",
+    "wrong-type",
+    "unwritten-result",
+    "broken-law",
+    "unstable-bits",
+    "reduced-precision",
+)
 # Their location is wherever the process happened to be.
 UNPLACED_KINDS = ("crash", "hang")
 NO_REFUSAL = "no exception for an invalid input: "
@@ -37,6 +47,11 @@ class Symptom(msgspec.Struct, kw_only=True, frozen=True):
     @property
     def key(self) -> SymptomKey:
         return self.kind, self.location, self.variety
+
+    @property
+    def result(self) -> str | None:
+        """The name of the result at fault, if the judge found the fault in one."""
+        return self.argument if self.kind in _RESULT_KINDS else None
 
     @property
     def source_line(self) -> str | None:

@@ -4,17 +4,20 @@ import importlib
 import pkgutil
 
 from ascend_conformance._errors import unknown
-from ascend_conformance._operator import Operator
+from ascend_conformance._operator import RunnableOperator
+from ascend_conformance._own.building import make_runnable
 from ascend_reports._diff import OWN_PREFIX
 
 _NAMES = [found.name for found in pkgutil.iter_modules(__path__) if not found.name.startswith("_")]
-_DECLARED: list[Operator] = [importlib.import_module(f"{__name__}.{name}").OPERATOR for name in _NAMES]
+_DECLARED: list[RunnableOperator] = [
+    make_runnable(importlib.import_module(f"{__name__}.{name}").OPERATOR) for name in _NAMES
+]
 # Those with most axes take longest, and workers end together if they start with those.
 OPERATORS = {operator.name: operator for operator in sorted(_DECLARED, key=lambda operator: -len(operator.axes))}
 
 
-def find_operator(name: str) -> Operator:
-    operator: Operator | None = OPERATORS.get(name.lower().replace("-", "_"))
+def find_operator(name: str) -> RunnableOperator:
+    operator: RunnableOperator | None = OPERATORS.get(name.lower().replace("-", "_"))
     if operator is None:
         raise unknown("operator", name, OPERATORS)
     return operator

@@ -1,22 +1,19 @@
 """What `mhc_pre` and `mhc_pre_backward` share."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from ascend_conformance._cases.axes import Axis, Choice, Size
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import as_tensor, dtype_named
-from ascend_conformance._judging.balls import Ball
-from ascend_conformance._judging.expected import Bounded, cap_by_values
 
-Coarse = Callable[[Ball], Ball]
+FORWARD_RESULTS = "h_in", "h_post", "h_res", "inv_rms", "h_mix", "h_pre"
 # Unsaturated gates need a small phi, which the vendor's own tests do not have.
 _PHI_SIZES = {"saturated": 30}
 _X_SIZES = {"large": 300.0, "tiny": 2.0**-10}
@@ -73,20 +70,6 @@ def build_forward(axes: Any, random: Random) -> Arguments:
 
 def cost(axes: Any) -> int:
     return int((math.prod(tokens_of(axes)) + axes["n"] ** 2 + 2 * axes["n"]) * axes["n"] * max(axes["D"], 16))
-
-
-def bounded(
-    results: Callable[[Coarse], Mapping[str, Ball]], dtype: torch.dtype, values: Sequence[Tensor]
-) -> list[Bounded]:
-    """Puts bounds on the reference's values, of which only the first has `dtype`.
-
-    For the loose bound, `results` is run again with a rounding to `dtype` wherever it calls its argument.
-    """
-    runs, expected = (results(lambda ball: ball), results(lambda ball: ball.rounded(dtype))), []
-    for name, own, value in zip(runs[0], [dtype, *[torch.float32] * len(values)], values):
-        tight, loose = (2 * run[name].rounded(own).radius.reshape(value.shape) for run in runs)
-        expected.append(Bounded(name, value, own, tight, cap_by_values(tight, loose, value)))
-    return expected
 
 
 INVALID: Mapping[str, Callable[[Arguments], Arguments]] = {

@@ -4,20 +4,22 @@ from typing import Any
 from torch import Tensor
 
 import ascend_references
+from ascend_conformance import Operator
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.random import Random
-from ascend_conformance._judging.expected import Bounded
+from ascend_conformance._judging.expected import BoundedResult
 from ascend_conformance._judging.laws import Results, Variant, repeat
-from ascend_conformance._operator import Operator
 from ascend_conformance._operators._attention import dense, laws
 from ascend_conformance._operators._attention.axes import SINKS, remark_on_align
 from ascend_conformance._operators._attention.bounds import estimate
 from ascend_conformance._operators._attention.edges import OCTAVE_BASE
 from ascend_conformance._operators._attention.values import scores_axis
+from ascend_conformance._own.declaration import Details
+from ascend_conformance.tolerances import Custom
 from ascend_references._torch.layouts import from_bnsd, to_bnsd
 
 
-def _expect(**arguments: Any) -> list[Bounded]:
+def _expect(**arguments: Any) -> list[BoundedResult]:
     out, lse = estimate(dense.problem_of(arguments))
     out = out.map(lambda x: from_bnsd(x, arguments["layout"]))
     return [out.expected("out", arguments["q"].dtype), lse.expected("lse", arguments["q"].dtype)]
@@ -48,13 +50,12 @@ def _split(given: Arguments, random: Random) -> Variant:
 _LONG_ROWS = {"B": 1, "Hkv": 1, "Hq": 1, "Sq": 16, "D": 4, "values.q": "faint_tail"}
 
 OPERATOR = Operator(
-    reference=ascend_references.attention,
-    signature="q [B, Hq, Sq, D], k [B, Hkv, Skv, D], v [B, Hkv, Skv, Dv] -> out [B, Hq, Sq, Dv], lse [B, Hq, Sq]",
-    own_axes=[*dense.dense_axes("lowest"), *SINKS, scores_axis()],
+    ascend_references.attention,
+    axes=[*dense.dense_axes("lowest"), *SINKS, scores_axis()],
     build=dense.build_dense,
-    expect=_expect,
+    tolerance=Custom(_expect),
     cost=dense.dense_cost,
-    edges=dense.dense_edges(
+    edge_cases=dense.dense_edges(
         {"Sq": 9, "Skv": 4, "causal": "True", "sinks": "normal", "strides.sinks": "stepped"},
         {"Hq": 6, "sinks": "extreme", "softcap": "30"},
         {"Skv": 200, "bias": "lowest"},
@@ -65,16 +66,24 @@ OPERATOR = Operator(
         *(_LONG_ROWS | {"Skv": 32_771, "dtype": dtype} for dtype in ("bfloat16", "float16")),
         _LONG_ROWS | {"Sq": 1, "Skv": 131_075, "values.q": "last_key"},
         _LONG_ROWS | {"Sq": 4, "Skv": 20_011, "values.q": "normal", "mask": "padding"},
+        _LONG_ROWS | {"Sq": 8300, "Skv": 3, "values.q": "normal"},
         sinks="normal",
     ),
-    octave_base=OCTAVE_BASE,
     invalid=dense.INVALID,
-    on_npu=["fusion_attention", "infer_attention"],
-    laws=[repeat("q"), *dense.DENSE_LAWS, laws.split(_split, ["Skv"], _can_split)],
-    models=dense.MODELS,
-    redrawn=("Sq", "Skv", "values.q", "law"),
-    together=[("layout", "heads")],
-    remarks=remark_on_align,
-    workloads=dense.WORKLOADS,
-    work=dense.dense_work,
+    laws=[
+        repeat("q"),
+        *dense.DENSE_LAWS,
+        laws.split(_split, ["Skv"], _can_split, needs={"causal": "False", "sinks": "none"}),
+    ],
+    _details=Details(
+        signature="q [B, Hq, Sq, D], k [B, Hkv, Skv, D], v [B, Hkv, Skv, Dv] -> out [B, Hq, Sq, Dv], lse [B, Hq, Sq]",
+        octave_base=OCTAVE_BASE,
+        npu_adapters=["fusion_attention", "infer_attention"],
+        models=dense.MODELS,
+        resampled_axes=("Sq", "Skv", "values.q", "law"),
+        option_groups=[("layout", "heads")],
+        notes=remark_on_align,
+        workloads=dense.WORKLOADS,
+        work=dense.dense_work,
+    ),
 )

@@ -3,14 +3,16 @@ from typing import Any
 import torch
 
 import ascend_references
+from ascend_conformance import Operator
 from ascend_conformance._cases.axes import Size
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.masks import mask_axis, mask_values
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import as_tensor
-from ascend_conformance._judging.expected import Exact
-from ascend_conformance._operator import Operator
+from ascend_conformance._judging.expected import ExactResult
+from ascend_conformance._own.declaration import Details
+from ascend_conformance.tolerances import Custom
 
 
 def _build(axes: Any, random: Random) -> Arguments:
@@ -19,9 +21,8 @@ def _build(axes: Any, random: Random) -> Arguments:
 
 
 OPERATOR = Operator(
-    reference=ascend_references.coarsen_mask,
-    signature="mask [R, C], splits -> [splits, splits]",
-    own_axes=[
+    ascend_references.coarsen_mask,
+    axes=[
         Size("splits", "blocks along each side", usual=17, lowest=1),
         Size("R", "rows", usual=65, multiple_of="splits"),
         Size("C", "columns", usual=129, multiple_of="splits"),
@@ -29,10 +30,9 @@ OPERATOR = Operator(
         strides_axis("mask"),
     ],
     build=_build,
-    expect=lambda mask, splits: [Exact("out", ascend_references.coarsen_mask(mask, splits))],
-    # Bytes are cheaper than floats.
+    tolerance=Custom(lambda mask, splits: [ExactResult("out", ascend_references.coarsen_mask(mask, splits))]),
     cost=lambda axes: max(axes["R"], axes["splits"]) * max(axes["C"], axes["splits"]) // 2,
-    edges=[
+    edge_cases=[
         {"splits": 4, "R": 32, "C": 32},
         {"splits": 1, "R": 1, "C": 1, "values.mask": "all_hidden"},
         # Block counts that few thread counts divide.
@@ -58,5 +58,8 @@ OPERATOR = Operator(
         "splits of 0": lambda given: {"splits": 0},
         "a mask with three axes": lambda given: {"mask": given["mask"][..., None].repeat(1, 1, 2)},
     },
-    runs_on_host=True,
+    _details=Details(
+        signature="mask [R, C], splits -> [splits, splits]",
+        runs_on_host=True,
+    ),
 )

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 import ascend_references
+from ascend_conformance import Operator
 from ascend_conformance._cases.axes import Choice, Size
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import strides_axis
@@ -19,8 +20,9 @@ from ascend_conformance._cases.values import (
     payload,
     payload_axis,
 )
-from ascend_conformance._judging.expected import Exact
-from ascend_conformance._operator import Operator
+from ascend_conformance._judging.expected import ExactResult
+from ascend_conformance._own.declaration import Details
+from ascend_conformance.tolerances import Custom
 
 # In a table with more elements, only the rows that are gathered get values.
 _FILLED_UP_TO = 1 << 26
@@ -70,9 +72,8 @@ def _cost(axes: Any) -> int:
 
 
 OPERATOR = Operator(
-    reference=ascend_references.gather,
-    signature="table [R, C], indices [M], default -> [M, C]",
-    own_axes=[
+    ascend_references.gather,
+    axes=[
         Choice(
             "dtype", "of the table", ["float32", ("float16", "bfloat16"), ("int32", "int8", "int64")], {"float32": 8}
         ),
@@ -93,9 +94,11 @@ OPERATOR = Operator(
         strides_axis("indices"),
     ],
     build=_build,
-    expect=lambda table, indices, default: [Exact("out", ascend_references.gather(table, indices, default))],
+    tolerance=Custom(
+        lambda table, indices, default: [ExactResult("out", ascend_references.gather(table, indices, default))]
+    ),
     cost=_cost,
-    edges=[
+    edge_cases=[
         {"R": 8, "C": 16, "M": 6},
         {"R": 1, "C": 1, "M": 1},
         {"R": 7, "C": 17, "M": 49, "dtype": "float16", "values.indices": "some_negative", "default": "-3"},
@@ -136,9 +139,12 @@ OPERATOR = Operator(
             for name in ("far", "far_last")
         ),
     ],
-    octave_base={"values.indices": "ends"},
     invalid={
         "indices with two axes": lambda given: {"indices": given["indices"][:, None].repeat(1, 2)},
         "a table with three axes": lambda given: {"table": given["table"][..., None]},
     },
+    _details=Details(
+        signature="table [R, C], indices [M], default -> [M, C]",
+        octave_base={"values.indices": "ends"},
+    ),
 )

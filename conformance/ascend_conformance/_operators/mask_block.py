@@ -3,12 +3,14 @@ from typing import Any
 import numpy as np
 
 import ascend_references
+from ascend_conformance import Operator
 from ascend_conformance._cases.axes import Choice, Size
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.masks import FILLED_UP_TO, mask_axis, mask_cost, mask_strides, mask_with_rows
 from ascend_conformance._cases.random import Random
-from ascend_conformance._judging.expected import Exact
-from ascend_conformance._operator import Operator
+from ascend_conformance._judging.expected import ExactResult
+from ascend_conformance._own.declaration import Details
+from ascend_conformance.tolerances import Custom
 
 
 def _build(axes: Any, random: Random) -> Arguments:
@@ -39,9 +41,8 @@ _EDGES: list[dict[str, Any]] = [
 ]
 
 OPERATOR = Operator(
-    reference=ascend_references.mask_block,
-    signature="mask [R, C], row, col, splits -> [R / splits, C / splits]",
-    own_axes=[
+    ascend_references.mask_block,
+    axes=[
         Size("splits", "blocks along each side", usual=9, lowest=1),
         Size("R", "rows", usual=129, multiple_of="splits"),
         Size("C", "columns", usual=129, multiple_of="splits", like="R"),
@@ -50,13 +51,16 @@ OPERATOR = Operator(
         mask_strides(),
     ],
     build=_build,
-    expect=lambda **given: [Exact("out", ascend_references.mask_block(**given))],
+    tolerance=Custom(lambda **given: [ExactResult("out", ascend_references.mask_block(**given))]),
     cost=_cost,
-    edges=[_PLAIN | edge for edge in _EDGES],
+    edge_cases=[_PLAIN | edge for edge in _EDGES],
     invalid={
         "a row of blocks past the last": lambda given: {"row": given["splits"]},
         "a column of -1": lambda given: {"col": -1},
         "splits that do not divide the mask": lambda given: {"splits": max(given["mask"].shape) + 1},
     },
-    runs_on_host=True,
+    _details=Details(
+        signature="mask [R, C], row, col, splits -> [R / splits, C / splits]",
+        runs_on_host=True,
+    ),
 )

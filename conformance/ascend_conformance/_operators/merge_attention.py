@@ -5,16 +5,18 @@ import torch
 from torch import Tensor
 
 import ascend_references
+from ascend_conformance import Operator
 from ascend_conformance._cases.axes import Choice, Size
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import REPEATING, strides_axis
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import FLOAT_DTYPE, as_tensor, dtype_named
-from ascend_conformance._judging.expected import Bounded
+from ascend_conformance._judging.expected import BoundedResult
 from ascend_conformance._judging.laws import Variant, repeat
-from ascend_conformance._operator import Operator
 from ascend_conformance._operators._attention import laws
 from ascend_conformance._operators._attention.bounds import Estimate, Softmax, weighted_mean
+from ascend_conformance._own.declaration import Details
+from ascend_conformance.tolerances import Custom
 
 _EMPTY = ("first_empty", "some_empty", "all_empty", "first_only")
 _EXTREME = ("large", "negative", "very_negative", "lowest")
@@ -45,7 +47,7 @@ def _build(axes: Any, random: Random) -> Arguments:
     return {"outs": as_tensor(outs, dtype_named(axes["dtype"])), "lses": as_tensor(lses, torch.float32)}
 
 
-def _expect(outs: Tensor, lses: Tensor) -> list[Bounded]:
+def _expect(outs: Tensor, lses: Tensor) -> list[BoundedResult]:
     """Each row is a query of its own, whose keys are the parts."""
     out, lse = Estimate.zeros(*outs.shape[1:]), Estimate.zeros(*lses.shape[1:])
     if out.value.numel():
@@ -100,9 +102,8 @@ _EDGES: list[dict[str, Any]] = [
 ]
 
 OPERATOR = Operator(
-    reference=ascend_references.merge_attention,
-    signature="outs [P, T, H, D], lses [P, T, H] -> out [T, H, D], lse [T, H]",
-    own_axes=[
+    ascend_references.merge_attention,
+    axes=[
         FLOAT_DTYPE,
         Size("P", "parts", usual=33, lowest=1),
         Size("T", "tokens", usual=129),
@@ -118,22 +119,27 @@ OPERATOR = Operator(
         *(strides_axis(name, permits=_layout_fits) for name in ("outs", "lses")),
     ],
     build=_build,
-    expect=_expect,
+    tolerance=Custom(_expect),
     cost=lambda axes: axes["P"] * max(axes["T"], 1) * axes["H"] * max(axes["D"], 16),
-    edges=[{"P": 2, "T": 5, "H": 3, "D": 16} | edge for edge in _EDGES],
-    octave_base={"H": 1},
+    edge_cases=[{"P": 2, "T": 5, "H": 3, "D": 16} | edge for edge in _EDGES],
     invalid={
         "LSEs for twice the parts": lambda given: {"lses": given["lses"].repeat(2, 1, 1)},
         "outs with three axes": lambda given: {"outs": given["outs"][..., 0]},
     },
-    on_npu=["attention_update"],
     laws=[
         repeat("outs"),
         laws.alone(_alone, ["T"], lambda axes: axes["T"] > 1),
         laws.unused(_unused, ["values.unused"], lambda axes: axes["values.lses"] in _EMPTY),
         laws.split(_split, ["P", "values.lses"], lambda axes: axes["P"] > 1 and axes["T"] > 0),
     ],
-    models=[{"P": 8, "T": 16, "H": heads, "D": width, "dtype": "bfloat16"} for heads, width in ((32, 128), (64, 512))],
-    workloads={"Llama 3 8B, 8 parts": {"P": 8, "T": 1024, "H": 32, "D": 128, "dtype": "bfloat16"}},
-    work=_work,
+    _details=Details(
+        signature="outs [P, T, H, D], lses [P, T, H] -> out [T, H, D], lse [T, H]",
+        octave_base={"H": 1},
+        npu_adapters=["attention_update"],
+        models=[
+            {"P": 8, "T": 16, "H": heads, "D": width, "dtype": "bfloat16"} for heads, width in ((32, 128), (64, 512))
+        ],
+        workloads={"Llama 3 8B, 8 parts": {"P": 8, "T": 1024, "H": 32, "D": 128, "dtype": "bfloat16"}},
+        work=_work,
+    ),
 )

@@ -1,25 +1,28 @@
 from typing import Any
 
 import ascend_references
+from ascend_conformance import Operator
+from ascend_conformance._cases import lengths
 from ascend_conformance._cases.axes import Choice, Size
 from ascend_conformance._cases.layouts import PART_OF, strides_axis
 from ascend_conformance._cases.values import cost_of_table
-from ascend_conformance._judging.expected import Bounded
-from ascend_conformance._operator import Operator
+from ascend_conformance._judging.expected import BoundedResult
 from ascend_conformance._operators._attention import axes as shared
-from ascend_conformance._operators._attention import lengths
 from ascend_conformance._operators._attention.bounds import expect_requests
-from ascend_conformance._operators._attention.edges import OCTAVE_BASE, shared_edges
+from ascend_conformance._operators._attention.edges import OCTAVE_BASE, long_edges, shared_edges
 from ascend_conformance._operators._attention.paged_laws import PAGED_LAWS
 from ascend_conformance._operators._attention.pages import FILLED_UP_TO, build_paged, cache_elements
-from ascend_conformance._operators._attention.values import scores_axis
+from ascend_conformance._operators._attention.values import V_SIZE, scores_axis
+from ascend_conformance._own.declaration import Details
+from ascend_conformance.tolerances import Custom
 from ascend_references._torch.ragged import paged_requests
 
 
 def _most_queries(axes: Any) -> int:
     if axes["values.lengths"] == "even" or axes["cu_seqlens_q"] == "none":
         return int(-(-axes["Tq"] // max(axes["B"], 1)))
-    return int(axes["Tq"] - (0 if lengths.may_be_empty(axes) else max(axes["B"] - 1, 0)))
+    has_empty_requests = lengths.may_be_empty(axes) or axes["values.lengths"] == "few_queries"
+    return int(axes["Tq"] - (0 if has_empty_requests else max(axes["B"] - 1, 0)))
 
 
 def _fewest_keys(axes: Any) -> int:
@@ -38,7 +41,7 @@ def _cost(axes: Any) -> int:
     return int(batch * (request + one_page // 4) + cost_of_table(cache_elements(axes), FILLED_UP_TO) // 4)
 
 
-def _expect(**given: Any) -> list[Bounded]:
+def _expect(**given: Any) -> list[BoundedResult]:
     return expect_requests(paged_requests(**given), given["q"], given["v_cache"].shape[-1], "k_scale" in given)
 
 
@@ -74,7 +77,10 @@ _EDGES: list[dict[str, Any]] = [
         for size in (7, 128)
     ),
     *({"B": 5, "values.lengths": recipe} for recipe in lengths.EMPTY),
-    *({"B": 5, "values.lengths": recipe, **_CHUNKS} for recipe in (*lengths.EMPTY, "few_keys", "one_long")),
+    *(
+        {"B": 5, "values.lengths": recipe, **_CHUNKS}
+        for recipe in (*lengths.EMPTY, "few_keys", "few_queries", "one_long")
+    ),
     *({"values.q": aim, **_CHUNKS} for aim in ("diagonal", "hidden_key")),
     *(
         {"Skv": 300, "values.q": aim, **_WINDOW, **form}
@@ -128,14 +134,13 @@ _EDGES: list[dict[str, Any]] = [
         _CHUNKS | {"Hq": 2 * group, "D": 128, "page_size": 128, "dtype": dtype, "values.q": aim}
         for group, dtype, aim in ((1, "bfloat16", "diagonal"), (2, "bfloat16", "hidden_key"), (1, "float16", "any_key"))
     ),
+    *long_edges(lambda queries, keys: _lengths(queries, keys) | {"page_size": 128}, sinks="normal"),
 ]
 _SERVING: dict[str, Any] = {"page_size": 128, "values.block_table": "shuffled"}
 
 OPERATOR = Operator(
-    reference=ascend_references.paged_attention,
-    signature="q [Tq, Hq, D], k_cache [pages, page_size, Hkv, D], v_cache, block_table [B, max_pages], kv_lengths [B]"
-    " -> out [Tq, Hq, Dv], lse [Tq, Hq]",
-    own_axes=[
+    ascend_references.paged_attention,
+    axes=[
         *shared.HEADS,
         *shared.SCORING,
         *shared.SINKS,
@@ -156,6 +161,7 @@ OPERATOR = Operator(
         Size("max_pages", "the width of block_table", usual=9, at_least=_pages_for_one),
         Size("pages", "in the cache", usual=17, at_least=lambda axes: max(axes["B"] * _pages_for_one(axes), 1)),
         scores_axis(),
+        V_SIZE,
         Choice("values.block_table", "the pages", ["ordered", ("shuffled", "highest"), "shared"], {"shuffled": 8}),
         Choice("values.unused", "spare slots and table entries", ["zeros", "stale", ("nan", "wild")], {"nan": 12}),
         strides_axis("q"),
@@ -167,10 +173,9 @@ OPERATOR = Operator(
         *(strides_axis(name, may_repeat=False, **shared.given("k_scale")) for name in ("k_scale", "v_scale")),
     ],
     build=build_paged,
-    expect=_expect,
+    tolerance=Custom(_expect),
     cost=_cost,
-    edges=[_PLAIN | edge for edge in ({"pages": 20, "max_pages": 5}, *(_REAL | edge for edge in _EDGES))],
-    octave_base=OCTAVE_BASE | _SERVING,
+    edge_cases=[_PLAIN | edge for edge in ({"pages": 20, "max_pages": 5}, *(_REAL | edge for edge in _EDGES))],
     invalid={
         "KV heads that do not divide the query heads": lambda given: {
             name: given[name][:, :, :1].repeat(1, 1, given["q"].shape[1] + 1, 1) for name in ("k_cache", "v_cache")
@@ -179,21 +184,27 @@ OPERATOR = Operator(
         "lengths for twice the requests": lambda given: {"kv_lengths": given["kv_lengths"].repeat(2)},
         "a block table with one axis": lambda given: {"block_table": given["block_table"][:, 0]},
     },
-    on_npu=["infer_paged_attention"],
     laws=PAGED_LAWS,
-    models=[
-        _SERVING | _REAL | shared.LLAMA_3_8B | {"B": 4, "Skv": 2100},
-        _SERVING | _REAL | shared.QWEN_2_5_7B | {"B": 3, "Skv": 700, "cu_seqlens_q": "given", "Tq": 130},
-        _SERVING | _REAL | _MLA | {"B": 2, "Hq": 128, "Skv": 1100},
-    ],
-    redrawn=("Skv", "values.q", "values.lengths", "values.block_table", "values.unused", "law"),
-    together=[("k_scale", "v_scale")],
-    workloads={
-        "Llama 3 8B decode": _SERVING | shared.LLAMA_3_8B | {"B": 16, "Skv": 4096},
-        "Qwen2.5 7B chunked prefill": _SERVING
-        | shared.QWEN_2_5_7B
-        | {"B": 4, "Skv": 4096, "cu_seqlens_q": "given", "Tq": 2048},
-        "DeepSeek-V3 MLA decode": _SERVING | _MLA | {"B": 16, "Hq": 128, "Skv": 4096},
-    },
-    work=_work,
+    _details=Details(
+        signature="q [Tq, Hq, D], k_cache [pages, page_size, Hkv, D], v_cache, block_table [B, max_pages], "
+        "kv_lengths [B]"
+        " -> out [Tq, Hq, Dv], lse [Tq, Hq]",
+        octave_base=OCTAVE_BASE | _SERVING,
+        npu_adapters=["infer_paged_attention"],
+        models=[
+            _SERVING | _REAL | shared.LLAMA_3_8B | {"B": 4, "Skv": 2100},
+            _SERVING | _REAL | shared.QWEN_2_5_7B | {"B": 3, "Skv": 700, "cu_seqlens_q": "given", "Tq": 130},
+            _SERVING | _REAL | _MLA | {"B": 2, "Hq": 128, "Skv": 1100},
+        ],
+        resampled_axes=("Skv", "values.q", "values.lengths", "values.block_table", "values.unused", "law"),
+        option_groups=[("k_scale", "v_scale")],
+        workloads={
+            "Llama 3 8B decode": _SERVING | shared.LLAMA_3_8B | {"B": 16, "Skv": 4096},
+            "Qwen2.5 7B chunked prefill": _SERVING
+            | shared.QWEN_2_5_7B
+            | {"B": 4, "Skv": 4096, "cu_seqlens_q": "given", "Tq": 2048},
+            "DeepSeek-V3 MLA decode": _SERVING | _MLA | {"B": 16, "Hq": 128, "Skv": 4096},
+        },
+        work=_work,
+    ),
 )

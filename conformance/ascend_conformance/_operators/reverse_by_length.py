@@ -3,13 +3,14 @@ from typing import Any
 import numpy as np
 
 import ascend_references
+from ascend_conformance import Operator
 from ascend_conformance._cases.axes import Choice, Size
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import FLOAT_DTYPE, INDEX_DTYPE, as_tensor, dtype_named, payload, payload_axis
-from ascend_conformance._judging.expected import Exact
-from ascend_conformance._operator import Operator
+from ascend_conformance._own.declaration import Details
+from ascend_conformance.tolerances import Exact
 
 
 def _build(axes: Any, random: Random) -> Arguments:
@@ -27,9 +28,8 @@ def _build(axes: Any, random: Random) -> Arguments:
 
 
 OPERATOR = Operator(
-    reference=ascend_references.reverse_by_length,
-    signature="values [B, S, D], lengths [B] -> [B, S, D]",
-    own_axes=[
+    ascend_references.reverse_by_length,
+    axes=[
         FLOAT_DTYPE,
         INDEX_DTYPE,
         Size("B", "sequences", usual=49),
@@ -43,10 +43,9 @@ OPERATOR = Operator(
         strides_axis("lengths"),
     ],
     build=_build,
-    expect=lambda values, lengths: [Exact("out", ascend_references.reverse_by_length(values, lengths))],
-    # Kernels move a step at a time, so a narrow one costs as much as a wider one.
+    tolerance=Exact(),
     cost=lambda axes: max(axes["B"], 1) * max(axes["S"], 1) * max(axes["D"], 16),
-    edges=[
+    edge_cases=[
         {"B": 2, "S": 8, "D": 16},
         {"B": 1, "S": 1, "D": 1},
         {"B": 6, "S": 33, "D": 8, "values.lengths": "ends", "index_dtype": "int64"},
@@ -71,10 +70,13 @@ OPERATOR = Operator(
         ),
         {"B": 1, "S": 3, "D": 4, "dtype": "float16", "strides.values": "far"},
     ],
-    octave_base={"B": 1},
     invalid={
         "one length too many": lambda given: {"lengths": given["lengths"][:1].repeat(len(given["lengths"]) + 1)},
         "lengths with two axes": lambda given: {"lengths": given["lengths"][:, None].repeat(1, 2)},
         "values with two axes": lambda given: {"values": given["values"][..., 0]},
     },
+    _details=Details(
+        signature="values [B, S, D], lengths [B] -> [B, S, D]",
+        octave_base={"B": 1},
+    ),
 )

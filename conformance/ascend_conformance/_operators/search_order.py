@@ -1,17 +1,20 @@
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 import ascend_references
+from ascend_conformance import Operator
 from ascend_conformance._cases.axes import Size
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.masks import mask_axis, mask_values
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import as_tensor
-from ascend_conformance._judging.expected import Satisfying
-from ascend_conformance._operator import Operator
+from ascend_conformance._judging.expected import CheckedResult
+from ascend_conformance._own.declaration import Details
+from ascend_conformance.tolerances import Custom
 from ascend_references._torch.orders import components, document_order
 
 # A search must improve on the identity only where putting documents together saves at least a third of the tasks.
@@ -32,7 +35,7 @@ def _planted_density(mask: Tensor, splits: int) -> float | None:
     return ascend_references.order_score(ordered, splits)[0] if is_documents else None
 
 
-def _expect(mask: Tensor, splits: int) -> list[Satisfying]:
+def _expect(mask: Tensor, splits: int) -> list[CheckedResult]:
     identity, baseline = torch.arange(len(mask)), ascend_references.order_score(mask, splits)[:2]
     planted = _planted_density(mask, splits)
     must_improve = planted is not None and planted <= _CLEAR_GAIN * baseline[0] and baseline[0] > 0
@@ -41,7 +44,8 @@ def _expect(mask: Tensor, splits: int) -> list[Satisfying]:
         is_permutation = order.sort().values.equal(identity)
         return ascend_references.order_score(mask, splits, order)[:2] if is_permutation else None
 
-    def problem(order: Tensor) -> tuple[str, str] | None:
+    def problem(answers: Sequence[Tensor]) -> tuple[str, str] | None:
+        (order,) = answers
         if (own := score(order)) is None:
             return "no permutation", f"is not a permutation: it lacks token {identity[~torch.isin(identity, order)][0]}"
         both = "a task density of {:.4g} and a spread of {:.4g}, and the identity {:.4g} and {:.4g}".format(
@@ -57,7 +61,7 @@ def _expect(mask: Tensor, splits: int) -> list[Satisfying]:
         masks = "on shuffled documents" if must_improve else "on other masks"
         return dict(zip((f"task density {masks}", f"task spread {masks}"), score(order) or ()))
 
-    return [Satisfying("order", identity, problem, scores)]
+    return [CheckedResult("order", identity, problem, is_trivial=not must_improve, scores=scores)]
 
 
 _PLAIN: dict[str, Any] = {"splits": 8, "S": 128}
@@ -76,9 +80,8 @@ _EDGES: list[dict[str, Any]] = [
 ]
 
 OPERATOR = Operator(
-    reference=ascend_references.search_order,
-    signature="mask [S, S], splits -> order [S]",
-    own_axes=[
+    ascend_references.search_order,
+    axes=[
         Size("splits", "devices", usual=17, lowest=1),
         Size("S", "tokens", usual=65, multiple_of="splits"),
         mask_axis(
@@ -89,13 +92,16 @@ OPERATOR = Operator(
         strides_axis("mask"),
     ],
     build=_build,
-    expect=_expect,
+    tolerance=Custom(_expect),
     cost=lambda axes: max(axes["S"], axes["splits"]) ** 2 // 2,
-    edges=[_PLAIN | edge for edge in _EDGES],
+    edge_cases=[_PLAIN | edge for edge in _EDGES],
     invalid={
         "a mask that is not square": lambda given: {"mask": given["mask"].repeat(1, 2)},
         "splits that do not divide the mask": lambda given: {"splits": len(given["mask"]) + 1},
         "splits of 0": lambda given: {"splits": 0},
     },
-    runs_on_host=True,
+    _details=Details(
+        signature="mask [S, S], splits -> order [S]",
+        runs_on_host=True,
+    ),
 )

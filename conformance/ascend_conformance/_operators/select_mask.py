@@ -5,14 +5,16 @@ import torch
 from numpy.typing import NDArray
 
 import ascend_references
+from ascend_conformance import Operator
 from ascend_conformance._cases.axes import Choice, Size
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.masks import FILLED_UP_TO, mask_axis, mask_cost, mask_strides, mask_with_rows
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import as_tensor
-from ascend_conformance._judging.expected import Exact
-from ascend_conformance._operator import Operator
+from ascend_conformance._judging.expected import ExactResult
+from ascend_conformance._own.declaration import Details
+from ascend_conformance.tolerances import Custom
 
 
 def _indices(recipe: str, count: int, side: int, random: Random) -> NDArray[Any]:
@@ -54,9 +56,8 @@ _EDGES: list[dict[str, Any]] = [
 ]
 
 OPERATOR = Operator(
-    reference=ascend_references.select_mask,
-    signature="mask [R, C], rows [M], cols [N] -> [M, N]",
-    own_axes=[
+    ascend_references.select_mask,
+    axes=[
         Size("R", "rows of the mask", usual=257),
         Size("C", "its columns", usual=1025, like="R"),
         Size("M", "rows to select", usual=257, like="R", tied_to=lambda axes, absent: None if axes["R"] else "R"),
@@ -68,13 +69,16 @@ OPERATOR = Operator(
         strides_axis("cols"),
     ],
     build=_build,
-    expect=lambda mask, rows, cols: [Exact("out", ascend_references.select_mask(mask, rows, cols))],
+    tolerance=Custom(lambda mask, rows, cols: [ExactResult("out", ascend_references.select_mask(mask, rows, cols))]),
     cost=_cost,
-    edges=[_PLAIN | edge for edge in _EDGES],
+    edge_cases=[_PLAIN | edge for edge in _EDGES],
     invalid={
         "a row past the end": lambda given: {"rows": torch.full_like(given["rows"], given["mask"].shape[0])},
         "a column of -1": lambda given: {"cols": torch.full_like(given["cols"], -1)},
         "a mask with three axes": lambda given: {"mask": given["mask"][..., None].repeat(1, 1, 2)},
     },
-    runs_on_host=True,
+    _details=Details(
+        signature="mask [R, C], rows [M], cols [N] -> [M, N]",
+        runs_on_host=True,
+    ),
 )

@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 import ascend_references
+from ascend_conformance import Operator
 from ascend_conformance._cases.axes import Choice, Size
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import FLOAT_DTYPE, as_tensor, dtype_named
-from ascend_conformance._judging.expected import FP32_ROUNDOFF, Bounded, cap_loose_bound, roundoff
-from ascend_conformance._operator import Operator
+from ascend_conformance._judging.expected import FP32_ROUNDOFF, BoundedResult, cap_loose_bound, roundoff
+from ascend_conformance._own.declaration import Details
+from ascend_conformance.tolerances import Custom
 
 _GROSS_SHARE = 0.25
 _NEGLIGIBLE_WEIGHT = 2.0**-8
@@ -66,7 +68,7 @@ def _build(axes: Any, random: Random) -> Arguments:
     return {"x": as_tensor(_scores(axes["values.x"], _shape(axes), torch.finfo(dtype), random), dtype)}
 
 
-def _expect(x: Tensor) -> list[Bounded]:
+def _expect(x: Tensor) -> list[BoundedResult]:
     """docs/tolerances.md derives these bounds."""
     u, w, width = roundoff(x.dtype), FP32_ROUNDOFF, x.shape[-1]
     scores = x.double()
@@ -96,15 +98,14 @@ def _expect(x: Tensor) -> list[Bounded]:
     sizes = out.maximum(out.amax(-1, keepdim=True) * _NEGLIGIBLE_WEIGHT) if width else out
     loose_out = cap_loose_bound(tight_out, loose_out, sizes, _GROSS_SHARE)
     return [
-        Bounded("out", out, x.dtype, tight_out, loose_out, benchmark=x.float().softmax(-1).to(x.dtype)),
-        Bounded("lse", lse, torch.float32, tight_lse, tight_lse + lse_shift + 4 * u, optional=True),
+        BoundedResult("out", out, x.dtype, tight_out, loose_out, benchmark=x.float().softmax(-1).to(x.dtype)),
+        BoundedResult("lse", lse, torch.float32, tight_lse, tight_lse + lse_shift + 4 * u, optional=True),
     ]
 
 
 OPERATOR = Operator(
-    reference=ascend_references.softmax_lse,
-    signature="x [..., N] -> out [..., N], lse [..., 1]",
-    own_axes=[
+    ascend_references.softmax_lse,
+    axes=[
         FLOAT_DTYPE,
         Choice(
             "rank", "x is [N], [M, N], [H, M, N] or [B, H, M, N]", ["2", "1", ("3", "4")], {"2": 16, "1": 2, "4": 2}
@@ -117,9 +118,9 @@ OPERATOR = Operator(
         strides_axis("x"),
     ],
     build=_build,
-    expect=_expect,
+    tolerance=Custom(_expect),
     cost=lambda axes: math.prod(max(size, 1) for size in _shape(axes)),
-    edges=[
+    edge_cases=[
         {"M": 4, "N": 16},
         {"M": 1, "N": 1},
         {"M": 49, "N": 129, "dtype": "float16", "values.x": "peak"},
@@ -143,6 +144,9 @@ OPERATOR = Operator(
         {"M": 65_539, "N": 2},
         *({"M": 3, "N": 5, "dtype": "float16", "strides.x": name} for name in ("far", "far_last")),
     ],
-    octave_base={"values.x": "rising"},
     invalid={"x with no axes": lambda given: {"x": given["x"].flatten()[0]}},
+    _details=Details(
+        signature="x [..., N] -> out [..., N], lse [..., 1]",
+        octave_base={"values.x": "rising"},
+    ),
 )

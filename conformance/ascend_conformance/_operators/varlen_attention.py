@@ -6,18 +6,21 @@ import torch
 from torch import Tensor
 
 import ascend_references
+from ascend_conformance import Operator
+from ascend_conformance._cases import lengths
 from ascend_conformance._cases.axes import Size
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.layouts import strides_axis
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import as_tensor, dtype_named
 from ascend_conformance._judging.laws import Variant, repeat
-from ascend_conformance._operator import Operator
 from ascend_conformance._operators._attention import axes as shared
-from ascend_conformance._operators._attention import laws, lengths
+from ascend_conformance._operators._attention import laws
 from ascend_conformance._operators._attention.bounds import expect_requests
-from ascend_conformance._operators._attention.edges import OCTAVE_BASE, WINDOW, shared_edges
-from ascend_conformance._operators._attention.values import qkv_values, scores_axis
+from ascend_conformance._operators._attention.edges import OCTAVE_BASE, WINDOW, long_edges, shared_edges
+from ascend_conformance._operators._attention.values import V_SIZE, qkv_values, scores_axis
+from ascend_conformance._own.declaration import Details
+from ascend_conformance.tolerances import Custom
 from ascend_references._torch.problem import band
 from ascend_references._torch.ragged import spans, varlen_requests
 
@@ -26,10 +29,16 @@ def _keys_tied_to(axes: Any, absent: Collection[str]) -> str | None:
     return "Tq" if not axes["B"] or shared.needs_equal_lengths(axes, absent) else None
 
 
+def _may_split_otherwise(recipe: str, axes: Any) -> bool:
+    """Equal totals promise equal lengths where a diagonal is in use, since an implementation may lack `align`."""
+    return recipe != "other_splits" or (axes["causal"] == "False" and axes["window"] == "none")
+
+
 def _build(axes: Any, random: Random) -> Arguments:
     recipe, options = axes["values.lengths"], shared.scoring_options(axes, random)
-    queries = keys = lengths.share_out(axes["Tq"], axes["B"], recipe, random / "queries")
-    if axes["Tk"] != axes["Tq"]:
+    queries = lengths.share_out(axes["Tq"], axes["B"], recipe.replace("few_queries", "empty_first"), random / "queries")
+    keys = queries
+    if axes["Tk"] != axes["Tq"] or recipe == "other_splits":
         keys = lengths.share_out(axes["Tk"], axes["B"], recipe.replace("few_keys", "empty_first"), random / "keys")
     requests = []
     for number, (rows, count) in enumerate(zip(queries.tolist(), keys.tolist())):
@@ -95,7 +104,8 @@ _EDGES: list[dict[str, Any]] = [
     _ONE | {"Tq": 1, "Tk": 1, "D": 1},
     {"Hq": 10, "Tk": 200, "D": 24, "Dv": 40, "values.q": "any_key", "scale": "0.37"},
     {"Hkv": 3, "Hq": 21, "Tq": 3, "Tk": 300, "D": 60, "dtype": "float16", "values.q": "last_key"},
-    *({"B": 5, "values.lengths": recipe} for recipe in (*lengths.EMPTY, "few_keys")),
+    *({"B": 5, "values.lengths": recipe} for recipe in (*lengths.EMPTY, "few_keys", "few_queries")),
+    {"Tq": 40, "values.lengths": "other_splits"},
     {"B": 49, "Tq": 200, "Tk": 200, "values.lengths": "one_long", **_CAUSAL},
     *({"Tq": 200, "Tk": 200, "values.q": aim, **_CAUSAL} for aim in ("diagonal", "hidden_key")),
     *(
@@ -124,18 +134,18 @@ _EDGES: list[dict[str, Any]] = [
     *shared_edges(lambda queries, keys: {"Tq": 3 * queries, "Tk": 3 * keys}, "qkv", sinks="normal"),
     *(_ONE | {"Tq": 16, "Tk": 32_771, "D": 4, "values.q": "faint_tail", "dtype": t} for t in ("bfloat16", "float16")),
     {"B": 257, "Hkv": 1, "Hq": 256, "Tq": 257, "Tk": 257, "D": 2, "dtype": "float16", "values.lengths": "even"},
+    *long_edges(lambda queries, keys: {"Tq": queries, "Tk": keys, "causal": str(queries != 400)}, sinks="normal"),
 ]
 _RAGGED: dict[str, Any] = {"values.lengths": "ragged", **_CAUSAL}
 
 OPERATOR = Operator(
-    reference=ascend_references.varlen_attention,
-    signature="q [Tq, Hq, D], k [Tk, Hkv, D], v, cu_seqlens_q [B + 1], cu_seqlens_k -> out [Tq, Hq, Dv], lse [Tq, Hq]",
-    own_axes=[
+    ascend_references.varlen_attention,
+    axes=[
         *shared.HEADS,
         *shared.SCORING,
         *shared.CAUSAL,
         *shared.SINKS,
-        lengths.lengths_axis(),
+        lengths.lengths_axis("other_splits", permits=_may_split_otherwise, untied_sizes={"other_splits": "Tk"}),
         Size("B", "requests", usual=9),
         Size(
             "Tq",
@@ -146,23 +156,23 @@ OPERATOR = Operator(
         ),
         Size(
             "Tk",
-            "keys in all; if it equals Tq, so do the lengths of each request",
+            "keys in all; if it equals Tq, so do the lengths of each request, except with other_splits",
             usual=1025,
             like="Tq",
             at_least=lambda axes: 0 if lengths.may_be_empty(axes) else axes["B"],
             tied_to=_keys_tied_to,
         ),
         scores_axis(),
+        V_SIZE,
         strides_axis("q"),
         strides_axis("k"),
         shared.value_strides("v", "k"),
         *(strides_axis(name, may_repeat=False) for name in ("cu_seqlens_q", "cu_seqlens_k")),
     ],
     build=_build,
-    expect=lambda **given: expect_requests(varlen_requests(**given), given["q"], given["v"].shape[-1]),
+    tolerance=Custom(lambda **given: expect_requests(varlen_requests(**given), given["q"], given["v"].shape[-1])),
     cost=_cost,
-    edges=[_PLAIN | edge for edge in _EDGES],
-    octave_base=OCTAVE_BASE,
+    edge_cases=[_PLAIN | edge for edge in _EDGES],
     invalid={
         "KV heads that do not divide the query heads": lambda given: {
             name: given[name][:, :1].repeat(1, given["q"].shape[1] + 1, 1) for name in "kv"
@@ -173,23 +183,28 @@ OPERATOR = Operator(
         },
         "q with four axes": lambda given: {"q": given["q"][None]},
     },
-    on_npu=["fusion_varlen_attention"],
     laws=[
         repeat("q"),
         laws.alone(_alone, ["B", "Tq", "Tk", "values.lengths"], lambda axes: axes["B"] > 1),
         laws.unused(_hidden_keys, [], lambda axes: axes["B"] > 0 and axes["window"] != "none"),
-        laws.split(_split, ["Tk"], _can_split),
+        laws.split(_split, ["Tk"], _can_split, needs={"sinks": "none"}),
     ],
-    models=[
-        _RAGGED | shared.LLAMA_3_8B | {"B": 4, "Tq": 200},
-        _RAGGED | shared.QWEN_2_5_7B | {"B": 3, "Tq": 65, "Tk": 700, "values.q": "diagonal"},
-        _RAGGED | shared.DEEPSEEK_V3 | {"B": 2, "Tq": 65},
-    ],
-    redrawn=("Tq", "Tk", "values.q", "values.lengths", "law"),
-    remarks=shared.remark_on_align,
-    workloads={
-        "Llama 3 8B prefill": _RAGGED | shared.LLAMA_3_8B | {"B": 8, "Tq": 8192},
-        "DeepSeek-V3 prefill": _RAGGED | shared.DEEPSEEK_V3 | {"B": 2, "Tq": 2048},
-    },
-    work=_work,
+    _details=Details(
+        signature="q [Tq, Hq, D], k [Tk, Hkv, D], v, cu_seqlens_q [B + 1], cu_seqlens_k"
+        " -> out [Tq, Hq, Dv], lse [Tq, Hq]",
+        octave_base=OCTAVE_BASE,
+        npu_adapters=["fusion_varlen_attention"],
+        models=[
+            _RAGGED | shared.LLAMA_3_8B | {"B": 4, "Tq": 200},
+            _RAGGED | shared.QWEN_2_5_7B | {"B": 3, "Tq": 65, "Tk": 700, "values.q": "diagonal"},
+            _RAGGED | shared.DEEPSEEK_V3 | {"B": 2, "Tq": 65},
+        ],
+        resampled_axes=("Tq", "Tk", "values.q", "values.lengths", "law"),
+        notes=shared.remark_on_align,
+        workloads={
+            "Llama 3 8B prefill": _RAGGED | shared.LLAMA_3_8B | {"B": 8, "Tq": 8192},
+            "DeepSeek-V3 prefill": _RAGGED | shared.DEEPSEEK_V3 | {"B": 2, "Tq": 2048},
+        },
+        work=_work,
+    ),
 )

@@ -1,143 +1,177 @@
-"""Makes a full operator of a declaration: axes, values and edge cases."""
+"""Turns a declaration into an operator that can be run: its axes, its edge cases and its builder."""
 
 import functools
 import inspect
-import math
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import torch
-from numpy.typing import NDArray
-from torch import Tensor
-
 from ascend_conformance._cases.axes import Axis, Choice, Size
-from ascend_conformance._cases.case import Arguments
+from ascend_conformance._cases.case import Arguments, Axes, AxisValue
 from ascend_conformance._cases.domain import split_clauses
+from ascend_conformance._cases.expressions import ElementCount, size_names
 from ascend_conformance._cases.layouts import FAR, strides_axis
 from ascend_conformance._cases.random import Random
-from ascend_conformance._cases.values import as_tensor, dtype_named
-from ascend_conformance._operator import Operator
-from ascend_conformance._own.declaration import Declaration, Declared, Input
-from ascend_conformance._own.expecting import expect
-from ascend_conformance._own.sizes import evaluate, size_names
+from ascend_conformance._errors import UsageError, unknown
+from ascend_conformance._judging.laws import Law, chained_law
+from ascend_conformance._operator import RunnableOperator
+from ascend_conformance._own import declaration
+from ascend_conformance._own.declaration import Operator
+from ascend_conformance._own.expecting import Expecting
+from ascend_conformance._own.inputs import Input, implied_constraint, sizes_of
+from ascend_conformance._own.recipes import make_input, values_axis
 
-_RECIPES: list[str | tuple[str, ...]] = ["normal", ("offset", "peak", "uneven"), "large", ("tiny", "zero_rows")]
-_IN_A_RANGE: list[str | tuple[str, ...]] = ["random", "ends"]
-
-
-def _shape(given: Input, axes: Any) -> list[int]:
-    return [max(evaluate(size, axes), 0) for size in given._sizes]
-
-
-def _recipes(given: Input) -> list[str | tuple[str, ...]]:
-    return _RECIPES if given.low is None and "float" in (given.dtype or "float") else _IN_A_RANGE
+Wrapper = Callable[[Callable[..., Any]], Callable[..., Any]]
+_EDGE_SIZES = 0, 1, 17, 49, 129, 1025
+# More rows than a grid may have programs, and a row long enough for a sum in half precision to stall.
+_PAST_THE_GRID, _LONG_ROW = 65_539, 8193
 
 
-def _limits(given: Input, axes: Any) -> list[float]:
-    usual = (0, 2) if given.dtype == "bool" else (-100, 101)
-    return [
-        evaluate(limit, axes) if isinstance(limit, str) else default if limit is None else limit
-        for limit, default in zip((given.low, given.high), usual)
-    ]
+def _positional(declared: Operator) -> list[str]:
+    names = []
+    for name, parameter in declaration.parameters_of(declared).items():
+        is_required = parameter.default is parameter.empty and parameter.kind != parameter.KEYWORD_ONLY
+        if name in declared.inputs or is_required:
+            names.append(name)
+    return names
 
 
-def _within(values: Tensor, low: float, high: float) -> Tensor:
-    """Rounding can carry a value just past its limit."""
-    up, down = (values.nextafter(torch.full_like(values, side)) for side in (math.inf, -math.inf))
-    return torch.where(values.double() < low, up, torch.where(values.double() >= high, down, values))
+def _options(declared: Operator) -> list[str]:
+    """A builder of the operator's own may give a value to any parameter."""
+    names = declared.options if declared.build is None else declaration.parameters_of(declared)
+    return [name for name in dict.fromkeys([*names, "out"]) if name not in _positional(declared)]
 
 
-def _values(given: Input, recipe: str, axes: Any, random: Random) -> NDArray[Any]:
-    shape = _shape(given, axes)
-    rows = [*shape[:-1], 1]
-    if _recipes(given) is _RECIPES:
-        noise = random.normal(shape)
-        recipes: dict[str, Callable[[], Any]] = {
-            "normal": lambda: noise,
-            # Terms of one sign stall an accumulator in half precision.
-            "offset": lambda: 1 + noise / 16,
-            # The last element then decides a sum, so that losing it cannot hide in the bound.
-            "peak": lambda: np.where(np.arange(shape[-1]) == shape[-1] - 1, 8, noise / 64),
-            "uneven": lambda: noise * (random / "sizes").among([0.125, 1, 8], rows),
-            "large": lambda: 300 * noise,
-            "tiny": lambda: noise / 1024,
-            "zero_rows": lambda: noise * (random / "zero").below(2, rows),
-        }
-        return np.asarray(recipes[recipe]())
-    low, high = _limits(given, axes)
-    share = random.uniform(shape) if recipe == "random" else random.below(2, shape) * (1 - 2.0**-40)
-    values = low + (high - low) * share
-    return np.asarray(values if "float" in (given.dtype or "float") else np.floor(values).astype(np.int64))
+def _size_axes(declared: Operator, inputs: dict[str, Input]) -> Iterator[Size]:
+    given_ranges = (re.fullmatch(r"(\w+)=[\d.,:]+", clause) for clause in split_clauses([declared.sizes]))
+    may_be_zero = {match[1] for match in given_ranges if match}
+    may_be_zero |= {name for edge in declared.edge_cases for name, value in edge.items() if value == 0}
+    innermost = {name for given in inputs.values() for name in size_names(sizes_of(given)[-1])}
+    for name in declaration.named_sizes(declared):
+        yield Size(name, "a size", usual=4097 if name in innermost else 129, lowest=0 if name in may_be_zero else 1)
 
 
-def _build(declared: Declared, axes: Any, random: Random) -> Arguments:
-    arguments = {name: values[axes[name]] for name, values in declared.values.items()}
-    for name, given in declared.declaration.inputs.items():
-        values = _values(given, axes[f"values.{name}"], axes, random / name)
-        arguments[name] = as_tensor(values, dtype_named(given.dtype or axes["dtype"]))
-        if given.low is not None and arguments[name].is_floating_point():
-            arguments[name] = _within(arguments[name], *_limits(given, axes))
-    return {name: arguments[name] for name in (*declared.declaration.inputs, *declared.values)}
+def _input_axes(declared: Operator, inputs: dict[str, Input]) -> Iterator[Axis]:
+    first, *others = declaration.float_dtypes(declared)
+    yield Choice("dtype", "of the floating-point tensors", [first, tuple(others)] if others else [first])
+    yield from _size_axes(declared, inputs)
+    for name, values in declaration.option_values(declared).items():
+        yield Choice(name, "an option", list(values), option=None if name in _positional(declared) else name)
+    structured = {given.lengths for given in inputs.values()}
+    for name, given in inputs.items():
+        yield values_axis(name, given)
+        # A layout that repeats would undo a structure, and no kernel can write through one.
+        is_structured = given.unique or given.cumulative or given.lengths or name in structured
+        yield strides_axis(name, may_repeat=not (given.mutated or is_structured))
 
 
-def _axes(declaration: Declaration) -> Iterator[Axis]:
-    first, *others = declaration.dtypes
-    yield Choice("dtype", "of the floating-point tensors", [first, *[tuple(others)] * bool(others)])
-    named = {clause.partition("=")[0] for clause in split_clauses([declaration.domain])}
-    innermost = {name for given in declaration.inputs.values() for name in size_names(given._sizes[-1])}
-    for name in declaration.sizes:
-        yield Size(name, "a size", usual=4097 if name in innermost else 129, lowest=int(name not in named))
-    for name, values in declaration.options.items():
-        yield Choice(name, "an option", values, option=None if name in declaration.positional else name)
-    for name, given in declaration.inputs.items():
-        yield Choice(f"values.{name}", f"the values of {name}", _recipes(given), {"normal": 16, "random": 12})
-        yield strides_axis(name)
+def _axes(declared: Operator, inputs: dict[str, Input]) -> list[Axis]:
+    """An axis that the declaration gives takes the place of one of that name that its inputs imply."""
+    implied = _input_axes(declared, inputs) if inputs else ()
+    return list({axis.name: axis for axis in (*implied, *declared.axes)}.values())
 
 
-def _edges(declaration: Declaration, axes: list[Axis]) -> Iterator[dict[str, Any]]:
-    # All sizes differ, so that one cannot stand in for another.
-    plain = {name: 4 + 2 * number for number, name in enumerate(declaration.sizes)}
-    half = {"dtype": next((name for name in ("float16", "bfloat16") if name in declaration.dtypes), "float32")}
-    yield from (plain, dict.fromkeys(plain, 1))
+def _usual_edges(declared: Operator, axes: Sequence[Axis], plain: dict[str, AxisValue]) -> Iterator[Axes]:
+    dtypes = declaration.float_dtypes(declared)
+    half = next((name for name in dtypes if name != "float32"), "float32")
+    yield plain
+    yield dict.fromkeys(plain, 1)
     for name in plain:
-        yield from (plain | {name: size} for size in (0, 1, 17, 49, 129, 1025))
-        yield dict.fromkeys(plain, 2) | {name: 65_539}
-    for axis in (axis for axis in axes if isinstance(axis, Choice)):
-        for value in axis.values[1:]:
-            is_narrow = value in FAR or axis.name.startswith("values.")
-            yield {**plain, **(half if is_narrow else {}), axis.name: value}
+        yield from (plain | {name: size} for size in _EDGE_SIZES)
+        yield dict.fromkeys(plain, 2) | {name: _PAST_THE_GRID}
+    for axis in axes:
+        for value in axis.values[1:] if isinstance(axis, Choice) else ():
+            is_for_half = value in FAR or axis.name.startswith("values.")
+            yield {**plain, "dtype": half, axis.name: value} if is_for_half else {**plain, axis.name: value}
     for name in plain:
         for recipe in ("offset", "peak"):
-            alike = {f"values.{tensor}": recipe for tensor in declaration.inputs}
-            yield {**dict.fromkeys(plain, 2), name: 8193, **alike, "dtype": declaration.dtypes[-1]}
+            alike = {f"values.{tensor}": recipe for tensor in declared.inputs}
+            yield {**dict.fromkeys(plain, 2), name: _LONG_ROW, **alike, "dtype": dtypes[-1]}
 
 
-def _cost(declaration: Declaration, axes: Any) -> int:
-    """A result may have every size, though seldom does."""
-    tensors = sum(math.prod(max(size, 1) for size in _shape(given, axes)) for given in declaration.inputs.values())
-    return max(tensors, math.prod(max(int(axes[name]), 1) for name in declaration.sizes) // 8)
+def _edges(declared: Operator, axes: Sequence[Axis]) -> list[Axes]:
+    if not declared.inputs:
+        return list(declared.edge_cases) or [{}]
+    # All sizes differ, so that one cannot stand in for another.
+    sizes = [axis.name for axis in axes if isinstance(axis, Size)]
+    plain: dict[str, AxisValue] = {name: 4 + 2 * number for number, name in enumerate(sizes)}
+    return [*_usual_edges(declared, axes, plain), *({**plain, **edge} for edge in declared.edge_cases)]
 
 
-def operator_of(declaration: Declaration, declared: Declared | None = None) -> Operator:
-    """Without `declared`, which only the child has, it can draw and shrink cases but not run them."""
+def _check_edge_cases(declared: Operator, axes: Sequence[Axis]) -> None:
+    by_name = {axis.name: axis for axis in axes}
+    for edge in declared.edge_cases:
+        for name, value in edge.items():
+            if name not in by_name:
+                raise unknown("axis in an edge case", name, by_name)
+            axis = by_name[name]
+            if isinstance(axis, Choice) and value not in axis.values:
+                raise unknown(f"value of {name} in an edge case", str(value), axis.values)
+            if isinstance(axis, Size) and not isinstance(value, int):
+                raise UsageError(f"an edge case gives {name} the value {value!r}, but a size is a whole number")
 
-    def signature() -> None:
-        """Stands for the reference."""
 
-    kinds = inspect.Parameter.POSITIONAL_OR_KEYWORD, inspect.Parameter.KEYWORD_ONLY
-    names = dict.fromkeys([*declaration.positional, *declaration.options])
-    parameters = [inspect.Parameter(name, kinds[name not in declaration.positional]) for name in names]
-    vars(signature)["__signature__"] = inspect.Signature(parameters)
-    signature.__name__, signature.__doc__ = declaration.name, declaration.summary
-    axes = list(_axes(declaration))
-    return Operator(
-        reference=signature,
-        signature=", ".join(f"{name} [{', '.join(given._sizes)}]" for name, given in declaration.inputs.items()),
-        own_axes=axes,
-        domain=declaration.domain,
-        build=functools.partial(_build, declared),  # type: ignore[arg-type]
-        expect=functools.partial(expect, declared),  # type: ignore[arg-type]
-        cost=functools.partial(_cost, declaration),
-        edges=list(_edges(declaration, axes)),
+def _domain(declared: Operator, inputs: dict[str, Input]) -> str:
+    constraints = [*declared.constraints, *filter(None, map(implied_constraint, inputs.values()))]
+    return " ".join([declared.sizes, *(constraint.replace(" ", "") for constraint in constraints)]).strip()
+
+
+def _cost(declared: Operator, inputs: dict[str, Input], axes: Sequence[Axis]) -> Callable[[Any], int]:
+    if callable(declared.cost):
+        return declared.cost
+    shapes = [sizes_of(given) for given in inputs.values()]
+    if declared.cost is not None:
+        return ElementCount([*shapes, [declared.cost.replace(" ", "")]], [])
+    return ElementCount(shapes, [axis.name for axis in axes if isinstance(axis, Size)])
+
+
+def _build(
+    inputs: dict[str, Input],
+    options: dict[str, dict[str, Any]],
+    own_builder: Callable[..., Arguments] | None,
+    axes: Axes,
+    random: Random,
+) -> Arguments:
+    tensors: Arguments = {}
+    # A block table comes after its lengths.
+    for name in sorted(inputs, key=lambda name: inputs[name].lengths is not None):
+        tensors[name] = make_input(name, inputs[name], axes, tensors, random / name)
+    arguments = {name: tensors[name] for name in inputs}
+    arguments |= {name: values[str(axes[name])] for name, values in options.items()}
+    return arguments | own_builder(axes, random) if own_builder else arguments
+
+
+def _laws(declared: Operator, axes: Sequence[Axis]) -> list[Law]:
+    sizes = [axis.name for axis in axes if isinstance(axis, Size)]
+    return [law if isinstance(law, Law) else chained_law(law, sizes) for law in declared.laws]
+
+
+def make_runnable(declared: Operator, name: str | None = None, wrap: Wrapper = lambda code: code) -> RunnableOperator:
+    """Works out everything that a declaration leaves to be implied. `wrap` surrounds each call of the user's code."""
+    inputs = declaration.tensor_inputs(declared)
+    axes = _axes(declared, inputs)
+    shapes = ", ".join(f"{name} [{', '.join(sizes_of(given))}]" for name, given in inputs.items())
+    own_builder = wrap(declared.build) if declared.build else None
+    expecting = Expecting(declared, wrap)
+    runnable = RunnableOperator(
+        name=name or declared.reference.__name__,
+        summary=" ".join((inspect.getdoc(declared.reference) or "").split("\n\n")[0].split()),
+        positional=_positional(declared),
+        options=_options(declared),
+        declared_axes=axes,
+        domain=_domain(declared, inputs),
+        cost=_cost(declared, inputs, axes),
+        edges=_edges(declared, axes),
+        invalid=list(declared.invalid),
+        laws=_laws(declared, axes),
+        details=replace(declared._details, signature=declared._details.signature or shapes),
+        reference=declared.reference,
+        build=functools.partial(_build, inputs, declaration.option_values(declared), own_builder),
+        expect=expecting.expect,
+        make_invalid=declared.invalid,
+        mutated=[name for name, given in inputs.items() if given.mutated],
+        not_checked=expecting.not_checked,
     )
+    _check_edge_cases(declared, runnable.axes)
+    return runnable

@@ -1,125 +1,189 @@
-"""The public way to declare an operator. A declaration is plain data, so that only the child runs the user's code."""
+"""The one way to declare an operator, for users and for the built-in ones alike."""
 
 import inspect
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from ascend_conformance._own.sizes import size_names
+from ascend_conformance._cases.axes import Axis
+from ascend_conformance._cases.case import Arguments, Axes
+from ascend_conformance._cases.expressions import size_names
+from ascend_conformance._own.inputs import (
+    FLOAT_DTYPES,
+    Input,
+    checked_input,
+    dtype_name,
+    expressions_of,
+    sizes_of,
+)
+
+if TYPE_CHECKING:
+    from ascend_conformance._cases.random import Random
+    from ascend_conformance._judging.laws import Law
+    from ascend_conformance.tolerances import Tolerance
 
 _Reference = TypeVar("_Reference", bound=Callable[..., Any])
-_FLOATS = ("float32", "float16", "bfloat16")
-_DTYPES = (*_FLOATS, "int8", "int32", "int64", "bool")
 _RESERVED = ("dtype", "out", "strides", "values", "law")
-ATTRIBUTE = "_ascend_conformance_operator"
+_ATTRIBUTE = "_ascend_conformance_operator"
 
 
-@dataclass(frozen=True)
-class Input:
-    """A tensor argument.
+@dataclass(frozen=True, kw_only=True)
+class Details:
+    """What the project's own operators add for its commands. None of it changes how a case is judged."""
 
-    `shape` names its sizes, as in "T H D//2". Without a `dtype` it has the case's floating-point one. Its values lie
-    in [low, high), either of which may be an expression of sizes; give both or neither.
+    signature: str = ""  # as `list` shows it
+    octave_base: Axes = field(default_factory=dict)  # the other axes of the cases that make one size long
+    models: Sequence[Mapping[str, Any]] = ()  # further edge cases, for the ci profile
+    # Lowering a kernel costs more than running it, so each drawn case gets a twin with these axes drawn again.
+    resampled_axes: Collection[str] = ()
+    option_groups: Sequence[Collection[str]] = ()  # options that need each other
+    notes: Callable[[Collection[str]], Sequence[str]] = lambda unsupported: ()  # on options that are not supported
+    runs_on_host: bool = False
+    npu_adapters: Sequence[str] = ()  # the functions in ascend_kernels.npu that a run on an NPU also checks
+    workloads: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # what `bench` times
+    work: Callable[..., tuple[int, int]] | None = None  # operations and bytes; called like the reference
+
+
+@dataclass(frozen=True, eq=False)
+class Operator:
+    """An operator: its reference, the cases to try and how to judge them. Calling it calls the reference.
+
+    - `inputs` gives the shape of each tensor, or an `Input`. `options` lists values for the other parameters.
+    - `sizes` limits the sizes, in the syntax of `--only`. A size that it does not name is 1 or more.
+    - `constraints` relate sizes to each other, as in "T <= slots".
+    - `results` names the results, for messages.
+    - `tolerance` comes from `ascend_conformance.tolerances`. By default it is derived from the reference's steps.
+    - `check` takes the place of a tolerance where several answers are right. It is called as
+      `check(results, **arguments)`, and raises `AssertionError` for a wrong answer.
+    - `edge_cases` always run. Each gives values to some axes.
+    - `laws` are functions `law(run, **arguments)` that reach the same results by other calls of `run`.
+    - `invalid` names changes to the arguments that an implementation should refuse.
+    - `axes` are further sizes and choices, and `build(axes, random)` makes arguments from them.
+    - `cost` is about the number of elements that a case handles, as an expression of sizes.
     """
 
-    shape: str
-    dtype: str | None = None
-    low: float | str | None = None
-    high: float | str | None = None
-
-    @property
-    def _sizes(self) -> list[str]:
-        return self.shape.replace(",", " ").split()
-
-
-@dataclass(frozen=True)
-class Declaration:
-    name: str
-    summary: str
-    inputs: dict[str, Input]
-    options: dict[str, list[str]]  # the values' names
-    positional: list[str]
-    sizes: list[str]
-    domain: str
-    dtypes: list[str]
-
-
-@dataclass(frozen=True)
-class Declared:
-    declaration: Declaration
     reference: Callable[..., Any]
-    values: dict[str, dict[str, Any]]  # of the options, by their names
-    bound: Callable[..., Any] | None
+    inputs: Mapping[str, Input | str] = field(default_factory=dict)
+    options: Mapping[str, Sequence[Any]] = field(default_factory=dict, kw_only=True)
+    sizes: str = field(default="", kw_only=True)
+    constraints: Sequence[str] = field(default=(), kw_only=True)
+    dtypes: Sequence[object] = field(default=FLOAT_DTYPES, kw_only=True)
+    results: Sequence[str] = field(default=(), kw_only=True)
+    tolerance: "Tolerance | None" = field(default=None, kw_only=True)
+    check: Callable[..., object] | None = field(default=None, kw_only=True)
+    edge_cases: Sequence[Mapping[str, Any]] = field(default=(), kw_only=True)
+    laws: "Sequence[Callable[..., Any] | Law]" = field(default=(), kw_only=True)
+    invalid: Mapping[str, Callable[[Arguments], Arguments]] = field(default_factory=dict, kw_only=True)
+    axes: Sequence[Axis] = field(default=(), kw_only=True)
+    build: "Callable[[Any, Random], Arguments] | None" = field(default=None, kw_only=True)
+    cost: str | Callable[[Any], int] | None = field(default=None, kw_only=True)
+    _details: Details = field(default=Details(), kw_only=True)
 
+    def __post_init__(self) -> None:
+        _check_parameters(self)
+        _check_sizes(self)
+        _check_block_tables(self)
+        option_values(self)
+        float_dtypes(self)
 
-def _dtype_name(dtype: object, allowed: Sequence[str]) -> str:
-    if (name := str(dtype).removeprefix("torch.")) not in allowed:
-        raise ValueError(f"dtype {dtype} is not one of {', '.join(allowed)}")
-    return name
-
-
-def _input(name: str, given: Input | str) -> Input:
-    if not isinstance(given, (Input, str)):
-        raise TypeError(f'the input {name} must be a shape, such as "M N", or an Input, not {given!r}')
-    given = Input(given) if isinstance(given, str) else given
-    if not given._sizes:
-        raise ValueError(f"the input {name} needs at least one axis; a number belongs among the options")
-    if (given.low is None) != (given.high is None):
-        raise ValueError(f"the input {name} needs both low and high, or neither")
-    return Input(given.shape, given.dtype and _dtype_name(given.dtype, _DTYPES), given.low, given.high)
-
-
-def _values(parameter: inspect.Parameter, given: Sequence[Any]) -> dict[str, Any]:
-    """The default comes first, since it is what an implementation without the option is judged by."""
-    if not isinstance(given, (list, tuple)) or not given:
-        raise TypeError(f"the option {parameter.name} must be a list of values, not {given!r}")
-    default = [] if parameter.default is parameter.empty else [parameter.default]
-    return {re.sub(r"[\s,;=:]+", "_", str(value)): value for value in [*default, *given]}
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return self.reference(*arguments, **options)
 
 
 def operator(
     inputs: Mapping[str, Input | str],
     *,
     options: Mapping[str, Sequence[Any]] | None = None,
-    sizes: str = "",
-    dtypes: Sequence[object] = _FLOATS,
     bound: Callable[..., Any] | None = None,
+    **others: Any,
 ) -> Callable[[_Reference], _Reference]:
-    """Declares the decorated torch function as the reference of an operator.
+    """Declares the decorated torch function as the reference of an operator. It stays a plain function.
 
-    `options` lists values for its other parameters. `sizes` limits sizes in the words of `--only`; one that it does not
-    name is 1 or more. The error bound is derived from the reference's own steps. `bound` replaces that: it is called
-    like the reference, on fp64 tensors, and gives each result's allowed absolute error.
+    The arguments are those of `Operator`. `bound=function` is short for `tolerance=Absolute(function)`.
     """
+    if bound is not None:
+        from ascend_conformance.tolerances import Absolute
+
+        if "tolerance" in others:
+            raise ValueError("give either `bound` or `tolerance`, not both")
+        others["tolerance"] = Absolute(bound)
 
     def declare(reference: _Reference) -> _Reference:
-        parameters, others = inspect.signature(reference).parameters, options or {}
-        for name in (*inputs, *others):
-            if name not in parameters or name in _RESERVED:
-                raise ValueError(f"{name} is reserved, or is no parameter of {reference.__name__}")
-        for name, parameter in parameters.items():
-            if name not in (*inputs, *others) and parameter.default is parameter.empty:
-                raise ValueError(f"{name}, a parameter of {reference.__name__}, is in neither inputs nor options")
-        tensors = {name: _input(name, inputs[name]) for name in parameters if name in inputs}
-        limits = [limit for each in tensors.values() for limit in (each.low, each.high) if isinstance(limit, str)]
-        expressions = [*(size for each in tensors.values() for size in each._sizes), *limits]
-        names = list(dict.fromkeys(name for expression in expressions for name in size_names(expression)))
-        if not tensors or (clashes := {*names} & {*others, *_RESERVED}):
-            raise ValueError(f"{', '.join(clashes)} cannot name a size" if tensors else "an operator needs an input")
-        values = {name: _values(parameters[name], given) for name, given in others.items()}
-        required = [n for n, p in parameters.items() if p.default is p.empty and p.kind != p.KEYWORD_ONLY]
-        declaration = Declaration(
-            name=reference.__name__,
-            summary=inspect.getdoc(reference) or "",
-            inputs=tensors,
-            options={name: list(named) for name, named in values.items()},
-            positional=[name for name in parameters if name in tensors or name in required],
-            sizes=names,
-            domain=sizes,
-            dtypes=sorted({_dtype_name(dtype, _FLOATS) for dtype in dtypes or [None]}, key=_FLOATS.index),
-        )
-        setattr(reference, ATTRIBUTE, Declared(declaration, reference, values, bound))
+        setattr(reference, _ATTRIBUTE, Operator(reference, inputs, options=options or {}, **others))
         return reference
 
     return declare
+
+
+def declaration_of(thing: object) -> Operator | None:
+    """Gives the operator that a decorated function, or an `Operator` itself, stands for."""
+    found = thing if isinstance(thing, Operator) else getattr(thing, _ATTRIBUTE, None)
+    return found if isinstance(found, Operator) else None
+
+
+def parameters_of(declared: Operator) -> Mapping[str, inspect.Parameter]:
+    return inspect.signature(declared.reference).parameters
+
+
+def tensor_inputs(declared: Operator) -> dict[str, Input]:
+    """Gives the inputs in the order of the reference's parameters."""
+    names = [name for name in parameters_of(declared) if name in declared.inputs]
+    return {name: checked_input(name, declared.inputs[name]) for name in names}
+
+
+def named_sizes(declared: Operator) -> list[str]:
+    """Gives the sizes that the inputs name, those of shapes first."""
+    inputs = tensor_inputs(declared).values()
+    shapes = [size for given in inputs for size in sizes_of(given)]
+    limits = [expression for given in inputs for expression in expressions_of(given)]
+    return list(dict.fromkeys(name for expression in (*shapes, *limits) for name in size_names(expression)))
+
+
+def float_dtypes(declared: Operator) -> list[str]:
+    names = {dtype_name(dtype, FLOAT_DTYPES) for dtype in declared.dtypes or [None]}
+    return sorted(names, key=FLOAT_DTYPES.index)
+
+
+def option_values(declared: Operator) -> dict[str, dict[str, Any]]:
+    """Gives each option's values by name. The default is first: it judges an implementation without that option."""
+    options = {}
+    for name, given in declared.options.items():
+        if not isinstance(given, (list, tuple)) or not given:
+            raise TypeError(f"the option {name} must be a list of values, not {given!r}")
+        parameter = parameters_of(declared)[name]
+        values = list(given) if parameter.default is parameter.empty else [parameter.default, *given]
+        options[name] = {re.sub(r"[\s,;=:]+", "_", str(value)): value for value in values}
+    return options
+
+
+def _check_parameters(declared: Operator) -> None:
+    parameters = parameters_of(declared)
+    function = declared.reference.__name__
+    given = [*declared.inputs, *declared.options]
+    for name in given:
+        if name not in parameters or name in _RESERVED:
+            raise ValueError(f"{name} is reserved, or is no parameter of {function}")
+    if declared.build is not None:
+        return
+    for name, parameter in parameters.items():
+        if name not in given and parameter.default is parameter.empty:
+            raise ValueError(f"{name}, a parameter of {function}, is in neither inputs nor options")
+    if not declared.inputs:
+        raise ValueError("an operator needs an input")
+
+
+def _check_sizes(declared: Operator) -> None:
+    if clashes := set(named_sizes(declared)) & {*declared.options, *_RESERVED}:
+        raise ValueError(f"{', '.join(sorted(clashes))} cannot name a size")
+    if isinstance(declared.constraints, str):
+        raise TypeError(f'constraints must be a list, such as ["{declared.constraints}"]')
+
+
+def _check_block_tables(declared: Operator) -> None:
+    inputs = tensor_inputs(declared)
+    for name, table in inputs.items():
+        if table.lengths is not None:
+            lengths = inputs.get(table.lengths)
+            if lengths is None or lengths.lengths is not None or sizes_of(lengths) != sizes_of(table)[:1]:
+                raise ValueError(f"`lengths` of {name} must name an input that has one length for each of its rows")

@@ -112,3 +112,73 @@ def loosely_bounded(x):
 
 def loosely_bounded_wrong_late(x):
     return torch.cat([-x[:8], x[8:] * 0 + 1000])
+
+
+def attention_causal_within_a_tile(q, k, v, *, causal):
+    """Counts rows from the start of their tile of 128."""
+    rows, keys = torch.arange(q.shape[2]) % 128, torch.arange(k.shape[2])
+    return ascend_references.attention(q, k, v, mask=keys > rows[:, None] if causal else None)[0]
+
+
+def attention_with_a_short_window(q, k, v, *, window, align):
+    return ascend_references.attention(
+        q, k, v, window=window and (window[0] % 512 if window[0] < 2**20 else window[0], window[1]), align=align
+    )
+
+
+def attention_stopping_at_a_hidden_tile(q, k, v, *, mask):
+    if mask is not None and mask.shape[-1] > 256:
+        tiles = mask[..., : mask.shape[-1] // 128 * 128].unflatten(-1, (-1, 128)).all(-1)
+        if (~tiles[..., 0] & tiles[..., 1] & ~mask[..., 256]).any():
+            mask = mask | (torch.arange(mask.shape[-1]) >= 256)
+    return ascend_references.attention(q, k, v, mask=mask)
+
+
+def attention_through_float16(q, k, v):
+    return ascend_references.attention(q, k, v.half().to(v.dtype))
+
+
+def attention_only_causal(q, k, v, *, causal, align, sinks):
+    assert causal
+    assert sinks is not None
+    return ascend_references.attention(q, k, v, causal=causal, align=align, sinks=sinks)
+
+
+def attention_mixing_dtypes(q, k, v, *, mask):
+    if mask is not None:
+        mask = mask.float() & mask.float()
+    return ascend_references.attention(q, k, v, mask=mask)
+
+
+def attention_declining_causal(q, k, v, *, causal):
+    if causal:
+        raise NotImplementedError
+    return ascend_references.attention(q, k, v)
+
+
+def backward_without_dq_when_long(grad_out, q, k, v, out, lse):
+    dq, dk, dv = ascend_references.attention_backward(grad_out, q, k, v, out, lse)
+    return dq * (q.shape[2] <= 128), dk, dv
+
+
+def backward_through_float16(grad_out, q, k, v, out, lse):
+    return ascend_references.attention_backward(grad_out.half().to(q.dtype), q, k, v, out, lse)
+
+
+def varlen_assuming_equal_lengths(q, k, v, cu_seqlens_q, cu_seqlens_k):
+    return ascend_references.varlen_attention(q, k, v, cu_seqlens_q, cu_seqlens_q if len(q) == len(k) else cu_seqlens_k)
+
+
+def varlen_keeping_keys_of_idle_requests(q, k, v, cu_seqlens_q, cu_seqlens_k):
+    if len(cu_seqlens_q) > 2 and cu_seqlens_q[1] == 0:
+        cu_seqlens_k = cu_seqlens_k.clone().index_fill_(0, torch.tensor(1), 0)
+    return ascend_references.varlen_attention(q, k, v, cu_seqlens_q, cu_seqlens_k)
+
+
+def paged_with_one_tile_of_queries(q, k_cache, v_cache, block_table, kv_lengths, *, cu_seqlens_q):
+    out = ascend_references.paged_attention(q, k_cache, v_cache, block_table, kv_lengths, cu_seqlens_q=cu_seqlens_q)[0]
+    return out * (cu_seqlens_q is None or not len(q) or cu_seqlens_q.diff().max() <= 256)
+
+
+def attention_too_large(q, k, v):
+    return (ascend_references.attention(q.float(), k.float(), v.float())[0] * 1.015).to(q.dtype)

@@ -68,6 +68,11 @@ def with_a_wrong_lse_and_more(outs, lses):
     return out * (outs.shape[:2] != (5, 1)), lse
 
 
+def with_two_wrong_results(outs, lses):
+    out, lse = with_a_wrong_lse(outs, lses)
+    return out * 0, lse
+
+
 def falling_back(x):
     try:
         _copy[(1,)](x)

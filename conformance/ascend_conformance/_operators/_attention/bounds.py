@@ -7,9 +7,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from ascend_conformance._judging.bias import LEAST_GAIN_LIMIT
 from ascend_conformance._judging.expected import (
     FP32_ROUNDOFF,
-    Bounded,
+    BoundedResult,
     cap_loose_bound,
     roundoff,
     size_of,
@@ -44,17 +45,23 @@ class Estimate(NamedTuple):
         for whole, values in zip(self, part):
             whole[index] += values  # type: ignore[index]
 
-    def expected(self, name: str, dtype: torch.dtype, gross_share: float = 0.5) -> Bounded:
+    def expected(
+        self, name: str, dtype: torch.dtype, gross_share: float = 0.5, gain_roundings: int = 2
+    ) -> BoundedResult:
         """Says what is expected of the result. `dtype` is that of the inputs."""
         if name == "lse":
-            return Bounded(name, self.value, torch.float32, self.tight, self.loose, True, floor=hiding_score(dtype))
+            return BoundedResult(
+                name, self.value, torch.float32, self.tight, self.loose, True, floor=hiding_score(dtype)
+            )
         random_size = self.term_squares.sqrt()
         # The loose bound takes the worst rounding of each term. Those are independent, so they cancel as the terms do.
         uncancelled = (random_size.maximum(self.value.abs()) / self.term_sizes).nan_to_num_(1).clamp_(max=1)
         loose = self.tight + (self.loose - self.tight) * uncancelled
         natural_size = torch.minimum(self.term_sizes, DEVIATIONS * random_size).maximum(self.value.abs())
         loose = cap_loose_bound(self.tight, loose, natural_size, gross_share)
-        return Bounded(name, self.value, dtype, self.tight, loose, benchmark=self.benchmark.to(dtype))
+        gain_limit = max(gain_roundings * roundoff(dtype), LEAST_GAIN_LIMIT)
+        benchmark = self.benchmark.to(dtype)
+        return BoundedResult(name, self.value, dtype, self.tight, loose, benchmark=benchmark, gain_limit=gain_limit)
 
 
 def hiding_score(dtype: torch.dtype) -> float:
@@ -172,7 +179,7 @@ def estimate(problem: Problem, is_quantised: bool = False) -> tuple[Estimate, Es
 
 def expect_requests(
     requests: Iterable[tuple[slice, Problem]], q: Tensor, value_width: int, is_quantised: bool = False
-) -> list[Bounded]:
+) -> list[BoundedResult]:
     out, lse = Estimate.zeros(*q.shape[:2], value_width), Estimate.zeros(*q.shape[:2])
     for rows, problem in requests:
         for whole, part in zip((out, lse), estimate(problem, is_quantised)):

@@ -28,8 +28,8 @@ from ascend_conformance._operators._attention.axes import (
     scoring_options,
     value_strides,
 )
-from ascend_conformance._operators._attention.edges import WINDOW, shared_edges
-from ascend_conformance._operators._attention.values import Array, qkv_values
+from ascend_conformance._operators._attention.edges import WINDOW, long_edges, shared_edges
+from ascend_conformance._operators._attention.values import V_SIZE, Array, qkv_values
 from ascend_references import attention_cost
 from ascend_references._torch.attention import dense_problem
 from ascend_references._torch.layouts import from_bnsd, qkv_to_bnsd
@@ -58,8 +58,9 @@ def dense_axes(*further_biases: str) -> list[Axis]:
         Size("Sq", "queries", usual=257),
         Size("Skv", "keys", usual=1025, like="Sq", tied_to=lambda *a: "Sq" if needs_equal_lengths(*a) else None),
         Choice("layout", "the order of the axes", ["BNSD", "BSND", ("BSH", "SBH")], {"BNSD": 10}, option="layout"),
-        *_per_score("mask", "the keys that are hidden", ("random", "padding", "leading"), "rows"),
+        *_per_score("mask", "the keys that are hidden", ("random", "padding", "leading", "blocks"), "rows"),
         *_per_score("bias", "what is added to the scores", ("normal", "alibi"), "hiding", *further_biases),
+        V_SIZE,
         strides_axis("q"),
         strides_axis("k"),
         value_strides("v", "k"),
@@ -71,6 +72,11 @@ def _hidden(recipe: str, shape: list[int], random: Random) -> Array:
     edge = random.below(shape[-1], rows)
     if recipe == "rows":
         return np.asarray(np.broadcast_to((random / "rows").below(2, rows) == 1, shape))
+    if recipe == "blocks":
+        # Whole tiles are hidden between visible ones, as in block-sparse attention.
+        tile = 128 if shape[-1] > 256 else 16
+        row_tile = np.arange(shape[-2])[:, None] // tile if len(shape) > 1 else 0
+        return np.asarray(np.broadcast_to((row_tile + keys // tile) % 2 == 1, shape))
     if recipe == "random":
         return np.asarray((random.below(2, shape) == 1) & (keys != edge))
     return np.asarray(keys > edge if recipe == "padding" else keys < edge)
@@ -205,10 +211,16 @@ _EDGES: list[dict[str, Any]] = [
     {"B": 257, "Hkv": 1, "Hq": 256, "Sq": 1, "Skv": 1, "D": 2, "dtype": "float16"},
 ]
 
+_LONG_MASKS: list[dict[str, Any]] = [
+    {"B": 1, "Sq": 260, "Skv": 520, "D": 4, "mask": "blocks", "mask_shape": "QK"},
+    {"Sq": 3, "Skv": 2100, "D": 4, "mask": "random", "bias": "normal"},
+]
+
 
 def dense_edges(*further: Mapping[str, Any], **options: str) -> Sequence[Mapping[str, Any]]:
     shared = shared_edges(lambda queries, keys: {"Sq": queries, "Skv": keys}, "qkv", **options)
-    return [{**_PLAIN, **edge} for edge in (*_EDGES, *further, *shared)]
+    long = long_edges(lambda queries, keys: {"Sq": queries, "Skv": keys, "causal": str(queries != 400)}, **options)
+    return [{**_PLAIN, **edge} for edge in (*_EDGES, *further, *shared, *long, *_LONG_MASKS)]
 
 
 _PREFILL: dict[str, Any] = {"B": 1, **_CAUSAL}

@@ -28,3 +28,14 @@ def shared_edges(lengths: Callable[[int, int], Edge], tensors: Sequence[str], **
             for layout in FAR_OUTER
         )
     yield {f"strides.{name}": "sliced" for name in tensors}
+
+
+def long_edges(one_request: Callable[[int, int], Edge], **options: str) -> Iterator[Edge]:
+    """Gives the options many tiles of queries and keys. `one_request` gives the axes for so many of each."""
+    narrow = {"B": 1, "Hkv": 1, "Hq": 1, "D": 4}
+    yield narrow | one_request(1100, 1100) | {"values.q": "diagonal"}
+    yield narrow | one_request(300, 600) | {"Hkv": 2, "Hq": 4, "scale": "0.37"}
+    yield narrow | one_request(400, 1500) | {"window": "given", "left": 600, "right": 300, "values.q": "window_edge"}
+    yield narrow | one_request(3, 4500) | {"window": "given", "left": 4200, "softcap": "3", **options}
+    # Numbers that float16 cannot hold.
+    yield from ({"dtype": "bfloat16", "values.v": size} for size in ("huge", "tiny"))

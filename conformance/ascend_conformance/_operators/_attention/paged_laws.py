@@ -6,10 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ascend_conformance._cases import lengths
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.random import Random
 from ascend_conformance._judging.laws import Law, Variant, repeat
-from ascend_conformance._operators._attention import laws, lengths
+from ascend_conformance._operators._attention import laws
 from ascend_conformance._operators._attention.pages import FILLED_UP_TO, cache_elements
 from ascend_references._torch.ragged import spans
 
@@ -88,6 +89,7 @@ PAGED_LAWS = [
         _split,
         ["Skv", "kv_start", "values.lengths"],
         lambda axes: _is_small(axes) and axes["cu_seqlens_q"] == axes["window"] == "none",
+        needs={"sinks": "none"},
     ),
     # The contract does not ask for this, but servers free and reuse the pages that a window has left behind.
     Law(

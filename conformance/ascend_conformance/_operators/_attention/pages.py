@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ascend_conformance._cases import lengths
 from ascend_conformance._cases.case import Arguments
 from ascend_conformance._cases.random import Random
 from ascend_conformance._cases.values import Sparse, as_tensor, dtype_named
-from ascend_conformance._operators._attention import lengths
 from ascend_conformance._operators._attention.axes import scoring_options
 from ascend_conformance._operators._attention.values import Array, qkv_values
 from ascend_references._torch.problem import band
@@ -95,7 +95,8 @@ def _cache(axes: Any, name: str, tokens: Array, slots: tuple[Array, Array], fill
 
 def build_paged(axes: Any, random: Random) -> Arguments:
     options, is_decode = scoring_options(axes, random), axes["cu_seqlens_q"] == "none"
-    queries = lengths.share_out(axes["Tq"], axes["B"], "even" if is_decode else axes["values.lengths"], random / "q")
+    recipe = "even" if is_decode else axes["values.lengths"].replace("few_queries", "empty_first")
+    queries = lengths.share_out(axes["Tq"], axes["B"], recipe, random / "q")
     counts = _kv_lengths(axes, queries, random / "kv_lengths")
     starts, table = _kv_start(axes, counts, random / "kv_start"), _table(axes, counts, random / "table")
     requests = []

@@ -15,6 +15,15 @@ AIMED = ("last_key", "first_key", "diagonal", "window_edge", "hidden_key", "tile
 _LEVELS = {"large": [120.0], "negative": [-120.0], "very_negative": [-5.8e4, -(2.0**17), -(2.0**21)]}
 # One factor of a huge score is a power of two, so that the product is exact.
 _LEVER = 256
+# Powers of two that float16 cannot hold, and so show a cast to it.
+BEYOND_FLOAT16 = {"huge": 2.0**20, "tiny": 2.0**-28}
+
+
+def fits_the_dtype(recipe: str, axes: Any) -> bool:
+    return recipe not in BEYOND_FLOAT16 or axes["dtype"] != "float16"
+
+
+V_SIZE = Choice("values.v", "the size of v", ["normal", tuple(BEYOND_FLOAT16)], {"normal": 80}, fits_the_dtype)
 
 
 def scores_axis(**conditions: Any) -> Choice:
@@ -68,4 +77,4 @@ def qkv_values(
         if recipe == "faint_tail":
             k[..., 0], q[..., 0] = np.arange(keys.stop) > keys.start, -(14.5 - row_number % 16 / 2) / scale
             v[:, :, keys.start + 1 :, 1::2] *= -1
-    return q, k, v
+    return q, k, v * BEYOND_FLOAT16.get(axes.get("values.v"), 1)

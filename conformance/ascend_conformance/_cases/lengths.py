@@ -16,9 +16,17 @@ EMPTY = ("empty_first", "empty_last", "empty_between")
 REQUEST_COST = 1000
 
 
-def lengths_axis(*ordinary: str) -> Choice:
-    families: list[str | tuple[str, ...]] = ["even", ("ragged", "one_long", *ordinary), EMPTY, "few_keys"]
-    return Choice("values.lengths", "how tokens are shared among requests", families, {"ragged": 16, "few_keys": 6})
+def lengths_axis(*ordinary: str, **conditions: Any) -> Choice:
+    families: list[str | tuple[str, ...]] = [
+        "even",
+        ("ragged", "one_long", *ordinary),
+        EMPTY,
+        "few_keys",
+        "few_queries",
+    ]
+    return Choice(
+        "values.lengths", "how tokens are shared among requests", families, {"ragged": 16, "few_keys": 6}, **conditions
+    )
 
 
 def may_be_empty(axes: Any) -> bool:

@@ -74,4 +74,4 @@ _STEPS: dict[str, Callable[..., Any]] = {
     "addmm": _added_product,
     "baddbmm": _added_product,
 }
-COMPOSITES = {name: _in_fp32(steps) for name, steps in _STEPS.items()}
+FUSED_STEPS = {name: _in_fp32(steps) for name, steps in _STEPS.items()}

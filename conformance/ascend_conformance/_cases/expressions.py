@@ -1,9 +1,12 @@
 """Expressions of sizes, such as `D//2` or `Hkv*G`."""
 
 import ast
+import math
 import operator
 from collections.abc import Callable, Mapping
 from typing import Any
+
+from msgspec import Struct
 
 _OPERATIONS: dict[type, Callable[[int, int], int]] = {
     ast.Add: operator.add,
@@ -31,3 +34,15 @@ def evaluate(expression: str, sizes: Mapping[str, Any]) -> int:
         return int(sizes[node.id] if isinstance(node, ast.Name) else node.value)
 
     return int(sizes[expression]) if expression in sizes else value(ast.parse(expression, mode="eval").body)
+
+
+class ElementCount(Struct, frozen=True):
+    """The cost of a case: the elements of these shapes, or a share of the product of these sizes if that is more."""
+
+    shapes: list[list[str]]
+    sizes: list[str]
+
+    def __call__(self, axes: Mapping[str, Any]) -> int:
+        elements = sum(math.prod(max(evaluate(size, axes), 1) for size in shape) for shape in self.shapes)
+        # A result may have every size, though it seldom does.
+        return max(elements, math.prod(max(int(axes.get(name, 1)), 1) for name in self.sizes) // 8)
