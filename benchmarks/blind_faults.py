@@ -10,9 +10,9 @@ import re
 import sys
 from pathlib import Path
 
-from ascend_conformance._checking.check import run_check
-from ascend_conformance._checking.processes import ForkServer
-from ascend_conformance._plan import Job, Known, Settings
+from ascend_conformance._engine.check import run_check
+from ascend_conformance._model.plan import Job, KnownFailureEntry, Settings
+from ascend_conformance._sandbox.processes import ForkServer
 from ascend_reports import Check
 
 _FOLDER = Path(__file__).parents[1] / "conformance/tests/blind"
@@ -23,7 +23,7 @@ _server = functools.cache(ForkServer)
 def _check(path: Path, name: str, seed: int) -> Check:
     operator = re.findall(r'OPERATOR = "(\w+)"', path.read_text(encoding="utf-8"))[0]
     # These kernels check no arguments, and are not asked to.
-    known = Known("", ["missing-refusal"], [], "", "no checks of arguments", None)
+    known = KnownFailureEntry("", ["missing-refusal"], [], "", "no checks of arguments", None)
     settings = Settings(seed=seed, strict=True, exit_first=True)
     return run_check(Job(operator, f"{path}:{name}", known=[known]), settings, _server()).check
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from mutants import KERNELS, Mutant, write_loader
 
-from ascend_conformance._checking.check import run_check
-from ascend_conformance._checking.processes import ForkServer
-from ascend_conformance._plan import Job, Settings
+from ascend_conformance._engine.check import run_check
+from ascend_conformance._model.plan import Job, Settings
+from ascend_conformance._sandbox.processes import ForkServer
 from ascend_reports import Check
 
 _server = functools.cache(ForkServer)

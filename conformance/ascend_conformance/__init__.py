@@ -4,8 +4,8 @@ Its interface is the `ascend-conformance` command, the `check_conformance` fixtu
 operator of your own.
 """
 
-from ascend_conformance._cases.axes import Choice, Size
-from ascend_conformance._own.declaration import Operator, operator
-from ascend_conformance._own.inputs import Input
+from ascend_conformance._declaration.declaration import Operator, operator
+from ascend_conformance._declaration.inputs import Input
+from ascend_conformance._model.axes import Choice, Size
 
 __all__ = ["Choice", "Input", "Operator", "Size", "operator"]

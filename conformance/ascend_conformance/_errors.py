@@ -17,10 +17,10 @@ class BrokenDevice(Exception):
     """The card is there, but fails at the simplest work."""
 
 
-class Unjudged(Exception):
+class CannotJudge(Exception):
     """The reference has no answer for a case."""
 
-    def __init__(self, status: Literal["declined", "undecided"], reason: str) -> None:
+    def __init__(self, status: Literal["declined", "inconclusive"], reason: str) -> None:
         super().__init__(reason)
         self.status = status
 

@@ -29,7 +29,7 @@ def resolved(text: str, folder: Path) -> str:
     return f"{os.path.realpath(source) if isinstance(source, Path) else source}:{name}"
 
 
-def own_kernel(operator: str) -> str:
+def builtin_kernel(operator: str) -> str:
     return f"ascend_kernels:{operator}"
 
 

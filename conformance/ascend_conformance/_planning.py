@@ -6,19 +6,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ascend_conformance._cases.domain import Domain, is_about, split_clauses
 from ascend_conformance._config.known import read_known
 from ascend_conformance._config.project import Project
 from ascend_conformance._environment import sign_of_cann
 from ascend_conformance._errors import UsageError
-from ascend_conformance._naming import own_kernel, resolved, split_implementation
+from ascend_conformance._model.domain import Domain, is_about, split_clauses
+from ascend_conformance._model.plan import Job, Settings
+from ascend_conformance._naming import builtin_kernel, resolved, split_implementation
 from ascend_conformance._operators import OPERATORS, operator_name, own_name
 from ascend_conformance._options import PROFILES
-from ascend_conformance._plan import Job, Settings
-from ascend_conformance._records.retrying import cases_to_retry
-from ascend_sim import SetupError
-from ascend_sim._chips import find_chip
-from ascend_sim._frontend.installation import find_installation
+from ascend_conformance._output.retrying import cases_to_retry
+from ascend_sim import SetupError, find_chip, find_installation
 
 
 def make_settings(
@@ -76,7 +74,7 @@ def _jobs_for(text: str, implementations: Sequence[str], project: Project, targe
         if listed or target != "npu"
         else [f"ascend_kernels.npu:{each}" for each in OPERATORS[name].details.npu_adapters]
     )
-    return listed or [Job(name, implementation) for implementation in (own_kernel(name), *adapters)]
+    return listed or [Job(name, implementation) for implementation in (builtin_kernel(name), *adapters)]
 
 
 def _restricted(jobs: list[Job], clause: str) -> list[Job]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ascend_conformance._judging.expected import BoundedResult, ExactResult, Expected
+from ascend_conformance._oracle.expected import BoundedResult, ExactResult, Expected
 
 __all__ = ["Absolute", "BoundedResult", "Custom", "Derived", "Exact", "ExactResult", "Tolerance"]
 

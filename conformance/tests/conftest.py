@@ -11,11 +11,11 @@ import pytest
 from click.testing import CliRunner
 from msgspec.structs import replace
 
-from ascend_conformance._checking.check import run_check
-from ascend_conformance._checking.processes import ForkServer
 from ascend_conformance._cli import main
+from ascend_conformance._engine.check import run_check
+from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._operators import operator_name
-from ascend_conformance._plan import Job, Settings
+from ascend_conformance._sandbox.processes import ForkServer
 
 IMPLEMENTATIONS = Path(__file__).with_name("implementations")
 COMMAND = [sys.executable, "-m", "ascend_conformance"]

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from ascend_conformance._cases.space import Space
+from ascend_conformance._generation.space import Space
 from ascend_conformance._operators import OPERATORS
 
 ROOT = Path(__file__).parents[2]
@@ -80,8 +80,8 @@ def test_each_law_shows_what_the_first_call_does_not(check, law, fault, kind):
 def test_splitting_keys_keeps_each_start_within_its_length():
     operator = OPERATORS["paged_attention"]
     case = Space.of(operator).nearest({"B": 9, "Skv": 40, "kv_start": "all", "law": "split"})
-    _, variant = operator.law_and_variant(case, operator.arguments(case))
-    assert [bool((call["kv_start"] <= call["kv_lengths"]).all()) for call in variant.calls] == [True, True]
+    _, follow_up = operator.law_and_follow_up(case, operator.arguments(case))
+    assert [bool((call["kv_start"] <= call["kv_lengths"]).all()) for call in follow_up.calls] == [True, True]
 
 
 def test_options_that_need_each_other_go_together(check):

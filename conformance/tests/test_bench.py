@@ -2,14 +2,14 @@
 
 import pytest
 
-from ascend_conformance._cases.domain import Domain
-from ascend_conformance._cases.space import Space
-from ascend_conformance._checking.timing import Measurement
-from ascend_conformance._child.implementation import load_implementation
-from ascend_conformance._child.targets import Target
-from ascend_conformance._child.trial import Trial
 from ascend_conformance._cli.benchmarking import describe
+from ascend_conformance._engine.timing import Measurement
+from ascend_conformance._generation.space import Space
+from ascend_conformance._model.domain import Domain
 from ascend_conformance._operators import OPERATORS
+from ascend_conformance._sandbox.case_runner import CaseRunner
+from ascend_conformance._sandbox.implementation import load_implementation
+from ascend_conformance._sandbox.targets import Target
 
 SIZES = {"B": 2, "Hq": 4, "Hkv": 2, "D": 8, "dtype": "float16"}
 
@@ -36,7 +36,7 @@ class StandIn(Target):
 )
 def test_a_time_becomes_throughput(name, axes, operations, moved):
     operator = OPERATORS[name]
-    trial = Trial(
+    trial = CaseRunner(
         operator, load_implementation(f"ascend_references:{name}", operator), StandIn(), lambda activity: None
     )
     timing = trial.time(Space(operator, Domain(operator.axes)).nearest(SIZES | axes)).timing

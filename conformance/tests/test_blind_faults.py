@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from ascend_conformance._cases.case import Case
+from ascend_conformance._model.case import Case
 
 
 @pytest.mark.ascend_front_end

@@ -8,13 +8,13 @@ import msgspec
 import pytest
 import torch
 
-from ascend_conformance._cases.axes import Choice
-from ascend_conformance._cases.case import Case, read_case
-from ascend_conformance._cases.generation import generate
-from ascend_conformance._cases.layouts import FAR, PART_OF, lay_out
-from ascend_conformance._cases.space import Space
-from ascend_conformance._cases.values import Sparse
 from ascend_conformance._errors import UsageError
+from ascend_conformance._generation.sampling import generate
+from ascend_conformance._generation.space import Space
+from ascend_conformance._model.axes import Choice
+from ascend_conformance._model.case import Case, read_case
+from ascend_conformance._model.layouts import FAR, PART_OF, lay_out
+from ascend_conformance._model.values import Sparse
 from ascend_conformance._operators import OPERATORS
 
 

@@ -5,10 +5,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ascend_conformance._errors import Unjudged
-from ascend_conformance._judging.results import judge
-from ascend_conformance._judging.tracing.bounds import derive_bounds
-from ascend_conformance._judging.tracing.machines import Machines
+from ascend_conformance._errors import CannotJudge
+from ascend_conformance._oracle.judge import judge
+from ascend_conformance._oracle.tracing.bounds import derive_bounds
+from ascend_conformance._oracle.tracing.machines import Machines
 
 FILE = "other_steps.py:"
 UNARY = {
@@ -47,7 +47,7 @@ def evaluate(expression, inputs):
 
 
 def kinds(expected, answer):
-    return [symptom.kind for symptom in judge([expected], answer, {}).symptoms]
+    return [observation.kind for observation in judge([expected], answer, {}).observations]
 
 
 @given(EXPRESSIONS, st.sampled_from([torch.float32, torch.float16, torch.bfloat16]), st.integers(0, 99))
@@ -89,7 +89,7 @@ def test_the_bound_does_not_grow_along_a_recurrence():
 
 
 def test_a_loop_that_is_too_long_is_declined():
-    with pytest.raises(Unjudged, match="loops for too long"):
+    with pytest.raises(CannotJudge, match="loops for too long"):
         derive_bounds(lambda: {"out": sum(torch.ones(20_000))}, torch.float32)
 
 

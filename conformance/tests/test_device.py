@@ -8,8 +8,8 @@ import triton
 from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import JITFunction, KernelInterface
 
-from ascend_conformance._child.device import Device
-from ascend_conformance._child.tracebacks import message_of
+from ascend_conformance._sandbox.device import Device
+from ascend_conformance._sandbox.tracebacks import message_of
 
 
 @pytest.fixture
@@ -58,10 +58,10 @@ def test_a_swallowed_launch_error_is_found_at_its_line(device, kernel, source_at
     with contextlib.suppress(OutOfResources):
         kernel.run(3, BLOCK=16, grid=(1,), warmup=False)
     device.finish()
-    symptoms = device.swallowed_errors()
-    assert {(symptom.kind, symptom.severity) for symptom in symptoms} == {("swallowed-error", "error")}
-    assert "OutOfResources" in symptoms[0].message
-    assert [source_at(symptom.location).strip() for symptom in symptoms] == [
+    observations = device.swallowed_errors()
+    assert {(observation.kind, observation.severity) for observation in observations} == {("swallowed-error", "error")}
+    assert "OutOfResources" in observations[0].message
+    assert [source_at(observation.location).strip() for observation in observations] == [
         "kernel[(1,)](1, BLOCK=16)",
         "launcher(2, BLOCK=16)",
         "kernel.run(3, BLOCK=16, grid=(1,), warmup=False)",
@@ -77,7 +77,7 @@ def test_a_config_that_the_autotuner_passes_over_is_no_error(device, kernel):
     assert device.swallowed_errors() == []
     with contextlib.suppress(OutOfResources):
         tuned(kernel, 16, 32)[(1,)](1)
-    assert [symptom.kind for symptom in device.swallowed_errors()] == ["swallowed-error"]
+    assert [observation.kind for observation in device.swallowed_errors()] == ["swallowed-error"]
 
 
 def test_triton_is_as_it_was_when_timing_starts(device):

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from ascend_conformance._cli import main
-from ascend_conformance._judging.symptom import KINDS
+from ascend_conformance._model.observation import KINDS
 from ascend_reports import Check, Finding, Results
 
 ROOT = Path(__file__).parents[2]

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ascend_conformance._cases.generation import generate
-from ascend_conformance._cases.layouts import FAR
-from ascend_conformance._cases.space import Space
 from ascend_conformance._errors import UsageError
+from ascend_conformance._generation.sampling import generate
+from ascend_conformance._generation.space import Space
+from ascend_conformance._model.layouts import FAR
 from ascend_conformance._operators import OPERATORS
 
 CLAUSES = {

@@ -3,11 +3,11 @@ import re
 import tempfile
 from pathlib import Path
 
-from ascend_conformance._cases.case import Case
-from ascend_conformance._checking.check import open_child, space_of
-from ascend_conformance._checking.processes import ForkServer
-from ascend_conformance._child.protocol import Request
-from ascend_conformance._plan import Job, Settings
+from ascend_conformance._engine.check import open_child, space_of
+from ascend_conformance._model.case import Case
+from ascend_conformance._model.plan import Job, Settings
+from ascend_conformance._sandbox.processes import ForkServer
+from ascend_conformance._sandbox.protocol import Request
 
 
 def test_a_segfault_is_shrunk_to_its_threshold(check, source_at):
@@ -59,9 +59,9 @@ def test_output_takes_no_room_and_its_end_is_kept(tmp_path, monkeypatch):
     job = Job("twice", f"{file}:loud_then_aborting", declaration=f"{file}:twice")
     with ForkServer() as server, contextlib.closing(open_child(job, Settings(), server)) as child:
         case = space_of(job, child.load()).nearest({})
-        (symptom,) = child.run(Request(case)).symptoms
+        (observation,) = child.run(Request(case)).observations
         assert sum(path.stat().st_size for path in tmp_path.rglob("*")) < 100_000
-    assert symptom.message.endswith("SIGABRT, after printing: from a subprocess from native code")
+    assert observation.message.endswith("SIGABRT, after printing: from a subprocess from native code")
     assert child.load_seconds > 0
 
 

@@ -5,11 +5,11 @@ import dataclasses
 import pytest
 import torch
 
-from ascend_conformance._cases.space import Space
-from ascend_conformance._child.placement import place_inputs
-from ascend_conformance._judging.expected import BoundedResult, CheckedResult, ExactResult
-from ascend_conformance._judging.results import judge
+from ascend_conformance._generation.space import Space
 from ascend_conformance._operators import OPERATORS
+from ascend_conformance._oracle.expected import BoundedResult, CheckedResult, ExactResult
+from ascend_conformance._oracle.judge import judge
+from ascend_conformance._sandbox.placement import place_inputs
 
 TILE = 16
 
@@ -20,7 +20,7 @@ def expectations_of(operator, case):
 
 
 def fails(expected, answer):
-    return any(symptom.severity == "error" for symptom in judge([expected], answer, {}).symptoms)
+    return any(observation.severity == "error" for observation in judge([expected], answer, {}).observations)
 
 
 def is_in_empty_row(value):
@@ -62,7 +62,7 @@ def audit(expected):
     if isinstance(expected, BoundedResult):
         expected = dataclasses.replace(expected, benchmark=None)
     right = expected.value.to(expected.dtype)
-    assert not judge([expected], right, {}).symptoms
+    assert not judge([expected], right, {}).observations
     judged = ~expected.is_unjudged() if isinstance(expected, BoundedResult) else True
     tried, passed = 0, []
     for spoil, wrong, is_gross in wrong_answers(expected):

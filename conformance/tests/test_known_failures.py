@@ -4,7 +4,7 @@ import pytest
 
 from ascend_conformance._config.known import read_known
 from ascend_conformance._errors import UsageError
-from ascend_conformance._plan import Job, Known
+from ascend_conformance._model.plan import Job, KnownFailureEntry
 from ascend_reports._describe import facts_of
 
 ENTRY = """[[known]]
@@ -18,7 +18,7 @@ link = "https://example.org/1"
 
 
 def known(kind, *region, line=""):
-    return [Known("known.toml:1", [kind], list(region), line, "a reason", None)]
+    return [KnownFailureEntry("known.toml:1", [kind], list(region), line, "a reason", None)]
 
 
 @pytest.mark.parametrize(

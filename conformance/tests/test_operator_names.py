@@ -7,13 +7,13 @@ from pathlib import Path
 import msgspec
 import pytest
 
-from ascend_conformance._cases.case import Case
-from ascend_conformance._cases.space import Space
 from ascend_conformance._cli.replaying import _jobs as replay_jobs
 from ascend_conformance._config.project import find_project
 from ascend_conformance._errors import UsageError
+from ascend_conformance._generation.space import Space
+from ascend_conformance._model.case import Case
+from ascend_conformance._model.plan import Job
 from ascend_conformance._operators import OPERATORS
-from ascend_conformance._plan import Job
 from ascend_conformance._planning import make_jobs, with_kept, with_known
 
 SOURCE = """

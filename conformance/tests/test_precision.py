@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from ascend_conformance._judging.precision import measure_errors
+from ascend_conformance._oracle.huawei_ratios import measure_errors
 
 GOLDEN = torch.tensor([1.0, 2.0, 4.0, 0.0], dtype=torch.float64)
 

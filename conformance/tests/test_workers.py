@@ -9,12 +9,14 @@ import sys
 import psutil
 import pytest
 
-from ascend_conformance._plan import Job, Plan, Settings, in_parts
+from ascend_conformance._model.plan import Job, Plan, Settings, in_parts
 from ascend_conformance._pytest import checks as items
 from ascend_reports import Check, Results, write_reports
 
 # Parts of 15 cases, so that a short check has several.
-IN_SMALL_PARTS = "import ascend_conformance._plan as p, ascend_conformance._cli as c; p._CASES_IN_A_PART = 15; c.main()"
+IN_SMALL_PARTS = (
+    "import ascend_conformance._model.plan as p, ascend_conformance._cli as c; p._CASES_IN_A_PART = 15; c.main()"
+)
 
 
 @pytest.fixture

@@ -6,13 +6,13 @@ import re
 import pytest
 import torch
 
-from ascend_conformance._cases.axes import Size
-from ascend_conformance._cases.generation import generate
-from ascend_conformance._cases.octaves import octave_cases
-from ascend_conformance._cases.space import Space
-from ascend_conformance._judging.expected import ExactResult
-from ascend_conformance._judging.laws import LawTrial, Variant, repeat
+from ascend_conformance._generation.octaves import octave_cases
+from ascend_conformance._generation.sampling import generate
+from ascend_conformance._generation.space import Space
+from ascend_conformance._model.axes import Size
 from ascend_conformance._operators import OPERATORS
+from ascend_conformance._oracle.expected import ExactResult
+from ascend_conformance._oracle.laws import FollowUp, LawComparison, repeat
 from ascend_reports._describe import facts_of
 
 FILE = "misjudged.py:"
@@ -150,6 +150,6 @@ def test_invalid_inputs_that_cannot_be_made_are_listed(check):
 )
 def test_a_law_compares_an_exact_result_bit_for_bit(again, kinds):
     value = torch.tensor([0.0, torch.nan])
-    trial = LawTrial(repeat("x"), Variant([{}]), [ExactResult("out", value)], value.clone())
+    trial = LawComparison(repeat("x"), FollowUp([{}]), [ExactResult("out", value)], value.clone())
     trial.add(torch.tensor(again), {})
-    assert [symptom.kind for symptom in trial.judge()] == kinds
+    assert [observation.kind for observation in trial.judge()] == kinds

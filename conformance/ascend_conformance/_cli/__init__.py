@@ -15,7 +15,7 @@ from ascend_conformance._errors import UsageError
 from ascend_conformance._options import DEFAULT_OUT, DEFAULT_SOC, PROFILES, TARGETS
 
 if TYPE_CHECKING:
-    from ascend_conformance._records.folder import ReportFolder
+    from ascend_conformance._output.folder import ReportFolder
 
 _Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
@@ -61,7 +61,7 @@ class _WritesReports(click.Command):
 @contextlib.contextmanager
 def _folder(out: Path) -> Iterator["ReportFolder"]:
     """Comes before the slow imports, so that a run that is killed during those leaves no earlier pass either."""
-    from ascend_conformance._records.folder import ReportFolder
+    from ascend_conformance._output.folder import ReportFolder
 
     with ReportFolder(out) as folder:
         folder.claim_if_present()

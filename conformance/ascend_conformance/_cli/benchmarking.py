@@ -3,14 +3,14 @@
 import contextlib
 from typing import Any
 
-from ascend_conformance._checking.processes import ForkServer
-from ascend_conformance._checking.timing import Measurement, time_workloads
 from ascend_conformance._cli import stages, terminal
+from ascend_conformance._engine.timing import Measurement, time_workloads
 from ascend_conformance._errors import UsageError
+from ascend_conformance._model.plan import Plan
 from ascend_conformance._operators import OPERATORS, find_operator
-from ascend_conformance._plan import Plan
+from ascend_conformance._output.recorder import Recorder
 from ascend_conformance._pytest.front import Workers
-from ascend_conformance._records.recorder import Recorder
+from ascend_conformance._sandbox.processes import ForkServer
 
 
 def describe(measurement: Measurement) -> str:

@@ -11,13 +11,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from ascend_conformance._checking.account import Account
 from ascend_conformance._cli import stages, terminal
-from ascend_conformance._plan import Job, Plan, Settings
+from ascend_conformance._engine.updates import CheckUpdate
+from ascend_conformance._model.plan import Job, Plan, Settings
+from ascend_conformance._output.folder import ReportFolder
+from ascend_conformance._output.recorder import Recorder
 from ascend_conformance._planning import with_kept
 from ascend_conformance._pytest.front import INTERRUPTED, Stop, Workers
-from ascend_conformance._records.folder import ReportFolder
-from ascend_conformance._records.recorder import Recorder
 from ascend_reports import Check
 
 _LONGEST_SLICE, _SHORTEST_SHARED_SLICE, _START_UP_SECONDS = 120, 20, 4
@@ -70,7 +70,7 @@ class _Fuzzer:
             if wanted > 0 and (check is None or check.verdict != "not_run"):
                 yield job.identity, wanted
 
-    def _listen(self, account: Account) -> None:
+    def _listen(self, account: CheckUpdate) -> None:
         check = account.check
         for finding in (finding for finding in check.findings if not finding.known):
             if (key := (check.identity, finding.kind, finding.location, finding.variety)) not in self._announced:

@@ -4,14 +4,14 @@ import contextlib
 import textwrap
 from pathlib import Path
 
-from ascend_conformance._cases.axes import Axis, Choice
-from ascend_conformance._checking.check import open_child, space_of
-from ascend_conformance._checking.processes import ForkServer
 from ascend_conformance._config.project import find_project
-from ascend_conformance._operator import OperatorSchema
+from ascend_conformance._declaration.schema import OperatorSchema
+from ascend_conformance._engine.check import open_child, space_of
+from ascend_conformance._model.axes import Axis, Choice
+from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._operators import OPERATORS, find_operator, operator_name
-from ascend_conformance._plan import Job, Settings
 from ascend_conformance._planning import named_operator
+from ascend_conformance._sandbox.processes import ForkServer
 
 
 def describe_operators() -> str:

@@ -12,22 +12,22 @@ from typing import Any
 
 import msgspec
 
-from ascend_conformance._cases.case import Arguments, Case, read_case
-from ascend_conformance._cases.space import Space
-from ascend_conformance._checking.check import setup_of, space_of
-from ascend_conformance._child.session import start
-from ascend_conformance._child.tracebacks import users_frames
-from ascend_conformance._child.trial import Call
 from ascend_conformance._cli import stages, terminal
 from ascend_conformance._config.project import Project, find_project
-from ascend_conformance._errors import BrokenDevice, NotRunnable, Unjudged, UsageError
+from ascend_conformance._engine.check import setup_of, space_of
+from ascend_conformance._errors import BrokenDevice, CannotJudge, NotRunnable, UsageError
+from ascend_conformance._generation.space import Space
+from ascend_conformance._model.case import Arguments, Case, read_case
+from ascend_conformance._model.plan import Job, Plan, Settings
 from ascend_conformance._operators import OPERATORS, own_name
-from ascend_conformance._plan import Job, Plan, Settings
+from ascend_conformance._output.folder import ReportFolder
+from ascend_conformance._output.recorder import Recorder
+from ascend_conformance._output.retrying import is_built_in_case
 from ascend_conformance._planning import make_jobs, make_settings
 from ascend_conformance._pytest.front import Workers
-from ascend_conformance._records.folder import ReportFolder
-from ascend_conformance._records.recorder import Recorder
-from ascend_conformance._records.retrying import is_built_in_case
+from ascend_conformance._sandbox.case_runner import Call
+from ascend_conformance._sandbox.session import start
+from ascend_conformance._sandbox.tracebacks import users_frames
 from ascend_sim import SetupError
 
 
@@ -85,13 +85,12 @@ def _debug(job: Job, settings: Settings) -> int:
         trial, loaded = start(setup_of(job, settings), lambda activity: None)
         case = space_of(job, loaded).completed(job.case)
         outcome = replace(trial, on_call=lambda *call: calls.append(call)).run(case)
-    except (SetupError, NotRunnable, BrokenDevice, Unjudged) as error:
+    except (SetupError, NotRunnable, BrokenDevice, CannotJudge) as error:
         raise UsageError(str(error)) from None
-    for symptom in outcome.symptoms:
-        terminal.tell(
-            f"{symptom.severity} {symptom.kind}{f' at {symptom.location}' * bool(symptom.location)}: {symptom.message}"
-        )
-    if not outcome.symptoms:
+    for observation in outcome.observations:
+        place = f" at {observation.location}" if observation.location else ""
+        terminal.tell(f"{observation.severity} {observation.kind}{place}: {observation.message}")
+    if not outcome.observations:
         terminal.tell(outcome.reason or f"The case passes on {loaded.device}.")
         return 2 if outcome.reason else 0
     arguments, call = calls[-1]
@@ -107,7 +106,7 @@ def _debug(job: Job, settings: Settings) -> int:
         expected = () if case.invalid else trial.operator.expect(**inputs)
         with contextlib.suppress(bdb.BdbQuit):
             _look(arguments, {each.name: each.value for each in expected}, call.returned)
-    return int(any(settings.fails_on(symptom.severity) for symptom in outcome.symptoms))
+    return int(any(settings.fails_on(observation.severity) for observation in outcome.observations))
 
 
 def replay_command(

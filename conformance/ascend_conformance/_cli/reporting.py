@@ -12,8 +12,8 @@ from ascend_conformance._cli import terminal
 from ascend_conformance._cli.exit_codes import exit_code
 from ascend_conformance._errors import UsageError
 from ascend_conformance._options import DEFAULT_OUT
-from ascend_conformance._records.folder import RESULTS, FolderBusy, ReportFolder, locked
-from ascend_conformance._records.kept import case_path, script_path, store_case
+from ascend_conformance._output.case_store import case_path, script_path, store_case
+from ascend_conformance._output.folder import RESULTS, FolderBusy, ReportFolder, locked
 from ascend_reports import Results, ResultsError, read_results
 from ascend_reports._diff import compare, conclusion
 from ascend_reports._folder import write_pages, write_reports

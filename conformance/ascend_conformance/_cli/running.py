@@ -7,10 +7,10 @@ from msgspec.structs import replace
 
 from ascend_conformance._cli import stages, terminal
 from ascend_conformance._errors import UsageError
-from ascend_conformance._plan import Plan, in_parts
+from ascend_conformance._model.plan import Plan, in_parts
+from ascend_conformance._output.folder import ReportFolder
+from ascend_conformance._output.recorder import Recorder
 from ascend_conformance._planning import with_kept
-from ascend_conformance._records.folder import ReportFolder
-from ascend_conformance._records.recorder import Recorder
 
 
 def run_command(

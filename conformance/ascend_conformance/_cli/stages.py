@@ -5,18 +5,18 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ascend_conformance._checking.account import Account
 from ascend_conformance._cli import terminal
 from ascend_conformance._cli.exit_codes import exit_code
 from ascend_conformance._cli.interrupts import was_interrupted
 from ascend_conformance._config.project import find_project
+from ascend_conformance._engine.updates import CheckUpdate
 from ascend_conformance._environment import CARDS_VARIABLE, visible_cards
 from ascend_conformance._errors import UsageError
-from ascend_conformance._plan import Job, Plan, Settings
+from ascend_conformance._model.plan import Job, Plan, Settings
+from ascend_conformance._output.commands import add_commands
+from ascend_conformance._output.recorder import Recorder
 from ascend_conformance._planning import make_jobs, make_settings, with_known
 from ascend_conformance._pytest.front import INTERRUPTED, Stop, Workers, run_plan
-from ascend_conformance._records.commands import add_commands
-from ascend_conformance._records.recorder import Recorder
 from ascend_reports import Check
 from ascend_sim._cache import digest
 
@@ -38,13 +38,13 @@ def choose_workers(settings: Settings, count: int | None, gateways: Sequence[str
 
 
 def execute(
-    plan: Plan, workers: Workers, recorder: Recorder, listen: Callable[[Account], None] = lambda account: None
+    plan: Plan, workers: Workers, recorder: Recorder, listen: Callable[[CheckUpdate], None] = lambda account: None
 ) -> str | None:
     """Runs one round. Gives what ended it early, if anything did."""
     recorder.begin_round(plan.jobs, plan.settings)
     with terminal.progress_bar(plan) as progress:
 
-        def note(number: int, account: Account) -> None:
+        def note(number: int, account: CheckUpdate) -> None:
             if recorder.out is not None:
                 add_commands(account, plan.jobs[number], plan.settings, recorder.out)
             recorder.note(number, account)

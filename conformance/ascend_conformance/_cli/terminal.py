@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from ascend_conformance._plan import Plan
+from ascend_conformance._model.plan import Plan
 from ascend_reports import Check, Finding, Results
 from ascend_reports._describe import details_of, facts_of, launch_remark, ran_on
 from ascend_reports._text import printable

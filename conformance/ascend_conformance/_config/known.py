@@ -5,13 +5,13 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
-from ascend_conformance._cases.domain import Domain, split_clauses
 from ascend_conformance._config.toml import Table, read_text
 from ascend_conformance._errors import UsageError, unknown
-from ascend_conformance._judging.symptom import KINDS
+from ascend_conformance._model.domain import Domain, split_clauses
+from ascend_conformance._model.observation import KINDS
+from ascend_conformance._model.plan import Job, KnownFailureEntry
 from ascend_conformance._naming import resolved
 from ascend_conformance._operators import OPERATORS, operator_name, own_name
-from ascend_conformance._plan import Job, Known
 
 FORMAT = 1
 
@@ -19,7 +19,7 @@ FORMAT = 1
 class Entry(NamedTuple):
     operators: set[str]  # a bare name may be both a built-in operator's and one of the user's
     implementations: set[str]  # resolved from the working folder, and from the file's
-    known: Known
+    known: KnownFailureEntry
 
     def covers(self, job: Job) -> bool:
         return job.operator in self.operators and resolved(job.implementation, Path()) in self.implementations
@@ -55,7 +55,7 @@ def _entry(table: Table, place: str, in_use: Collection[str]) -> Entry:
     except UsageError as error:
         raise table.error(key, error) from None
     results = [name.strip() for name in table.strings("result") if name.strip()]
-    known = Known(place, kinds, region, line, reason, table.get("link", str) or None, results)
+    known = KnownFailureEntry(place, kinds, region, line, reason, table.get("link", str) or None, results)
     return Entry(operators, implementations, known)
 
 

@@ -7,12 +7,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ascend_conformance._cases.domain import Domain, split_clauses
 from ascend_conformance._config.toml import Table, read_text
 from ascend_conformance._errors import UsageError
+from ascend_conformance._model.domain import Domain, split_clauses
+from ascend_conformance._model.plan import Job
 from ascend_conformance._naming import split_implementation
 from ascend_conformance._operators import OPERATORS, operator_name
-from ascend_conformance._plan import Job
 
 _NAMES = ("ascend-conformance", "ascend_conformance")
 _MENTION = re.compile(rb"(?im)^[^#=\n]*ascend[-_]conformance\W{0,2}\s*[=.\]]")

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from ascend_conformance._cases.axes import Axis, Choice, Size
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._cases.layouts import strides_axis
-from ascend_conformance._cases.random import Random
-from ascend_conformance._cases.values import as_tensor, dtype_named
+from ascend_conformance._model.axes import Axis, Choice, Size
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.layouts import strides_axis
+from ascend_conformance._model.random import Random
+from ascend_conformance._model.values import as_tensor, dtype_named
 
 FORWARD_RESULTS = "h_in", "h_post", "h_res", "inv_rms", "h_mix", "h_pre"
 # Unsaturated gates need a small phi, which the vendor's own tests do not have.
@@ -26,11 +26,11 @@ def epsilon_axis(name: str, meaning: str, large: str) -> Choice:
 AXES: list[Axis] = [
     Choice("dtype", "of x and of what is like it", ["bfloat16", "float16"]),
     Choice("layout", "x is [T, n, D] or [B, S, n, D]", ["TND", "BSND"], {"TND": 8}),
-    Size("T", "tokens", usual=257, lowest=1, when=lambda axes: axes["layout"] == "TND"),
-    Size("B", "sequences", usual=5, lowest=1, when=lambda axes: axes["layout"] == "BSND"),
-    Size("S", "tokens in each", usual=65, lowest=1, when=lambda axes: axes["layout"] == "BSND"),
-    Size("n", "streams", usual=8, lowest=1, highest=8),
-    Size("D", "the width of a stream", usual=1025, lowest=1),
+    Size("T", "tokens", typical_max=257, lowest=1, when=lambda axes: axes["layout"] == "TND"),
+    Size("B", "sequences", typical_max=5, lowest=1, when=lambda axes: axes["layout"] == "BSND"),
+    Size("S", "tokens in each", typical_max=65, lowest=1, when=lambda axes: axes["layout"] == "BSND"),
+    Size("n", "streams", typical_max=8, lowest=1, highest=8),
+    Size("D", "the width of a stream", typical_max=1025, lowest=1),
     Choice("gamma", "whether the norm has a weight", ["none", "given"], option="gamma"),
     epsilon_axis("hc_eps", "added to h_pre", "0.125"),
     Choice("values.x", "the streams", ["normal", ("uneven", "aligned", "saturated"), ("large", "tiny", "zero_tokens")]),

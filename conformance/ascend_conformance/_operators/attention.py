@@ -5,16 +5,16 @@ from torch import Tensor
 
 import ascend_references
 from ascend_conformance import Operator
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._cases.random import Random
-from ascend_conformance._judging.expected import BoundedResult
-from ascend_conformance._judging.laws import Results, Variant, repeat
+from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.random import Random
 from ascend_conformance._operators._attention import dense, laws
 from ascend_conformance._operators._attention.axes import SINKS, remark_on_align
 from ascend_conformance._operators._attention.bounds import estimate
 from ascend_conformance._operators._attention.edges import OCTAVE_BASE
 from ascend_conformance._operators._attention.values import scores_axis
-from ascend_conformance._own.declaration import Details
+from ascend_conformance._oracle.expected import BoundedResult
+from ascend_conformance._oracle.laws import FollowUp, Results, repeat
 from ascend_conformance.tolerances import Custom
 from ascend_references._torch.layouts import from_bnsd, to_bnsd
 
@@ -30,7 +30,7 @@ def _can_split(axes: Any) -> bool:
     return bool(is_aligned and axes["window"] == "none" and axes["Skv"] > 1 and axes["B"] and axes["Sq"])
 
 
-def _split(given: Arguments, random: Random) -> Variant:
+def _split(given: Arguments, random: Random) -> FollowUp:
     """Under a causal mask, the first part is a prefix that every query sees."""
     layout, axis = given["layout"], given["layout"].index("S")
     keys = given["k"].shape[axis]
@@ -44,7 +44,7 @@ def _split(given: Arguments, random: Random) -> Variant:
         out, lse = laws.merge_tokens([[to_bnsd("out", out, layout, lse.shape[1]), lse] for out, lse in parts])
         return from_bnsd(out, layout), lse
 
-    return Variant(calls, merge=merge)
+    return FollowUp(calls, merge=merge)
 
 
 _LONG_ROWS = {"B": 1, "Hkv": 1, "Hq": 1, "Sq": 16, "D": 4, "values.q": "faint_tail"}

@@ -4,19 +4,19 @@ import numpy as np
 
 import ascend_references
 from ascend_conformance import Operator
-from ascend_conformance._cases.axes import Choice
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._cases.layouts import PART_OF, as_laid_out, strides_axis
-from ascend_conformance._cases.random import Random
-from ascend_conformance._cases.values import as_tensor
-from ascend_conformance._judging.expected import BoundedResult
-from ascend_conformance._judging.laws import repeat
+from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._model.axes import Choice
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.layouts import PART_OF, as_laid_out, strides_axis
+from ascend_conformance._model.random import Random
+from ascend_conformance._model.values import as_tensor
 from ascend_conformance._operators._attention import dense
 from ascend_conformance._operators._attention.axes import remark_on_align
 from ascend_conformance._operators._attention.edges import OCTAVE_BASE
 from ascend_conformance._operators._attention.gradient_bounds import estimate_gradients
 from ascend_conformance._operators._attention.values import BEYOND_FLOAT16, fits_the_dtype, scores_axis
-from ascend_conformance._own.declaration import Details
+from ascend_conformance._oracle.expected import BoundedResult
+from ascend_conformance._oracle.laws import repeat
 from ascend_conformance.tolerances import Custom
 from ascend_references._torch.layouts import from_bnsd, to_bnsd
 
@@ -58,7 +58,7 @@ OPERATOR = Operator(
     axes=[
         *dense.dense_axes(),
         # Weights are not normalised again, so a huge score that is rounded to half precision has no finite bound.
-        scores_axis(permits=lambda value, axes: value != "very_negative" or axes["dtype"] == "float32"),
+        scores_axis(is_valid=lambda value, axes: value != "very_negative" or axes["dtype"] == "float32"),
         Choice(
             "values.grad_out",
             "the upstream gradient",

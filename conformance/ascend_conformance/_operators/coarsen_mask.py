@@ -4,14 +4,14 @@ import torch
 
 import ascend_references
 from ascend_conformance import Operator
-from ascend_conformance._cases.axes import Size
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._cases.layouts import strides_axis
-from ascend_conformance._cases.masks import mask_axis, mask_values
-from ascend_conformance._cases.random import Random
-from ascend_conformance._cases.values import as_tensor
-from ascend_conformance._judging.expected import ExactResult
-from ascend_conformance._own.declaration import Details
+from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._model.axes import Size
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.layouts import strides_axis
+from ascend_conformance._model.masks import mask_axis, mask_values
+from ascend_conformance._model.random import Random
+from ascend_conformance._model.values import as_tensor
+from ascend_conformance._oracle.expected import ExactResult
 from ascend_conformance.tolerances import Custom
 
 
@@ -23,9 +23,9 @@ def _build(axes: Any, random: Random) -> Arguments:
 OPERATOR = Operator(
     ascend_references.coarsen_mask,
     axes=[
-        Size("splits", "blocks along each side", usual=17, lowest=1),
-        Size("R", "rows", usual=65, multiple_of="splits"),
-        Size("C", "columns", usual=129, multiple_of="splits"),
+        Size("splits", "blocks along each side", typical_max=17, lowest=1),
+        Size("R", "rows", typical_max=65, multiple_of="splits"),
+        Size("C", "columns", typical_max=129, multiple_of="splits"),
         mask_axis("blocks", one_visible=16),
         strides_axis("mask"),
     ],

@@ -7,11 +7,12 @@ from torch import Tensor
 
 import ascend_references
 from ascend_conformance import Operator
-from ascend_conformance._cases.axes import Choice, Size
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._cases.layouts import strides_axis
-from ascend_conformance._cases.random import Random
-from ascend_conformance._cases.values import (
+from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._model.axes import Choice, Size
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.layouts import strides_axis
+from ascend_conformance._model.random import Random
+from ascend_conformance._model.values import (
     INDEX_DTYPE,
     Sparse,
     as_tensor,
@@ -20,8 +21,7 @@ from ascend_conformance._cases.values import (
     payload,
     payload_axis,
 )
-from ascend_conformance._judging.expected import ExactResult
-from ascend_conformance._own.declaration import Details
+from ascend_conformance._oracle.expected import ExactResult
 from ascend_conformance.tolerances import Custom
 
 # In a table with more elements, only the rows that are gathered get values.
@@ -78,15 +78,15 @@ OPERATOR = Operator(
             "dtype", "of the table", ["float32", ("float16", "bfloat16"), ("int32", "int8", "int64")], {"float32": 8}
         ),
         INDEX_DTYPE,
-        Size("R", "rows of the table", usual=300),
-        Size("C", "columns", usual=16385),
-        Size("M", "indices", usual=1025),
+        Size("R", "rows of the table", typical_max=300),
+        Size("C", "columns", typical_max=16385),
+        Size("M", "indices", typical_max=1025),
         Choice(
             "default",
             "the value for negative indices",
             ["0", ("-3", *_FLOAT_ONLY[:1]), *_FLOAT_ONLY[1:], "largest"],
             {"0": 12, "-3": 12},
-            permits=lambda value, axes: "float" in str(axes["dtype"]) or value not in _FLOAT_ONLY,
+            is_valid=lambda value, axes: "float" in str(axes["dtype"]) or value not in _FLOAT_ONLY,
         ),
         payload_axis("table"),
         Choice("values.indices", "which rows are asked for", ["random", "ends", _NEGATIVE], {"random": 8}),

@@ -4,12 +4,12 @@ import numpy as np
 
 import ascend_references
 from ascend_conformance import Operator
-from ascend_conformance._cases.axes import Choice, Size
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._cases.masks import FILLED_UP_TO, mask_axis, mask_cost, mask_strides, mask_with_rows
-from ascend_conformance._cases.random import Random
-from ascend_conformance._judging.expected import ExactResult
-from ascend_conformance._own.declaration import Details
+from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._model.axes import Choice, Size
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.masks import FILLED_UP_TO, mask_axis, mask_cost, mask_strides, mask_with_rows
+from ascend_conformance._model.random import Random
+from ascend_conformance._oracle.expected import ExactResult
 from ascend_conformance.tolerances import Custom
 
 
@@ -43,9 +43,9 @@ _EDGES: list[dict[str, Any]] = [
 OPERATOR = Operator(
     ascend_references.mask_block,
     axes=[
-        Size("splits", "blocks along each side", usual=9, lowest=1),
-        Size("R", "rows", usual=129, multiple_of="splits"),
-        Size("C", "columns", usual=129, multiple_of="splits", like="R"),
+        Size("splits", "blocks along each side", typical_max=9, lowest=1),
+        Size("R", "rows", typical_max=129, multiple_of="splits"),
+        Size("C", "columns", typical_max=129, multiple_of="splits", defaults_to="R"),
         Choice("block", "which is asked for", ["first", ("any", "last", "lower_left", "upper_right")], {"any": 12}),
         mask_axis("random"),
         mask_strides(),

@@ -6,16 +6,16 @@ from torch import Tensor
 
 import ascend_references
 from ascend_conformance import Operator
-from ascend_conformance._cases.axes import Choice, Size
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._cases.layouts import REPEATING, strides_axis
-from ascend_conformance._cases.random import Random
-from ascend_conformance._cases.values import FLOAT_DTYPE, as_tensor, dtype_named
-from ascend_conformance._judging.expected import BoundedResult
-from ascend_conformance._judging.laws import Variant, repeat
+from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._model.axes import Choice, Size
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.layouts import REPEATING, strides_axis
+from ascend_conformance._model.random import Random
+from ascend_conformance._model.values import FLOAT_DTYPE, as_tensor, dtype_named
 from ascend_conformance._operators._attention import laws
 from ascend_conformance._operators._attention.bounds import Estimate, Softmax, weighted_mean
-from ascend_conformance._own.declaration import Details
+from ascend_conformance._oracle.expected import BoundedResult
+from ascend_conformance._oracle.laws import FollowUp, repeat
 from ascend_conformance.tolerances import Custom
 
 _EMPTY = ("first_empty", "some_empty", "all_empty", "first_only")
@@ -59,20 +59,20 @@ def _expect(outs: Tensor, lses: Tensor) -> list[BoundedResult]:
     return [out.expected("out", outs.dtype), lse.expected("lse", outs.dtype)]
 
 
-def _alone(given: Arguments, random: Random) -> Variant:
+def _alone(given: Arguments, random: Random) -> FollowUp:
     token = int(random.below(given["lses"].shape[1], [1])[0])
-    return Variant([{n: x[:, token : token + 1] for n, x in given.items()}], lambda _, x: x[token : token + 1])
+    return FollowUp([{n: x[:, token : token + 1] for n, x in given.items()}], lambda _, x: x[token : token + 1])
 
 
-def _split(given: Arguments, random: Random) -> Variant:
+def _split(given: Arguments, random: Random) -> FollowUp:
     cut = 1 + int(random.below(len(given["lses"]) - 1, [1])[0])
     calls = [{name: x[span] for name, x in given.items()} for span in (slice(cut), slice(cut, None))]
-    return Variant(calls, merge=laws.merge_tokens)
+    return FollowUp(calls, merge=laws.merge_tokens)
 
 
-def _unused(given: Arguments, random: Random) -> Variant:
+def _unused(given: Arguments, random: Random) -> FollowUp:
     filler = torch.nan if given["outs"].isfinite().all() else 0
-    return Variant([given | {"outs": given["outs"].masked_fill(given["lses"].isinf()[..., None], filler)}])
+    return FollowUp([given | {"outs": given["outs"].masked_fill(given["lses"].isinf()[..., None], filler)}])
 
 
 def _work(outs: Tensor, lses: Tensor) -> tuple[int, int]:
@@ -105,18 +105,18 @@ OPERATOR = Operator(
     ascend_references.merge_attention,
     axes=[
         FLOAT_DTYPE,
-        Size("P", "parts", usual=33, lowest=1),
-        Size("T", "tokens", usual=129),
-        Size("H", "heads", usual=9, lowest=1),
-        Size("D", "the head size", usual=513, lowest=1),
+        Size("P", "parts", typical_max=33, lowest=1),
+        Size("T", "tokens", typical_max=129),
+        Size("H", "heads", typical_max=9, lowest=1),
+        Size("D", "the head size", typical_max=513, lowest=1),
         Choice("values.lses", "the parts' weights", ["normal", ("dominant", "flat"), _EXTREME, _EMPTY], {"normal": 8}),
         Choice(
             "values.unused",
             "the outs of empty parts",
             ["finite", "nan"],
-            permits=lambda value, axes: value == "finite" or axes["values.lses"] in _EMPTY,
+            is_valid=lambda value, axes: value == "finite" or axes["values.lses"] in _EMPTY,
         ),
-        *(strides_axis(name, permits=_layout_fits) for name in ("outs", "lses")),
+        *(strides_axis(name, is_valid=_layout_fits) for name in ("outs", "lses")),
     ],
     build=_build,
     tolerance=Custom(_expect),

@@ -4,16 +4,16 @@ import torch
 
 import ascend_references
 from ascend_conformance import Operator
-from ascend_conformance._cases.axes import Choice
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._cases.layouts import strides_axis
-from ascend_conformance._cases.random import Random
-from ascend_conformance._cases.values import as_tensor
-from ascend_conformance._judging.expected import CheckedResult, Expected
-from ascend_conformance._judging.laws import repeat
-from ascend_conformance._judging.tracing.bounds import derive_bounds
+from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._model.axes import Choice
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.layouts import strides_axis
+from ascend_conformance._model.random import Random
+from ascend_conformance._model.values import as_tensor
 from ascend_conformance._operators import _mhc
-from ascend_conformance._own.declaration import Details
+from ascend_conformance._oracle.expected import CheckedResult, Expected
+from ascend_conformance._oracle.laws import repeat
+from ascend_conformance._oracle.tracing.bounds import derive_bounds
 from ascend_conformance.tolerances import Custom
 
 _RESULTS = "grad_x", "grad_phi", "grad_alpha", "grad_bias", "grad_gamma"

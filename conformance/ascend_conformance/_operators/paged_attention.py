@@ -2,18 +2,18 @@ from typing import Any
 
 import ascend_references
 from ascend_conformance import Operator
-from ascend_conformance._cases import lengths
-from ascend_conformance._cases.axes import Choice, Size
-from ascend_conformance._cases.layouts import PART_OF, strides_axis
-from ascend_conformance._cases.values import cost_of_table
-from ascend_conformance._judging.expected import BoundedResult
+from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._model import lengths
+from ascend_conformance._model.axes import Choice, Size
+from ascend_conformance._model.layouts import PART_OF, strides_axis
+from ascend_conformance._model.values import cost_of_table
 from ascend_conformance._operators._attention import axes as shared
 from ascend_conformance._operators._attention.bounds import expect_requests
 from ascend_conformance._operators._attention.edges import OCTAVE_BASE, long_edges, shared_edges
 from ascend_conformance._operators._attention.paged_laws import PAGED_LAWS
 from ascend_conformance._operators._attention.pages import FILLED_UP_TO, build_paged, cache_elements
 from ascend_conformance._operators._attention.values import V_SIZE, scores_axis
-from ascend_conformance._own.declaration import Details
+from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance.tolerances import Custom
 from ascend_references._torch.ragged import paged_requests
 
@@ -148,18 +148,18 @@ OPERATOR = Operator(
         shared.optional("kv_start", "where the visible keys begin", ("random", "page_edge"), "all"),
         shared.optional("k_scale", "whether the caches are int8, with k_scale and v_scale", "given", odds=3),
         lengths.lengths_axis("page_edges"),
-        Size("B", "requests", usual=9),
+        Size("B", "requests", typical_max=9),
         Size(
             "Tq",
             "queries in all",
-            usual=129,
+            typical_max=129,
             at_least=lambda axes: 0 if lengths.may_be_empty(axes) else axes["B"],
-            tied_to=lambda axes, absent: None if axes["B"] and axes["cu_seqlens_q"] != "none" else "B",
+            must_equal=lambda axes, absent: None if axes["B"] and axes["cu_seqlens_q"] != "none" else "B",
         ),
-        Size("Skv", "the most keys that a request has", usual=2049, at_least=_fewest_keys),
-        Size("page_size", "slots in a page", usual=257, lowest=1),
-        Size("max_pages", "the width of block_table", usual=9, at_least=_pages_for_one),
-        Size("pages", "in the cache", usual=17, at_least=lambda axes: max(axes["B"] * _pages_for_one(axes), 1)),
+        Size("Skv", "the most keys that a request has", typical_max=2049, at_least=_fewest_keys),
+        Size("page_size", "slots in a page", typical_max=257, lowest=1),
+        Size("max_pages", "the width of block_table", typical_max=9, at_least=_pages_for_one),
+        Size("pages", "in the cache", typical_max=17, at_least=lambda axes: max(axes["B"] * _pages_for_one(axes), 1)),
         scores_axis(),
         V_SIZE,
         Choice("values.block_table", "the pages", ["ordered", ("shuffled", "highest"), "shared"], {"shuffled": 8}),

@@ -4,12 +4,12 @@ import numpy as np
 
 import ascend_references
 from ascend_conformance import Operator
-from ascend_conformance._cases.axes import Choice, Size
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._cases.layouts import strides_axis
-from ascend_conformance._cases.random import Random
-from ascend_conformance._cases.values import FLOAT_DTYPE, INDEX_DTYPE, as_tensor, dtype_named, payload, payload_axis
-from ascend_conformance._own.declaration import Details
+from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._model.axes import Choice, Size
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.layouts import strides_axis
+from ascend_conformance._model.random import Random
+from ascend_conformance._model.values import FLOAT_DTYPE, INDEX_DTYPE, as_tensor, dtype_named, payload, payload_axis
 from ascend_conformance.tolerances import Exact
 
 
@@ -32,9 +32,9 @@ OPERATOR = Operator(
     axes=[
         FLOAT_DTYPE,
         INDEX_DTYPE,
-        Size("B", "sequences", usual=49),
-        Size("S", "steps", usual=257),
-        Size("D", "the width of a step", usual=4097),
+        Size("B", "sequences", typical_max=49),
+        Size("S", "steps", typical_max=257),
+        Size("D", "the width of a step", typical_max=4097),
         payload_axis("values"),
         Choice(
             "values.lengths", "how much is reversed", ["full", ("random", "ends", "zero")], {"random": 12, "zero": 1}

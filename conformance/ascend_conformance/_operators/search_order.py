@@ -6,14 +6,14 @@ from torch import Tensor
 
 import ascend_references
 from ascend_conformance import Operator
-from ascend_conformance._cases.axes import Size
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._cases.layouts import strides_axis
-from ascend_conformance._cases.masks import mask_axis, mask_values
-from ascend_conformance._cases.random import Random
-from ascend_conformance._cases.values import as_tensor
-from ascend_conformance._judging.expected import CheckedResult
-from ascend_conformance._own.declaration import Details
+from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._model.axes import Size
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.layouts import strides_axis
+from ascend_conformance._model.masks import mask_axis, mask_values
+from ascend_conformance._model.random import Random
+from ascend_conformance._model.values import as_tensor
+from ascend_conformance._oracle.expected import CheckedResult
 from ascend_conformance.tolerances import Custom
 from ascend_references._torch.orders import components, document_order
 
@@ -82,8 +82,8 @@ _EDGES: list[dict[str, Any]] = [
 OPERATOR = Operator(
     ascend_references.search_order,
     axes=[
-        Size("splits", "devices", usual=17, lowest=1),
-        Size("S", "tokens", usual=65, multiple_of="splits"),
+        Size("splits", "devices", typical_max=17, lowest=1),
+        Size("S", "tokens", typical_max=65, multiple_of="splits"),
         mask_axis(
             *("shuffled_documents", "shuffled_two_way_documents", "shuffled_window", "blocks", "random"),
             shuffled_documents=40,

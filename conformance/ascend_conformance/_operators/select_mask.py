@@ -6,14 +6,14 @@ from numpy.typing import NDArray
 
 import ascend_references
 from ascend_conformance import Operator
-from ascend_conformance._cases.axes import Choice, Size
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._cases.layouts import strides_axis
-from ascend_conformance._cases.masks import FILLED_UP_TO, mask_axis, mask_cost, mask_strides, mask_with_rows
-from ascend_conformance._cases.random import Random
-from ascend_conformance._cases.values import as_tensor
-from ascend_conformance._judging.expected import ExactResult
-from ascend_conformance._own.declaration import Details
+from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._model.axes import Choice, Size
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.layouts import strides_axis
+from ascend_conformance._model.masks import FILLED_UP_TO, mask_axis, mask_cost, mask_strides, mask_with_rows
+from ascend_conformance._model.random import Random
+from ascend_conformance._model.values import as_tensor
+from ascend_conformance._oracle.expected import ExactResult
 from ascend_conformance.tolerances import Custom
 
 
@@ -58,10 +58,22 @@ _EDGES: list[dict[str, Any]] = [
 OPERATOR = Operator(
     ascend_references.select_mask,
     axes=[
-        Size("R", "rows of the mask", usual=257),
-        Size("C", "its columns", usual=1025, like="R"),
-        Size("M", "rows to select", usual=257, like="R", tied_to=lambda axes, absent: None if axes["R"] else "R"),
-        Size("N", "columns to select", usual=1025, like="C", tied_to=lambda axes, absent: None if axes["C"] else "C"),
+        Size("R", "rows of the mask", typical_max=257),
+        Size("C", "its columns", typical_max=1025, defaults_to="R"),
+        Size(
+            "M",
+            "rows to select",
+            typical_max=257,
+            defaults_to="R",
+            must_equal=lambda axes, absent: None if axes["R"] else "R",
+        ),
+        Size(
+            "N",
+            "columns to select",
+            typical_max=1025,
+            defaults_to="C",
+            must_equal=lambda axes, absent: None if axes["C"] else "C",
+        ),
         mask_axis("random"),
         Choice("values.indices", "which are selected", ["random", ("permutation", "ordered", "ends")], {"ordered": 2}),
         mask_strides(),

@@ -9,13 +9,13 @@ from torch import Tensor
 
 import ascend_references
 from ascend_conformance import Operator
-from ascend_conformance._cases.axes import Choice, Size
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._cases.layouts import strides_axis
-from ascend_conformance._cases.random import Random
-from ascend_conformance._cases.values import FLOAT_DTYPE, as_tensor, dtype_named
-from ascend_conformance._judging.expected import FP32_ROUNDOFF, BoundedResult, cap_loose_bound, roundoff
-from ascend_conformance._own.declaration import Details
+from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._model.axes import Choice, Size
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.layouts import strides_axis
+from ascend_conformance._model.random import Random
+from ascend_conformance._model.values import FLOAT_DTYPE, as_tensor, dtype_named
+from ascend_conformance._oracle.expected import FP32_ROUNDOFF, BoundedResult, cap_loose_bound, roundoff
 from ascend_conformance.tolerances import Custom
 
 _GROSS_SHARE = 0.25
@@ -110,10 +110,10 @@ OPERATOR = Operator(
         Choice(
             "rank", "x is [N], [M, N], [H, M, N] or [B, H, M, N]", ["2", "1", ("3", "4")], {"2": 16, "1": 2, "4": 2}
         ),
-        Size("N", "the length of a row", usual=8193),
-        Size("M", "rows", usual=257, when=lambda axes: axes["rank"] != "1"),
-        Size("H", "the third axis from the end", usual=5, when=lambda axes: axes["rank"] in ("3", "4")),
-        Size("B", "the fourth axis from the end", usual=3, when=lambda axes: axes["rank"] == "4"),
+        Size("N", "the length of a row", typical_max=8193),
+        Size("M", "rows", typical_max=257, when=lambda axes: axes["rank"] != "1"),
+        Size("H", "the third axis from the end", typical_max=5, when=lambda axes: axes["rank"] in ("3", "4")),
+        Size("B", "the fourth axis from the end", typical_max=3, when=lambda axes: axes["rank"] == "4"),
         Choice("values.x", "the scores", _RECIPES, {"normal": 12}),
         strides_axis("x"),
     ],

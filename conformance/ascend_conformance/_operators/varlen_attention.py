@@ -7,19 +7,19 @@ from torch import Tensor
 
 import ascend_references
 from ascend_conformance import Operator
-from ascend_conformance._cases import lengths
-from ascend_conformance._cases.axes import Size
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._cases.layouts import strides_axis
-from ascend_conformance._cases.random import Random
-from ascend_conformance._cases.values import as_tensor, dtype_named
-from ascend_conformance._judging.laws import Variant, repeat
+from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._model import lengths
+from ascend_conformance._model.axes import Size
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.layouts import strides_axis
+from ascend_conformance._model.random import Random
+from ascend_conformance._model.values import as_tensor, dtype_named
 from ascend_conformance._operators._attention import axes as shared
 from ascend_conformance._operators._attention import laws
 from ascend_conformance._operators._attention.bounds import expect_requests
 from ascend_conformance._operators._attention.edges import OCTAVE_BASE, WINDOW, long_edges, shared_edges
 from ascend_conformance._operators._attention.values import V_SIZE, qkv_values, scores_axis
-from ascend_conformance._own.declaration import Details
+from ascend_conformance._oracle.laws import FollowUp, repeat
 from ascend_conformance.tolerances import Custom
 from ascend_references._torch.problem import band
 from ascend_references._torch.ragged import spans, varlen_requests
@@ -64,17 +64,17 @@ def _work(q: Tensor, k: Tensor, v: Tensor, **options: Any) -> tuple[int, int]:
     return cost.operations, cost.bytes_read + cost.bytes_written
 
 
-def _alone(given: Arguments, random: Random) -> Variant | None:
+def _alone(given: Arguments, random: Random) -> FollowUp | None:
     request = int(random.below(len(given["cu_seqlens_q"]) - 1, [1])[0])
     rows, keys = (spans(name, given[f"cu_seqlens_{name}"], len(given[name]))[request] for name in "qk")
     changes = {"q": given["q"][rows], "k": given["k"][keys], "v": given["v"][keys]}
     if not (len(changes["q"]) and len(changes["k"])):
         return None
     changes |= {f"cu_seqlens_{name}": lengths.cumulative(np.array([len(changes[name])])) for name in "qk"}
-    return Variant([given | changes], lambda number, result: result[rows])
+    return FollowUp([given | changes], lambda number, result: result[rows])
 
 
-def _split(given: Arguments, random: Random) -> Variant | None:
+def _split(given: Arguments, random: Random) -> FollowUp | None:
     counts = given["cu_seqlens_k"].diff().numpy()
     if counts.min() < 2:
         return None
@@ -84,10 +84,10 @@ def _split(given: Arguments, random: Random) -> Variant | None:
         given | {"k": given["k"][chosen], "v": given["v"][chosen], "cu_seqlens_k": lengths.cumulative(part)}
         for chosen, part in ((is_first, cuts), (~is_first, counts - cuts))
     ]
-    return Variant([calls[0], calls[1] | {"sinks": None}], merge=laws.merge_tokens)
+    return FollowUp([calls[0], calls[1] | {"sinks": None}], merge=laws.merge_tokens)
 
 
-def _hidden_keys(given: Arguments, random: Random) -> Variant | None:
+def _hidden_keys(given: Arguments, random: Random) -> FollowUp | None:
     unseen = torch.cat([laws.unseen_keys(problem)[0].transpose(0, 1) for _, problem in varlen_requests(**given)])
     return laws.disturbed(given, ("k", "v"), lambda tensor: unseen)
 
@@ -145,22 +145,22 @@ OPERATOR = Operator(
         *shared.SCORING,
         *shared.CAUSAL,
         *shared.SINKS,
-        lengths.lengths_axis("other_splits", permits=_may_split_otherwise, untied_sizes={"other_splits": "Tk"}),
-        Size("B", "requests", usual=9),
+        lengths.lengths_axis("other_splits", is_valid=_may_split_otherwise, untied_sizes={"other_splits": "Tk"}),
+        Size("B", "requests", typical_max=9),
         Size(
             "Tq",
             "queries in all",
-            usual=257,
+            typical_max=257,
             at_least=lambda axes: 0 if lengths.may_be_empty(axes) else axes["B"],
-            tied_to=lambda axes, absent: None if axes["B"] else "B",
+            must_equal=lambda axes, absent: None if axes["B"] else "B",
         ),
         Size(
             "Tk",
             "keys in all; if it equals Tq, so do the lengths of each request, except with other_splits",
-            usual=1025,
-            like="Tq",
+            typical_max=1025,
+            defaults_to="Tq",
             at_least=lambda axes: 0 if lengths.may_be_empty(axes) else axes["B"],
-            tied_to=_keys_tied_to,
+            must_equal=_keys_tied_to,
         ),
         scores_axis(),
         V_SIZE,

@@ -8,10 +8,10 @@ from typing import Any
 import msgspec
 import pytest
 
-from ascend_conformance._checking.account import Account, without_cases
-from ascend_conformance._checking.check import run_check
+from ascend_conformance._engine.check import run_check
+from ascend_conformance._engine.updates import CheckUpdate, without_cases
+from ascend_conformance._model.plan import Job, Plan
 from ascend_conformance._naming import file_digest
-from ascend_conformance._plan import Job, Plan
 from ascend_conformance._pytest.servers import server_of
 
 ACCOUNT = "ascend_conformance_account"
@@ -55,7 +55,7 @@ class CheckItem(pytest.Item):
         super().__init__(**arguments)
         self._settings, self._job, self._problem = plan.settings, plan.jobs[int(self.name)], problem
 
-    def _tell(self, account: Account) -> None:
+    def _tell(self, account: CheckUpdate) -> None:
         """As a report, which is what xdist carries to its controller."""
         properties = [(ACCOUNT, account.encode())]
         report = pytest.TestReport(self.nodeid, ("", None, ""), {}, "passed", None, "call", user_properties=properties)
@@ -63,7 +63,7 @@ class CheckItem(pytest.Item):
 
     def runtest(self) -> None:
         if self._problem:
-            return self._tell(Account(without_cases(self._job, self._settings, "inconclusive", self._problem)))
+            return self._tell(CheckUpdate(without_cases(self._job, self._settings, "inconclusive", self._problem)))
         server = server_of(self.config, self._settings.target)
         self._tell(run_check(self._job, self._settings, server, self._tell))
 

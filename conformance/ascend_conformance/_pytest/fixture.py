@@ -10,15 +10,15 @@ from typing import Any
 import pytest
 from msgspec.structs import replace
 
-from ascend_conformance._checking.account import Account
-from ascend_conformance._checking.check import run_check
 from ascend_conformance._config.project import find_project
+from ascend_conformance._engine.check import run_check
+from ascend_conformance._engine.updates import CheckUpdate
 from ascend_conformance._errors import UsageError
 from ascend_conformance._options import DEFAULT_SOC
+from ascend_conformance._output.commands import add_commands
+from ascend_conformance._output.sessions import session_folder
 from ascend_conformance._planning import make_jobs, make_settings, with_kept, with_known
 from ascend_conformance._pytest.servers import server_of
-from ascend_conformance._records.commands import add_commands
-from ascend_conformance._records.sessions import session_folder
 from ascend_reports import Check
 from ascend_reports._describe import as_text, name_of
 from ascend_reports._text import printable
@@ -81,7 +81,7 @@ def make_checker(request: pytest.FixtureRequest, accounts: list[str]) -> Callabl
                 reason=str(error),
                 is_setup_error=True,
             )
-            accounts.append(Account(refused).encode())
+            accounts.append(CheckUpdate(refused).encode())
             raise pytest.fail.Exception(printable(str(error)), pytrace=False) from None
         for job in jobs:
             job = replace(job, import_path=[*filter(None, sys.path)])

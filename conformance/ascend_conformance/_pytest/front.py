@@ -10,12 +10,12 @@ from typing import Any
 
 import pytest
 
-from ascend_conformance._checking.account import UNFINISHED, Account, without_cases
-from ascend_conformance._child.tracebacks import describe_error
+from ascend_conformance._engine.updates import UNFINISHED, CheckUpdate, without_cases
 from ascend_conformance._errors import UsageError
-from ascend_conformance._plan import Plan
+from ascend_conformance._model.plan import Plan
 from ascend_conformance._pytest import checks
 from ascend_conformance._pytest.servers import WORKER_VARIABLE
+from ascend_conformance._sandbox.tracebacks import describe_error
 from ascend_reports._results import Verdict
 from ascend_sim._patches import Patches
 
@@ -64,10 +64,10 @@ class Workers:
 
 
 class _Controller:
-    def __init__(self, plan: Plan, workers: Workers, listen: Callable[[int, Account], None]) -> None:
+    def __init__(self, plan: Plan, workers: Workers, listen: Callable[[int, CheckUpdate], None]) -> None:
         self._plan, self._workers, self._listen = plan, workers, listen
         self._orders = checks.orders_for(plan)
-        self._latest: dict[int, Account] = {}
+        self._latest: dict[int, CheckUpdate] = {}
         self._has_lost_a_worker = False
         self.stop: tuple[Verdict, str] | None = None
 
@@ -123,7 +123,7 @@ class _Controller:
         number = int(report.nodeid.rpartition("::")[2])
         try:
             if encoded := dict(report.user_properties).get(checks.ACCOUNT):
-                self._latest[number] = account = Account.decode(str(encoded))
+                self._latest[number] = account = CheckUpdate.decode(str(encoded))
                 self._listen(number, account)
                 if self._plan.settings.exit_first and account.is_final and account.check.verdict == "fail":
                     self.stop = "not_run", "-x stopped the run at an earlier failure"
@@ -143,12 +143,12 @@ class _Controller:
         if latest is None or not latest.is_final:
             check = latest.check if latest else without_cases(self._plan.jobs[number], self._plan.settings, verdict, "")
             check.reason = f"{UNFINISHED}: {reason}" if latest else reason
-            self._latest[number] = Account(check)
+            self._latest[number] = CheckUpdate(check)
             with contextlib.suppress(Stop):
                 self._listen(number, self._latest[number])
 
 
-def run_plan(plan: Plan, workers: Workers, listen: Callable[[int, Account], None]) -> str | None:
+def run_plan(plan: Plan, workers: Workers, listen: Callable[[int, CheckUpdate], None]) -> str | None:
     """The listener gets a last account of each job, whatever became of it. Gives what ended the run early, if any."""
     controller, output = _Controller(plan, workers, listen), io.StringIO()
     with Patches() as patches, contextlib.redirect_stdout(output):

@@ -9,7 +9,7 @@ from ascend_conformance._environment import keep_torch_npu_out
 from ascend_conformance._options import DEFAULT_OUT, DEFAULT_SOC, PROFILES, TARGETS
 
 if TYPE_CHECKING:
-    from ascend_conformance._records.recorder import Recorder
+    from ascend_conformance._output.recorder import Recorder
 
 _ACCOUNTS = pytest.StashKey[list[str]]()
 
@@ -82,12 +82,12 @@ class _Reporter:
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         for encoded in getattr(report, "conformance_accounts", ()):
-            from ascend_conformance._checking.account import Account
-            from ascend_conformance._records.recorder import Recorder
+            from ascend_conformance._engine.updates import CheckUpdate
+            from ascend_conformance._output.recorder import Recorder
 
             shown = {"profile": self._option.conformance_profile, "seed": self._option.conformance_seed}
             self._recorder = self._recorder or Recorder(self._out, shown)
-            self._recorder.note(None, Account.decode(encoded))
+            self._recorder.note(None, CheckUpdate.decode(encoded))
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if exitstatus == pytest.ExitCode.INTERRUPTED or session.shouldfail or session.shouldstop:

@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from ascend_conformance._checking.processes import ForkServer
 from ascend_conformance._environment import visible_cards
+from ascend_conformance._sandbox.processes import ForkServer
 
 WORKER_VARIABLE = "ASCEND_CONFORMANCE_WORKER"
 _SERVER = pytest.StashKey[ForkServer]()

@@ -118,7 +118,7 @@ negate = Operator(
     tolerance=tolerances.Exact(),
     laws=[halves],
     invalid={"x with one axis": lambda given: {"x": given["x"][0]}},
-    axes=[Size("D", "columns", usual=9, lowest=1), Choice("sign", "of x", ["any", "positive"])],
+    axes=[Size("D", "columns", typical_max=9, lowest=1), Choice("sign", "of x", ["any", "positive"])],
     build=lambda axes, random: {"x": torch.ones(axes["T"], axes["D"])} if axes["sign"] == "positive" else {},
     edge_cases=[{"T": 7, "D": 3, "sign": "positive"}],
 )

@@ -5,28 +5,28 @@ from typing import Any
 
 import torch
 
-from ascend_conformance._cases.axes import Axis, Choice, Size
-from ascend_conformance._cases.case import Arguments, Axes
-from ascend_conformance._cases.layouts import PART_OF, strides_axis
-from ascend_conformance._cases.random import Random
-from ascend_conformance._cases.values import FLOAT_DTYPE, as_tensor
+from ascend_conformance._model.axes import Axis, Choice, Size
+from ascend_conformance._model.case import Arguments, Axes
+from ascend_conformance._model.layouts import PART_OF, strides_axis
+from ascend_conformance._model.random import Random
+from ascend_conformance._model.values import FLOAT_DTYPE, as_tensor
 
 HEADS: list[Axis] = [
     FLOAT_DTYPE,
-    Size("Hkv", "KV heads", usual=3, lowest=1),
-    Size("Hq", "query heads", usual=17, lowest=1, multiple_of="Hkv"),
-    Size("D", "the head size of q and k", usual=256, lowest=1),
-    Size("Dv", "the head size of v", usual=256, lowest=1, like="D"),
+    Size("Hkv", "KV heads", typical_max=3, lowest=1),
+    Size("Hq", "query heads", typical_max=17, lowest=1, multiple_of="Hkv"),
+    Size("D", "the head size of q and k", typical_max=256, lowest=1),
+    Size("Dv", "the head size of v", typical_max=256, lowest=1, defaults_to="D"),
 ]
 LLAMA_3_8B: dict[str, Any] = {"Hq": 32, "Hkv": 8, "D": 128, "dtype": "bfloat16"}
 QWEN_2_5_7B: dict[str, Any] = {"Hq": 28, "Hkv": 4, "D": 128, "dtype": "bfloat16"}
 DEEPSEEK_V3: dict[str, Any] = {"Hq": 128, "Hkv": 128, "D": 192, "Dv": 128, "dtype": "bfloat16"}
 
 
-def optional(name: str, meaning: str, *families: str | tuple[str, ...], odds: int = 2) -> Choice:
+def optional(name: str, meaning: str, *value_groups: str | tuple[str, ...], odds: int = 2) -> Choice:
     """An option that is left out `odds` times as often as it is given."""
-    given = sum(1 if isinstance(family, str) else len(family) for family in families)
-    return Choice(name, meaning, ["none", *families], {"none": 4 * given * odds}, option=name)
+    given = sum(1 if isinstance(family, str) else len(family) for family in value_groups)
+    return Choice(name, meaning, ["none", *value_groups], {"none": 4 * given * odds}, option=name)
 
 
 def given(option: str) -> dict[str, Any]:
@@ -37,8 +37,8 @@ def given(option: str) -> dict[str, Any]:
 SCORING: list[Axis] = [
     optional("scale", "the factor of q·k", ("0.37", "1", "0.02"), odds=1),
     optional("window", "whether keys are limited to a band", "given"),
-    Size("left", "the keys that a window keeps before the diagonal", usual=129, **given("window")),
-    Size("right", "the keys that it keeps after it", usual=33, **given("window")),
+    Size("left", "the keys that a window keeps before the diagonal", typical_max=129, **given("window")),
+    Size("right", "the keys that it keeps after it", typical_max=33, **given("window")),
     optional("softcap", "the limit of a score's size", ("30", "3", "0.5"), odds=4),
 ]
 CAUSAL: list[Axis] = [
@@ -52,10 +52,10 @@ SINKS: list[Axis] = [
 
 
 def value_strides(name: str, keys: str, may_repeat: bool = True) -> Choice:
-    def permits(value: str, axes: Any) -> bool:
+    def is_valid(value: str, axes: Any) -> bool:
         return not value.startswith(PART_OF) or (axes["Dv"] <= axes["D"] and "H" not in axes.get("layout", ""))
 
-    return strides_axis(name, PART_OF + keys, may_repeat=may_repeat, permits=permits)
+    return strides_axis(name, PART_OF + keys, may_repeat=may_repeat, is_valid=is_valid)
 
 
 def needs_equal_lengths(axes: Axes, absent: Collection[str]) -> bool:

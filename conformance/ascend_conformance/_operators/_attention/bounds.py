@@ -7,8 +7,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ascend_conformance._judging.bias import LEAST_GAIN_LIMIT
-from ascend_conformance._judging.expected import (
+from ascend_conformance._oracle.bias import LEAST_GAIN_LIMIT
+from ascend_conformance._oracle.expected import (
     FP32_ROUNDOFF,
     BoundedResult,
     cap_loose_bound,

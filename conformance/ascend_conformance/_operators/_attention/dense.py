@@ -7,12 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ascend_conformance._cases.axes import Axis, Choice, Size
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._cases.layouts import strides_axis
-from ascend_conformance._cases.random import Random
-from ascend_conformance._cases.values import as_tensor, dtype_named
-from ascend_conformance._judging.laws import Law, Variant
+from ascend_conformance._model.axes import Axis, Choice, Size
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.layouts import strides_axis
+from ascend_conformance._model.random import Random
+from ascend_conformance._model.values import as_tensor, dtype_named
 from ascend_conformance._operators._attention import laws
 from ascend_conformance._operators._attention.axes import (
     CAUSAL,
@@ -30,6 +29,7 @@ from ascend_conformance._operators._attention.axes import (
 )
 from ascend_conformance._operators._attention.edges import WINDOW, long_edges, shared_edges
 from ascend_conformance._operators._attention.values import V_SIZE, Array, qkv_values
+from ascend_conformance._oracle.laws import FollowUp, Law
 from ascend_references import attention_cost
 from ascend_references._torch.attention import dense_problem
 from ascend_references._torch.layouts import from_bnsd, qkv_to_bnsd
@@ -54,9 +54,15 @@ def dense_axes(*further_biases: str) -> list[Axis]:
         *HEADS,
         *SCORING,
         *CAUSAL,
-        Size("B", "requests", usual=5),
-        Size("Sq", "queries", usual=257),
-        Size("Skv", "keys", usual=1025, like="Sq", tied_to=lambda *a: "Sq" if needs_equal_lengths(*a) else None),
+        Size("B", "requests", typical_max=5),
+        Size("Sq", "queries", typical_max=257),
+        Size(
+            "Skv",
+            "keys",
+            typical_max=1025,
+            defaults_to="Sq",
+            must_equal=lambda *a: "Sq" if needs_equal_lengths(*a) else None,
+        ),
         Choice("layout", "the order of the axes", ["BNSD", "BSND", ("BSH", "SBH")], {"BNSD": 10}, option="layout"),
         *_per_score("mask", "the keys that are hidden", ("random", "padding", "leading", "blocks"), "rows"),
         *_per_score("bias", "what is added to the scores", ("normal", "alibi"), "hiding", *further_biases),
@@ -117,7 +123,7 @@ def dense_work(**arguments: Any) -> tuple[int, int]:
     return cost.operations, cost.bytes_read + cost.bytes_written
 
 
-def _alone(given: Arguments, random: Random) -> Variant:
+def _alone(given: Arguments, random: Random) -> FollowUp:
     axis = given["layout"].index("B")
     request = int(random.below(given["q"].shape[axis], [1])[0])
     changes = {name: given[name].narrow(axis, request, 1) for name in ("q", "k", "v", *_SAVED[:2]) if name in given}
@@ -125,10 +131,10 @@ def _alone(given: Arguments, random: Random) -> Variant:
         if name in given and given[name].ndim == rank and len(given[name]) > 1:
             changes[name] = given[name].narrow(0, request, 1)
     lse_number = None if "lse" in given else 1
-    return Variant([given | changes], lambda n, result: result.narrow(0 if n == lse_number else axis, request, 1))
+    return FollowUp([given | changes], lambda n, result: result.narrow(0 if n == lse_number else axis, request, 1))
 
 
-def _hidden_keys(given: Arguments, random: Random) -> Variant | None:
+def _hidden_keys(given: Arguments, random: Random) -> FollowUp | None:
     problem, layout = problem_of(given), given["layout"]
     unseen = laws.unseen_keys(problem)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from ascend_conformance._cases.layouts import FAR_OUTER
+from ascend_conformance._model.layouts import FAR_OUTER
 
 Edge = dict[str, Any]
 WINDOW: Edge = {"window": "given", "left": 17, "right": 2}

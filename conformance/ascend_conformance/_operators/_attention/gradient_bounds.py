@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from ascend_conformance._judging.expected import FP32_ROUNDOFF, roundoff, sum_error, underflow
 from ascend_conformance._operators._attention.bounds import DEVIATIONS, Estimate, Softmax, product_errors
+from ascend_conformance._oracle.expected import FP32_ROUNDOFF, roundoff, sum_error, underflow
 from ascend_references._torch.attention import block_gradients
 from ascend_references._torch.problem import Problem, against_keys, over_keys, over_queries
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 import ascend_references
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._judging.laws import Law, Results, Variant
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._oracle.laws import FollowUp, Law, Results
 from ascend_references._torch.problem import Problem
 
 alone = functools.partial(Law, "alone", "its request is run alone")
@@ -29,7 +29,7 @@ def unseen_keys(problem: Problem) -> Tensor:
     return torch.unflatten(~seen, 1, (problem.k.shape[1], -1)).all(2)[..., None]
 
 
-def disturbed(given: Arguments, names: Sequence[str], where: Callable[[Tensor], Tensor]) -> Variant | None:
+def disturbed(given: Arguments, names: Sequence[str], where: Callable[[Tensor], Tensor]) -> FollowUp | None:
     """Hidden keys stay finite, since most kernels multiply them by a weight of 0."""
     changes = {name: given[name].where(~where(given[name]), 3 - given[name].clamp(-9, 9)) for name in names}
-    return None if all(given[name].equal(changes[name]) for name in names) else Variant([given | changes])
+    return None if all(given[name].equal(changes[name]) for name in names) else FollowUp([given | changes])

@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ascend_conformance._cases import lengths
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._cases.random import Random
-from ascend_conformance._judging.laws import Law, Variant, repeat
+from ascend_conformance._model import lengths
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.random import Random
 from ascend_conformance._operators._attention import laws
 from ascend_conformance._operators._attention.pages import FILLED_UP_TO, cache_elements
+from ascend_conformance._oracle.laws import FollowUp, Law, repeat
 from ascend_references._torch.ragged import spans
 
 
@@ -19,7 +19,7 @@ def _rows(given: Arguments) -> list[slice]:
     return spans("cu_seqlens_q", given.get("cu_seqlens_q", torch.arange(len(given["q"]) + 1)), len(given["q"]))
 
 
-def _alone(given: Arguments, random: Random) -> Variant | None:
+def _alone(given: Arguments, random: Random) -> FollowUp | None:
     request = int(random.below(len(given["kv_lengths"]), [1])[0])
     rows = _rows(given)[request]
     if rows.start == rows.stop or not given["kv_lengths"][request]:
@@ -29,10 +29,10 @@ def _alone(given: Arguments, random: Random) -> Variant | None:
     }
     if "cu_seqlens_q" in given:
         changes["cu_seqlens_q"] = lengths.cumulative(np.array([rows.stop - rows.start]))
-    return Variant([given | changes | {"q": given["q"][rows]}], lambda number, result: result[rows])
+    return FollowUp([given | changes | {"q": given["q"][rows]}], lambda number, result: result[rows])
 
 
-def _split(given: Arguments, random: Random) -> Variant | None:
+def _split(given: Arguments, random: Random) -> FollowUp | None:
     counts = given["kv_lengths"]
     if counts.min() < 2:
         return None
@@ -40,7 +40,7 @@ def _split(given: Arguments, random: Random) -> Variant | None:
     later = given | {"kv_start": cuts.maximum(given.get("kv_start", cuts)), "sinks": None}
     # No case has a start past its length, so no further call may.
     earlier = {"kv_start": given["kv_start"].minimum(cuts)} if "kv_start" in given else {}
-    return Variant([given | earlier | {"kv_lengths": cuts}, later], merge=laws.merge_tokens)
+    return FollowUp([given | earlier | {"kv_lengths": cuts}, later], merge=laws.merge_tokens)
 
 
 def _slots_from(given: Arguments, starts: Tensor) -> Tensor:
@@ -58,23 +58,23 @@ def _refilled(given: Arguments, slots: Tensor, filler: float) -> Arguments:
     return {name: given[name].masked_fill(slots, filler) for name in ("k_cache", "v_cache")}
 
 
-def _unused(given: Arguments, random: Random) -> Variant:
+def _unused(given: Arguments, random: Random) -> FollowUp:
     """Harmless filling is swapped for NaN and -1, and any other for zeros."""
     table, spare = given["block_table"], ~_slots_from(given, 0 * given["kv_lengths"])
     is_harmless = bool(given["k_cache"].isfinite().all())
     is_used = torch.arange(table.shape[1]) * given["k_cache"].shape[1] < given["kv_lengths"][:, None]
     changes = _refilled(given, spare, torch.nan if is_harmless else 0)
-    return Variant([given | changes | {"block_table": table.where(is_used, -1 if is_harmless else 0)}])
+    return FollowUp([given | changes | {"block_table": table.where(is_used, -1 if is_harmless else 0)}])
 
 
-def _freed(given: Arguments, random: Random) -> Variant | None:
+def _freed(given: Arguments, random: Random) -> FollowUp | None:
     counts = given["kv_lengths"]
     starts = given.get("kv_start", 0 * counts)
     if given["window"] is not None:
         queries = torch.tensor([rows.stop - rows.start for rows in _rows(given)], dtype=torch.int64)
         starts = starts.maximum(counts - queries - given["window"][0])
     hidden = _slots_from(given, 0 * counts) & ~_slots_from(given, starts)
-    return Variant([given | _refilled(given, hidden, torch.nan)]) if hidden.any() else None
+    return FollowUp([given | _refilled(given, hidden, torch.nan)]) if hidden.any() else None
 
 
 def _is_small(axes: Any) -> bool:

@@ -6,10 +6,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ascend_conformance._cases import lengths
-from ascend_conformance._cases.case import Arguments
-from ascend_conformance._cases.random import Random
-from ascend_conformance._cases.values import Sparse, as_tensor, dtype_named
+from ascend_conformance._model import lengths
+from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.random import Random
+from ascend_conformance._model.values import Sparse, as_tensor, dtype_named
 from ascend_conformance._operators._attention.axes import scoring_options
 from ascend_conformance._operators._attention.values import Array, qkv_values
 from ascend_references._torch.problem import band

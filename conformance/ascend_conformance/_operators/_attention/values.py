@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ascend_conformance._cases.axes import Choice
-from ascend_conformance._cases.random import Random
+from ascend_conformance._model.axes import Choice
+from ascend_conformance._model.random import Random
 
 Array = NDArray[Any]
 AIMED = ("last_key", "first_key", "diagonal", "window_edge", "hidden_key", "tile_edge", "any_key")

@@ -1,0 +1,1 @@
+"""The declaration of an operator, and what is worked out from it."""

@@ -1,0 +1,1 @@
+"""Runs one check: chooses its cases, counts them, and groups and shrinks what fails."""

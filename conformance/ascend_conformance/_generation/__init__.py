@@ -1,0 +1,1 @@
+"""Draws, enlarges and shrinks the cases of an operator inside a domain."""

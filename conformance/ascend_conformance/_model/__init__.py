@@ -1,0 +1,1 @@
+"""What every layer shares: axes, cases, domains, the values of tensors, observations and plans."""

@@ -1,0 +1,80 @@
+"""Attention masks as models have them, and as they trip up block-wise code. True hides."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ascend_conformance._model.axes import Choice
+from ascend_conformance._model.layouts import strides_axis
+from ascend_conformance._model.random import Random
+from ascend_conformance._model.values import Sparse, as_tensor
+
+_PATTERNS = ("one_visible", "causal", "window", "documents", "shuffled_documents", "all_hidden", "none_hidden")
+# In a mask with more cells, only the rows that are read get values.
+FILLED_UP_TO = 1 << 26
+
+
+def mask_axis(*recipes: str, **weights: int) -> Choice:
+    """The first recipe is the plainest."""
+    others = tuple(name for name in dict.fromkeys([*_PATTERNS, *recipes]) if name != recipes[0])
+    odds = {recipes[0]: 12, "all_hidden": 2, "none_hidden": 1} | weights
+    return Choice("values.mask", "the pattern of the mask", [recipes[0], others], odds)
+
+
+def mask_strides() -> Choice:
+    """Filling a row of a huge mask across its strides would touch a page for each cell."""
+    return strides_axis(
+        "mask", is_valid=lambda name, axes: name == "contiguous" or axes["R"] * axes["C"] <= FILLED_UP_TO
+    )
+
+
+def mask_cost(axes: Any) -> int:
+    """Bytes are cheaper than floats."""
+    cells = int(axes["R"] * axes["C"])
+    return cells // 2 if cells <= FILLED_UP_TO else cells >> 12
+
+
+def mask_with_rows(axes: Any, rows: NDArray[Any], random: Random) -> Tensor | Sparse:
+    """A mask of which only `rows` are read."""
+    if axes["R"] * axes["C"] <= FILLED_UP_TO:
+        return as_tensor(
+            mask_values(axes["values.mask"], axes["R"], axes["C"], axes.get("splits", 1), random), torch.bool
+        )
+    values = mask_values(axes["values.mask"], len(rows := np.unique(rows)), axes["C"], 1, random)
+    return Sparse((axes["R"], axes["C"]), as_tensor(rows, torch.int64), as_tensor(values, torch.bool))
+
+
+def _single_cells(rows: int, columns: int, splits: int, random: Random) -> NDArray[np.bool_]:
+    """Hides everything but one cell in about half of the blocks; two in three of those lie on each edge."""
+    mask, grid = np.ones((rows, columns), bool), (splits, splits)
+    if mask.size:
+        cells = []
+        for axis, (blocks, side) in enumerate(zip(np.indices(grid), (rows // splits, columns // splits))):
+            within: list[Any] = [0, side - 1, (random / f"within{axis}").below(side, grid)]
+            cells.append(blocks * side + np.choose((random / f"edge{axis}").below(3, grid), within))
+        mask[cells[0], cells[1]] = random.below(2, grid) == 1
+    return mask
+
+
+def mask_values(recipe: str, rows: int, columns: int, splits: int, random: Random) -> NDArray[Any]:
+    shape, side = (rows, columns), max(rows, columns)
+    if recipe == "one_visible":
+        return _single_cells(rows, columns, splits, random)
+    query, key = np.indices(shape, sparse=True)
+    if recipe == "blocks":
+        hidden = random.below(2, (splits, splits))[query * splits // max(rows, 1), key * splits // max(columns, 1)]
+        return np.asarray((hidden == 1) | ((random / "cells").below(2, shape) == 1))
+    if recipe == "random":
+        return np.asarray(random.below(2, shape) == 1)
+    if recipe.startswith("shuffled"):
+        position = np.argsort(random.bits([side]), kind="stable")
+        query, key = position[query], position[key]
+    if recipe.endswith("documents"):
+        document = np.cumsum((random / "starts").below(max(side // 6, 2), [side]) == 0)
+        return np.asarray((document[query] != document[key]) | ((key > query) & ("two_way" not in recipe)))
+    if recipe.endswith("window"):
+        return np.asarray(abs(query - key) > random.below(side // 4 + 1, [1]))
+    return np.asarray(key > query) if recipe == "causal" else np.full(shape, recipe == "all_hidden")

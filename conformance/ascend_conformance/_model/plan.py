@@ -1,0 +1,79 @@
+"""What a run is to do, as plain data that can be handed to any worker."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ascend_conformance._model.case import Case
+from ascend_conformance._model.observation import Observation
+from ascend_conformance._options import DEFAULT_SOC, PROFILES
+
+_CASES_IN_A_PART, _MOST_PARTS = 2000, 1000
+
+
+class Settings(Struct, kw_only=True, frozen=True):
+    target: str = "sim"
+    soc: str = DEFAULT_SOC
+    profile: str = "quick"
+    cases: int = PROFILES["quick"].cases
+    seed: int = 0
+    strict: bool = False
+    timeout: float = 10.0
+    exit_first: bool = False
+    compiles: bool = True  # tests and benchmarks that are not about on-chip memory do without Huawei's compiler
+
+    @property
+    def case_size(self) -> int:
+        return PROFILES[self.profile].case_size
+
+    def fails_on(self, severity: str) -> bool:
+        return self.strict or severity == "error"
+
+
+class KnownFailureEntry(Struct, frozen=True):
+    """An entry of the known-failure file."""
+
+    place: str
+    kinds: list[str]
+    region: list[str]
+    line: str
+    reason: str
+    link: str | None
+    results: list[str] = []
+
+    def matches(self, observation: Observation) -> bool:
+        """Says whether the entry names this symptom's kind, line and result. Its region is not looked at."""
+        is_on_its_line = not self.line or observation.source_line in (None, self.line)
+        is_in_its_results = not self.results or observation.result in (None, *self.results)
+        return observation.kind in self.kinds and is_on_its_line and is_in_its_results
+
+
+class Job(Struct, frozen=True):
+    """A check, or one part of a long one."""
+
+    operator: str
+    implementation: str
+    only: list[str] = []
+    declaration: str | None = None  # of a user's own operator, as FILE.py:NAME or MODULE:NAME
+    import_path: list[str] = []  # searched first, as a user's own pytest does
+    case: Case | None = None  # replay this one, and draw none
+    known: list[KnownFailureEntry] = []
+    kept: list[Case] = []  # earlier failures
+    part: int = 0  # each draws cases of its own, and the first also runs the edge cases
+    cases: int | None = None  # in place of the settings' number
+    seconds: float | None = None  # fuzz for this long
+
+    @property
+    def identity(self) -> tuple[str, ...]:
+        return self.operator, self.implementation, *self.only
+
+
+class Plan(Struct, frozen=True):
+    settings: Settings
+    jobs: list[Job]
+
+
+def in_parts(job: Job, cases: int) -> list[Job]:
+    """The parts depend on the number of cases alone, so that a seed gives the same ones on any workers."""
+    size = max(_CASES_IN_A_PART, -(-cases // _MOST_PARTS))
+    starts = range(0, cases, size)
+    return [replace(job, part=part, cases=min(size, cases - start)) for part, start in enumerate(starts)]

@@ -1,0 +1,1 @@
+"""Says what is expected of a result, and judges what was returned."""

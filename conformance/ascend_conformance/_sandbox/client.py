@@ -1,0 +1,169 @@
+"""Runs cases in a child process, and replaces the child after a crash, a hang or a device error."""
+
+import signal
+import time
+from collections import Counter
+from typing import TypeVar
+
+import msgspec
+
+from ascend_conformance._errors import BrokenDevice, NotRunnable, UsageError
+from ascend_conformance._model.observation import Observation
+from ascend_conformance._sandbox.processes import Child, ForkServer
+from ascend_conformance._sandbox.protocol import CaseResult, Loaded, Request, Setup, receive, send
+from ascend_conformance._sandbox.tracebacks import location_in_dump
+
+_Reply = TypeVar("_Reply")
+_POLL_SECONDS = 0.05
+_SLOW_WORK_SECONDS = 600.0
+# As multiples of the timeout.
+_FIRST_CALL, _SIMULATION = 6, 12
+_WORK = {
+    "suite": "the suite or the reference was running",
+    "compiling": "a kernel was being compiled",
+    "simulating": "the simulator was running a kernel",
+}
+_TROUBLES = {"usage": UsageError, "not_runnable": NotRunnable, "broken_device": BrokenDevice}
+
+
+class _Lost(Exception):
+    def __init__(self, outcome: CaseResult) -> None:
+        self.outcome = outcome
+
+
+class Sandbox:
+    def __init__(self, server: ForkServer, setup: Setup, timeout: float) -> None:
+        self._server, self._setup, self._timeout = server, setup, timeout
+        self._child: Child | None = None
+        self._is_warm = self._has_hung = False
+        self._first_call: float | None = None
+        self._slowest_call = 0.0
+        self._spent: Counter[str] = Counter()
+        self.lost_seconds = 0.0  # on crashes, hangs and the restarts after them
+        self.load_seconds = 0.0  # the slowest load so far
+        self.unexplained_crashes: list[str] = []  # the reason given for each crash outside the implementation's code
+
+    def load(self) -> Loaded:
+        self._child, self._is_warm = Child(self._server), False
+        # The clock starts once the child exists: the fork server's own start is no part of a restart.
+        start = time.monotonic()
+        try:
+            loaded = self._ask(self._setup, Loaded, max(60, _FIRST_CALL * self._timeout))
+        except _Lost as lost:
+            reason = lost.outcome.reason or lost.outcome.observations[0].message
+            raise UsageError(f"cannot import {self._setup.implementation}: {reason}") from None
+        self.load_seconds = max(self.load_seconds, time.monotonic() - start)
+        if loaded.error:
+            raise _TROUBLES[loaded.trouble](loaded.error)
+        return loaded
+
+    def close(self) -> int:
+        child, self._child = self._child, None
+        return child.end() if child else 0
+
+    def run(self, request: Request) -> CaseResult:
+        start, was_warm = time.monotonic(), self._child is not None and self._is_warm
+        try:
+            if self._child is None:
+                self.load()
+            outcome = self._ask(request, CaseResult, self._allowance())
+        except _Lost as lost:
+            outcome = lost.outcome
+        except UsageError as error:
+            outcome = CaseResult(
+                status="inconclusive", reason=f"the child could not be restarted: {error}", needs_restart=True
+            )
+        if outcome.status == "not_runnable":
+            raise NotRunnable(outcome.reason)
+        if outcome.needs_restart:
+            self.close()
+            # Only on a card that recovers can a device error be blamed on the implementation.
+            if outcome.broke_the_device:
+                self._reload_after(outcome)
+        elif was_warm:
+            self._slowest_call = max(self._slowest_call, self._spent["host"])
+        # An implementation may build itself on the first call that it does not decline.
+        elif outcome.status != "declined":
+            self._is_warm, self._first_call = True, max(self._first_call or 0, self._spent["host"])
+        if outcome.needs_restart or (not was_warm and self.lost_seconds):
+            self.lost_seconds += time.monotonic() - start
+        return outcome
+
+    def _reload_after(self, outcome: CaseResult) -> None:
+        try:
+            self.load()
+        except (BrokenDevice, UsageError) as error:
+            cause = "; ".join(observation.message for observation in outcome.observations)
+            raise BrokenDevice(f"the card did not recover ({error}) after this: {cause}") from None
+
+    def _allowance(self) -> float:
+        """Once a hang has taken the full timeout, later ones are given up on sooner."""
+        steady = min(self._timeout, max(1.0, 20 * self._slowest_call)) if self._has_hung else self._timeout
+        if self._is_warm:
+            return steady
+        if self._first_call is None:
+            return steady if self._has_hung else _FIRST_CALL * self._timeout
+        return steady + 2 * self._first_call
+
+    def _ask(self, message: object, schema: type[_Reply], allowance: float) -> _Reply:
+        child = self._child
+        assert child is not None
+        allowances = {"host": allowance, "simulating": _SIMULATION * self._timeout}
+        self._spent.clear()
+        self._server.forget_output()
+        try:
+            send(child.channel, message)
+            while not child.has_replied(_POLL_SECONDS):
+                if child.has_died:
+                    raise EOFError
+                activity = child.activity
+                self._spent[activity] += _POLL_SECONDS  # type: ignore[assignment]
+                if self._spent[activity] > (limit := allowances.get(activity, _SLOW_WORK_SECONDS)):
+                    raise _Lost(self._timed_out(child, activity, limit))
+            return receive(child.channel, schema)
+        except (EOFError, OSError, msgspec.DecodeError):
+            raise _Lost(self._crashed(child)) from None
+
+    def _timed_out(self, child: Child, activity: str, limit: float) -> CaseResult:
+        child.dump_stack()
+        self.close()
+        if activity != "host":
+            reason = f"a case was still {'being prepared' if activity == 'suite' else activity} after {limit:g} s"
+            return CaseResult(status="inconclusive", reason=f"{reason}; see --timeout and --only", needs_restart=True)
+        self._has_hung = True
+        message = f"the call did not return within its time allowance (--timeout {self._timeout:g})"
+        observation = Observation(kind="hang", message=message, location=location_in_dump(self._server.stack_dump()))
+        return CaseResult(observations=[observation], needs_restart=True)
+
+    def _crashed(self, child: Child) -> CaseResult:
+        """A crash is the implementation's only if its own code was running. Any other leaves the case undecided."""
+        # The channel closes a moment before the process has ended with its own code.
+        time.sleep(0.01)
+        code = self.close()
+        if code == -signal.SIGKILL:
+            return CaseResult(
+                status="inconclusive", reason="the child was killed, most likely for lack of memory", needs_restart=True
+            )
+        ending = f"died of {_signal_name(-code)}" if code < 0 else f"exited with code {code}"
+        location = location_in_dump(self._server.stack_dump())
+        printed = " ".join(self._server.output.tail().strip().splitlines()[-2:])[-300:]
+        log_tail = f", after printing: {printed}" if printed else ""
+        if child.stated_activity == "host":
+            observation = Observation(
+                kind="crash", message=f"the process {ending}{log_tail}", location=location, variety=ending
+            )
+            return CaseResult(observations=[observation], needs_restart=True)
+        place = f" at {location}" if location else ""
+        reason = (
+            f"the process {ending}{place} while {_WORK[child.stated_activity]}{log_tail}. "
+            "That is a fault there, unless the implementation damaged memory earlier"
+        )
+        self.unexplained_crashes.append(reason)
+        return CaseResult(status="inconclusive", reason=reason, needs_restart=True)
+
+
+def _signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:  # real-time signals have no names
+        return f"signal {number}"

@@ -1,0 +1,102 @@
+"""Runs an implementation on a real device."""
+
+import importlib
+import statistics
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ascend_conformance._errors import BrokenDevice, UsageError
+from ascend_conformance._model.observation import Observation
+from ascend_conformance._sandbox import task_queue
+from ascend_conformance._sandbox.launch_errors import LaunchErrors
+from ascend_conformance._sandbox.placement import Placed
+from ascend_conformance._sandbox.targets import Target
+from ascend_conformance._sandbox.tracebacks import describe_error
+from ascend_kernels._npu import cann
+from ascend_sim._host import allocator
+
+_WARM_UP_CALLS, _TIMED_CALLS = 3, 21
+# More than the L2 cache of any NPU or GPU.
+_CACHE_BYTES = 512 << 20
+
+
+class Device(Target):
+    def __init__(self, kind: str, skips_task_queue: bool = False) -> None:
+        super().__init__()
+        self._kind = kind
+        self._launch_errors = LaunchErrors()
+        self._probe: task_queue.Probe | None = None
+        if kind == "npu":
+            self.versions[task_queue.VERSIONS_KEY] = task_queue.choose_level(skips_task_queue)
+        try:
+            if kind == "npu":
+                importlib.import_module("torch_npu")
+            self._runtime: Any = getattr(torch, kind)
+            if not self._runtime.is_available():
+                raise RuntimeError(f"torch.{kind}.is_available() is False")
+        except Exception as error:
+            raise UsageError(
+                f"no usable {kind} device: {describe_error(error)}. Use --target sim to run without one"
+            ) from None
+        try:
+            self._runtime.set_device(0)
+            self.name = self._runtime.get_device_name(0)
+            torch.ones(1).to(kind).cpu()
+            if kind == "npu":
+                self._probe = task_queue.Probe()
+            self.finish()
+        except RuntimeError as error:
+            raise BrokenDevice(f"the {kind} device fails to copy one number: {describe_error(error)}") from None
+        if kind == "npu":
+            self.versions["CANN"] = cann.cann_version()
+            self.is_stand_in = cann.libraries().has("aclIsStandIn")
+            self.name = f"a stand-in for {self.name}, not an NPU" if self.is_stand_in else self.name
+        allocator.poison_new_tensors(self._patches, self.guarding)
+
+    def place(self, placed: Placed) -> None:
+        placed.move_to(self._kind)
+
+    def begin(self, config: int) -> None:
+        super().begin(config)
+        # An error in placing the inputs is the suite's own, and must not surface inside the implementation.
+        self.finish()
+        self._launch_errors.start()
+
+    def swallowed_errors(self) -> list[Observation]:
+        """The errors that left Triton launches since `begin`. If the implementation returned, it swallowed them."""
+        return self._launch_errors.observations
+
+    def release(self) -> None:
+        """The gigabytes of one far tensor should not stay reserved on a card that others share."""
+        if self._runtime.memory_reserved() > _CACHE_BYTES:
+            self._runtime.empty_cache()
+
+    def finish(self) -> None:
+        """Waits for the device. Raises RuntimeError if this process can no longer run operators on it."""
+        self._launch_errors.stop()
+        self._runtime.synchronize()
+        if self._probe is not None and not self._probe.is_alive():
+            raise RuntimeError(
+                "an operator failed in torch_npu's task queue, which has dropped every operator since then"
+            )
+
+    def time(self, call: Callable[[], object]) -> float:
+        """The median between device events, each call starting with a cold cache. Poisoning is off meanwhile."""
+        if self.is_stand_in:
+            return super().time(call)
+        self._patches.close()
+        flush, times = torch.zeros(_CACHE_BYTES, dtype=torch.int8, device=self._kind), []
+        try:
+            for _ in range(_WARM_UP_CALLS + _TIMED_CALLS):
+                start, end = (self._runtime.Event(enable_timing=True) for _ in range(2))
+                flush.zero_()
+                start.record()
+                call()
+                end.record()
+                self.finish()
+                times.append(start.elapsed_time(end) / 1e3)
+        finally:
+            allocator.poison_new_tensors(self._patches, self.guarding)
+        return float(statistics.median(times[_WARM_UP_CALLS:]))

@@ -1,0 +1,73 @@
+"""The fork server. It imports torch and Triton once and forks a child on request, which takes milliseconds.
+
+It never computes or opens a device, since a fork after either can hang.
+"""
+
+import atexit
+import ctypes
+import faulthandler
+import gc
+import os
+import resource
+import shutil
+import signal
+import socket
+import sys
+import traceback
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from ascend_conformance._sandbox import session
+from ascend_conformance._sandbox.forks import keep_from_forks
+from ascend_conformance._sandbox.protocol import LOG_FILE
+
+_PR_SET_PDEATHSIG = 1
+
+
+def _become_child(channel: int, folder: Path) -> None:
+    os.setpgid(0, 0)
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    keep_from_forks(channel)
+    dumps = os.open(folder / LOG_FILE, os.O_WRONLY | os.O_APPEND)
+    faulthandler.enable(dumps)
+    faulthandler.register(signal.SIGUSR1, dumps)
+    # The stack of a forked process that crashes would be taken for the child's.
+    os.register_at_fork(after_in_child=faulthandler.disable)
+    try:
+        session.serve(Connection(channel), folder)
+    except BaseException:
+        traceback.print_exc()
+    os._exit(0)
+
+
+def _wait(child: int, control: socket.socket) -> int:
+    """If the check's process dies first, its end of the socket closes, and the child is killed with all it started."""
+    control.settimeout(0.005)
+    while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+        try:
+            control.recv(1)
+        except TimeoutError:
+            control.settimeout(0.05)
+            continue
+        except OSError:
+            pass
+        os.killpg(child, signal.SIGKILL)
+        sys.exit()
+    control.settimeout(None)
+    return os.waitstatus_to_exitcode(ended[1])
+
+
+def main() -> None:
+    control, folder = socket.socket(fileno=int(sys.argv[1])), Path(sys.argv[2])
+    session.preload()
+    gc.freeze()
+    # However the check's process ends, this one sees its socket close.
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    while channels := socket.recv_fds(control, 1, 1)[1]:
+        if (child := os.fork()) == 0:
+            control.close()
+            _become_child(channels[0], folder)
+        os.close(channels[0])
+        control.send(str(child).encode())
+        control.send(str(_wait(child, control)).encode())

@@ -1,0 +1,80 @@
+"""Notices the exceptions that leave a Triton launch on a real device, even if the implementation catches them."""
+
+import functools
+import inspect
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import Any
+
+from ascend_conformance._model.observation import Observation, Signature
+from ascend_conformance._sandbox.tracebacks import describe_error, users_caller
+from ascend_sim._patches import Patches
+
+
+def _with_subclasses(base: type[object]) -> Iterator[type[object]]:
+    yield base
+    for subclass in base.__subclasses__():
+        yield from _with_subclasses(subclass)
+
+
+def _is_nested(launch: FrameType) -> bool:
+    """True if a launch was made from inside another, or by Triton itself, as an autotuner's trials are."""
+    for frame, _ in traceback.walk_stack(launch.f_back):
+        is_tritons = str(frame.f_globals.get("__name__")).startswith("triton.")
+        # `kernel[grid]` is a lambda of Triton's, which only passes the user's call on.
+        if frame.f_code is launch.f_code or (is_tritons and frame.f_code.co_name != "<lambda>"):
+            return True
+    return False
+
+
+class LaunchErrors:
+    """Triton is patched only between `start` and `stop`, so other launches, such as timed ones, cost nothing more."""
+
+    def __init__(self) -> None:
+        self._patches = Patches()
+        self._symptoms: dict[Signature, Observation] = {}
+
+    @property
+    def observations(self) -> list[Observation]:
+        return list(self._symptoms.values())
+
+    def start(self) -> None:
+        self.stop()
+        self._symptoms.clear()
+        if (jit := sys.modules.get("triton.runtime.jit")) is not None:
+            self._patches.wrap(jit.KernelInterface, "__getitem__", self._launcher)
+            for kind in set(_with_subclasses(jit.KernelInterface)):
+                if inspect.isfunction(vars(kind).get("run")):
+                    self._patches.wrap(kind, "run", self._launch)
+        if (compiler := sys.modules.get("triton.compiler.compiler")) is not None:
+            self._patches.wrap(compiler.CompiledKernel, "__getitem__", self._launcher)
+
+    def stop(self) -> None:
+        self._patches.close()
+
+    def _launcher(self, with_grid: Callable[..., Any], kernel: object, grid: object) -> Callable[..., Any]:
+        """Takes the place of `kernel[grid]`. A compiled kernel is loaded onto the device here, which can fail too."""
+        return functools.partial(self._launch, self._launch(with_grid, kernel, grid))
+
+    def _launch(self, launch: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+        try:
+            return launch(*arguments, **options)
+        except Exception as error:
+            # An autotuner may yet pass over the error of a nested launch. If none does, the outermost one sees it.
+            if not _is_nested(sys._getframe()):
+                self._record(error)
+            raise
+
+    def _record(self, error: Exception) -> None:
+        observation = Observation(
+            kind="swallowed-error",
+            message=(
+                "this launch failed and the error was caught, so the result is not the kernel's. "
+                f"It raised {describe_error(error)}"
+            ),
+            location=users_caller(),
+            variety=type(error).__name__,
+        )
+        self._symptoms.setdefault(observation.key, observation)

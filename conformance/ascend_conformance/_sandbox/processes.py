@@ -1,0 +1,124 @@
+"""The check's handles on the fork server and on one child."""
+
+import contextlib
+import mmap
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+import psutil
+
+from ascend_conformance._environment import CARDS_VARIABLE
+from ascend_conformance._errors import UsageError
+from ascend_conformance._sandbox.output import Output
+from ascend_conformance._sandbox.protocol import ACTIVITIES, ACTIVITY_FILE, LOG_FILE
+
+_DUMP_BYTES = 1 << 20
+_DUMP_SECONDS = 0.1
+# The working folder is dropped from sys.path, where a file of the user's could shadow a library.
+_START = (
+    "import sys; sys.path[:] = filter(None, sys.path); from ascend_conformance._sandbox.fork_server import main; main()"
+)
+
+
+class ForkServer(contextlib.ExitStack):
+    """Has one child at a time."""
+
+    def __init__(self, card: str | None = None) -> None:
+        super().__init__()
+        folder = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="ascend-conformance-")))
+        (folder / ACTIVITY_FILE).write_bytes(b"\0")
+        with (folder / ACTIVITY_FILE).open("r+b") as file:
+            self.activity = self.enter_context(mmap.mmap(file.fileno(), 1))
+        # Stack dumps have a file of their own, where printing cannot push them out.
+        self._dumps = self.enter_context((folder / LOG_FILE).open("a+b", buffering=0))
+        self.output = self.enter_context(contextlib.closing(Output()))
+        self.control, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        # Cases are small, and parallel work is xdist's job.
+        environment = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **os.environ}
+        environment |= {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0", "TRITON_INTERPRET": "0"}
+        environment |= {} if card is None else {CARDS_VARIABLE: card}
+        with theirs:
+            process = subprocess.Popen(
+                [sys.executable, "-u", "-c", _START, str(theirs.fileno()), folder],
+                stdin=subprocess.DEVNULL,
+                stdout=self.output.writer,
+                stderr=self.output.writer,
+                pass_fds=[theirs.fileno()],
+                env=environment,
+                start_new_session=True,
+            )
+        self.callback(process.wait)
+        self.callback(process.kill)
+        self.callback(self.control.close)
+
+    def forget_output(self) -> None:
+        self.output.clear()
+        self._dumps.truncate(0)
+
+    def stack_dump(self) -> str:
+        """What faulthandler wrote when the child crashed, or when it was asked to."""
+        self._dumps.seek(0)
+        return self._dumps.read(_DUMP_BYTES).decode(errors="replace")
+
+    def read_number(self) -> int:
+        with contextlib.suppress(OSError, ValueError):
+            while not self.output.wait_for(self.control, seconds=60):
+                pass
+            return int(self.control.recv(32))
+        raise UsageError(f"the process that runs implementations died: {self.output.tail()[-600:].strip()}")
+
+
+class Child:
+    def __init__(self, server: ForkServer) -> None:
+        self._server = server
+        ours, theirs = socket.socketpair()
+        server.activity[0] = 0
+        with theirs, contextlib.suppress(OSError):
+            socket.send_fds(server.control, [b"f"], [theirs.fileno()])
+        self.channel = Connection(ours.detach())
+        self._pid = server.read_number()
+
+    def has_replied(self, seconds: float) -> bool:
+        """Waits that long for a message, or for the channel to close."""
+        return self._server.output.wait_for(self.channel, seconds)
+
+    @property
+    def stated_activity(self) -> str:
+        """What the child last said that it was doing. It can still be read once the child has ended."""
+        return ACTIVITIES[self._server.activity[0] % len(ACTIVITIES)]
+
+    @property
+    def activity(self) -> str:
+        """Time in a subprocess counts as compiling: that is how C++ extensions and device kernels are built."""
+        activity = self.stated_activity
+        with contextlib.suppress(psutil.Error):
+            if activity == "host" and any(
+                p.status() == psutil.STATUS_RUNNING for p in psutil.Process(self._pid).children(True)
+            ):
+                return "compiling"
+        return activity
+
+    @property
+    def has_died(self) -> bool:
+        """The channel alone cannot tell, since a process that the child forked may hold it open."""
+        return not psutil.pid_exists(self._pid)
+
+    def dump_stack(self) -> None:
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self._pid, signal.SIGUSR1)
+            time.sleep(_DUMP_SECONDS)
+
+    def end(self) -> int:
+        """Kills it, with all that it started, and gives its exit code."""
+        for kill in (os.killpg, os.kill):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                kill(self._pid, signal.SIGKILL)
+        self.channel.close()
+        return self._server.read_number()

@@ -1,0 +1,88 @@
+"""Finds the user's line in an exception or in a crashed process's last words."""
+
+import dis
+import inspect
+import re
+import sysconfig
+import traceback
+from collections.abc import Iterable
+from pathlib import Path
+from types import TracebackType
+
+from ascend_conformance._model.observation import Observation
+
+_LIBRARY = re.compile(r"/(ascend_conformance|ascend_sim)/|-packages/(torch|torch_npu|triton|numpy)/|^<")
+_DUMPED_FRAME = re.compile(r'File "(.*)", line (\d+) in ')
+# Of a long message, this many characters are kept. CANN and compilers often name the cause last.
+_MESSAGE_START = 600
+_MESSAGE_END = 600
+# torch_npu puts this general advice before the cause of every error in its task queue.
+_QUEUE_ADVICE = re.compile(
+    r"The Inner error is reported as above\. The process exits for this inner error, and "
+    r"|Since the operator is called asynchronously, .*? in time after debugging\. ?"
+)
+
+
+def _is_users(file: str) -> bool:
+    is_standard = Path(file).is_relative_to(sysconfig.get_path("stdlib")) and "-packages/" not in file
+    return not is_standard and not _LIBRARY.search(file)
+
+
+def _first_of_users(innermost_first: Iterable[tuple[str, object]]) -> str | None:
+    return next((f"{file}:{line}" for file, line in innermost_first if _is_users(file)), None)
+
+
+def users_location(error: BaseException) -> str | None:
+    frames = reversed(traceback.extract_tb(error.__traceback__))
+    return _first_of_users((frame.filename, frame.lineno) for frame in frames)
+
+
+def users_caller() -> str | None:
+    """The innermost line of the user's that is running now."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    return _first_of_users((frame.f_code.co_filename, line) for frame, line in frames)
+
+
+def users_frames(error: BaseException) -> list[TracebackType]:
+    frames, entry = [], error.__traceback__
+    while entry is not None:
+        frames += [entry] * _is_users(entry.tb_frame.f_code.co_filename)
+        entry = entry.tb_next
+    return frames
+
+
+def location_in_dump(log: str) -> str | None:
+    """Reads faulthandler's dump, which spells out characters beyond ASCII."""
+    stack = log.rpartition("Current thread")[2]
+    frames = ((file.encode().decode("unicode_escape", "replace"), line) for file, line in _DUMPED_FRAME.findall(stack))
+    return _first_of_users(frames)
+
+
+def message_of(error: BaseException) -> str:
+    text = " ".join(str(error).split()).encode(errors="backslashreplace").decode()
+    text = _QUEUE_ADVICE.sub("", text)
+    if len(text) <= _MESSAGE_START + _MESSAGE_END:
+        return text
+    return f"{text[:_MESSAGE_START]} … {text[-_MESSAGE_END:]}"
+
+
+def describe_error(error: BaseException) -> str:
+    return f"{type(error).__name__}: {message_of(error)}".removesuffix(": ")
+
+
+def observation_of(error: BaseException) -> Observation:
+    last = error.__traceback__
+    while last is not None and last.tb_next is not None:
+        last = last.tb_next
+    code = last.tb_frame.f_code if last else None
+    is_refusal = bool(
+        last and code and _is_users(code.co_filename) and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    )
+    message = f"a valid input {'was refused with' if is_refusal else 'raised'} {describe_error(error)}"
+    return Observation(
+        kind="exception",
+        message=message,
+        location=users_location(error),
+        variety=type(error).__name__,
+        is_refusal=is_refusal,
+    )
