@@ -7,9 +7,9 @@ from collections.abc import Callable
 
 import jinja2
 
-from ascend_reports import _describe, _figures
+from ascend_reports import _figures, text
+from ascend_reports._escaping import printable
 from ascend_reports._results import LEVELS, WORST_FIRST, Check, Results
-from ascend_reports._text import printable
 
 # A page of thousands of checks stays usable: the rest get their row, and their findings in a line each.
 _MOST_IN_FULL = 300
@@ -31,9 +31,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(
-        describe=_describe, figures=_figures, levels=LEVELS, web_address=re.compile(r"https?://\S+")
-    )
+    environment.globals.update(describe=text, figures=_figures, levels=LEVELS, web_address=re.compile(r"https?://\S+"))
     environment.filters["count_of"] = "{:,}".format
     return environment.get_template("index.html")
 

@@ -1,23 +1,21 @@
 """Markdown summaries for the page of a CI job."""
 
-import itertools
 from collections import Counter
 from collections.abc import Sequence
 
-from ascend_reports._describe import details_of, fate_of, gaps_of, name_of, ran_on
-from ascend_reports._diff import Change, conclusion
+from ascend_reports._escaping import as_markdown
 from ascend_reports._results import WORST_FIRST, Results
-from ascend_reports._text import as_markdown
+from ascend_reports.text import details_of, fate_of, gaps_of, name_of, ran_on
 
 # Job pages take about a megabyte.
 _MOST_ENTRIES, _LONGEST_TEXT = 100, 600
 
 
-def _text(value: object) -> str:
+def shortened(value: object) -> str:
     return as_markdown(str(value)[:_LONGEST_TEXT])
 
 
-def _section(heading: str, entries: Sequence[str], head: Sequence[str] = ()) -> list[str]:
+def section(heading: str, entries: Sequence[str], head: Sequence[str] = ()) -> list[str]:
     more = [f"\nAnd {len(entries) - _MOST_ENTRIES:,} more."] * (len(entries) > _MOST_ENTRIES)
     return [f"### {heading}", "", *head, *entries[:_MOST_ENTRIES], *more, ""] if entries else []
 
@@ -26,30 +24,20 @@ def render_markdown(results: Results) -> str:
     checks = sorted(results.checks, key=lambda check: WORST_FIRST.index(check.verdict))
     counts = ", ".join(f"{count} {verdict}" for verdict, count in Counter(check.verdict for check in checks).items())
     lines = [f"## ascend-conformance: {results.verdict}", "", f"Checks: {counts or 'none'}.", ""]
-    lines += [f"**Incomplete:** {_text(results.incomplete)}", ""] if results.incomplete else []
+    lines += [f"**Incomplete:** {shortened(results.incomplete)}", ""] if results.incomplete else []
     rows, findings, notes = [], [], []
     for check in checks:
         cells = check.verdict, check.operator, check.implementation, ran_on(check), check.cases
         rows.append(f"| {' | '.join(map(_text, cells))} |")
         for finding in check.findings:
             details = [("at", finding.location)] * bool(finding.location) + [*details_of(finding)[-5:]]
-            heading = f"- **{finding.severity} {_text(finding.kind)}** in {_text(name_of(check))}"
-            nested = "".join(f"\n  - {label}: {_text(text)}" for label, text in details)
-            findings.append(f"{heading}: {_text(finding.message)}{nested}")
+            heading = f"- **{finding.severity} {shortened(finding.kind)}** in {shortened(name_of(check))}"
+            nested = "".join(f"\n  - {label}: {shortened(text)}" for label, text in details)
+            findings.append(f"{heading}: {shortened(finding.message)}{nested}")
         remarks = [check.reason, *(fate_of(entry) for entry in check.known if not entry.failing)]
         remarks += [f"{label}: {text}" for label, text in gaps_of(check)]
-        notes += [f"- In {_text(name_of(check))}: {_text(remark)}" for remark in remarks if remark]
+        notes += [f"- In {shortened(name_of(check))}: {shortened(remark)}" for remark in remarks if remark]
     head = ["| Verdict | Operator | Implementation | Ran on | Cases |", "|---|---|---|---|--:|"]
     return "\n".join(
-        lines + _section("Checks", rows, head) + _section("Findings", findings) + _section("To look at", notes)
+        lines + section("Checks", rows, head) + section("Findings", findings) + section("To look at", notes)
     )
-
-
-def render_changes(changes: list[Change]) -> str:
-    lines = ["## ascend-conformance: changes", "", conclusion(changes), ""]
-    for heading, group in itertools.groupby(changes, lambda change: change.heading):
-        entries = [
-            f"- {'**Regression** in' if c.is_regression else 'In'} {_text(c.check)}: {_text(c.text)}" for c in group
-        ]
-        lines += _section(heading.capitalize(), entries)
-    return "\n".join(lines)

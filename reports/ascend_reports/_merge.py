@@ -154,7 +154,7 @@ def merge_checks(old: Check, new: Check) -> Check:
     )
 
 
-def by_identity(checks: Iterable[Check]) -> dict[tuple[str, ...], Check]:
+def merge_by_identity(checks: Iterable[Check]) -> dict[tuple[str, ...], Check]:
     merged: dict[tuple[str, ...], Check] = {}
     for check in checks:
         merged[check.identity] = merge_checks(merged[check.identity], check) if check.identity in merged else check
@@ -184,7 +184,7 @@ def merge_results(runs: Sequence[Results]) -> Results:
         else:
             checks += run.checks
     for (count, _), shards in sharded.items():
-        checks += by_identity(check for number in sorted(shards) for check in shards[number]).values()
+        checks += merge_by_identity(check for number in sorted(shards) for check in shards[number]).values()
         gaps += [f"shard {number}/{count} is missing" for number in range(1, count + 1) if number not in shards]
     return Results(
         checks=checks,

@@ -9,6 +9,8 @@ from msgspec import Struct, field
 
 FORMAT = 1
 MAX_BYTES = 512 << 20
+# Results put this before the name of a user's operator if a built-in one has that name too.
+OWN_PREFIX = "own."
 Verdict = Literal["pass", "fail", "known", "inconclusive", "not_run"]
 WORST_FIRST: list[Verdict] = ["fail", "inconclusive", "not_run", "known", "pass"]
 GRADES = ["none", "L0", "L1", "L2"]

@@ -1,7 +1,6 @@
 import pytest
 
-from ascend_reports import Check, Finding, Results
-from ascend_reports._results import Comparison, DtypeCounts, Excerpt, KnownEntry, Sample
+from ascend_reports import Check, Comparison, DtypeCounts, Excerpt, Finding, KnownEntry, Results, Sample
 
 
 @pytest.fixture

@@ -5,8 +5,7 @@ import shutil
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
-from ascend_reports import Results, write_reports
-from ascend_reports._results import Comparison, DtypeCounts, Sample
+from ascend_reports import Comparison, DtypeCounts, Results, Sample, write_reports
 
 REPLAY = "ascend-conformance replay cases/a.json --impl a.py:f"
 

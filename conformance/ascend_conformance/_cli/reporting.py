@@ -14,11 +14,9 @@ from ascend_conformance._errors import UsageError
 from ascend_conformance._options import DEFAULT_OUT
 from ascend_conformance._output.case_store import case_path, script_path, store_case
 from ascend_conformance._output.folder import RESULTS, FolderBusy, ReportFolder, locked
-from ascend_reports import Results, ResultsError, read_results
-from ascend_reports._diff import compare, conclusion
-from ascend_reports._folder import write_pages, write_reports
-from ascend_reports._markdown import render_changes
-from ascend_reports._merge import merge_results
+from ascend_reports import Results, ResultsError, merge_results, read_results, write_reports
+from ascend_reports.diff import compare, conclusion, render_changes
+from ascend_reports.files import write_pages
 
 _MOST_PRINTED = 100
 

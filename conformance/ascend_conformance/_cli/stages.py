@@ -1,5 +1,6 @@
 """The stages of every command that runs checks: prepare, choose workers, execute, conclude."""
 
+import hashlib
 import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -18,7 +19,6 @@ from ascend_conformance._output.recorder import Recorder
 from ascend_conformance._planning import make_jobs, make_settings, with_known
 from ascend_conformance._pytest.front import INTERRUPTED, Stop, Workers, run_plan
 from ascend_reports import Check
-from ascend_sim._cache import digest
 
 Shard = tuple[int, int] | None
 
@@ -70,7 +70,8 @@ def shown_settings(settings: Settings, jobs: Sequence[Job], shard: Shard) -> dic
     shown = {name: getattr(settings, name) for name in ("profile", "cases", "seed", "strict")}
     if shard:
         # Tells which shards belong together.
-        plan = digest(settings.target, settings.soc, shown | {"seed": None}, [job.identity for job in jobs])
+        work = (settings.target, settings.soc, shown | {"seed": None}, [job.identity for job in jobs])
+        plan = hashlib.sha256(repr(work).encode(errors="backslashreplace")).hexdigest()
         shown |= {"shard": f"{shard[0]}/{shard[1]}", "plan": plan[:12]}
     return shown
 

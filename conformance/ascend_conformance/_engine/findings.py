@@ -13,8 +13,7 @@ from ascend_conformance._generation.space import Space
 from ascend_conformance._model.axes import Choice
 from ascend_conformance._model.observation import NO_REFUSAL, missing_refusal
 from ascend_conformance._model.plan import Job
-from ascend_reports import Finding
-from ascend_reports._results import Comparison, Excerpt
+from ascend_reports import Comparison, Excerpt, Finding
 
 _CONTEXT_LINES = 3
 

@@ -13,7 +13,7 @@ from ascend_conformance._model.case import Case
 from ascend_conformance._model.domain import Domain
 from ascend_conformance._model.observation import UNPLACED_KINDS, Observation, Signature
 from ascend_conformance._model.plan import Job, KnownFailureEntry
-from ascend_reports._text import printable
+from ascend_reports.text import printable
 
 _PROBES = 10
 

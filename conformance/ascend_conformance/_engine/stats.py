@@ -9,7 +9,7 @@ from ascend_conformance._model.observation import Observation, Signature
 from ascend_conformance._model.plan import Settings
 from ascend_conformance._oracle.huawei_ratios import ErrorSums
 from ascend_conformance._sandbox.protocol import CaseResult
-from ascend_reports._results import DtypeCounts
+from ascend_reports import DtypeCounts
 from ascend_sim import Coverage
 
 _MOST_REASONS = 5

@@ -13,8 +13,7 @@ from ascend_conformance._engine.stats import CheckStats
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._sandbox.protocol import Loaded
-from ascend_reports import Check, Finding
-from ascend_reports._results import KnownEntry, Score, Verdict
+from ascend_reports import Check, Finding, KnownEntry, Score, Verdict
 from ascend_sim import Branch, Coverage, find_chip
 
 UNFINISHED = "it was stopped before it had finished"

@@ -5,8 +5,8 @@ from typing import Literal
 
 import msgspec
 
-from ascend_reports._results import Comparison
-from ascend_reports._text import printable
+from ascend_reports import Comparison
+from ascend_reports.text import printable
 
 KINDS = """
     wrong-value wrong-shape wrong-dtype wrong-type unwritten-result input-modified out-of-bounds exception crash hang

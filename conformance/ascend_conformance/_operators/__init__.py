@@ -6,7 +6,7 @@ import pkgutil
 from ascend_conformance._declaration.building import make_runnable
 from ascend_conformance._declaration.schema import RunnableOperator
 from ascend_conformance._errors import unknown
-from ascend_reports._diff import OWN_PREFIX
+from ascend_reports import OWN_PREFIX
 
 _NAMES = [found.name for found in pkgutil.iter_modules(__path__) if not found.name.startswith("_")]
 _DECLARED: list[RunnableOperator] = [

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from ascend_conformance._oracle.expected import BoundedResult, ExactResult
-from ascend_reports._results import Comparison, Sample
+from ascend_reports import Comparison, Sample
 
 _MOST_CELLS = 48, 96
 _NEIGHBOURS = 3

@@ -8,7 +8,7 @@ import torch
 from msgspec import Struct
 from torch import Tensor
 
-from ascend_reports._results import Precision
+from ascend_reports import Precision
 
 # Below the first, values are counted and not measured; the second is their allowed error. The first is also
 # the floor under a ratio's denominator.

@@ -15,9 +15,8 @@ from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._output.case_store import case_path, script_path, store_case
 from ascend_conformance._output.folder import ReportFolder, now
 from ascend_conformance._output.sessions import session_folder
-from ascend_reports import Check, Results, write_reports
-from ascend_reports._folder import replace_file
-from ascend_reports._merge import by_identity
+from ascend_reports import Check, Results, merge_by_identity, write_reports
+from ascend_reports.files import replace_file
 
 _SECONDS_BETWEEN_SAVES = 20
 _RESERVE_BYTES = 4 << 20
@@ -73,7 +72,7 @@ class Recorder:
 
     @property
     def checks(self) -> list[Check]:
-        return list(by_identity([*self._earlier, *self._round]).values())
+        return list(merge_by_identity([*self._earlier, *self._round]).values())
 
     def begin_round(self, jobs: Sequence[Job], settings: Settings) -> None:
         self._earlier = self.checks

@@ -20,8 +20,7 @@ from ascend_conformance._output.sessions import session_folder
 from ascend_conformance._planning import make_jobs, make_settings, with_kept, with_known
 from ascend_conformance._pytest.servers import server_of
 from ascend_reports import Check
-from ascend_reports._describe import as_text, name_of
-from ascend_reports._text import printable
+from ascend_reports.text import as_text, name_of, printable
 
 Named = str | Callable[..., Any]
 

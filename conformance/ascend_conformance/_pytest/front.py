@@ -16,7 +16,7 @@ from ascend_conformance._model.plan import Plan
 from ascend_conformance._pytest import checks
 from ascend_conformance._pytest.servers import WORKER_VARIABLE
 from ascend_conformance._sandbox.tracebacks import describe_error
-from ascend_reports._results import Verdict
+from ascend_reports import Verdict
 from ascend_sim._patches import Patches
 
 _ENVIRONMENT = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}

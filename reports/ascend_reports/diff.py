@@ -1,16 +1,18 @@
 """What changed between two results."""
 
+import itertools
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from ascend_reports._describe import name_of
-from ascend_reports._merge import by_identity, is_same_fault
+from ascend_reports._markdown import section, shortened
+from ascend_reports._merge import is_same_fault, merge_by_identity
 from ascend_reports._rechecking import Run, why_not_rechecked
-from ascend_reports._results import WORST_FIRST, Check, Finding, Results
+from ascend_reports._results import OWN_PREFIX, WORST_FIRST, Check, Finding, Results
+from ascend_reports.text import name_of
 
-# Results put this before the name of a user's operator if a built-in one has that name too.
-OWN_PREFIX = "own."
+__all__ = ["Change", "compare", "conclusion", "render_changes"]
+
 HEADINGS = ("new", "fixed", "unchanged", "not checked again", "verdict", "accuracy")
 # The largest share of the bound varies with the seed, so only a large change in it is a regression.
 _DRIFT, _WORSE_BY_FACTOR, _WORSE_BY_SHARE = 0.02, 2, 0.2
@@ -94,7 +96,7 @@ def _partners(old: dict[tuple[str, ...], Check], new: dict[tuple[str, ...], Chec
 
 
 def compare(old: Results, new: Results) -> list[Change]:
-    before, now = by_identity(old.checks), by_identity(new.checks)
+    before, now = merge_by_identity(old.checks), merge_by_identity(new.checks)
     partners = _partners(before, now)
     changes: list[Change] = []
     for key, check in now.items():
@@ -116,3 +118,14 @@ def conclusion(changes: list[Change]) -> str:
     headings = HEADINGS[:4] if numbers["not checked again"] else HEADINGS[:3]
     counts = ", ".join(f"{numbers[heading]} {heading}" for heading in headings)
     return f"Findings: {counts}. {'A' if any(change.is_regression for change in changes) else 'No'} regression."
+
+
+def render_changes(changes: list[Change]) -> str:
+    lines = ["## ascend-conformance: changes", "", conclusion(changes), ""]
+    for heading, group in itertools.groupby(changes, lambda change: change.heading):
+        entries = [
+            f"- {'**Regression** in' if c.is_regression else 'In'} {shortened(c.check)}: {shortened(c.text)}"
+            for c in group
+        ]
+        lines += section(heading.capitalize(), entries)
+    return "\n".join(lines)

@@ -2,7 +2,10 @@
 
 import itertools
 
+from ascend_reports._escaping import printable
 from ascend_reports._results import GRADES, Check, Finding, KnownEntry
+
+__all__ = ["as_text", "details_of", "facts_of", "launch_remark", "name_of", "printable", "ran_on"]
 
 
 def details_of(finding: Finding) -> list[tuple[str, str]]:
