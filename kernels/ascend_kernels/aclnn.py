@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from ascend_kernels._npu import cann
-from ascend_kernels._npu.cann import Unavailable
+from ascend_kernels._npu.cann import Unavailable, cann_version, is_stand_in
 
-__all__ = ["Operator", "StatusError", "Unavailable"]
+__all__ = ["Operator", "StatusError", "Unavailable", "cann_version", "is_stand_in"]
 
 _DTYPES = {torch.float32: 0, torch.float16: 1, torch.int8: 2, torch.int32: 3, torch.uint8: 4, torch.int16: 6}
 _DTYPES |= {torch.int64: 9, torch.float64: 11, torch.bool: 12, torch.complex64: 16, torch.complex128: 17}

@@ -16,7 +16,7 @@ from ascend_conformance._operators._attention.values import scores_axis
 from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance._oracle.laws import FollowUp, Results, repeat
 from ascend_conformance.tolerances import Custom
-from ascend_references._torch.layouts import from_bnsd, to_bnsd
+from ascend_references.blocks import from_bnsd, to_bnsd
 
 
 def _expect(**arguments: Any) -> list[BoundedResult]:

@@ -18,7 +18,7 @@ from ascend_conformance._operators._attention.values import BEYOND_FLOAT16, fits
 from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance._oracle.laws import repeat
 from ascend_conformance.tolerances import Custom
-from ascend_references._torch.layouts import from_bnsd, to_bnsd
+from ascend_references.blocks import from_bnsd, to_bnsd
 
 # More than forward has, since weights are not normalised again: a rounded score moves all of a row's the same way.
 _GROSS_SHARE = 0.75

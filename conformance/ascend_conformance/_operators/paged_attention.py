@@ -15,7 +15,7 @@ from ascend_conformance._operators._attention.pages import FILLED_UP_TO, build_p
 from ascend_conformance._operators._attention.values import V_SIZE, scores_axis
 from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance.tolerances import Custom
-from ascend_references._torch.ragged import paged_requests
+from ascend_references.blocks import paged_requests
 
 
 def _most_queries(axes: Any) -> int:

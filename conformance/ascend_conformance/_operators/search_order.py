@@ -15,7 +15,6 @@ from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import as_tensor
 from ascend_conformance._oracle.expected import CheckedResult
 from ascend_conformance.tolerances import Custom
-from ascend_references._torch.orders import components, document_order
 
 # A search must improve on the identity only where putting documents together saves at least a third of the tasks.
 _CLEAR_GAIN = 2 / 3
@@ -28,8 +27,8 @@ def _build(axes: Any, random: Random) -> Arguments:
 
 def _planted_density(mask: Tensor, splits: int) -> float | None:
     """That of the documents put together, if the mask is one of documents, causal or seeing both ways."""
-    order = document_order(mask)
-    labels, ordered = components(mask)[order], ascend_references.select_mask(mask, order, order)
+    order = ascend_references.document_order(mask)
+    labels, ordered = ascend_references.document_labels(mask)[order], ascend_references.select_mask(mask, order, order)
     apart = labels[:, None] != labels
     is_documents = ordered.equal(apart) or ordered.equal(apart | torch.ones_like(apart).triu(1))
     return ascend_references.order_score(ordered, splits)[0] if is_documents else None

@@ -21,8 +21,7 @@ from ascend_conformance._operators._attention.edges import OCTAVE_BASE, WINDOW, 
 from ascend_conformance._operators._attention.values import V_SIZE, qkv_values, scores_axis
 from ascend_conformance._oracle.laws import FollowUp, repeat
 from ascend_conformance.tolerances import Custom
-from ascend_references._torch.problem import band
-from ascend_references._torch.ragged import spans, varlen_requests
+from ascend_references.blocks import band, varlen_requests
 
 
 def _keys_tied_to(axes: Any, absent: Collection[str]) -> str | None:
@@ -66,7 +65,7 @@ def _work(q: Tensor, k: Tensor, v: Tensor, **options: Any) -> tuple[int, int]:
 
 def _alone(given: Arguments, random: Random) -> FollowUp | None:
     request = int(random.below(len(given["cu_seqlens_q"]) - 1, [1])[0])
-    rows, keys = (spans(name, given[f"cu_seqlens_{name}"], len(given[name]))[request] for name in "qk")
+    rows, keys = (laws.spans(given[f"cu_seqlens_{name}"])[request] for name in "qk")
     changes = {"q": given["q"][rows], "k": given["k"][keys], "v": given["v"][keys]}
     if not (len(changes["q"]) and len(changes["k"])):
         return None

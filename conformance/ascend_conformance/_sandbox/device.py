@@ -14,7 +14,7 @@ from ascend_conformance._sandbox.launch_errors import LaunchErrors
 from ascend_conformance._sandbox.placement import Placed
 from ascend_conformance._sandbox.targets import Target
 from ascend_conformance._sandbox.tracebacks import describe_error
-from ascend_kernels._npu import cann
+from ascend_kernels import aclnn
 from ascend_sim._host import allocator
 
 _WARM_UP_CALLS, _TIMED_CALLS = 3, 21
@@ -50,8 +50,8 @@ class Device(Target):
         except RuntimeError as error:
             raise BrokenDevice(f"the {kind} device fails to copy one number: {describe_error(error)}") from None
         if kind == "npu":
-            self.versions["CANN"] = cann.cann_version()
-            self.is_stand_in = cann.libraries().has("aclIsStandIn")
+            self.versions["CANN"] = aclnn.cann_version()
+            self.is_stand_in = aclnn.is_stand_in()
             self.name = f"a stand-in for {self.name}, not an NPU" if self.is_stand_in else self.name
         allocator.poison_new_tensors(self._patches, self.guarding)
 

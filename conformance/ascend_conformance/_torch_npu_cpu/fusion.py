@@ -14,9 +14,7 @@ from ascend_conformance._torch_npu_cpu.attention_args import (
     spans,
     unpacked,
 )
-from ascend_references._torch.attention import solve, solve_backward
-from ascend_references._torch.layouts import from_bnsd, qkv_to_bnsd, to_bnsd
-from ascend_references._torch.problem import Problem
+from ascend_references.blocks import Problem, from_bnsd, qkv_to_bnsd, solve, solve_backward, to_bnsd
 
 _LARGEST = torch.finfo(torch.float32).max
 _Ends = Sequence[int] | None

@@ -13,8 +13,7 @@ from ascend_conformance._torch_npu_cpu.attention_args import (
     spans,
     unpacked,
 )
-from ascend_references._torch.attention import solve
-from ascend_references._torch.layouts import to_bnsd
+from ascend_references.blocks import solve, to_bnsd
 
 _Lengths = Sequence[int] | None
 # For a single query, the vendor's kernel gives this score to a key that the mask hides.

@@ -47,6 +47,11 @@ def libraries() -> _aclnn.Libraries:
     return _aclnn.Libraries(search_path())
 
 
+def is_stand_in() -> bool:
+    """Says whether the loaded libraries are this project's mock of CANN, which runs on a CPU."""
+    return libraries().has("aclIsStandIn")
+
+
 def torch_npu() -> Any:
     try:
         return importlib.import_module("torch_npu")
@@ -56,7 +61,7 @@ def torch_npu() -> Any:
 
 @functools.cache
 def cann_version() -> str:
-    """Empty for releases that cannot tell."""
+    """Gives the installed CANN's version, or an empty string if it is too old to tell."""
     read = getattr(torch_npu().npu.utils, "get_cann_version", lambda: "")
     return str(read() or "")
 

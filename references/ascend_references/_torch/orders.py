@@ -24,7 +24,7 @@ def order_score(mask: Tensor, splits: int, order: Tensor | None = None) -> tuple
     return int(work.sum()) / splits**2, math.sqrt(scatter) / splits, tasks.tolist()
 
 
-def components(mask: Tensor) -> Tensor:
+def document_labels(mask: Tensor) -> Tensor:
     """For each token, the first one that it is connected to."""
     linked, labels = ~(mask & mask.T), torch.arange(len(mask))
     while len(mask) and not (lower := labels.where(linked, labels[:, None]).amin(1).minimum(labels)).equal(labels):
@@ -34,7 +34,7 @@ def components(mask: Tensor) -> Tensor:
 
 def document_order(mask: Tensor) -> Tensor:
     """Connected tokens together, each group by the number of keys that its tokens see."""
-    return (components(mask) * (len(mask) + 1) + (~mask).sum(1)).argsort(stable=True)
+    return (document_labels(mask) * (len(mask) + 1) + (~mask).sum(1)).argsort(stable=True)
 
 
 def search_order(mask: Tensor, splits: int) -> Tensor:

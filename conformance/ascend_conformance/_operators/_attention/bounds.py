@@ -17,7 +17,7 @@ from ascend_conformance._oracle.expected import (
     sum_error,
     underflow,
 )
-from ascend_references._torch.problem import Problem, against_keys, over_keys
+from ascend_references.blocks import Problem, against_keys, over_keys
 
 _W = FP32_ROUNDOFF
 # A sum of terms with random signs is seldom larger than this many times the root of their squares.

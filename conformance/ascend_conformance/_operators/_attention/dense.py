@@ -31,9 +31,7 @@ from ascend_conformance._operators._attention.edges import WINDOW, long_edges, s
 from ascend_conformance._operators._attention.values import V_SIZE, Array, qkv_values
 from ascend_conformance._oracle.laws import FollowUp, Law
 from ascend_references import attention_cost
-from ascend_references._torch.attention import dense_problem
-from ascend_references._torch.layouts import from_bnsd, qkv_to_bnsd
-from ascend_references._torch.problem import Problem, band
+from ascend_references.blocks import Problem, band, dense_problem, from_bnsd, qkv_to_bnsd
 
 _LETTERS = {"B": "B", "H": "Hq", "Q": "Sq", "K": "Skv"}
 _BROADCASTS = ("QK", "B11K", "B1QK", "1HQK", "H1K", "Q1", "K")

@@ -5,8 +5,7 @@ from torch import Tensor
 
 from ascend_conformance._operators._attention.bounds import DEVIATIONS, Estimate, Softmax, product_errors
 from ascend_conformance._oracle.expected import FP32_ROUNDOFF, roundoff, sum_error, underflow
-from ascend_references._torch.attention import block_gradients
-from ascend_references._torch.problem import Problem, against_keys, over_keys, over_queries
+from ascend_references.blocks import Problem, against_keys, block_gradients, over_keys, over_queries
 
 # Past this a weight has no meaningful bound; it only keeps the arithmetic finite.
 _LARGEST_EXPONENT = 80

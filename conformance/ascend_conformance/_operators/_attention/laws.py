@@ -1,6 +1,7 @@
 """The laws of attention. Each operator says how its own arguments are varied."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 
 import torch
@@ -9,11 +10,16 @@ from torch import Tensor
 import ascend_references
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._oracle.laws import FollowUp, Law, Results
-from ascend_references._torch.problem import Problem
+from ascend_references.blocks import Problem
 
 alone = functools.partial(Law, "alone", "its request is run alone")
 split = functools.partial(Law, "split", "the keys are split and the results merged")
 unused = functools.partial(Law, "unused", "memory that no query uses is changed")
+
+
+def spans(cumulative: Tensor) -> list[slice]:
+    """Gives the tokens of each request, from cumulative lengths."""
+    return [slice(start, stop) for start, stop in itertools.pairwise(cumulative.tolist())]
 
 
 def merge_tokens(parts: Sequence[Results]) -> tuple[Tensor, Tensor]:

@@ -12,11 +12,10 @@ from ascend_conformance._model.random import Random
 from ascend_conformance._operators._attention import laws
 from ascend_conformance._operators._attention.pages import FILLED_UP_TO, cache_elements
 from ascend_conformance._oracle.laws import FollowUp, Law, repeat
-from ascend_references._torch.ragged import spans
 
 
 def _rows(given: Arguments) -> list[slice]:
-    return spans("cu_seqlens_q", given.get("cu_seqlens_q", torch.arange(len(given["q"]) + 1)), len(given["q"]))
+    return laws.spans(given.get("cu_seqlens_q", torch.arange(len(given["q"]) + 1)))
 
 
 def _alone(given: Arguments, random: Random) -> FollowUp | None:

@@ -12,7 +12,7 @@ from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import Sparse, as_tensor, dtype_named
 from ascend_conformance._operators._attention.axes import scoring_options
 from ascend_conformance._operators._attention.values import Array, qkv_values
-from ascend_references._torch.problem import band
+from ascend_references.blocks import band
 
 # In a cache with more elements, only the pages in use get values.
 FILLED_UP_TO = 1 << 22

@@ -1,0 +1,39 @@
+"""Attention as a `Problem` that is solved block by block, for code that needs more than its results.
+
+Error bounds need the scores and the weights too. A block is small enough to hold them in fp64, however long the
+sequences are:
+
+    problem = dense_problem(q, k, v, causal=True)
+    for rows, keys, block in problem.blocks():
+        scores = block.scores(block.products())
+
+- `make_problem` and `dense_problem` give the problem of a padded batch. `varlen_requests` and `paged_requests` give
+  one problem for each request.
+- `solve`, `solve_backward` and `block_gradients` compute results and gradients.
+- `against_keys`, `over_keys` and `over_queries` are attention's matrix products, for grouped heads.
+- `band` gives the keys that each query sees.
+- A problem's tensors are BNSD. `to_bnsd`, `qkv_to_bnsd` and `from_bnsd` convert from and to the other layouts.
+"""
+
+from ascend_references._torch.attention import block_gradients, dense_problem, solve, solve_backward
+from ascend_references._torch.layouts import from_bnsd, qkv_to_bnsd, to_bnsd
+from ascend_references._torch.problem import Problem, against_keys, band, make_problem, over_keys, over_queries
+from ascend_references._torch.ragged import paged_requests, varlen_requests
+
+__all__ = [
+    "Problem",
+    "against_keys",
+    "band",
+    "block_gradients",
+    "dense_problem",
+    "from_bnsd",
+    "make_problem",
+    "over_keys",
+    "over_queries",
+    "paged_requests",
+    "qkv_to_bnsd",
+    "solve",
+    "solve_backward",
+    "to_bnsd",
+    "varlen_requests",
+]
