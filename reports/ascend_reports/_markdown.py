@@ -28,7 +28,7 @@ def render_markdown(results: Results) -> str:
     rows, findings, notes = [], [], []
     for check in checks:
         cells = check.verdict, check.operator, check.implementation, ran_on(check), check.cases
-        rows.append(f"| {' | '.join(map(_text, cells))} |")
+        rows.append(f"| {' | '.join(map(shortened, cells))} |")
         for finding in check.findings:
             details = [("at", finding.location)] * bool(finding.location) + [*details_of(finding)[-5:]]
             heading = f"- **{finding.severity} {shortened(finding.kind)}** in {shortened(name_of(check))}"

@@ -123,9 +123,9 @@ def conclusion(changes: list[Change]) -> str:
 def render_changes(changes: list[Change]) -> str:
     lines = ["## ascend-conformance: changes", "", conclusion(changes), ""]
     for heading, group in itertools.groupby(changes, lambda change: change.heading):
-        entries = [
-            f"- {'**Regression** in' if c.is_regression else 'In'} {shortened(c.check)}: {shortened(c.text)}"
-            for c in group
-        ]
+        entries = []
+        for change in group:
+            lead = "**Regression** in" if change.is_regression else "In"
+            entries.append(f"- {lead} {shortened(change.check)}: {shortened(change.text)}")
         lines += section(heading.capitalize(), entries)
     return "\n".join(lines)
