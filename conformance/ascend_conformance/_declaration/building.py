@@ -16,6 +16,7 @@ from ascend_conformance._declaration.schema import RunnableOperator
 from ascend_conformance._errors import UsageError, unknown
 from ascend_conformance._model.axes import Axis, Choice, Size
 from ascend_conformance._model.case import Arguments, Axes, AxisValue
+from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.domain import split_clauses
 from ascend_conformance._model.expressions import ElementCount, size_names
 from ascend_conformance._model.layouts import FAR, strides_axis
@@ -119,9 +120,10 @@ def _domain(declared: Operator, inputs: dict[str, Input]) -> str:
     return " ".join([declared.sizes, *(constraint.replace(" ", "") for constraint in constraints)]).strip()
 
 
-def _cost(declared: Operator, inputs: dict[str, Input], axes: Sequence[Axis]) -> Callable[[Any], int]:
+def _cost(declared: Operator, inputs: dict[str, Input], axes: Sequence[Axis]) -> Callable[[Axes], int]:
     if callable(declared.cost):
-        return declared.cost
+        cost = declared.cost
+        return lambda values: cost(CaseAxes(values))
     shapes = [sizes_of(given) for given in inputs.values()]
     if declared.cost is not None:
         return ElementCount([*shapes, [declared.cost.replace(" ", "")]], [])
@@ -141,7 +143,7 @@ def _build(
         tensors[name] = make_input(name, inputs[name], axes, tensors, random / name)
     arguments = {name: tensors[name] for name in inputs}
     arguments |= {name: values[str(axes[name])] for name, values in options.items()}
-    return arguments | own_builder(axes, random) if own_builder else arguments
+    return arguments | own_builder(CaseAxes(axes), random) if own_builder else arguments
 
 
 def _laws(declared: Operator, axes: Sequence[Axis]) -> list[Law]:

@@ -16,6 +16,7 @@ from ascend_conformance._declaration.inputs import (
 )
 from ascend_conformance._model.axes import Axis
 from ascend_conformance._model.case import Arguments, Axes
+from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.expressions import size_names
 
 if TYPE_CHECKING:
@@ -76,8 +77,8 @@ class Operator:
     laws: "Sequence[Callable[..., Any] | Law]" = field(default=(), kw_only=True)
     invalid: Mapping[str, Callable[[Arguments], Arguments]] = field(default_factory=dict, kw_only=True)
     axes: Sequence[Axis] = field(default=(), kw_only=True)
-    build: "Callable[[Any, Random], Arguments] | None" = field(default=None, kw_only=True)
-    cost: str | Callable[[Any], int] | None = field(default=None, kw_only=True)
+    build: "Callable[[CaseAxes, Random], Arguments] | None" = field(default=None, kw_only=True)
+    cost: str | Callable[[CaseAxes], int] | None = field(default=None, kw_only=True)
     _details: Details = field(default=Details(), kw_only=True)
 
     def __post_init__(self) -> None:

@@ -29,7 +29,7 @@ class OperatorSchema:
     options: Sequence[str]
     declared_axes: Sequence[Axis]  # an axis may depend on those before it
     domain: str  # further limits, in the syntax of --only
-    cost: Callable[[Any], int]  # about the number of elements that a case handles
+    cost: Callable[[Axes], int]  # about the number of elements that a case handles
     edges: Sequence[Axes]  # always run; the first is plain
     invalid: Sequence[str]  # the names of the changes that turn an accepted case into one to refuse
     laws: Sequence[Law]

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ascend_conformance._declaration.schema import OperatorSchema
 from ascend_conformance._model.axes import Axis, Choice, Size
 from ascend_conformance._model.case import Axes, AxisValue, Case
+from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.domain import Domain
 
 # In elements. References take several fp64 copies, and a worker is to stay under 2 GB.
@@ -158,7 +159,7 @@ class Space:
         return self.domain.next_size(axis, (int(axes[name]) + 1) // 2, upwards=False) or int(axes[name])
 
     def _resolve(self, wanted: Axes) -> dict[str, AxisValue] | None:
-        axes: dict[str, AxisValue] = {}
+        axes = CaseAxes()
         for axis in self.operator.axes:
             if not axis.when(axes):
                 continue
@@ -166,16 +167,16 @@ class Space:
             if value is None:
                 return None
             axes[axis.name] = value
-        return axes
+        return dict(axes)
 
-    def _choice(self, axis: Choice, wanted: Axes, axes: Axes) -> str | None:
+    def _choice(self, axis: Choice, wanted: Axes, axes: CaseAxes) -> str | None:
         allowed = [value for value in self.domain.choices(axis) if axis.is_valid(value, axes)]
         allowed = [value for value in allowed if axis.untied_sizes.get(value) not in self.domain.equal]
         if axis.name == "law":
             allowed = [value for value in allowed if value not in self.laws_out_of_reach]
         return next((value for value in allowed if value == wanted.get(axis.name)), allowed[0] if allowed else None)
 
-    def _size(self, axis: Size, wanted: Axes, axes: Axes) -> int | None:
+    def _size(self, axis: Size, wanted: Axes, axes: CaseAxes) -> int | None:
         step = int(axes[axis.multiple_of]) if axis.multiple_of else 1
         least = axis.at_least(axes)
         others = self.domain.equal.get(axis.name), axis.must_equal(axes, self.domain.absent)

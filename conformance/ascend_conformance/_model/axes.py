@@ -3,9 +3,9 @@
 import functools
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from ascend_conformance._model.case import Axes
+from ascend_conformance._model.case_axes import CaseAxes
 
 _CORES = (20, 24, 40, 48)
 _AWKWARD = (6, 12, 60, 96, 100, 192, 300, 1000, 3000, 12288)
@@ -26,10 +26,10 @@ class Size:
     highest: int | None = None
     multiple_of: str | None = None
     defaults_to: str | None = None  # an earlier size that this one often equals, and does unless a case says otherwise
-    at_least: Callable[[Any], int] = lambda axes: 0
+    at_least: Callable[[CaseAxes], int] = lambda axes: 0
     # The earlier size that it must equal, given the axes before it and the options that are not offered.
-    must_equal: Callable[[Axes, Collection[str]], str | None] = lambda axes, absent: None
-    when: Callable[[Axes], bool] = _always
+    must_equal: Callable[[CaseAxes, Collection[str]], str | None] = lambda axes, absent: None
+    when: Callable[[CaseAxes], bool] = _always
     option: str | None = None
 
     @functools.cached_property
@@ -50,8 +50,8 @@ class Choice:
     weights: Mapping[str, int] = field(default_factory=dict)  # 4 unless given
     # Values that need a size to be free of the one that a domain may tie it to.
     untied_sizes: Mapping[str, str] = field(default_factory=dict, kw_only=True)
-    is_valid: Callable[[str, Any], bool] = lambda value, axes: True
-    when: Callable[[Axes], bool] = _always
+    is_valid: Callable[[str, CaseAxes], bool] = lambda value, axes: True
+    when: Callable[[CaseAxes], bool] = _always
     option: str | None = None
 
     @functools.cached_property

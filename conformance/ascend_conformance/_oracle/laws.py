@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ascend_conformance._model.axes import Choice
 from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import FAR, REPEATING
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.random import Random
@@ -48,12 +49,12 @@ class Law:
     change: str  # completes "when …"
     vary: Callable[[Arguments, Random], FollowUp | None]
     varies: Sequence[str] = ()  # axes along which the calls may leave the case
-    applies: Callable[[Any], bool] = lambda axes: True
+    applies: Callable[[CaseAxes], bool] = lambda axes: True
     severity: Literal["error", "warning"] = "error"
     needs: Mapping[str, str] = field(default_factory=dict)  # choices that the calls make, whatever the case has
 
 
-def repeat(argument: str, applies: Callable[[Any], bool] = lambda axes: True) -> Law:
+def repeat(argument: str, applies: Callable[[CaseAxes], bool] = lambda axes: True) -> Law:
     """A call with other values comes between, for workspaces that outlive a call."""
     return Law(
         "repeat",
@@ -80,7 +81,7 @@ def chained_law(function: Callable[..., object], sizes: Sequence[str]) -> Law:
 def law_axis(laws: Sequence[Law]) -> Choice:
     by_name = {law.name: law for law in laws}
 
-    def is_valid(name: str, axes: Any) -> bool:
+    def is_valid(name: str, axes: CaseAxes) -> bool:
         # A layout that repeats would change the values of a variant, and a far one costs too much.
         layouts = {value for axis, value in axes.items() if axis.startswith("strides.")}
         is_plain = axes.get("out") != "given" and layouts.isdisjoint([*REPEATING, *FAR])
