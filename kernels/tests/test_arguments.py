@@ -1,4 +1,4 @@
-"""Results are judged by the suite itself, in conformance/tests/test_own_kernels.py."""
+"""Results are judged by the suite itself, in conformance/tests/test_builtin_kernels.py."""
 
 import pytest
 import torch

@@ -1,4 +1,8 @@
-"""The built-in operators, one to a module."""
+"""The built-in operators, in one folder for each family.
+
+To add one, put a module that defines `OPERATOR` in a family's folder. There is no list to enter it in. A module whose
+name begins with an underscore holds shared code, and is passed over.
+"""
 
 import importlib
 import pkgutil
@@ -8,15 +12,23 @@ from ascend_conformance._declaration.schema import RunnableOperator
 from ascend_conformance._errors import unknown
 from ascend_reports import OWN_PREFIX
 
-_NAMES = [found.name for found in pkgutil.iter_modules(__path__) if not found.name.startswith("_")]
-_DECLARED: list[RunnableOperator] = [
-    make_runnable(importlib.import_module(f"{__name__}.{name}").OPERATOR) for name in _NAMES
-]
-# Those with most axes take longest, and workers end together if they start with those.
-OPERATORS = {operator.name: operator for operator in sorted(_DECLARED, key=lambda operator: -len(operator.axes))}
+
+def _discover() -> list[RunnableOperator]:
+    """Imports every operator's module, and gives the operators in the order in which to check them."""
+    operators = []
+    for found in pkgutil.walk_packages(__path__, f"{__name__}."):
+        is_shared_code = found.name.rpartition(".")[2].startswith("_")
+        if not found.ispkg and not is_shared_code:
+            operators.append(make_runnable(importlib.import_module(found.name).OPERATOR))
+    # Those with the most axes take the longest. If they start first, parallel workers finish at about the same time.
+    return sorted(operators, key=lambda operator: (-len(operator.axes), operator.name))
+
+
+OPERATORS = {operator.name: operator for operator in _discover()}
 
 
 def find_operator(name: str) -> RunnableOperator:
+    """Gives the built-in operator of this name, or raises an error that suggests similar names."""
     operator: RunnableOperator | None = OPERATORS.get(name.lower().replace("-", "_"))
     if operator is None:
         raise unknown("operator", name, OPERATORS)
@@ -24,7 +36,7 @@ def find_operator(name: str) -> RunnableOperator:
 
 
 def operator_name(text: str) -> str:
-    """The name that results and saved cases give an operator: a built-in one, or FILE.py:NAME or MODULE:NAME."""
+    """Gives an operator's name in results and saved cases. `text` is a built-in name, FILE.py:NAME or MODULE:NAME."""
     if ":" not in text:
         return find_operator(text).name
     return own_name(text.rpartition(":")[2])

@@ -9,8 +9,8 @@ from torch import Tensor
 from ascend_conformance._model import lengths
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.random import Random
-from ascend_conformance._operators._attention import laws
-from ascend_conformance._operators._attention.pages import FILLED_UP_TO, cache_elements
+from ascend_conformance._operators.attention import _laws as laws
+from ascend_conformance._operators.attention._pages import FILLED_UP_TO, cache_elements
 from ascend_conformance._oracle.laws import FollowUp, Law, repeat
 
 

@@ -8,11 +8,12 @@ from ascend_conformance import Operator
 from ascend_conformance._declaration.declaration import Details
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.random import Random
-from ascend_conformance._operators._attention import dense, laws
-from ascend_conformance._operators._attention.axes import SINKS, remark_on_align
-from ascend_conformance._operators._attention.bounds import estimate
-from ascend_conformance._operators._attention.edges import OCTAVE_BASE
-from ascend_conformance._operators._attention.values import scores_axis
+from ascend_conformance._operators.attention import _dense as dense
+from ascend_conformance._operators.attention import _laws as laws
+from ascend_conformance._operators.attention._axes import SINKS, remark_on_align
+from ascend_conformance._operators.attention._bounds import estimate
+from ascend_conformance._operators.attention._edges import OCTAVE_BASE
+from ascend_conformance._operators.attention._values import scores_axis
 from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance._oracle.laws import FollowUp, Results, repeat
 from ascend_conformance.tolerances import Custom

@@ -12,8 +12,8 @@ from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.layouts import REPEATING, strides_axis
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import FLOAT_DTYPE, as_tensor, dtype_named
-from ascend_conformance._operators._attention import laws
-from ascend_conformance._operators._attention.bounds import Estimate, Softmax, weighted_mean
+from ascend_conformance._operators.attention import _laws as laws
+from ascend_conformance._operators.attention._bounds import Estimate, Softmax, weighted_mean
 from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance._oracle.laws import FollowUp, repeat
 from ascend_conformance.tolerances import Custom

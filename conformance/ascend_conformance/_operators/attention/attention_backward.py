@@ -10,11 +10,11 @@ from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.layouts import PART_OF, as_laid_out, strides_axis
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import as_tensor
-from ascend_conformance._operators._attention import dense
-from ascend_conformance._operators._attention.axes import remark_on_align
-from ascend_conformance._operators._attention.edges import OCTAVE_BASE
-from ascend_conformance._operators._attention.gradient_bounds import estimate_gradients
-from ascend_conformance._operators._attention.values import BEYOND_FLOAT16, fits_the_dtype, scores_axis
+from ascend_conformance._operators.attention import _dense as dense
+from ascend_conformance._operators.attention._axes import remark_on_align
+from ascend_conformance._operators.attention._edges import OCTAVE_BASE
+from ascend_conformance._operators.attention._gradient_bounds import estimate_gradients
+from ascend_conformance._operators.attention._values import BEYOND_FLOAT16, fits_the_dtype, scores_axis
 from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance._oracle.laws import repeat
 from ascend_conformance.tolerances import Custom

@@ -10,7 +10,7 @@ from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import as_tensor
-from ascend_conformance._operators import _mhc
+from ascend_conformance._operators.mhc import _shared as _mhc
 from ascend_conformance._oracle.expected import CheckedResult, Expected
 from ascend_conformance._oracle.laws import repeat
 from ascend_conformance._oracle.tracing.bounds import derive_bounds

@@ -14,11 +14,11 @@ from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import as_tensor, dtype_named
-from ascend_conformance._operators._attention import axes as shared
-from ascend_conformance._operators._attention import laws
-from ascend_conformance._operators._attention.bounds import expect_requests
-from ascend_conformance._operators._attention.edges import OCTAVE_BASE, WINDOW, long_edges, shared_edges
-from ascend_conformance._operators._attention.values import V_SIZE, qkv_values, scores_axis
+from ascend_conformance._operators.attention import _axes as shared
+from ascend_conformance._operators.attention import _laws as laws
+from ascend_conformance._operators.attention._bounds import expect_requests
+from ascend_conformance._operators.attention._edges import OCTAVE_BASE, WINDOW, long_edges, shared_edges
+from ascend_conformance._operators.attention._values import V_SIZE, qkv_values, scores_axis
 from ascend_conformance._oracle.laws import FollowUp, repeat
 from ascend_conformance.tolerances import Custom
 from ascend_references.blocks import band, varlen_requests

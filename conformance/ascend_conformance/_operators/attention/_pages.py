@@ -10,8 +10,8 @@ from ascend_conformance._model import lengths
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import Sparse, as_tensor, dtype_named
-from ascend_conformance._operators._attention.axes import scoring_options
-from ascend_conformance._operators._attention.values import Array, qkv_values
+from ascend_conformance._operators.attention._axes import scoring_options
+from ascend_conformance._operators.attention._values import Array, qkv_values
 from ascend_references.blocks import band
 
 # In a cache with more elements, only the pages in use get values.

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ascend_conformance._operators._attention.bounds import DEVIATIONS, Estimate, Softmax, product_errors
+from ascend_conformance._operators.attention._bounds import DEVIATIONS, Estimate, Softmax, product_errors
 from ascend_conformance._oracle.expected import FP32_ROUNDOFF, roundoff, sum_error, underflow
 from ascend_references.blocks import Problem, against_keys, block_gradients, over_keys, over_queries
 

@@ -2,7 +2,7 @@ import ascend_references
 from ascend_conformance import Operator
 from ascend_conformance._declaration.declaration import Details
 from ascend_conformance._model.layouts import strides_axis
-from ascend_conformance._operators import _mhc
+from ascend_conformance._operators.mhc import _shared as _mhc
 from ascend_conformance._oracle.laws import repeat
 from ascend_conformance.tolerances import Derived
 

@@ -12,8 +12,8 @@ from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import as_tensor, dtype_named
-from ascend_conformance._operators._attention import laws
-from ascend_conformance._operators._attention.axes import (
+from ascend_conformance._operators.attention import _laws as laws
+from ascend_conformance._operators.attention._axes import (
     CAUSAL,
     DEEPSEEK_V3,
     HEADS,
@@ -27,8 +27,8 @@ from ascend_conformance._operators._attention.axes import (
     scoring_options,
     value_strides,
 )
-from ascend_conformance._operators._attention.edges import WINDOW, long_edges, shared_edges
-from ascend_conformance._operators._attention.values import V_SIZE, Array, qkv_values
+from ascend_conformance._operators.attention._edges import WINDOW, long_edges, shared_edges
+from ascend_conformance._operators.attention._values import V_SIZE, Array, qkv_values
 from ascend_conformance._oracle.laws import FollowUp, Law
 from ascend_references import attention_cost
 from ascend_references.blocks import Problem, band, dense_problem, from_bnsd, qkv_to_bnsd

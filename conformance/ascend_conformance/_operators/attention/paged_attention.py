@@ -7,12 +7,12 @@ from ascend_conformance._model import lengths
 from ascend_conformance._model.axes import Choice, Size
 from ascend_conformance._model.layouts import PART_OF, strides_axis
 from ascend_conformance._model.values import cost_of_table
-from ascend_conformance._operators._attention import axes as shared
-from ascend_conformance._operators._attention.bounds import expect_requests
-from ascend_conformance._operators._attention.edges import OCTAVE_BASE, long_edges, shared_edges
-from ascend_conformance._operators._attention.paged_laws import PAGED_LAWS
-from ascend_conformance._operators._attention.pages import FILLED_UP_TO, build_paged, cache_elements
-from ascend_conformance._operators._attention.values import V_SIZE, scores_axis
+from ascend_conformance._operators.attention import _axes as shared
+from ascend_conformance._operators.attention._bounds import expect_requests
+from ascend_conformance._operators.attention._edges import OCTAVE_BASE, long_edges, shared_edges
+from ascend_conformance._operators.attention._paged_laws import PAGED_LAWS
+from ascend_conformance._operators.attention._pages import FILLED_UP_TO, build_paged, cache_elements
+from ascend_conformance._operators.attention._values import V_SIZE, scores_axis
 from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance.tolerances import Custom
 from ascend_references.blocks import paged_requests

@@ -1,1 +1,0 @@
-"""What the attention operators share."""

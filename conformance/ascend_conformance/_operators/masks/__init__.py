@@ -1,0 +1,1 @@
+"""Host operators on attention masks, as context-parallel attention needs them."""

@@ -1,0 +1,1 @@
+"""Manifold-constrained hyper-connections (mHC), which mix several residual streams."""
