@@ -1,4 +1,4 @@
-"""Keeps users' text as text."""
+"""Escapes users' text, so that no terminal, XML reader or Markdown page acts on it."""
 
 import html
 import re
@@ -13,5 +13,5 @@ def printable(text: str) -> str:
 
 
 def as_markdown(text: str) -> str:
-    """On one line, so that it can stand in a table or a list."""
+    """Escapes text and puts it on one line, so that it can stand in a table or a list."""
     return _MARKUP.sub(r"\\\g<0>", html.escape(" ".join(printable(text).split()), quote=False))

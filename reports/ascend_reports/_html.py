@@ -14,6 +14,7 @@ from ascend_reports._results import LEVELS, WORST_FIRST, Check, Results
 # A page of thousands of checks stays usable: the rest get their row, and their findings in a line each.
 _MOST_IN_FULL = 300
 _MOST_IN_A_FILTER = 200
+_MOST_DTYPES = 12
 _FILTERS: dict[str, Callable[[Check], str]] = {
     "verdict": lambda check: check.verdict.replace("_", " "),
     "operator": lambda check: check.operator,
@@ -36,28 +37,38 @@ def _template() -> jinja2.Template:
     return environment.get_template("index.html")
 
 
+def _number_filter_values(checks: list[Check]) -> dict[str, dict[str, int]]:
+    """Numbers the values of each filter that is worth showing. The page's CSS classes use the numbers."""
+    filters = {}
+    for name, value_of in _FILTERS.items():
+        values = sorted({value_of(check) for check in checks})
+        if 1 < len(values) <= _MOST_IN_A_FILTER:
+            filters[name] = {value: number for number, value in enumerate(values)}
+    return filters
+
+
+def _css_classes(filters: dict[str, dict[str, int]], check: Check) -> str:
+    classes = [f"{name}-{numbers[_FILTERS[name](check)]}" for name, numbers in filters.items()]
+    classes.append("check")
+    classes += [f"has-{dtype}" for dtype in check.dtypes if dtype.isalnum()]
+    return " ".join(classes)
+
+
 def render_html(results: Results) -> str:
     checks = sorted(results.checks, key=lambda check: (WORST_FIRST.index(check.verdict), not check.findings))
-    values = {name: sorted({value_of(check) for check in checks}) for name, value_of in _FILTERS.items()}
-    numbered = {
-        name: {value: number for number, value in enumerate(found)}
-        for name, found in values.items()
-        if 1 < len(found) <= _MOST_IN_A_FILTER
-    }
-    places = Counter[str]()
+    filters = _number_filter_values(checks)
+    cases_by_place = Counter[str]()
     for check in checks:
-        places[check.where] += check.cases
+        cases_by_place[check.where] += check.cases
+    dtypes = sorted({dtype for check in checks for dtype in check.dtypes if dtype.isalnum()})
     page = _template().render(
         results=results,
         checks=checks,
         most_in_full=_MOST_IN_FULL,
         verdicts=Counter(check.verdict for check in checks),
-        places=+places,
-        filters=numbered,
-        classes_of=lambda check: " ".join(
-            [*(f"{name}-{numbers[_FILTERS[name](check)]}" for name, numbers in numbered.items()), "check"]
-            + [f"has-{dtype}" for dtype in check.dtypes if dtype.isalnum()]
-        ),
-        dtypes=[dtype for dtype in sorted({d for check in checks for d in check.dtypes}) if dtype.isalnum()][:12],
+        places=+cases_by_place,  # without those that judged nothing
+        filters=filters,
+        classes_of=functools.partial(_css_classes, filters),
+        dtypes=dtypes[:_MOST_DTYPES],
     )
     return printable(page)

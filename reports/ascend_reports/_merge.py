@@ -1,15 +1,14 @@
-"""Joins the parts of a check, and the results of several runs."""
+"""Joins the parts of one check, which ran on several workers, in several shards or in several rounds."""
 
-import operator
-import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from itertools import zip_longest
-from pathlib import PurePath
-from typing import Any, TypeVar
+from operator import add
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from ascend_reports._results import (
+    ALL_DECLINED,
     GRADES,
     WORST_FIRST,
     Check,
@@ -17,62 +16,132 @@ from ascend_reports._results import (
     Finding,
     KnownEntry,
     Precision,
-    Results,
     Score,
     Verdict,
 )
+from ascend_reports._same_bug import is_same_bug
 
 _Key = TypeVar("_Key")
 _Value = TypeVar("_Value")
 
 
-def _place(finding: Finding) -> object:
-    """By the text of its line, so that edits elsewhere in the file do not make it another."""
-    if finding.location is None:
-        return finding.argument
-    return PurePath(finding.location.rpartition(":")[0]).name, finding.source_line or finding.location
+def merge_by_identity(checks: Iterable[Check]) -> dict[tuple[str, ...], Check]:
+    """Merges the checks that have one operator, implementation, target and domain."""
+    merged: dict[tuple[str, ...], Check] = {}
+    for check in checks:
+        if check.identity in merged:
+            check = merge_checks(merged[check.identity], check)
+        merged[check.identity] = check
+    return merged
 
 
-def is_same_fault(first: Finding, second: Finding) -> bool:
-    """What either of them does not record, such as the trigger of a case that was not shrunk, cannot differ."""
-    if (first.kind, _place(first)) != (second.kind, _place(second)):
-        return False
-    if None not in (first.variety, second.variety) and first.variety != second.variety:
-        return False
-    if first.trigger is None or second.trigger is None or first.location is not None:
-        return True
-    fewer, more = sorted((set(first.trigger), set(second.trigger)), key=len)
-    return fewer == more or (bool(fewer) and fewer < more)
+def merge_checks(old: Check, new: Check) -> Check:
+    """Merges two parts of one check. Every field of `Check` has a line here."""
+    verdict, reason = _verdict(old, new)
+    covered = _join(old.covered, new.covered, _union)
+    return Check(
+        operator=old.operator,
+        implementation=old.implementation,
+        target=old.target,
+        only=old.only,
+        verdict=verdict,
+        reason=reason,
+        is_setup_error=old.is_setup_error or new.is_setup_error,
+        findings=_findings(old.findings, new.findings),
+        device="; ".join(_union(old.devices, new.devices)) or None,
+        versions=new.versions | old.versions,
+        domain=_union(old.domain, new.domain),
+        notes=_union(old.notes, new.notes),
+        not_checked=_union(old.not_checked, new.not_checked),
+        seconds=old.seconds + new.seconds,
+        cases=old.cases + new.cases,
+        trivial_cases=old.trivial_cases + new.trivial_cases,
+        kept_cases=old.kept_cases + new.kept_cases,
+        cases_without_launch=old.cases_without_launch + new.cases_without_launch,
+        cases_too_wide=old.cases_too_wide + new.cases_too_wide,
+        cases_stopped=_add_counts(old.cases_stopped, new.cases_stopped),
+        declined=_add_counts(old.declined, new.declined),
+        laws=_add_counts(old.laws, new.laws),
+        elements=old.elements + new.elements,
+        unjudged_elements=old.unjudged_elements + new.unjudged_elements,
+        launches=_launches(old.launches, new.launches),
+        bound_used=_larger(old.bound_used, new.bound_used),
+        bound_shares=[sum(counts) for counts in zip_longest(old.bound_shares, new.bound_shares, fillvalue=0)],
+        precision=_join_rows(old.precision, new.precision, lambda row: (row.result, row.dtype), _worse_precision),
+        scores=_join_rows(old.scores, new.scores, lambda row: row.name, _mean_score),
+        known=_join_rows(old.known, new.known, lambda row: row.place, _known_entry),
+        dtypes=_join(old.dtypes, new.dtypes, _dtype_counts),
+        reached=_join(old.reached, new.reached, _add_counts),
+        largest=_join(old.largest, new.largest, max),
+        covered=covered,
+        lines_never_run=_not_covered(_union(old.lines_never_run, new.lines_never_run), covered),
+        branches_never_taken=_not_covered(_union(old.branches_never_taken, new.branches_never_taken), covered),
+        specialisations=_join(old.specialisations, new.specialisations, max),
+        on_chip_bytes=_join(old.on_chip_bytes, new.on_chip_bytes, max),
+        on_chip_limit=old.on_chip_limit or new.on_chip_limit,
+    )
 
 
-def _awkwardness(finding: Finding) -> tuple[bool, int, int]:
-    axes = (finding.case or {}).get("axes")
-    sizes = [value for value in axes.values() if isinstance(value, int)] if isinstance(axes, dict) else []
-    return finding.trigger is None, len(finding.trigger or ()), sum(sizes)
+def _verdict(old: Check, new: Check) -> tuple[Verdict, str | None]:
+    """Gives the worse verdict. A part that did not run makes the whole inconclusive, unless its cases were declined."""
+    parts = [part for part in (old, new) if not _was_only_declined(part)] or [old]
+    worst = min(parts, key=lambda part: WORST_FIRST.index(part.verdict))
+    if worst.verdict == "not_run" and any(part.verdict != "not_run" for part in parts):
+        return "inconclusive", worst.reason
+    return worst.verdict, worst.reason
+
+
+def _was_only_declined(part: Check) -> bool:
+    # The counts alone cannot tell: the part may have been merged from a declined one and one that could not run.
+    return part.verdict == "not_run" and bool(part.declined) and (part.reason or "").startswith(ALL_DECLINED)
 
 
 def _findings(old: Sequence[Finding], new: Sequence[Finding]) -> list[Finding]:
-    merged, unmatched = list(old), list(range(len(old)))
+    """Lists each bug once, with its simplest case. Two findings of one part are never merged with each other."""
+    merged = list(old)
+    unmatched = dict(enumerate(old))
     for finding in new:
-        alike = (n for n in unmatched if (old[n].known, old[n].location) == (finding.known, finding.location))
-        twin = next((number for number in alike if is_same_fault(old[number], finding)), None)
-        if twin is None:
-            merged.append(finding)
+        for number, twin in unmatched.items():
+            if twin.known == finding.known and is_same_bug(twin, finding):
+                simpler = min(twin, finding, key=_complexity)
+                merged[number] = replace(simpler, occurrences=twin.occurrences + finding.occurrences)
+                del unmatched[number]
+                break
         else:
-            unmatched.remove(twin)
-            occurrences = old[twin].occurrences + finding.occurrences
-            merged[twin] = replace(min(old[twin], finding, key=_awkwardness), occurrences=occurrences)
+            merged.append(finding)
     return sorted(merged, key=lambda finding: (finding.known is not None, finding.severity))
 
 
-def _joined(
-    old: Mapping[_Key, _Value], new: Mapping[_Key, _Value], join: Callable[[_Value, _Value], _Value]
+def _complexity(finding: Finding) -> tuple[bool, int, int]:
+    """Orders findings: shrunk ones first, then by the length of the trigger, then by size."""
+    sizes = [value for value in finding.axes.values() if isinstance(value, int)]
+    return finding.trigger is None, len(finding.trigger or ()), sum(sizes)
+
+
+def _join(
+    old: Mapping[_Key, _Value], new: Mapping[_Key, _Value], combine: Callable[[_Value, _Value], _Value]
 ) -> dict[_Key, _Value]:
-    return {**old, **{key: join(old[key], value) if key in old else value for key, value in new.items()}}
+    """Joins two mappings, and combines the values of a key that both have."""
+    joined = dict(old)
+    for key, value in new.items():
+        joined[key] = combine(old[key], value) if key in old else value
+    return joined
 
 
-def _rows(old: Iterable[_Value], new: Iterable[_Value], key: Any, join: Callable[[_Value, _Value], _Value]) -> Any:
-    return list(_joined({key(row): row for row in old}, {key(row): row for row in new}, join).values())
+def _join_rows(
+    old: Iterable[_Value],
+    new: Iterable[_Value],
+    key: Callable[[_Value], Hashable],
+    combine: Callable[[_Value, _Value], _Value],
+) -> list[_Value]:
+    """Joins two tables, and combines the rows that have the same key."""
+    old_rows = {key(row): row for row in old}
+    new_rows = {key(row): row for row in new}
+    return list(_join(old_rows, new_rows, combine).values())
+
+
+def _add_counts(old: dict[str, int], new: dict[str, int]) -> dict[str, int]:
+    return _join(old, new, add)
 
 
 def _union(old: Iterable[str], new: Iterable[str]) -> list[str]:
@@ -83,114 +152,45 @@ def _larger(old: float | None, new: float | None) -> float | None:
     return max((value for value in (old, new) if value is not None), default=None)
 
 
-def _summed(old: Any, new: Any, *names: str) -> dict[str, Any]:
-    return {name: getattr(old, name) + getattr(new, name) for name in names}
+def _launches(old: int | None, new: int | None) -> int | None:
+    """Adds two counts of launches. None means that the target does not count them."""
+    if old is None and new is None:
+        return None
+    return (old or 0) + (new or 0)
+
+
+def _not_covered(locations: list[str], covered: dict[str, list[str]]) -> list[str]:
+    ran = {f"{file}:{place}" for file, places in covered.items() for place in places}
+    return [location for location in locations if location not in ran]
 
 
 def _dtype_counts(old: DtypeCounts, new: DtypeCounts) -> DtypeCounts:
-    counts = _summed(old, new, "cases", "failing", "excused")
-    return DtypeCounts(**counts, bound_used=_larger(old.bound_used, new.bound_used))
-
-
-def _precision(old: Precision, new: Precision) -> Precision:
-    worst = {name: max(getattr(old, name), getattr(new, name)) for name in ("mare", "mere", "rmse", "small_values")}
-    return replace(old, **worst, grade=min(old.grade, new.grade, key=GRADES.index))
-
-
-def _score(old: Score, new: Score) -> Score:
-    cases = max(old.cases + new.cases, 1)
-    mean, identity = (
-        sum(getattr(row, name) * row.cases for row in (old, new)) / cases for name in ("mean", "identity")
+    return DtypeCounts(
+        cases=old.cases + new.cases,
+        failing=old.failing + new.failing,
+        excused=old.excused + new.excused,
+        bound_used=_larger(old.bound_used, new.bound_used),
     )
+
+
+def _worse_precision(old: Precision, new: Precision) -> Precision:
+    return Precision(
+        result=old.result,
+        dtype=old.dtype,
+        mare=max(old.mare, new.mare),
+        mere=max(old.mere, new.mere),
+        rmse=max(old.rmse, new.rmse),
+        small_values=max(old.small_values, new.small_values),
+        grade=min(old.grade, new.grade, key=GRADES.index),
+    )
+
+
+def _mean_score(old: Score, new: Score) -> Score:
+    cases = max(old.cases + new.cases, 1)
+    mean = (old.mean * old.cases + new.mean * new.cases) / cases
+    identity = (old.identity * old.cases + new.identity * new.cases) / cases
     return Score(old.name, mean, identity, cases)
 
 
-def _known(old: KnownEntry, new: KnownEntry) -> KnownEntry:
-    return replace(old, **_summed(old, new, "cases", "failing"))
-
-
-def _verdict(old: Check, new: Check) -> tuple[Verdict, str | None]:
-    """A part that did not run leaves the whole undecided, unless it only had its cases declined."""
-    parts = [part for part in (old, new) if part.verdict != "not_run" or not part.declined] or [old]
-    worst = min(parts, key=lambda part: WORST_FIRST.index(part.verdict))
-    is_mixed = worst.verdict == "not_run" and any(part.verdict != "not_run" for part in parts)
-    return "inconclusive" if is_mixed else worst.verdict, worst.reason
-
-
-def merge_checks(old: Check, new: Check) -> Check:
-    """Of one implementation on one target. Precision ratios are the worst of the two."""
-    verdict, reason = _verdict(old, new)
-    covered = _joined(old.covered, new.covered, _union)
-    ran = {f"{file}:{place}" for file, places in covered.items() for place in places}
-    sums = ("cases", "trivial_cases", "kept_cases", "seconds")
-    gaps = ("cases_without_launch", "cases_too_wide", "elements", "unjudged_elements")
-    return replace(
-        old,
-        **_summed(old, new, *sums, *gaps),
-        cases_stopped=_joined(old.cases_stopped, new.cases_stopped, operator.add),
-        **{name: _union(getattr(old, name), getattr(new, name)) for name in ("domain", "notes", "not_checked")},
-        **{name: _joined(getattr(old, name), getattr(new, name), operator.add) for name in ("declined", "laws")},
-        **{n: _joined(getattr(old, n), getattr(new, n), max) for n in ("largest", "specialisations", "on_chip_bytes")},
-        **{
-            name: [place for place in _union(getattr(old, name), getattr(new, name)) if place not in ran]
-            for name in ("lines_never_run", "branches_never_taken")
-        },
-        verdict=verdict,
-        reason=reason,
-        is_setup_error=old.is_setup_error or new.is_setup_error,
-        findings=_findings(old.findings, new.findings),
-        device="; ".join(_union(*(part.device.split("; ") if part.device else () for part in (old, new)))) or None,
-        versions=new.versions | old.versions,
-        launches=None if old.launches is new.launches is None else (old.launches or 0) + (new.launches or 0),
-        bound_used=_larger(old.bound_used, new.bound_used),
-        precision=_rows(old.precision, new.precision, operator.attrgetter("result", "dtype"), _precision),
-        scores=_rows(old.scores, new.scores, operator.attrgetter("name"), _score),
-        known=_rows(old.known, new.known, operator.attrgetter("place"), _known),
-        dtypes=_joined(old.dtypes, new.dtypes, _dtype_counts),
-        bound_shares=[sum(counts) for counts in zip_longest(old.bound_shares, new.bound_shares, fillvalue=0)],
-        reached=_joined(old.reached, new.reached, lambda some, more: _joined(some, more, operator.add)),
-        covered=covered,
-        on_chip_limit=old.on_chip_limit or new.on_chip_limit,
-    )
-
-
-def merge_by_identity(checks: Iterable[Check]) -> dict[tuple[str, ...], Check]:
-    merged: dict[tuple[str, ...], Check] = {}
-    for check in checks:
-        merged[check.identity] = merge_checks(merged[check.identity], check) if check.identity in merged else check
-    return merged
-
-
-def _shared(mappings: Sequence[Mapping[str, Any]]) -> dict[str, Any]:
-    """Where they differ, each value is listed."""
-    values: dict[str, dict[str, Any]] = {}
-    for mapping in mappings:
-        for name, value in mapping.items():
-            values.setdefault(name, {})[str(value)] = value
-    return {name: ", ".join(found) if len(found) > 1 else next(iter(found.values())) for name, found in values.items()}
-
-
-def merge_results(runs: Sequence[Results]) -> Results:
-    """The shards of one run become that run, and a shard that is missing makes it incomplete."""
-    if len(runs) == 1 and "shard" not in runs[0].settings:
-        return runs[0]
-    checks: list[Check] = []
-    gaps = [run.incomplete for run in runs if run.incomplete]
-    sharded: dict[tuple[int, str], dict[int, list[Check]]] = {}
-    for run in runs:
-        if shard := re.fullmatch(r"(\d{1,4})/(\d{1,4})", str(run.settings.get("shard"))):
-            whole = int(shard[2]), str(run.settings.get("plan"))
-            sharded.setdefault(whole, {}).setdefault(int(shard[1]), []).extend(run.checks)
-        else:
-            checks += run.checks
-    for (count, _), shards in sharded.items():
-        checks += merge_by_identity(check for number in sorted(shards) for check in shards[number]).values()
-        gaps += [f"shard {number}/{count} is missing" for number in range(1, count + 1) if number not in shards]
-    return Results(
-        checks=checks,
-        created=max(run.created for run in runs),
-        settings=_shared([{n: v for n, v in run.settings.items() if n not in ("shard", "plan")} for run in runs]),
-        versions=_shared([run.versions for run in runs]),
-        incomplete="; ".join(dict.fromkeys(gaps)) or None,
-        required=sorted({name for run in runs for name in run.required}),
-    )
+def _known_entry(old: KnownEntry, new: KnownEntry) -> KnownEntry:
+    return replace(old, cases=old.cases + new.cases, failing=old.failing + new.failing)

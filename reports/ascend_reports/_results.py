@@ -7,10 +7,14 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Struct, field
 
+from ascend_reports._kinds import Severity
+
 FORMAT = 1
 MAX_BYTES = 512 << 20
 # Results put this before the name of a user's operator if a built-in one has that name too.
 OWN_PREFIX = "own."
+# The `reason` of a check starts with this if the implementation took none of its cases.
+ALL_DECLINED = "every case was declined"
 Verdict = Literal["pass", "fail", "known", "inconclusive", "not_run"]
 WORST_FIRST: list[Verdict] = ["fail", "inconclusive", "not_run", "known", "pass"]
 GRADES = ["none", "L0", "L1", "L2"]
@@ -32,8 +36,16 @@ class Excerpt(Struct, frozen=True):
     marked_line: int
     lines: list[str]
 
+    @property
+    def marked_text(self) -> str:
+        """The line at the location, without its indentation. It is empty if the excerpt lacks that line."""
+        index = self.marked_line - self.first_line
+        return self.lines[index].strip() if 0 <= index < len(self.lines) else ""
+
 
 class Sample(Struct, frozen=True, array_like=True):
+    """One element of a result, beside what was expected."""
+
     index: tuple[int, ...]
     expected: str
     actual: str
@@ -55,15 +67,17 @@ class Comparison(Struct, kw_only=True):
 
 
 class Finding(Struct, kw_only=True):
+    """One bug of an implementation, with the smallest case that shows it."""
+
     kind: str
-    severity: Literal["error", "warning"]
+    severity: Severity
     message: str
     location: str | None = None
     other_location: str | None = None
     program: tuple[int, int, int] | None = None
     argument: str | None = None
     index: tuple[int, ...] | None = None
-    also: list[str] = []  # other symptoms of the same fault
+    also: list[str] = []  # other ways in which the same bug shows
     suggestion: str | None = None
     occurrences: int = 1
     case: dict[str, Any] | None = None
@@ -74,15 +88,23 @@ class Finding(Struct, kw_only=True):
     trigger: list[str] | None = None  # what is unusual in its case, once that is shrunk
     comparisons: list[Comparison] = []
     script: str | None = None
-    known: str | None = None  # the reason of the entry that excuses it
+    known: str | None = None  # the reason in the known-failure entry that matches it
     link: str | None = None
-    known_entry: str | None = None  # one that would excuse it
+    known_entry: str | None = None  # an entry that would mark it as a known failure
 
     @property
     def source_line(self) -> str | None:
-        for excerpt in (excerpt for excerpt in self.excerpts if excerpt.location == self.location):
-            return "".join(excerpt.lines[excerpt.marked_line - excerpt.first_line :][:1]).strip()
+        """The text of the line at its location."""
+        for excerpt in self.excerpts:
+            if excerpt.location == self.location:
+                return excerpt.marked_text
         return None
+
+    @property
+    def axes(self) -> dict[str, object]:
+        """The axes of its case. Stored results may lack them."""
+        axes = (self.case or {}).get("axes")
+        return axes if isinstance(axes, dict) else {}
 
 
 class Precision(Struct, kw_only=True):
@@ -107,6 +129,8 @@ class Score(Struct, frozen=True):
 
 
 class DtypeCounts(Struct, kw_only=True):
+    """What the cases with one input dtype came to."""
+
     cases: int = 0
     failing: int = 0
     excused: int = 0
@@ -114,7 +138,7 @@ class DtypeCounts(Struct, kw_only=True):
 
 
 class KnownEntry(Struct, kw_only=True):
-    """How an entry of the known-failure file fared."""
+    """How many cases an entry of the known-failure file covered, and how many of them failed."""
 
     place: str
     reason: str
@@ -123,6 +147,8 @@ class KnownEntry(Struct, kw_only=True):
 
 
 class Check(Struct, kw_only=True):
+    """The result of checking one implementation of one operator on one target."""
+
     operator: str
     implementation: str
     target: str
@@ -172,11 +198,19 @@ class Check(Struct, kw_only=True):
         return self.device or self.target
 
     @property
+    def devices(self) -> list[str]:
+        """The devices that its parts ran on."""
+        return self.device.split("; ") if self.device else []
+
+    @property
     def identity(self) -> tuple[str, ...]:
+        """What the parts of one check have in common."""
         return self.operator, self.implementation, self.target, *self.only
 
 
 class Results(Struct, kw_only=True):
+    """All the checks of one run."""
+
     format: int = FORMAT
     checks: list[Check]
     created: str = ""
@@ -187,7 +221,7 @@ class Results(Struct, kw_only=True):
 
     @property
     def verdict(self) -> Verdict:
-        """A run passes only if something passed and nothing was left undecided."""
+        """The verdict of the whole run. It passes only if something passed and nothing is inconclusive."""
         verdicts = {check.verdict for check in self.checks}
         if "fail" in verdicts:
             return "fail"
@@ -205,6 +239,7 @@ class _Header(Struct):
 
 
 def read_results(path: str | os.PathLike[str]) -> Results:
+    """Reads a results file, or raises `ResultsError`."""
     try:
         if Path(path).stat().st_size > MAX_BYTES:
             raise ResultsError(f"{path} is larger than the limit of {MAX_BYTES >> 20} MiB")

@@ -10,9 +10,11 @@ from ascend_reports._junit import render_junit
 from ascend_reports._markdown import render_markdown
 from ascend_reports._results import Results
 
+__all__ = ["as_json", "replace_file", "write_pages", "write_reports"]
+
 
 def replace_file(path: Path, content: str | bytes) -> None:
-    """A reader sees the old file or the new one, never a part."""
+    """Writes a file so that a reader sees the old one or the new one, never a part."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
@@ -22,10 +24,12 @@ def replace_file(path: Path, content: str | bytes) -> None:
 
 
 def as_json(data: object) -> str:
+    """Encodes data in the JSON style of results and cases."""
     return msgspec.json.format(msgspec.json.encode(data), indent=1).decode() + "\n"
 
 
 def write_pages(results: Results, folder: Path) -> Path:
+    """Writes every report but `results.json`, and gives the path of `index.html`."""
     replace_file(folder / "index.html", render_html(results))
     replace_file(folder / "junit.xml", render_junit(results))
     replace_file(folder / "summary.md", render_markdown(results))

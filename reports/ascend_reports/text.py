@@ -1,21 +1,39 @@
-"""Plain-text accounts of findings and checks, which every kind of report shares."""
+"""Describes findings and checks in plain text. The terminal and every kind of report use these words."""
 
 import itertools
 
 from ascend_reports._escaping import printable
 from ascend_reports._results import GRADES, Check, Finding, KnownEntry
+from ascend_reports._stored_text import Place
 
-__all__ = ["as_text", "details_of", "facts_of", "launch_remark", "name_of", "printable", "ran_on"]
+__all__ = ["as_text", "details_of", "facts_of", "heading_of", "launch_remark", "name_of", "printable", "ran_on"]
+
+
+def name_of(check: Check) -> str:
+    return f"{check.operator} {check.implementation} on {check.where}"
+
+
+def heading_of(finding: Finding) -> str:
+    """Gives a finding's severity, kind and location."""
+    heading = f"{finding.severity} {finding.kind}"
+    return f"{heading} at {finding.location}" if finding.location else heading
+
+
+def as_text(finding: Finding) -> str:
+    """Describes a finding in full, on several lines."""
+    lines = [heading_of(finding), f"  {finding.message}"]
+    lines += [f"  {label}: {text}" for label, text in details_of(finding)]
+    return "\n".join(lines)
 
 
 def details_of(finding: Finding) -> list[tuple[str, str]]:
+    """Lists what follows a finding's message, as pairs of a label and a text."""
+    # Results that are too old to have a variety have no trigger either, but their cases were shrunk.
+    was_shrunk = finding.trigger is not None or finding.variety is None
     details = [("also", text) for text in finding.also]
     details += [
         ("known", " ".join(filter(None, [finding.known, finding.link]))),
-        (
-            "smallest case" if finding.trigger is not None or finding.variety is None else "case",
-            finding.case_summary or "",
-        ),
+        ("smallest case" if was_shrunk else "case", finding.case_summary or ""),
         ("try", finding.suggestion or ""),
         ("replay", finding.replay or ""),
         ("script", finding.script or ""),
@@ -23,24 +41,13 @@ def details_of(finding: Finding) -> list[tuple[str, str]]:
     return [(label, text) for label, text in details if text]
 
 
-def _by_file(locations: list[str]) -> str:
-    files = itertools.groupby((location.rpartition(":") for location in locations), lambda parts: parts[0])
-    return "; ".join(f"{file}:{', '.join(parts[2] for parts in lines)}" for file, lines in files)
-
-
 def fate_of(entry: KnownEntry) -> str:
+    """Says whether a known failure still fails."""
     if entry.failing:
         return f"{entry.place} excused {entry.failing} of the {entry.cases} cases in its region"
     if entry.cases:
         return f"{entry.place} no longer fails in the {entry.cases} cases of its region; remove it ({entry.reason})"
     return f"{entry.place} was not tried, since no case lay in its region"
-
-
-def _on_chip(check: Check) -> str:
-    share = f"{sum(check.specialisations.values())} of {len(check.specialisations)}"
-    limit = f" of {check.on_chip_limit / 1024:.0f}" if check.on_chip_limit else ""
-    most = [f"{name} takes {size / 1024:.1f}{limit} KiB" for name, size in check.on_chip_bytes.items()]
-    return "; ".join([f"Huawei's compiler planned on-chip memory for {share} specialisations", *most])
 
 
 def launch_remark(check: Check) -> str | None:
@@ -56,6 +63,12 @@ def ran_on(check: Check) -> str:
         return "nothing"
     remark = launch_remark(check)
     return f"{check.where} ({remark})" if remark else check.where
+
+
+def grade_of(check: Check) -> str:
+    """Gives the lowest precision grade of a check's results."""
+    lowest = min((row.grade for row in check.precision), key=GRADES.index)
+    return "no grade" if lowest == "none" else f"grade {lowest}"
 
 
 def gaps_of(check: Check) -> list[tuple[str, str]]:
@@ -75,41 +88,41 @@ def gaps_of(check: Check) -> list[tuple[str, str]]:
 
 
 def facts_of(check: Check) -> list[tuple[str, str]]:
-    """What a reader needs to know how far the verdict reaches."""
-    facts = [("domain", " ".join(check.domain))] if check.domain else []
+    """Lists what a reader needs to know how much the verdict covers, as pairs of a label and a text."""
+    facts = []
+    if check.domain:
+        facts.append(("domain", " ".join(check.domain)))
     facts += [("declined", f"{count} cases: {reason}") for reason, count in check.declined.items()]
-    facts += [
-        (
-            "score",
-            f"{score.name}: {score.mean:.3g}, against the identity's {score.identity:.3g} (mean of {score.cases})",
-        )
-        for score in check.scores
-    ]
+    for score in check.scores:
+        text = f"{score.name}: {score.mean:.3g}, against the identity's {score.identity:.3g} (mean of {score.cases})"
+        facts.append(("score", text))
     facts += [("known failure", fate_of(entry)) for entry in check.known]
     facts += [("note", note) for note in check.notes]
     if check.kept_cases:
-        facts.append(("note", f"{check.kept_cases} kept failures were tried first"))
+        facts.append(("note", f"{check.kept_cases} saved cases were tried first"))
     if check.laws:
-        facts.append(
-            ("note", f"cases for each law: {', '.join(f'{law} {n}' for law, n in sorted(check.laws.items()))}")
-        )
+        counts = ", ".join(f"{law} {count}" for law, count in sorted(check.laws.items()))
+        facts.append(("note", f"cases for each law: {counts}"))
     if check.specialisations:
-        facts.append(("note", _on_chip(check)))
+        facts.append(("note", _on_chip_memory(check)))
     facts += gaps_of(check)
     facts += [("not checked", reason) for reason in check.not_checked]
-    facts += [("never ran", _by_file(check.lines_never_run))] if check.lines_never_run else []
+    if check.lines_never_run:
+        facts.append(("never ran", _lines_by_file(check.lines_never_run)))
     return facts
 
 
-def grade_of(check: Check) -> str:
-    lowest = min((row.grade for row in check.precision), key=GRADES.index)
-    return "no grade" if lowest == "none" else f"grade {lowest}"
+def _lines_by_file(locations: list[str]) -> str:
+    """Writes locations as in `a.py:1, 2; b.py:7`."""
+    parts = []
+    for file, places in itertools.groupby(map(Place.parse, locations), lambda place: place.file):
+        lines = ", ".join(place.line for place in places)
+        parts.append(f"{file}:{lines}")
+    return "; ".join(parts)
 
 
-def as_text(finding: Finding) -> str:
-    heading = f"{finding.severity} {finding.kind}" + (f" at {finding.location}" if finding.location else "")
-    return "\n".join([heading, f"  {finding.message}", *(f"  {label}: {text}" for label, text in details_of(finding))])
-
-
-def name_of(check: Check) -> str:
-    return f"{check.operator} {check.implementation} on {check.where}"
+def _on_chip_memory(check: Check) -> str:
+    share = f"{sum(check.specialisations.values())} of {len(check.specialisations)}"
+    limit = f" of {check.on_chip_limit / 1024:.0f}" if check.on_chip_limit else ""
+    most = [f"{name} takes {size / 1024:.1f}{limit} KiB" for name, size in check.on_chip_bytes.items()]
+    return "; ".join([f"Huawei's compiler planned on-chip memory for {share} specialisations", *most])

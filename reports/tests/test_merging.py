@@ -1,7 +1,7 @@
 import pytest
 
-from ascend_reports import DtypeCounts, Results
-from ascend_reports._merge import merge_checks, merge_results
+from ascend_reports import DtypeCounts, Results, merge_results
+from ascend_reports._merge import merge_checks
 
 
 @pytest.mark.parametrize(
