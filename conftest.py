@@ -30,8 +30,8 @@ def shared():
 def pytest_runtest_setup(item):
     needs = {marker.name for marker in item.iter_markers()} & {"ascend_front_end", "ascend_compiler"}
     if needs:
-        from ascend_sim._ascend.compiler import find_compiler
-        from ascend_sim._frontend.installation import find_installation
+        from ascend_sim._triton.ascend_checks.compiler import find_compiler
+        from ascend_sim._triton.installation import find_installation
 
         if not getattr(find_installation(), "is_ascend", False):
             pytest.skip("needs the triton-ascend front end, which needs Python 3.10 or 3.11")

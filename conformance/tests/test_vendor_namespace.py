@@ -59,7 +59,7 @@ def test_any_other_operator_is_noted_as_unsupported(simulation, path):
     call = getattr(operator, overload) if overload else operator
     with pytest.raises(ascend_sim.Unsupported, match=f"torch.ops.npu.{path} needs a device") as caught:
         call(torch.ones(1))
-    assert list(map(str, simulation.unsupported)) == [str(caught.value)]
+    assert list(map(str, simulation.capture.unsupported)) == [str(caught.value)]
 
 
 def test_a_projects_own_operator_comes_first(simulation):

@@ -1,25 +1,32 @@
-"""Runs Triton-Ascend kernels on the CPU, with checks. See `simulate`."""
+"""Runs Triton-Ascend kernels on the CPU, with checks. See `simulate`, and `Simulation` for more control."""
 
-from ascend_sim._chips import find_chip
-from ascend_sim._coverage import Branch, Coverage
-from ascend_sim._findings import Finding, KernelFault, KernelWarning, SetupError, Unsupported
-from ascend_sim._frontend.early_autotune import allow_autotune_without_a_device as _allow_autotune
-from ascend_sim._frontend.installation import find_installation, missing_triton
-from ascend_sim._host.unread import mark_unread
-from ascend_sim._simulation import simulate
+from ascend_sim._device.unread import mark_unread
+from ascend_sim._session.capture import Capture
+from ascend_sim._session.chips import find_chip
+from ascend_sim._session.coverage import Branch, Coverage
+from ascend_sim._session.findings import Finding, KernelFault, KernelWarning, Location, SetupError, Unsupported
+from ascend_sim._session.options import Options
+from ascend_sim._simulation import Simulation, preload, simulate
+from ascend_sim._triton.frontend.early_autotune import allow_autotune_without_a_device as _allow_autotune
+from ascend_sim._triton.installation import find_installation, missing_triton
 
 __all__ = [
     "Branch",
+    "Capture",
     "Coverage",
     "Finding",
     "KernelFault",
     "KernelWarning",
+    "Location",
+    "Options",
     "SetupError",
+    "Simulation",
     "Unsupported",
     "find_chip",
     "find_installation",
     "mark_unread",
     "missing_triton",
+    "preload",
     "simulate",
 ]
 

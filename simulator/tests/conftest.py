@@ -12,16 +12,22 @@ _HEADER = "import triton\nimport triton.language as tl\n"
 
 
 @pytest.fixture
-def simulation():
+def known():
+    """Functions of a finding. The `simulation` goes on past an error for which one of them returns True."""
+    return []
+
+
+@pytest.fixture
+def simulation(request, known):
     """Has no budget for compiling, so that only each kernel's largest blocks are compiled."""
-    with ascend_sim.simulate(compile_seconds=0) as running:
+    options = ascend_sim.Options(compile_seconds=0, compile_kernels="values_only" not in request.fixturenames)
+    with ascend_sim.Simulation(options, is_known=lambda finding: any(test(finding) for test in known)) as running:
         yield running
 
 
 @pytest.fixture
 def values_only(simulation):
-    """For tests of the language, where planning on-chip memory would only take time."""
-    simulation.on_chip = None
+    """A simulation that compiles nothing, for tests in which planning on-chip memory would only take time."""
     return simulation
 
 

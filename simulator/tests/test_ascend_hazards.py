@@ -12,7 +12,8 @@ import triton.language as tl
 
 import ascend_sim
 from ascend_sim import _simulation
-from ascend_sim._ascend.compiler import Compiler, Plan
+from ascend_sim._triton.ascend_checks.compiler import Compiler, MemoryPlan
+from ascend_sim._triton.launcher import Launcher
 
 pytestmark = [pytest.mark.ascend_front_end, pytest.mark.filterwarnings("error::ascend_sim.KernelWarning")]
 
@@ -115,7 +116,7 @@ def test_without_the_compiler_it_says_what_was_not_checked(monkeypatch):
 @pytest.mark.ascend_compiler
 def test_a_failure_of_the_compiler_is_neither_kept_nor_taken_for_a_fit(fault, monkeypatch, empty_cache):
     with monkeypatch.context() as patched, ascend_sim.simulate() as simulation:
-        patched.setattr(Compiler, "plan", lambda *_: Plan(failure="the disk is full"))
+        patched.setattr(Compiler, "plan", lambda *_: MemoryPlan(failure="the disk is full"))
         launch_add(50_008)
     assert any("the disk is full" in reason for reason in simulation.not_checked)
     with ascend_sim.simulate():
@@ -151,7 +152,7 @@ def copy_tile(x, out, STEP: tl.constexpr, SIDE: tl.constexpr):
 @pytest.mark.parametrize("has_compiler", [True, False])
 def test_a_pass_of_the_lowering_rejects_a_kernel(simulation, warning, line_of, has_compiler):
     if not has_compiler:
-        simulation.on_chip.compiler = None
+        Launcher.active.toolchain.compiler = None
     arguments = torch.ones(16), torch.ones(16, dtype=torch.bool), torch.empty(16)
     pick[(1,)](*arguments, True)
     finding = warning("compiler-rejection", pick[(1,)], *arguments, False)
@@ -202,8 +203,7 @@ def test_a_tool_that_could_not_run_has_rejected_nothing(module_from, monkeypatch
 
     monkeypatch.setattr(subprocess, "run", failing_run)
     kernel = module_from("@triton.jit\ndef kernel(out):\n    tl.store(out, 1.0)\n")["kernel"]
-    with ascend_sim.simulate() as simulation:
-        simulation.emits_warnings = False
+    with ascend_sim.Simulation(ascend_sim.Options(emit_warnings=False)) as simulation:
         kernel[(1,)](torch.empty(1))
     assert [finding.kind for finding in simulation.findings] == (
         ["compiler-rejection"] if outcome == "rejected" else []

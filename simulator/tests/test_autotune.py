@@ -33,7 +33,7 @@ def tune(kernel, blocks=(4, 8), config_hook=None, **options):
 @pytest.fixture(params=[None, 0, 1], ids=["every config", "first config", "second config"])
 def either_way(request, values_only):
     """As `simulate` runs configs, and as the suite does."""
-    values_only.kept_config = request.param
+    values_only.restart_capture(autotune_config=request.param)
     return values_only
 
 
@@ -103,7 +103,7 @@ def test_pruning_to_one_config_still_times_it(either_way, fault):
 )
 def test_a_sum_with_a_remedy_is_right(either_way, remedy):
     tune(total, **remedy)(out := torch.zeros(1))
-    assert (out.item(), either_way.findings, either_way.hints) == (12, [], [])
+    assert (out.item(), either_way.findings, either_way.capture.hints) == (12, [], [])
 
 
 def test_reset_to_zero_does_not_serve_later_calls(either_way, fault):
@@ -124,7 +124,7 @@ def test_a_kernel_that_can_be_repeated_needs_nothing(either_way):
     tune(scale)(x, out := torch.zeros(12), 3.0)
     tune(scale)(x, x, 0.0)
     assert (out.unique().tolist(), x.unique().tolist()) == ([3], [0])
-    assert (either_way.findings, either_way.hints) == ([], [])
+    assert (either_way.findings, either_way.capture.hints) == ([], [])
 
 
 @triton.jit
@@ -138,7 +138,7 @@ def test_what_may_be_scratch_is_left_as_a_device_leaves_it(either_way):
     tune(fill_and_count)(out := torch.empty(12), counter := torch.zeros(1, dtype=torch.int32))
     assert (out.unique().tolist(), either_way.findings) == ([5], [])
     assert counter.item() > 12
-    assert [(hint.kind, hint.argument) for hint in either_way.hints] == [("autotune-side-effect", "counter")]
+    assert [(hint.kind, hint.argument) for hint in either_way.capture.hints] == [("autotune-side-effect", "counter")]
 
 
 @triton.jit
@@ -150,7 +150,7 @@ def partial_counts(parts, BLOCK: tl.constexpr):
 @pytest.mark.filterwarnings("ignore::ascend_sim.KernelWarning")
 @pytest.mark.parametrize("kept", [None, 1])
 def test_one_config_leaves_parts_that_another_does_not_overwrite(values_only, kept):
-    values_only.kept_config = kept
+    values_only.restart_capture(autotune_config=kept)
     tune(partial_counts)(parts := torch.zeros(3))
     assert parts.sum() == 16
     tune(partial_counts, reset_to_zero=["parts"])(parts := torch.zeros(3))
@@ -241,8 +241,7 @@ def test_a_hook_resets_what_is_reached_through_an_address(either_way):
 
 def test_a_failure_in_the_block_names_what_the_autotuner_spoiled():
     def count_wrongly():
-        with ascend_sim.simulate() as simulation:
-            simulation.on_chip = None
+        with ascend_sim.simulate(compile_seconds=0):
             tune(fill_and_count)(torch.empty(12), counter := torch.zeros(1, dtype=torch.int32))
             assert counter.item() == 12
 

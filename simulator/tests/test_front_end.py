@@ -4,8 +4,8 @@ import triton
 import triton.language as tl
 
 import ascend_sim
-from ascend_sim._frontend import lowering
-from ascend_sim._frontend.installation import inspect_folder
+from ascend_sim._triton.frontend import lowering
+from ascend_sim._triton.installation import inspect_folder
 
 SOURCE = """
     CONSTANT = tl.constexpr({constant})
@@ -45,7 +45,7 @@ def test_an_edit_is_never_hidden_by_the_cache(run_edited):
 def test_lowering_is_cached_on_disk_and_survives_damage(run_edited, monkeypatch, tmp_path):
     monkeypatch.setenv("ASCEND_SIM_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(
-        "ascend_sim._frontend.hooks._executables", type("Forgetful", (dict,), {"get": lambda *_: None})()
+        "ascend_sim._triton.frontend.hooks._executables", type("Forgetful", (dict,), {"get": lambda *_: None})()
     )
     lowered, real = [], lowering._make_ttir
     monkeypatch.setattr(lowering, "_make_ttir", lambda *arguments: lowered.append(1) or real(*arguments))

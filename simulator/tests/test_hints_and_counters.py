@@ -55,8 +55,8 @@ def test_the_alignment_of_a_pointer_counts_the_offset_of_its_view(fault):
     fault("assertion", copy_from[(1,)], torch.arange(64.0)[1:], torch.empty(8), 4, 1, "pointer")
 
 
-def test_a_known_false_hint_goes_on(values_only):
-    values_only.is_known = lambda finding: finding.kind == "assertion"
+def test_a_known_false_hint_goes_on(values_only, known):
+    known.append(lambda finding: finding.kind == "assertion")
     copy_from[(2,)](torch.arange(64.0), out := torch.empty(8), 6, 1, "block")
     assert out.equal(torch.arange(6.0, 14))
     assert len(values_only.findings) == 1

@@ -5,15 +5,15 @@ import torch
 import triton
 import triton.language as tl
 
-from ascend_sim._host import allocator
+from ascend_sim._device import allocator
 
 
 @pytest.fixture
-def accept(values_only):
+def accept(values_only, known):
     """Makes errors of one kind known. Gives the simulation's list of findings."""
 
     def know(kind):
-        values_only.is_known = lambda finding: finding.kind == kind
+        known.append(lambda finding: finding.kind == kind)
         return values_only.findings
 
     return know
@@ -64,9 +64,9 @@ def count_up(out, stride, ATOMIC: tl.constexpr):
 
 
 @pytest.mark.parametrize("atomic", [False, True])
-def test_a_known_write_outside_is_dropped_and_asked_about_once(values_only, atomic):
+def test_a_known_write_outside_is_dropped_and_asked_about_once(values_only, known, atomic):
     asked = []
-    values_only.is_known = lambda finding: asked.append(finding.kind) or True
+    known.append(lambda finding: asked.append(finding.kind) or True)
     whole = torch.zeros(8, dtype=torch.int32)
     count_up[(1,)](whole[:6:2], 1, atomic)
     assert whole.tolist() == [1, 0, 3, 0, 5, 0, 0, 0]
@@ -95,9 +95,9 @@ def test_a_known_assertion_goes_on(accept, fault):
 
 def test_a_known_write_to_an_input_is_made_unless_its_pages_are_read_only(accept, fault):
     findings = accept("input-modified")
-    memory = allocator.Guarded(4)
+    memory = allocator.GuardedMemory(4)
     given = memory.tensor(torch.int32, [1], [1]).zero_()
-    allocator.notes_on(given.untyped_storage()).is_input = True
+    allocator.state_of(given.untyped_storage()).is_input = True
     write_own_id[(1,)](given, 5)
     assert given == 1
     assert [found.kind for found in findings] == ["input-modified"]

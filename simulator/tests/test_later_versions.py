@@ -11,7 +11,8 @@ import triton.language as tl
 from triton._C import libtriton
 
 import ascend_sim
-from ascend_sim._frontend import lowering
+from ascend_sim._triton.frontend import lowering
+from ascend_sim._triton.launcher import Launcher
 
 pytestmark = pytest.mark.ascend_front_end
 
@@ -92,7 +93,7 @@ def test_a_lowering_that_aborts_in_the_process_does_not_end_it(simulation, modul
         os.abort()
 
     monkeypatch.setattr(lowering, "is_first_version", lambda installation: False)
-    simulation.on_chip.compiler = None
+    Launcher.active.toolchain.compiler = None
     source = "@triton.jit\ndef kernel(out):\n    tl.store(out, {})\n"
     assert "func.func" in module_from(source.format(1.0))["kernel"][(1,)](torch.empty(1)).asm["ttadapter"]
     assert simulation.findings == []

@@ -39,7 +39,7 @@ def test_an_exception_that_leaves_a_launch_is_recorded_once(values_only, error):
     launch = BAD_LAUNCHES[error]
     with contextlib.suppress(Exception):
         launch(torch.ones(4))
-    (finding,) = values_only.launch_errors
+    (finding,) = values_only.capture.launch_errors
     assert finding.kind == "swallowed-error"
     assert finding.location == (__file__, inspect.getsourcelines(launch)[1])
     assert error in finding.message
@@ -79,8 +79,7 @@ def in_a_process(work):
 
 
 def in_a_nested_simulation(work):
-    with ascend_sim.simulate() as inner:
-        inner.on_chip = None
+    with ascend_sim.simulate(compile_seconds=0):
         work()
 
 
@@ -94,8 +93,8 @@ def test_launches_made_elsewhere_are_seen(values_only, line_of, place):
     place(launch_one_of_each)
     store = line_of(clear, "tl.store")
     assert [(finding.kind, finding.location) for finding in values_only.findings] == [("out-of-bounds", store)]
-    assert len(values_only.unsupported) == 1
-    assert len(values_only.launch_errors) == 1
+    assert len(values_only.capture.unsupported) == 1
+    assert len(values_only.capture.launch_errors) == 1
     assert values_only.launches >= 2
     assert store in values_only.coverage.lines_run()
 

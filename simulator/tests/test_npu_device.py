@@ -43,7 +43,7 @@ def test_a_vendor_operator_is_unsupported_not_made_up(simulation):
 
     with pytest.raises(ascend_sim.Unsupported, match="npu_rms_norm"):
         torch_npu.npu_rms_norm(torch.ones(2), torch.ones(2))
-    assert len(simulation.unsupported) == 1, "a caller that falls back must not hide it"
+    assert len(simulation.capture.unsupported) == 1, "a caller that falls back must not hide it"
 
 
 def test_everything_is_put_back():

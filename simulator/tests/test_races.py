@@ -116,7 +116,7 @@ def test_integer_tickets_are_no_finding_but_do_not_come_in_rising_order(values_o
     running[(3,)](sizes, _counter(), ends := torch.empty_like(sizes), 0, False)
     assert sorted(ends.tolist()) == [1, 2, 3]
     assert ends.tolist() != [1, 2, 3]
-    assert [hint.location for hint in values_only.hints] == [line_of(running, "atomic_add")]
+    assert [hint.location for hint in values_only.capture.hints] == [line_of(running, "atomic_add")]
 
 
 @triton.jit
@@ -131,7 +131,7 @@ def test_compaction_only_places_its_data(values_only, dtype):
     x = torch.tensor([1.0, 0, 2, 0, 0, 3, 4, 0])
     compact[(2,)](x, torch.zeros(1, dtype=dtype), out := torch.empty(4))
     assert sorted(out.tolist()) == [1, 2, 3, 4]
-    assert values_only.hints == []
+    assert values_only.capture.hints == []
 
 
 @triton.jit

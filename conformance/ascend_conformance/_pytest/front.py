@@ -7,6 +7,7 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
+from unittest import mock
 
 import pytest
 
@@ -17,7 +18,6 @@ from ascend_conformance._pytest import checks
 from ascend_conformance._pytest.servers import WORKER_VARIABLE
 from ascend_conformance._sandbox.tracebacks import describe_error
 from ascend_reports import Verdict
-from ascend_sim._patches import Patches
 
 _ENVIRONMENT = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
 _ARGUMENTS = (
@@ -151,9 +151,7 @@ class _Controller:
 def run_plan(plan: Plan, workers: Workers, listen: Callable[[int, CheckUpdate], None]) -> str | None:
     """The listener gets a last account of each job, whatever became of it. Gives what ended the run early, if any."""
     controller, output = _Controller(plan, workers, listen), io.StringIO()
-    with Patches() as patches, contextlib.redirect_stdout(output):
-        for name, value in _ENVIRONMENT.items():
-            patches.environment(name, value)
+    with mock.patch.dict("os.environ", _ENVIRONMENT), contextlib.redirect_stdout(output):
         try:
             while True:
                 status = pytest.main(

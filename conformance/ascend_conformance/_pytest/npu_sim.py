@@ -2,21 +2,19 @@
 
 import contextlib
 import os
-from collections.abc import Generator, MutableSequence
-from typing import Any, TypeVar
+from collections.abc import Generator
+from typing import Any
 
 import msgspec
 import pytest
 
 import ascend_sim
 from ascend_conformance._pytest.npu_sim_known import OPTION, KnownFindings, entries_for, source_line
-from ascend_conformance._pytest.npu_sim_raises import findings_behind, watch_expected_errors
+from ascend_conformance._pytest.npu_sim_raises import watching_expected_errors
 from ascend_conformance._pytest.npu_sim_summary import Summary
 from ascend_conformance._torch_npu_cpu.registry import answer_from_references
-from ascend_sim import Finding
-from ascend_sim._patches import Patches
+from ascend_sim import Capture, Finding
 
-_Item = TypeVar("_Item")
 _OUTPUT_KEY = "npu_sim"
 _NOT_RUN = "inconclusive, not passed: "
 # On a device these are exceptions too, so they may be the very failure that an xfail mark expects.
@@ -30,15 +28,6 @@ def _explain(finding: Finding) -> str:
     if finding.kind in ("swallowed-error", "compile-error"):
         lines.append("  A test that expects this error must say so with pytest.raises.")
     return "\n".join(lines)
-
-
-def _take(items: MutableSequence[_Item]) -> list[_Item]:
-    """Empties a list, and loses nothing that another thread adds meanwhile."""
-    taken = []
-    while items:
-        taken.append(items[0])
-        del items[0]
-    return taken
 
 
 def _fail(report: pytest.TestReport | pytest.CollectReport, faults: list[Finding], earlier: str = "") -> None:
@@ -61,38 +50,42 @@ class SimulatedNpu:
         self._strict = strict
         self._known = KnownFindings(config.getini(OPTION))
         self._summary = Summary()
-        patches = Patches()
+        # The hints of the running test, over its setup, call and teardown.
+        self._hints: list[Finding] = []
+        patches = contextlib.ExitStack()
         config.add_cleanup(patches.close)
         try:
-            self._simulation = patches.enter_context(ascend_sim.simulate(soc))
+            self._simulation = ascend_sim.Simulation(ascend_sim.Options(soc=soc), is_known=self._known.accept)
+            if ascend_sim.find_installation() is None:
+                raise ascend_sim.missing_triton()
+            patches.enter_context(self._simulation)
         except (ValueError, ascend_sim.SetupError) as error:
             raise pytest.UsageError(f"--npu-sim: {error}") from None
-        self._simulation.is_known = self._known.accept
         answer_from_references(self._simulation.watching())
-        watch_expected_errors(patches, self._forget_expected)
+        patches.enter_context(watching_expected_errors(self._forget_expected))
 
     def pytest_report_header(self) -> str:
-        return f"npu-sim: simulating {self._simulation.chip.name} with {self._simulation.installation}; no NPU is used"
+        triton = ascend_sim.find_installation()
+        return f"npu-sim: simulating {self._simulation.chip.name} with {triton}; no NPU is used"
 
     def _forget_expected(self, error: BaseException) -> None:
-        """A test may expect an error that a device would raise too."""
-        self._forget_launch_errors(error)
-        for finding in findings_behind(error):
-            if finding.kind == "compile-error":
-                for recorded in (self._simulation.findings, self._simulation.stops):
-                    with contextlib.suppress(ValueError):
-                        recorded.remove(finding)
+        self._simulation.capture.forget_error(error, was_expected=True)
 
-    def _forget_launch_errors(self, error: BaseException) -> None:
-        """The test saw this error, so nothing swallowed it."""
-        for finding in findings_behind(error):
-            with contextlib.suppress(ValueError):
-                self._simulation.launch_errors.remove(finding)
+    def _take_outcome(
+        self, seen_error: BaseException | None = None, *, ends_test: bool = False
+    ) -> tuple[list[Finding], str | None]:
+        """Returns the faults since the last call, and why a launch did not run to its end, if that is no fault."""
+        # Any test may be the first to use an autotuner's key, as when it is run alone.
+        capture = self._simulation.restart_capture(retune=ends_test)
+        if seen_error is not None:
+            capture.forget_error(seen_error, was_expected=False)
+        self._hints += capture.hints
+        return self._faults_in(capture), self._gap_in(capture)
 
-    def _take_faults(self) -> list[Finding]:
+    def _faults_in(self, capture: Capture) -> list[Finding]:
         """Returns what must fail a test. The other findings go to the summary."""
         faults = []
-        for finding in _take(self._simulation.findings) + _take(self._simulation.launch_errors):
+        for finding in capture.findings + capture.launch_errors:
             if self._known.accept(finding):
                 self._summary.used_entries.update(entries_for(finding))
                 self._remark(f"accepted by {OPTION}", finding)
@@ -105,10 +98,10 @@ class SimulatedNpu:
     def _remark(self, label: str, finding: Finding) -> None:
         self._summary.remarks.add(f"{label}: {finding.kind} at {finding.location}")
 
-    def _take_gap(self) -> str | None:
+    def _gap_in(self, capture: Capture) -> str | None:
         """Returns why a launch did not run to its end, if that is no fault."""
-        reasons = [str(error) for error in _take(self._simulation.unsupported)]
-        for finding in _take(self._simulation.stops):
+        reasons = [str(error) for error in capture.unsupported]
+        for finding in capture.stops:
             if self._known.accept(finding):
                 reasons.append(f"a launch could not go on past an accepted finding: {finding}")
         return reasons[0] if reasons else None
@@ -119,10 +112,10 @@ class SimulatedNpu:
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
         call = getattr(report, "call", None)
+        error = None
         if report.failed and call is not None and call.excinfo is not None:
-            self._forget_launch_errors(call.excinfo.value)
-        faults = self._take_faults()
-        gap = self._take_gap()
+            error = call.excinfo.value
+        faults, gap = self._take_outcome(error)
         if faults:
             _fail(report, faults)
         elif gap and report.passed:
@@ -144,10 +137,8 @@ class SimulatedNpu:
         vars(report)["npu_sim_process"] = os.getpid()
         error = call.excinfo.value if call.excinfo else None
         gave_up = isinstance(error, (pytest.skip.Exception, pytest.xfail.Exception))
-        if error is not None and not gave_up:
-            self._forget_launch_errors(error)
-        faults = self._take_faults()
-        gap = self._take_gap()
+        ends_test = call.when == "teardown"
+        faults, gap = self._take_outcome(None if gave_up else error, ends_test=ends_test)
         if isinstance(error, ascend_sim.Unsupported):
             gap = str(error)
 
@@ -162,12 +153,11 @@ class SimulatedNpu:
             report.longrepr = (str(item.path), (item.location[1] or 0) + 1, f"{_NOT_RUN}{gap}")
             vars(report).pop("wasxfail", None)
 
-        if report.failed and self._simulation.hints:
-            report.sections.append(("npu-sim: this may be the cause", "\n".join(map(_explain, self._simulation.hints))))
-        if call.when == "teardown":
-            # Any test may be the first to use a key, as when it is run alone.
-            self._simulation.tuned.clear()
-            self._simulation.hints.clear()
+        if report.failed and self._hints:
+            explanations = dict.fromkeys(map(_explain, self._hints))
+            report.sections.append(("npu-sim: this may be the cause", "\n".join(explanations)))
+        if ends_test:
+            self._hints.clear()
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
@@ -175,15 +165,15 @@ class SimulatedNpu:
             self._summary.inconclusive.add(report.nodeid)
         if getattr(report, "npu_sim_process", os.getpid()) != os.getpid():
             # The test ran in another process, as under pytest-forked, and was judged there.
-            self._take_faults()
-            self._take_gap()
+            self._take_outcome()
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         simulation = self._simulation
         summary = self._summary
-        summary.late_faults.update(map(_explain, self._take_faults()))
-        if gap := self._take_gap():
+        faults, gap = self._take_outcome()
+        summary.late_faults.update(map(_explain, faults))
+        if gap:
             summary.inconclusive.add("outside any test")
             summary.remarks.add(f"{_NOT_RUN}outside any test: {gap}")
         summary.merge(Summary(simulation.launches, simulation.coverage, simulation.not_checked))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from ascend_conformance._pytest.npu_sim_known import OPTION
-from ascend_sim._coverage import Coverage
+from ascend_sim import Coverage
 
 
 class Summary(msgspec.Struct):

@@ -15,7 +15,7 @@ from ascend_conformance._sandbox.placement import Placed
 from ascend_conformance._sandbox.targets import Target
 from ascend_conformance._sandbox.tracebacks import describe_error
 from ascend_kernels import aclnn
-from ascend_sim._host import allocator
+from ascend_sim.memory import poisoning
 
 _WARM_UP_CALLS, _TIMED_CALLS = 3, 21
 # More than the L2 cache of any NPU or GPU.
@@ -53,7 +53,7 @@ class Device(Target):
             self.versions["CANN"] = aclnn.cann_version()
             self.is_stand_in = aclnn.is_stand_in()
             self.name = f"a stand-in for {self.name}, not an NPU" if self.is_stand_in else self.name
-        allocator.poison_new_tensors(self._patches, self.guarding)
+        self._patches.enter_context(poisoning(self.guarding))
 
     def place(self, placed: Placed) -> None:
         placed.move_to(self._kind)
@@ -98,5 +98,5 @@ class Device(Target):
                 self.finish()
                 times.append(start.elapsed_time(end) / 1e3)
         finally:
-            allocator.poison_new_tensors(self._patches, self.guarding)
+            self._patches.enter_context(poisoning(self.guarding))
         return float(statistics.median(times[_WARM_UP_CALLS:]))

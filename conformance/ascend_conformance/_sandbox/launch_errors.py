@@ -1,5 +1,6 @@
 """Notices the exceptions that leave a Triton launch on a real device, even if the implementation catches them."""
 
+import contextlib
 import functools
 import inspect
 import sys
@@ -7,10 +8,10 @@ import traceback
 from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any
+from unittest import mock
 
 from ascend_conformance._model.observation import Observation, Signature
 from ascend_conformance._sandbox.tracebacks import describe_error, users_caller
-from ascend_sim._patches import Patches
 
 
 def _with_subclasses(base: type[object]) -> Iterator[type[object]]:
@@ -33,26 +34,35 @@ class LaunchErrors:
     """Triton is patched only between `start` and `stop`, so other launches, such as timed ones, cost nothing more."""
 
     def __init__(self) -> None:
-        self._patches = Patches()
-        self._symptoms: dict[Signature, Observation] = {}
+        self._patches = contextlib.ExitStack()
+        self._observations: dict[Signature, Observation] = {}
 
     @property
     def observations(self) -> list[Observation]:
-        return list(self._symptoms.values())
+        return list(self._observations.values())
 
     def start(self) -> None:
         self.stop()
-        self._symptoms.clear()
+        self._observations.clear()
         if (jit := sys.modules.get("triton.runtime.jit")) is not None:
-            self._patches.wrap(jit.KernelInterface, "__getitem__", self._launcher)
+            self._wrap(jit.KernelInterface, "__getitem__", self._launcher)
             for kind in set(_with_subclasses(jit.KernelInterface)):
                 if inspect.isfunction(vars(kind).get("run")):
-                    self._patches.wrap(kind, "run", self._launch)
+                    self._wrap(kind, "run", self._launch)
         if (compiler := sys.modules.get("triton.compiler.compiler")) is not None:
-            self._patches.wrap(compiler.CompiledKernel, "__getitem__", self._launcher)
+            self._wrap(compiler.CompiledKernel, "__getitem__", self._launcher)
 
     def stop(self) -> None:
         self._patches.close()
+
+    def _wrap(self, owner: type, name: str, wrapper: Callable[..., Any]) -> None:
+        """Sends calls of a method to `wrapper`, with the original method as its first argument."""
+        original = getattr(owner, name)
+
+        def replacement(*arguments: Any, **options: Any) -> Any:
+            return wrapper(original, *arguments, **options)
+
+        self._patches.enter_context(mock.patch.object(owner, name, replacement))
 
     def _launcher(self, with_grid: Callable[..., Any], kernel: object, grid: object) -> Callable[..., Any]:
         """Takes the place of `kernel[grid]`. A compiled kernel is loaded onto the device here, which can fail too."""
@@ -77,4 +87,4 @@ class LaunchErrors:
             location=users_caller(),
             variety=type(error).__name__,
         )
-        self._symptoms.setdefault(observation.key, observation)
+        self._observations.setdefault(observation.key, observation)

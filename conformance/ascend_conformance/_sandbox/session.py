@@ -1,7 +1,6 @@
 """The child's side of the conversation: load one implementation, then answer requests until the channel closes."""
 
 import contextlib
-import importlib
 import mmap
 import os
 import sys
@@ -10,6 +9,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+import ascend_sim
 from ascend_conformance._declaration.plain_schema import as_plain_data
 from ascend_conformance._environment import installed_versions
 from ascend_conformance._errors import BrokenDevice, CannotJudge, NotRunnable, UsageError
@@ -32,14 +32,13 @@ from ascend_conformance._sandbox.protocol import (
 )
 from ascend_conformance._sandbox.targets import Simulated, Target
 from ascend_conformance._sandbox.tracebacks import describe_error, users_location
-from ascend_sim import SetupError, find_installation
+from ascend_sim import SetupError
 
 
 def preload() -> None:
     # A broken Triton is reported by the child that needs it.
     with contextlib.suppress(Exception):
-        if find_installation() is not None:
-            importlib.import_module("ascend_sim._frontend.hooks")
+        ascend_sim.preload()
 
 
 def _answer(trial: CaseRunner, request: Request) -> CaseResult:

@@ -1,5 +1,6 @@
 """Where an implementation runs: in the simulator or on a real device."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any
 
@@ -9,11 +10,11 @@ from ascend_conformance._model.plan import Settings
 from ascend_conformance._options import PROFILES
 from ascend_conformance._sandbox.placement import Placed
 from ascend_conformance._sandbox.protocol import Evidence
-from ascend_sim import Finding
-from ascend_sim._coverage import Coverage
-from ascend_sim._host import allocator, npu_device
-from ascend_sim._patches import Patches
-from ascend_sim._simulation import Simulation
+from ascend_sim import Coverage, Finding, Options, Simulation
+from ascend_sim.memory import GuardPolicy, place_on_npu
+
+# Enough of a key to tell specialisations apart.
+_SHORT_KEY_LENGTH = 8
 
 
 class Target:
@@ -25,9 +26,9 @@ class Target:
     configs = 1
 
     def __init__(self) -> None:
-        self.guarding = allocator.Guarding()
+        self.guarding = GuardPolicy()
         self.versions: dict[str, str] = {}
-        self._patches = Patches()
+        self._patches = contextlib.ExitStack()
         # The errors that a launch should go on past.
         self.is_known: Callable[[Observation], bool] = lambda observation: False
 
@@ -77,49 +78,65 @@ def _observation(found: Finding) -> Observation:
 class Simulated(Target):
     def __init__(self, settings: Settings, on_activity: Callable[[str], None]) -> None:
         super().__init__()
-        self._simulation = Simulation(settings.soc, PROFILES[settings.profile].compile_seconds)
-        if not settings.compiles:
-            self._simulation.on_chip = None
-        self._simulation.on_activity = on_activity
-        self._simulation.is_known = lambda finding: self.is_known(_observation(finding))
-        self._simulation.emits_warnings = self._simulation.stops_at_overflow = False
-        self._simulation.install(self._patches, self.guarding)
+        options = Options(
+            soc=settings.soc,
+            compile_kernels=settings.compiles,
+            compile_seconds=PROFILES[settings.profile].compile_seconds,
+            emit_warnings=False,
+            raise_on_chip_overflow=False,
+            # The judge reads every result, and itself reports one that was never written.
+            check_host_reads=False,
+        )
+        self._simulation = Simulation(
+            options,
+            is_known=lambda finding: self.is_known(_observation(finding)),
+            on_activity=on_activity,
+            guard_policy=self.guarding,
+        )
+        self._patches.enter_context(self._simulation)
         self.name = f"simulated {self._simulation.chip.name}"
+        self._config: int | None = None
+        # The coverage of the captures that have ended since `evidence` was last called.
+        self._new_coverage = Coverage()
 
     def place(self, placed: Placed) -> None:
-        npu_device.place_on_npu(placed.tensor)
+        place_on_npu(placed.tensor)
 
     def begin(self, config: int) -> None:
         super().begin(config)
-        simulation = self._simulation
-        simulation.findings.clear()
-        simulation.unsupported.clear()
-        simulation.launch_errors.clear()
-        simulation.stops.clear()
-        simulation.hints.clear()
-        simulation.launches, simulation.most_configs, simulation.kept_config = 0, 1, config
+        self._config = config
+        self._restart_capture()
+
+    def _restart_capture(self) -> None:
+        ended = self._simulation.restart_capture(autotune_config=self._config)
+        self._new_coverage.merge(ended.coverage)
 
     def observations(self) -> list[Observation]:
-        self.launches, self.configs = self._simulation.launches, self._simulation.most_configs
-        return list(map(_observation, self._simulation.findings))
+        capture = self._simulation.capture
+        self.launches = capture.launches
+        self.configs = capture.most_configs
+        return list(map(_observation, capture.findings))
 
     def swallowed_errors(self) -> list[Observation]:
-        return list(map(_observation, self._simulation.launch_errors))
+        return list(map(_observation, self._simulation.capture.launch_errors))
 
     def was_stopped(self) -> bool:
-        return bool(self._simulation.stops)
+        return bool(self._simulation.capture.stops)
 
     def hints(self) -> list[Observation]:
-        return list(map(_observation, self._simulation.hints))
+        return list(map(_observation, self._simulation.capture.hints))
 
     def inconclusive(self) -> str | None:
-        return next(map(str, self._simulation.unsupported), None)
+        return next(map(str, self._simulation.capture.unsupported), None)
 
     def evidence(self) -> Evidence:
         simulation = self._simulation
-        evidence = Evidence(coverage=simulation.coverage, not_checked=sorted(simulation.not_checked))
-        simulation.coverage = Coverage()
-        if on_chip := simulation.on_chip:
-            evidence.compiled = {key[:8]: plan is not None and not plan.failure for key, plan in on_chip.plans.items()}
-            evidence.on_chip_bytes = on_chip.unified_bytes
-        return evidence
+        self._restart_capture()
+        coverage = self._new_coverage
+        self._new_coverage = Coverage()
+        return Evidence(
+            coverage=coverage,
+            not_checked=sorted(simulation.not_checked),
+            compiled={key[:_SHORT_KEY_LENGTH]: was_planned for key, was_planned in simulation.compiled.items()},
+            on_chip_bytes=dict(simulation.on_chip_bytes),
+        )

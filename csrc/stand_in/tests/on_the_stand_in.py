@@ -11,7 +11,7 @@ from ascend_conformance._sandbox.placement import Placed
 from ascend_kernels import aclnn, npu
 from ascend_kernels._mhc_shapes import GRADIENTS, RESULTS, forms
 from ascend_kernels._npu import cann
-from ascend_sim._host import allocator
+from ascend_sim._device import allocator
 
 ECHO = aclnn.Operator(
     "aclnnEcho",

@@ -1,0 +1,189 @@
+"""Poisoned and guarded memory, and what the simulator knows about each storage."""
+
+import ctypes
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ascend_sim import _core
+from ascend_sim._session.findings import Finding
+from ascend_sim._session.patches import Patches
+
+GUARD_BYTES = _core.Mapping.GUARD
+LAZY_FROM_BYTES = _core.Mapping.LAZY_FROM
+POISON = _core.POISON
+# Real data often equals the poison pattern in these types.
+_NARROW = (torch.int8, torch.uint8, torch.int16, torch.uint16)
+_empty = torch.empty
+
+
+class Layout(NamedTuple):
+    """Where a view lies in its storage. The offset counts bytes, and the strides count elements."""
+
+    offset: int
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    item_size: int
+
+    @classmethod
+    def of(cls, tensor: torch.Tensor) -> "Layout":
+        size = tensor.element_size()
+        return cls(int(tensor.storage_offset()) * size, tuple(tensor.shape), tensor.stride(), size)
+
+    @property
+    def span(self) -> int:
+        """The number of elements from the first to the last, with the gaps."""
+        if 0 in self.shape:
+            return 0
+        return 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides))
+
+
+@dataclass
+class StorageState:
+    unwritten: _core.Unwritten | None = None
+    is_narrow: bool = False
+    version: int = 0  # torch's count of its own writes, when `unwritten` was last known to be right
+    was_launched: bool = False
+    is_input: bool = False
+    has_read_only_pages: bool = False
+    is_on_npu: bool = False
+    unwritten_copy: Finding | None = None  # where a kernel has copied never-written memory to this storage
+    unread_slots: set[Layout] = field(default_factory=set)
+
+
+def state_of(storage: torch.UntypedStorage) -> StorageState:
+    state: StorageState = vars(storage).get("_ascend_sim_notes") or vars(storage).setdefault(
+        "_ascend_sim_notes", StorageState()
+    )
+    return state
+
+
+def is_in_host_memory(thing: object) -> bool:
+    """Says whether this is an ordinary CPU tensor, whose bytes can be looked at."""
+    if type(thing) is not torch.Tensor and type(thing) is not torch.nn.Parameter:
+        return False
+    return thing.is_cpu and torch._C._has_storage(thing) and not thing.is_nested
+
+
+def is_poison(data: NDArray[np.uint8], start: int = 0) -> NDArray[np.bool_]:
+    """For each byte, whether it holds the pattern; `start` is the first one's offset in its allocation."""
+    pattern = np.frombuffer(POISON.to_bytes(2, "little") * (len(data) // 2 + 1), np.uint8)
+    return np.equal(data, pattern[start % 2 :][: len(data)])
+
+
+def current_unwritten(tensor: torch.Tensor) -> _core.Unwritten | None:
+    """Gives the record of never-written elements. For a narrow type, it holds only while kernels alone have written."""
+    storage = tensor.untyped_storage()
+    state = state_of(storage)
+    if state.unwritten is None or not state.is_narrow:
+        return state.unwritten
+    if tensor.is_inference() or tensor._version != state.version:
+        return None
+    if state.was_launched:
+        return state.unwritten
+    # C++ or numpy may have filled it without torch's knowledge.
+    is_untouched = storage.nbytes() < LAZY_FROM_BYTES and is_poison(bytes_of(storage)).all()
+    return state.unwritten if is_untouched else None
+
+
+def refresh_unwritten(tensor: torch.Tensor) -> None:
+    """Brings the notes on a tensor's storage up to date, before a launch."""
+    state = state_of(tensor.untyped_storage())
+    state.unwritten = current_unwritten(tensor)
+    state.was_launched = True
+
+
+def mark_filled(tensor: torch.Tensor, *, is_input: bool) -> None:
+    """Declares that a tensor's storage holds real values. A kernel that changes an input is reported."""
+    state = state_of(tensor.untyped_storage())
+    state.is_input = is_input
+    state.unwritten = None
+
+
+def bytes_of(storage: torch.UntypedStorage) -> NDArray[np.uint8]:
+    """A view of the storage. Unlike `Tensor.numpy`, it leaves the storage free to grow, so it must not be kept."""
+    memory = (ctypes.c_uint8 * storage.nbytes()).from_address(storage.data_ptr())
+    return np.frombuffer(memoryview(memory), np.uint8)
+
+
+def mark_unwritten(tensor: torch.Tensor) -> _core.Unwritten:
+    """From now on, poison in the tensor's storage means that an element was never written."""
+    state = state_of(tensor.untyped_storage())
+    state.unwritten = _core.Unwritten(min(tensor.element_size(), 8), True)
+    state.is_narrow = is_narrow(tensor.dtype)
+    return state.unwritten
+
+
+def is_narrow(dtype: torch.dtype) -> bool:
+    return dtype in _NARROW or (dtype.is_floating_point and dtype.itemsize == 1)
+
+
+class GuardedMemory:
+    """Poisoned bytes between two guard zones. A large one costs only the pages that are written."""
+
+    def __init__(self, size: int) -> None:
+        self.size = size
+        self._mapping = _core.Mapping(size)
+        self.bytes: NDArray[np.uint8] = np.frombuffer(memoryview(self._mapping), np.uint8)
+        self._states: list[StorageState] = []
+
+    def tensor(self, dtype: torch.dtype, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> torch.Tensor:
+        storage = torch.from_numpy(self.bytes[GUARD_BYTES : GUARD_BYTES + self.size]).untyped_storage()
+        # `.data` starts a new version count, which `set_` has just raised.
+        tensor = _empty(0, dtype=dtype, device="cpu").set_(storage, offset, shape, strides).data
+        mark_unwritten(tensor)
+        self._states.append(state_of(storage))
+        return tensor
+
+    def first_damage(self) -> int | None:
+        """The offset from the data's start of a guard byte that has been overwritten."""
+        for start in (-GUARD_BYTES, self.size):
+            intact = is_poison(self.bytes[GUARD_BYTES + start :][:GUARD_BYTES], start)
+            if not intact.all():
+                return start + int(intact.argmin())
+        return None
+
+    def make_read_only(self) -> None:
+        self._mapping.make_read_only()
+        for state in self._states:
+            state.has_read_only_pages = True
+
+
+@dataclass
+class GuardPolicy:
+    """While it is on, new CPU tensors also get guard zones, and their memory is listed here."""
+
+    is_on: bool = False
+    allocations: list[GuardedMemory] = field(default_factory=list)
+
+
+def poison_new_tensors(patches: Patches, guard_policy: GuardPolicy) -> None:
+    """Fills what `torch.empty` and its kin return."""
+
+    def poisoned(make: Callable[..., torch.Tensor], *arguments: Any, **options: Any) -> torch.Tensor:
+        tensor = make(*arguments, **options)
+        is_plain = type(tensor) is torch.Tensor and tensor.layout == torch.strided and not tensor.is_meta
+        if not is_plain or options.get("out") is not None or not tensor.numel() or not torch._C._has_storage(tensor):
+            return tensor
+        storage = tensor.untyped_storage()
+        if not tensor.is_cpu:
+            words = _empty(0, dtype=torch.int16, device=tensor.device).set_(storage, 0, [storage.nbytes() // 2], [1])
+            words.copy_(torch.full(words.shape, POISON, dtype=torch.int16, device="cpu"))
+        elif not guard_policy.is_on and storage.nbytes() < 16 * LAZY_FROM_BYTES:
+            _core.fill_poison(storage.data_ptr(), storage.nbytes())
+            mark_unwritten(tensor)
+        else:
+            memory = GuardedMemory(storage.nbytes())
+            tensor = memory.tensor(tensor.dtype, tensor.shape, tensor.stride()).requires_grad_(tensor.requires_grad)
+            if guard_policy.is_on:
+                guard_policy.allocations.append(memory)
+        return tensor
+
+    for name in ("empty", "empty_like", "empty_strided", "empty_permuted"):
+        patches.wrap(torch, name, poisoned)
+    for name in ("new_empty", "new_empty_strided"):
+        patches.wrap(torch.Tensor, name, poisoned)

@@ -1,0 +1,1 @@
+"""The Triton front end. Nothing outside this package imports Triton."""

@@ -1,0 +1,164 @@
+"""Asks Ascend's lowering and compiler whether they accept a kernel, and turns their answers into findings."""
+
+import math
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+from ascend_sim._session import cache
+from ascend_sim._session.chips import Chip
+from ascend_sim._session.findings import Finding
+from ascend_sim._session.session import Compilations
+from ascend_sim._triton.ascend_checks import likeness
+from ascend_sim._triton.ascend_checks.compiler import Compiler, MemoryPlan
+from ascend_sim._triton.ascend_checks.diagnosis import Rejection
+from ascend_sim._triton.ascend_checks.lowering import linalg_of
+from ascend_sim._triton.lowered import Lowered
+
+_BUFFERS = {"ub": "the unified buffer", "cbuf": "L1", "cc": "L0C", "ca": "L0A", "cb": "L0B"}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """With none of these, nothing speaks against the specialisation."""
+
+    overflow: Finding | None = None
+    # Only a warning, since the user's versions of the tools may accept what these reject.
+    warning: Finding | None = None
+    not_checked: str | None = None
+
+
+def _footprint(kernel: Lowered) -> int:
+    """Orders specialisations by their blocks: the bytes of all that is loaded or computed, in rows of 32 bytes."""
+    lazy = ("tt.splat", "tt.broadcast", "tt.expand_dims", "tt.addptr", "arith.constant", "ub.poison")
+    types = (r.type for op in kernel.module.walk() if op.name not in lazy for r in op.results if r.type.shape)
+    return max(
+        (math.prod(t.shape[:-1]) * -(-t.shape[-1] * t.item_size // 32) for t in types if t.pointee is None), default=0
+    )
+
+
+def _rejected(kernel: Lowered, tool: str, rejection: Rejection) -> Finding:
+    in_the_kernel = (location for location in rejection.locations if not kernel.is_library(location.file))
+    if kernel.uses_later_names:
+        advice = "The kernel is written for a later version, which may accept it"
+    else:
+        advice = "It cannot run on an NPU with this version"
+    return Finding(
+        kind="compiler-rejection",
+        severity="warning",
+        message=f"{tool} rejects {kernel.name}: {rejection.message.rstrip('.')}. {advice}",
+        location=next(in_the_kernel, kernel.location),
+    )
+
+
+@dataclass
+class Toolchain:
+    """Chooses the specialisations that are worth the tools' time.
+
+    Each with a new structure is lowered. Each whose blocks are the largest of its kernel so far is compiled. Those that
+    tie are compiled while the time budget lasts, and smaller ones of a new structure while half of it does.
+    """
+
+    compiler: Compiler | None
+    chip: Chip
+    budget: float
+    compilations: Compilations
+    _seconds_spent: float = 0.0
+    _verdicts: dict[str, Verdict] = field(default_factory=dict)
+    _lowered_structures: set[str] = field(default_factory=set)
+    _compiled_structures: set[str] = field(default_factory=set)
+    _largest_fitting: Counter[object] = field(default_factory=Counter)
+    _largest_tried: Counter[object] = field(default_factory=Counter)
+    _overflowing: set[object] = field(default_factory=set)
+
+    def verdict(self, kernel: Lowered) -> Verdict:
+        if kernel.key not in self._verdicts:
+            if self.compiler is not None:
+                self.compilations.was_planned[kernel.key] = False
+            structure = likeness.structure(kernel)
+            self._verdicts[kernel.key] = self._lower(kernel, structure) or self._compile(kernel, structure)
+        return self._verdicts[kernel.key]
+
+    def _lower(self, kernel: Lowered, structure: str) -> Verdict | None:
+        """Returns a verdict if the lowering stops."""
+        if structure in self._lowered_structures and self.budget != math.inf:
+            return None
+        linalg = linalg_of(kernel)
+        if linalg.rejection:
+            return Verdict(warning=_rejected(kernel, f"the lowering of {kernel.installation}", linalg.rejection))
+        if linalg.failure:
+            return Verdict(not_checked=f"whether {kernel.name} compiles: its lowering stopped with {linalg.failure}")
+        self._lowered_structures.add(structure)
+        return None
+
+    def _compile(self, kernel: Lowered, structure: str) -> Verdict:
+        compiler = self.compiler
+        if compiler is None:
+            return Verdict(not_checked="on-chip memory: it needs the `compiler` extra")
+        key = cache.digest("plan", kernel.key, compiler.version)
+        size = _footprint(kernel)
+        plan = cache.read(key, MemoryPlan)
+        if plan is None:
+            if skipped := self._skip(kernel, structure, size):
+                return skipped
+            # This specialisation may not have been lowered yet.
+            self._lowered_structures.discard(structure)
+            if stopped := self._lower(kernel, structure):
+                return stopped
+            start = time.monotonic()
+            plan = cache.get_or_compute(key, MemoryPlan, lambda: compiler.plan(kernel, self.chip))
+            self._seconds_spent += time.monotonic() - start
+        self._note(kernel, structure, size, plan)
+        return self._read(kernel, plan)
+
+    def _skip(self, kernel: Lowered, structure: str, size: int) -> Verdict | None:
+        """Returns a verdict if this specialisation is not to be compiled."""
+        is_largest = size > self._largest_tried[kernel.location] and kernel.location not in self._overflowing
+        if is_largest or kernel.location not in self._largest_tried or self.budget == math.inf:
+            return None
+        if size >= self._largest_fitting[kernel.location]:
+            if self._seconds_spent < self.budget:
+                return None
+            return Verdict(
+                not_checked=f"on-chip memory of {kernel.name}: some specialisations were past the time budget"
+            )
+        if structure in self._compiled_structures:
+            return Verdict()
+        if self._seconds_spent < self.budget / 2:
+            return None
+        return Verdict(not_checked=f"whether {kernel.name} compiles: some specialisations were past the time budget")
+
+    def _note(self, kernel: Lowered, structure: str, size: int, plan: MemoryPlan) -> None:
+        self.compilations.was_planned[kernel.key] = not (plan.rejection or plan.failure)
+        self._largest_tried[kernel.location] = max(size, self._largest_tried[kernel.location])
+        if plan.unified_bytes:
+            on_chip_bytes = self.compilations.on_chip_bytes
+            on_chip_bytes[kernel.name] = max(plan.unified_bytes, on_chip_bytes.get(kernel.name, 0))
+        if plan.buffer:
+            self._overflowing.add(kernel.location)
+        elif not (plan.failure or plan.rejection or plan.turned_off):
+            self._largest_fitting[kernel.location] = max(size, self._largest_fitting[kernel.location])
+            self._compiled_structures.add(structure)
+
+    def _read(self, kernel: Lowered, plan: MemoryPlan) -> Verdict:
+        if plan.failure:
+            return Verdict(not_checked=f"on-chip memory of {kernel.name}: {plan.failure}")
+        if plan.rejection:
+            return Verdict(warning=_rejected(kernel, str(self.compiler), plan.rejection))
+        if plan.buffer:
+            message = (
+                f"{kernel.name} needs {plan.needed:,} bytes of {_BUFFERS.get(plan.buffer, plan.buffer)}, and "
+                f"{self.chip.name} has {plan.available:,}, according to {self.compiler}: use smaller blocks"
+            )
+            return Verdict(overflow=Finding(kind="on-chip-overflow", message=message, location=kernel.location))
+        if plan.turned_off:
+            message = (
+                f"{kernel.name} overflows the on-chip memory of {self.chip.name}, and fits only after {self.compiler} "
+                f"retries without {' and '.join(plan.turned_off)}. A compiler that does not retry refuses it: "
+                "use smaller blocks"
+            )
+            if "auto-multi-buffer" in plan.turned_off:
+                message += ", or launch with multibuffer=False"
+            retry = Finding(kind="on-chip-retry", severity="warning", message=message, location=kernel.location)
+            return Verdict(warning=retry)
+        return Verdict()

@@ -1,0 +1,1 @@
+"""Translates TTIR into numpy code and runs it, with every access checked."""

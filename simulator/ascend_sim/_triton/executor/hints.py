@@ -1,0 +1,142 @@
+"""Reads the hints `tl.multiple_of`, `tl.max_contiguous` and `tl.max_constancy`, and finds the lanes that break them.
+
+Triton keeps a hint as an attribute of the operation that makes the value, with one number for each axis.
+It drops a hint on an argument of a function, so that one cannot be checked, and cannot do harm.
+"""
+
+import itertools
+import linecache
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ascend_sim._session.findings import Location
+from ascend_sim._triton.executor.values import Array
+from ascend_sim._triton.ir.nodes import Module, Operation, Variable
+
+_FUNCTIONS = {"tt.divisibility": "multiple_of", "tt.contiguity": "max_contiguous", "tt.constancy": "max_constancy"}
+_ASSIGNED_NAME = re.compile(r"\s*(?:for\s+)?(\w+)")
+_END_OF_FUNCTION = ("def ", "@", "class ")
+
+
+@dataclass(frozen=True)
+class Hint:
+    function: str
+    numbers: tuple[int, ...]
+    location: Location | None
+
+    @property
+    def description(self) -> str:
+        numbers = self.numbers[0] if len(self.numbers) == 1 else list(self.numbers)
+        return f"a value breaks the hint `tl.{self.function}(..., {numbers})`, which the compiler may rely on"
+
+    def broken_lanes(self, values: Array, step: int) -> Any:
+        """Gives the lanes that break the hint. Contiguous values are `step` apart: 1, or an item's bytes."""
+        values = np.asarray(values, np.int64)
+        if self.function == "multiple_of":
+            return _not_multiples(values, self.numbers, step)
+        return _off_their_group(values, self.numbers, step if self.function == "max_contiguous" else 0)
+
+
+def _off_their_group(values: Array, lengths: tuple[int, ...], step: int) -> Array:
+    """Along each axis, the lanes form groups of that axis's length, in which each value is `step` above the last."""
+    broken = np.zeros(values.shape, bool)
+    for axis, (size, length) in enumerate(zip(values.shape, lengths)):
+        if length > 1:
+            lanes = _lanes_along(values, axis)
+            firsts = np.arange(size) // length * length
+            broken |= values != values.take(firsts, axis) + lanes % length * step
+    return broken
+
+
+def _not_multiples(values: Array, divisors: tuple[int, ...], step: int) -> Array:
+    """Only the first value of each contiguous run must be a multiple. If it is not, the whole run is broken."""
+    continues = [np.diff(values, axis=axis, prepend=values.take([0], axis)) == step for axis in range(values.ndim)]
+    broken = values % np.lcm.reduce(np.maximum(divisors, 1)) != 0
+    for flags in continues:
+        broken = broken & ~flags
+    if broken.any():
+        for axis, flags in enumerate(continues):
+            firsts = np.maximum.accumulate(np.where(flags, 0, _lanes_along(values, axis)), axis)
+            broken = broken | np.take_along_axis(broken, firsts, axis)
+    return np.asarray(broken)
+
+
+def _lanes_along(values: Array, axis: int) -> Array:
+    """The position of each lane on one axis, in a shape that broadcasts to the block's."""
+    return np.arange(values.shape[axis]).reshape(-1, *[1] * (values.ndim - axis - 1))
+
+
+def _line_of_hint(function: str, definition: Location | None) -> Location | None:
+    """Finds the hint in the source, since Triton keeps only the line that makes the value."""
+    if definition is None:
+        return None
+    line = linecache.getline(*definition)
+    name = _ASSIGNED_NAME.match(line)
+    if function in line or name is None:
+        return definition
+    call = re.compile(rf"{function}\((?:[\w.]+\()*{name[1]}\b")
+    for number in itertools.count(definition.line + 1):
+        line = linecache.getline(definition.file, number)
+        if not line or line.startswith(_END_OF_FUNCTION):
+            break
+        if call.search(line):
+            return Location(definition.file, number)
+    return definition
+
+
+def _hints_on(operation: Operation, variable: Variable, suffix: str = "") -> Iterator[tuple[Variable, Hint]]:
+    for attribute, function in _FUNCTIONS.items():
+        numbers = operation.attributes.get(attribute + suffix)
+        if isinstance(numbers, int):
+            numbers = [numbers] * max(len(variable.type.shape), 1)
+        if isinstance(numbers, list):
+            yield variable, Hint(function, tuple(numbers), _line_of_hint(function, operation.location))
+
+
+def _counter_in_source(loop: Operation) -> Variable:
+    """A loop that counts down is made to count up, and its body starts with `stop - counter + start`."""
+    body = loop.regions[0].blocks[0]
+    counter = body.arguments[0]
+    start, stop = loop.operands[:2]
+    first = body.operations[0]
+    if first.name == "arith.subi" and first.operands == [stop, counter]:
+        second = body.operations[1]
+        if second.name == "arith.addi" and second.operands == [*first.results, start]:
+            return second.results[0]
+    return counter
+
+
+def _hints_in_loop(loop: Operation, previous: Operation) -> Iterator[tuple[Variable, Hint]]:
+    """The hints on a `for` loop's counter and on the values that it carries."""
+    counter = _counter_in_source(loop)
+    carried = loop.regions[0].blocks[0].arguments[1:]
+    # The front end puts a placeholder for the counter before the loop.
+    placeholders = previous.results if previous.name == "ub.poison" else []
+    if placeholders:
+        yield from _hints_on(previous, counter)
+    for number, (variable, initial) in enumerate(zip(carried, loop.operands[3:]), 1):
+        if initial not in placeholders:
+            yield from _hints_on(loop, variable, f"_arg{number}")
+
+
+def _all_hints(module: Module) -> Iterator[tuple[Variable, Hint]]:
+    previous = module.entry
+    for operation in module.walk():
+        if operation.name == "scf.for":
+            yield from _hints_in_loop(operation, previous)
+        # With several results, the attribute does not say which it is about.
+        if len(operation.results) == 1 and operation.name != "ub.poison":
+            yield from _hints_on(operation, operation.results[0])
+        previous = operation
+
+
+def find_hints(module: Module) -> dict[Variable, list[Hint]]:
+    hints = defaultdict(list)
+    for variable, hint in _all_hints(module):
+        hints[variable].append(hint)
+    return dict(hints)

@@ -1,0 +1,197 @@
+"""Runs one launch, and turns what the memory core and the generated code notice into findings."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NoReturn
+
+import numpy as np
+import torch
+
+from ascend_sim import _core
+from ascend_sim._device import reads
+from ascend_sim._session.coverage import Coverage
+from ascend_sim._session.findings import Finding, Location
+from ascend_sim._session.record import Event
+from ascend_sim._session.session import Session
+from ascend_sim._triton.ascend_checks.lowering import DeviceLowering
+from ascend_sim._triton.executor.kernel import LARGE_FACTOR, Executable
+from ascend_sim._triton.executor.memory_faults import describe_conflict, describe_own_fault
+from ascend_sim._triton.executor.operations.elementwise import ROUND
+from ascend_sim._triton.executor.overflow import Overflow, Overflows
+from ascend_sim._triton.executor.reporter import Grid, Reporter
+from ascend_sim._triton.executor.scheduler import Scheduler, Task
+from ascend_sim._triton.executor.tensors import Argument, Tensors
+from ascend_sim._triton.executor.translator import Access
+from ascend_sim._triton.executor.undefined import Labels
+from ascend_sim._triton.executor.uses import Uses
+from ascend_sim._triton.executor.values import Array, register_type, wrap
+from ascend_sim._triton.executor.writer import Hazard
+from ascend_sim._triton.ir.nodes import Operation
+from ascend_sim._triton.ir.types import Type
+
+KernelArgument = torch.Tensor | int | float
+_STEPS_ALWAYS_ALLOWED = 250_000
+
+
+def _scalar(value: Any, type: Type) -> Any:
+    if type.is_integer:
+        return bool(value) if type.bits == 1 else wrap(int(value), type.bits)
+    return ROUND.get(type.element, register_type(type).type)(value)
+
+
+class Launch:
+    def __init__(
+        self,
+        executable: Executable,
+        grid: Grid,
+        arguments: Mapping[str, KernelArgument],
+        device: DeviceLowering,
+        session: Session,
+    ) -> None:
+        self._grid = grid
+        self._device = device
+        self._reporter = Reporter(grid, session.warn, session.goes_past)
+        self._session = session
+        self._atomics = executable.atomics
+        self._overflows: Overflows = {}
+        self.memory = _core.Memory(self)
+        given = list(zip(arguments.items(), executable.parameters, executable.may_write, strict=True))
+        tensors = [
+            Argument(name, value, written) for (name, value), _, written in given if isinstance(value, torch.Tensor)
+        ]
+        self.written = [argument for argument in tensors if argument.is_written]
+        self.tensors = Tensors(self.memory, tensors, executable.narrowest_cast, may_race=math.prod(grid) > 1)
+        self._values = [
+            self.tensors.pointers[name] if isinstance(value, torch.Tensor) else _scalar(value, parameter.type)
+            for (name, value), parameter, _ in given
+        ]
+        factors = [abs(value) for value, p in zip(self._values, executable.parameters) if p.type.element == "i32"]
+        may_wrap = self.tensors.largest_span >= 2**31 or max(factors, default=0) >= LARGE_FACTOR
+        self._translated = executable.translated(
+            may_wrap or executable.has_large_factor or executable.draws_random_numbers
+        )
+        self._max_steps = _STEPS_ALWAYS_ALLOWED + sum(argument.tensor.numel() for argument in tensors)
+        self.uses = Uses(self._reporter, self.memory, self.tensors, self._translated.accesses)
+
+    def run(self, coverage: Coverage) -> None:
+        hits = [0] * len(self._translated.coverage_blocks)
+        try:
+            with np.errstate(all="ignore"):
+                program = self._translated.bind(self, hits, *self._grid, *self._values)
+                if self._translated.pauses:
+                    Scheduler(self, self._session.options.max_loop_steps or self._max_steps).run(self._tasks(program))
+                else:
+                    self._run_in_turn(program)
+            self.uses.finish()
+            self._hint_at_order()
+        finally:
+            erased = self.tensors.keep_erasures()
+            if self.uses.first_copy is not None and self._session.options.check_host_reads:
+                reads.watch(erased, self.uses.first_copy)
+            coverage.record(self._translated.coverage_blocks, hits)
+
+    def _hint_at_order(self) -> None:
+        """Explains a wrong result, should one follow. Whether the order makes it wrong, only its user can tell."""
+        if not self._atomics.can_see_order or math.prod(self._grid) < 2:
+            return
+        if atomic := self._atomics.stored_ticket:
+            message = "the kernel stores a result of this atomic, which may depend on the order of programs; a device"
+            message += " keeps no order, and the simulator ran them from the last to the first"
+            hint = Finding(kind="race", severity="warning", message=message, location=atomic.location)
+            self._session.record.add(Event(hint=hint))
+
+    def _run_in_turn(self, program: Callable[..., Any]) -> None:
+        """Runs programs that never pause, which can share their dictionaries."""
+        labels = self.uses.labels
+        overflows = self._overflows
+        enter = self.memory.enter
+        for number, (x, y, z) in self._programs():
+            self._reporter.number = number
+            enter(number)
+            program(x, y, z, labels, overflows)
+            if labels or overflows:
+                labels.clear()
+                overflows.clear()
+
+    def _programs(self) -> Iterable[tuple[int, Grid]]:
+        """Gives each program's number and ids.
+
+        A kernel that can see the order of its programs gets the last one first. A device promises no order, and a
+        kernel that wrongly counts on one counts on the rising one.
+        """
+        columns, rows, layers = map(range, self._grid)
+        programs = enumerate((x, y, z) for z in layers for y in rows for x in columns)
+        return reversed(list(programs)) if self._atomics.can_see_order else programs
+
+    def _tasks(self, program: Callable[..., Any]) -> Iterator[Task]:
+        for number, ids in self._programs():
+            undefined: Labels = {}
+            overflows: Overflows = {}
+            yield Task(number, undefined, overflows, program(*ids, undefined, overflows))
+
+    def enter(self, number: int, undefined: Labels, overflows: Overflows) -> None:
+        self._reporter.number = number
+        self.uses.labels = undefined
+        self._overflows = overflows
+        self.memory.enter(number)
+
+    def _finding(self, kind: str, message: str, location: Location | None) -> Finding:
+        return self._reporter.finding(kind, f"in program {self._reporter.program}, {message}", location)
+
+    def fail(self, kind: str, message: str, location: Location | None) -> NoReturn:
+        self._reporter.stop(self._finding(kind, message, location))
+
+    def fail_assertion(self, message: str, location: Location | None) -> None:
+        if not self._reporter.has_passed("assertion", location):
+            self._reporter.report(self._finding("assertion", message, location))
+
+    def report(self, fault: _core.Fault, site: int, pointer: int, other_site: int, other_program: int) -> None:
+        """Called by the memory core, which goes on if this returns."""
+        access = self._translated.accesses[site]
+        place = self.tensors.describe(pointer)
+        if other_site < 0:
+            finding = describe_own_fault(self._reporter, fault, access, place)
+        else:
+            other = self._translated.accesses[other_site]
+            other_ids = self._reporter.ids_of(other_program)
+            finding = describe_conflict(self._reporter, fault, access, place, other, other_ids)
+        if fault == _core.Fault.write_protected:
+            self._reporter.stop(finding)
+        self._reporter.report(finding)
+        if fault == _core.Fault.outside:
+            self.uses.known_outside[site] = finding
+
+    def read_doubtful(self, doubt: _core.Doubt, site: int, lanes: Array, pointer: int) -> None:
+        self.uses.read_doubtful(doubt, site, lanes, pointer)
+
+    def touches_hidden_lanes(self, site: int) -> bool:
+        return self._device.touches_hidden_lanes(self._translated.accesses[site].operation)
+
+    def divides_in_floats(self, operation: Operation) -> bool:
+        return self._device.divides_in_floats(operation)
+
+    def check_hazard(self, hazard: Hazard, result: str, *operands: Any) -> None:
+        lanes = hazard.lanes(*operands)
+        if lanes is not None and np.any(lanes) and hazard.applies(self):
+            origin = replace(hazard.origin, location=hazard.locate(*operands)) if hazard.locate else hazard.origin
+            self.uses.mark(result, lanes, origin)
+
+    def check_overflow(self, site: int, live: Any, parts: Sequence[Any]) -> None:
+        access = self._translated.accesses[site]
+        wrapped = [(self._overflows[name], scale) for name, scale in access.address if name in self._overflows]
+        delta = np.asarray(sum(wrap.delta * scale for wrap, scale in wrapped) * np.asarray(live))
+        if delta.any():
+            self._stop_at_overflow(access, parts[0], wrapped[0][0], "at the wrong address")
+        if access.mask in self._overflows:
+            self._stop_at_overflow(access, parts[0], self._overflows[access.mask], "with the wrong mask")
+
+    def _stop_at_overflow(self, access: Access, base: int, wrap: Overflow, mistake: str) -> NoReturn:
+        argument = self.tensors.describe(base).argument
+        message = (
+            f"32-bit arithmetic wraps here, and program {self._reporter.program} then {access.verb} "
+            f"`{argument or 'memory'}` {mistake} at {access.location}; "
+            "convert to tl.int64 before multiplying or adding"
+        )
+        details = {"argument": argument, "other_location": access.location}
+        self._reporter.stop(self._reporter.finding("offset-overflow", message, wrap.location, **details))

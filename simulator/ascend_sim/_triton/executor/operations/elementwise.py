@@ -1,0 +1,51 @@
+"""What all operations that work lane by lane have in common."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ascend_sim import _core
+from ascend_sim._triton.executor.values import Array, Value, register_type
+from ascend_sim._triton.executor.writer import Writer
+from ascend_sim._triton.ir.types import Type
+
+ROUND: dict[str, Callable[[Any], Array]] = {"f16": _core.round_f16, "bf16": _core.round_bf16}
+
+
+def rounded(writer: Writer, code: str, type: Type) -> str:
+    return f"{writer.bind(ROUND[type.element])}({code})" if type.is_half else code
+
+
+def elementwise(
+    writer: Writer,
+    type: Type,
+    operands: Sequence[Value],
+    template: str,
+    *,
+    scalar: str | None = None,
+    rounds: bool = True,
+    **tracking: Any,
+) -> Value:
+    """Applies a numpy expression in which `{0}` is the first operand. `scalar` is a faster one for Python numbers."""
+    extents = [operand.extent for operand in operands if operand.extent is not None]
+    if not extents and scalar is not None:
+        code = scalar.format(*(operand.name for operand in operands))
+    else:
+        code = template.format(*map(writer.array, operands))
+        if not extents and type.is_integer:
+            code = f"({code}).item()"
+    extent = tuple(map(max, zip(*extents))) if extents else None
+    return writer.compute(rounded(writer, code, type) if rounds else code, operands, type, extent, **tracking)
+
+
+def call(writer: Writer, type: Type, operands: Sequence[Value], function: Callable[..., Any], **options: Any) -> Value:
+    """Applies a function of arrays, and converts what it returns to the result's type."""
+    arguments = ",".join(f"{{{index}}}" for index in range(len(operands)))
+    template = f"np.asarray({writer.bind(function)}({arguments}),{writer.bind(register_type(type))})"
+    return elementwise(writer, type, operands, template, **options)
+
+
+def unsigned(values: Any) -> Array:
+    array = np.asarray(values)
+    return array.view(f"u{array.itemsize}")

@@ -1,0 +1,176 @@
+"""Floating-point arithmetic and libdevice. Half floats are computed in fp32 and rounded after every operation."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+
+from ascend_sim._session.findings import Unsupported
+from ascend_sim._triton.executor.operations.casts import narrow_to_odd
+from ascend_sim._triton.executor.operations.elementwise import call, elementwise
+from ascend_sim._triton.executor.table import translates
+from ascend_sim._triton.executor.translator import Translator
+from ascend_sim._triton.executor.values import Array, Value
+from ascend_sim._triton.ir.nodes import Operation
+
+_OPERATORS = {"arith.addf": "+", "arith.subf": "-", "arith.mulf": "*", "arith.divf": "/", "tt.precise_divf": "/"}
+# Their results are exact in the operands' type, so half floats need no rounding.
+_EXACT = {
+    "arith.negf": "np.negative({0})",
+    "arith.maximumf": "np.maximum({0},{1})",
+    "arith.minimumf": "np.minimum({0},{1})",
+    "arith.maxnumf": "np.fmax({0},{1})",
+    "arith.minnumf": "np.fmin({0},{1})",
+    "arith.remf": "np.fmod({0},{1})",
+    "math.absf": "np.abs({0})",
+    "math.floor": "np.floor({0})",
+    "math.ceil": "np.ceil({0})",
+}
+_UFUNCS = {f"math.{name}": name for name in ("exp", "exp2", "log", "log2", "sin", "cos", "tanh", "sqrt")}
+_UFUNCS["tt.precise_sqrt"] = "sqrt"
+_ORDERED = {1: "{0}=={1}", 2: "{0}>{1}", 3: "{0}>={1}", 4: "{0}<{1}", 5: "{0}<={1}", 6: "({0}<{1})|({0}>{1})"}
+_ORDERED[7] = "({0}=={0})&({1}=={1})"
+# Each unordered predicate is the negation of an ordered one.
+_PREDICATES = _ORDERED | {15 - number: f"np.logical_not({test})" for number, test in _ORDERED.items()}
+_PREDICATES[13] = "{0}!={1}"
+_PROPAGATES_NAN = 0xFFFF
+
+
+def _in_fp64(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *operands: function(*(np.asarray(operand, np.float64) for operand in operands))
+
+
+def _from_torch(function: Callable[[torch.Tensor], torch.Tensor]) -> Callable[[Array], Any]:
+    return lambda x: function(torch.from_numpy(np.array(x, np.float64))).numpy()
+
+
+def _fused(a: Array, b: Array, c: Array) -> Any:
+    if a.dtype == np.float64:
+        return np.asarray(a, np.longdouble) * b + c
+    product = np.asarray(a, np.float64) * np.asarray(b, np.float64)
+    total = product + c
+    # Rounding the sum to odd first keeps its second rounding, to fp32, the correct one.
+    share = total - product
+    error = (product - (total - share)) + (c - share)
+    inexact = np.isfinite(total) & (error != 0) & (np.asarray(total).view(np.int64) & 1 == 0)
+    return np.where(inexact, np.nextafter(total, np.copysign(np.inf, error)), total)
+
+
+def _gamma(x: float) -> float:
+    try:
+        return math.gamma(x)
+    except (OverflowError, ValueError):
+        return math.nan if x < 0 else math.copysign(math.inf, x)
+
+
+def _exponent(x: Array) -> Any:
+    return np.where(np.isinf(x), 2**31 - 1, np.where((x == 0) | np.isnan(x), -(2**31), np.frexp(x)[1] - 1))
+
+
+def _power(base: Array, exponent: Array) -> Any:
+    if base.dtype.kind == "f":
+        return np.power(np.asarray(base, np.float64), exponent)
+    return np.where((exponent < 0) & (np.abs(base) != 1), 0, np.power(base, np.abs(exponent)))
+
+
+_SAME_IN_NUMPY = "exp exp2 expm1 log log2 log10 log1p sin cos tan sinh cosh tanh sqrt cbrt hypot"
+_LIBDEVICE: dict[str, Callable[..., Any]] = {
+    **{name: _in_fp64(getattr(np, name)) for name in _SAME_IN_NUMPY.split()},
+    **{f"a{name}": _in_fp64(getattr(np, f"arc{name}")) for name in "sin cos tan tan2 sinh cosh tanh".split()},  # noqa: SIM905
+    **{name: getattr(np, name) for name in "floor ceil trunc rint fabs fmod fmax fmin copysign signbit".split()},  # noqa: SIM905
+    **{name: _from_torch(getattr(torch.special, name)) for name in ("erf", "erfc", "erfcx", "erfinv")},
+    "abs": np.abs,
+    "cospi": _in_fp64(lambda x: np.cos(np.pi * x)),
+    "cyl_bessel_i0": _from_torch(torch.special.i0),
+    "cyl_bessel_i1": _from_torch(torch.special.i1),
+    "divide": np.divide,
+    "exp10": _in_fp64(lambda x: 10.0**x),
+    "fdivide": np.divide,
+    "finite": np.isfinite,
+    "float_as_int": lambda x: x.view(np.int32),
+    "fma": _fused,
+    "ilogb": _exponent,
+    "int_as_float": lambda x: x.view(np.float32),
+    "isfinite": np.isfinite,
+    "isinf": np.isinf,
+    "isnan": np.isnan,
+    "ldexp": lambda x, n: np.ldexp(x, np.asarray(n, np.int32)),
+    "lgamma": _from_torch(torch.lgamma),
+    "llrint": np.rint,
+    "nearbyint": np.rint,
+    "nextafter": np.nextafter,
+    "normcdf": _from_torch(torch.special.ndtr),
+    "pow": _power,
+    "recip": np.reciprocal,
+    "relu": lambda x: np.maximum(x, 0),
+    "round": _in_fp64(lambda x: np.trunc(x + np.copysign(np.nextafter(0.5, 0), x))),
+    "rsqrt": _in_fp64(lambda x: 1 / np.sqrt(x)),
+    "saturate": lambda x: np.fmin(np.fmax(x, 0), 1),
+    "sinpi": _in_fp64(lambda x: np.sin(np.pi * x)),
+    "tgamma": np.vectorize(_gamma, otypes=[float]),
+}
+_SYMBOL_PREFIX = re.compile(r"^__(hmf|nv)_(fast_)?")
+_TYPE_SUFFIX = re.compile(r"(f|d|i|Dh|Db|_fp32|_fp16|_bf16)$")
+
+
+@translates(*_OPERATORS)
+def _operator(translator: Translator, operation: Operation, *operands: Value) -> Value:
+    template = f"{{0}}{_OPERATORS[operation.name]}{{1}}"
+    return elementwise(translator, operation.type, operands, template, scalar=template)
+
+
+@translates(*_EXACT)
+def _exact(translator: Translator, operation: Operation, *operands: Value) -> Value:
+    return elementwise(translator, operation.type, operands, _EXACT[operation.name], rounds=False)
+
+
+@translates(*_UFUNCS)
+def _ufunc(translator: Translator, operation: Operation, operand: Value) -> Value:
+    template = f"np.{_UFUNCS[operation.name]}({{0}})"
+    return elementwise(translator, operation.type, [operand], template, scalar=template)
+
+
+@translates("math.erf", "math.rsqrt")
+def _special(translator: Translator, operation: Operation, operand: Value) -> Value:
+    return call(translator, operation.type, [operand], _LIBDEVICE[operation.name.removeprefix("math.")])
+
+
+def _fused_for_half(a: Array, b: Array, c: Array) -> Any:
+    return narrow_to_odd(_fused(a, b, c))
+
+
+@translates("math.fma")
+def _fma(translator: Translator, operation: Operation, *operands: Value) -> Value:
+    return call(translator, operation.type, operands, _fused_for_half if operation.type.is_half else _fused)
+
+
+@translates("tt.mod")
+def _modulo(translator: Translator, operation: Operation, *operands: Value) -> Value:
+    """Ascend's `%` on floats, whose result has the sign of the divisor."""
+    return elementwise(translator, operation.type, operands, "np.remainder({0},{1})")
+
+
+@translates("tt.clampf")
+def _clamp(translator: Translator, operation: Operation, *operands: Value) -> Value:
+    propagates = operation.attributes["propagateNan"] == _PROPAGATES_NAN
+    template = "np.minimum(np.maximum({0},{1}),{2})" if propagates else "np.fmin(np.fmax({0},{1}),{2})"
+    return elementwise(translator, operation.type, operands, template, rounds=False)
+
+
+@translates("arith.cmpf")
+def _compare(translator: Translator, operation: Operation, *operands: Value) -> Value:
+    template = _PREDICATES[operation.attributes["predicate"]]
+    return elementwise(translator, operation.type, operands, template, scalar=f"bool({template})")
+
+
+@translates("tt.extern_elementwise")
+def _libdevice(translator: Translator, operation: Operation, *operands: Value) -> Value:
+    symbol = operation.attributes["symbol"]
+    name = _SYMBOL_PREFIX.sub("", symbol)
+    function = _LIBDEVICE.get(name) or _LIBDEVICE.get(_TYPE_SUFFIX.sub("", name))
+    if function is None or name == symbol or (function is np.nextafter and operation.type.is_half):
+        raise Unsupported(f"the simulator lacks the library function {symbol}")
+    return call(translator, operation.type, operands, function)

@@ -1,0 +1,194 @@
+"""Reductions, scans, sorting and histograms."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from ascend_sim import _core
+from ascend_sim._session.findings import Unsupported
+from ascend_sim._triton.executor import undefined
+from ascend_sim._triton.executor.operations.elementwise import ROUND, rounded
+from ascend_sim._triton.executor.table import translates
+from ascend_sim._triton.executor.translator import Translator
+from ascend_sim._triton.executor.values import Array, Shape, Value, register_type
+from ascend_sim._triton.ir.nodes import Operation, Region
+
+# Takes the left operands and then the right ones, and gives a sequence of results.
+Combine = Callable[..., Sequence[Any]]
+
+_SELECTING = {
+    "arith.maximumf": "maximum",
+    "arith.minimumf": "minimum",
+    "arith.maxnumf": "fmax",
+    "arith.minnumf": "fmin",
+    "arith.andi": "bitwise_and",
+    "arith.ori": "bitwise_or",
+    "arith.xori": "bitwise_xor",
+}
+# Not for i1. Half floats are summed in fp32 and rounded once, as in the code that Huawei's compiler makes.
+_ARITHMETIC = {
+    "arith.addf": "add",
+    "arith.mulf": "multiply",
+    "arith.addi": "add",
+    "arith.muli": "multiply",
+    "arith.maxsi": "maximum",
+    "arith.minsi": "minimum",
+}
+_NOT_ELEMENTWISE = ("scf.", "cf.", "tt.assert")
+_NEEDS_A_PROGRAM = (
+    "tt.load",
+    "tt.store",
+    "tt.atomic",
+    "tt.get_",
+    "tt.print",
+    "tt.assert",
+    "scf.while",
+    "tt.int_to_ptr",
+)
+
+
+def _only_operation(translator: Translator, region: Region) -> str | None:
+    """The name of the one operation that the region applies to its two arguments, if that is all it does."""
+    block = region.blocks[0]
+    if len(block.operations) != 2 or len(block.arguments) != 2:
+        return None
+    only, terminator = block.operations
+    if set(only.operands) != set(block.arguments) or terminator.operands != only.results:
+        return None
+    if only.name == "tt.call":
+        return _only_operation(translator, translator.kernel.module.functions[only.attributes["callee"]])
+    return only.name
+
+
+def _ufunc(translator: Translator, operation: Operation) -> str | None:
+    name = _only_operation(translator, operation.regions[0]) or ""
+    inexact = operation.type.bits == 1 or (operation.type.is_half and name == "arith.mulf")
+    ufunc = _SELECTING.get(name) or (None if inexact else _ARITHMETIC.get(name))
+    if ufunc:
+        translator.coverage_block.lines |= translator.kernel.lines_in(operation.regions[0])
+    return ufunc
+
+
+def _combiner(translator: Translator, operation: Operation) -> Combine:
+    """Translates the combining region, for whole arrays at once unless it branches."""
+    region = operation.regions[0]
+    names = [inner.name for inner in translator.kernel.module.reachable(region)]
+    if lacking := [name for name in names if name.startswith(_NEEDS_A_PROGRAM)]:
+        raise Unsupported(f"the simulator lacks {lacking[0]} in a combining function")
+    on_arrays = not any(name.startswith(_NOT_ELEMENTWISE) for name in names)
+    inner = Translator(translator.kernel, translator.provenance, translator.atomics, tracks_overflow=False)
+    inner.location, inner.has_launch = translator.location, False
+    types = [argument.type for argument in region.blocks[0].arguments]
+    parameters = [Value(inner.fresh_name(), type, (1,) if on_arrays else None, inner.launch_scope) for type in types]
+    results = [value for value in inner.run(region.blocks[0], parameters) if isinstance(value, Value)]
+    combine = inner.finish_function([value.name for value in parameters], [inner.array(value) for value in results])
+    translator.coverage_block.lines |= translator.kernel.lines_in(region)
+    dtypes = [register_type(value.type) for value in results]
+    if on_arrays:
+        return lambda *arrays: [np.broadcast_to(result, arrays[0].shape) for result in combine(*arrays)]
+
+    def lane_by_lane(*arrays: Array) -> list[Array]:
+        columns = [array.ravel().tolist() if type.is_integer else array.ravel() for array, type in zip(arrays, types)]
+        combined = zip(*(combine(*lane) for lane in zip(*columns)))
+        return [np.array(result, dtype).reshape(arrays[0].shape) for result, dtype in zip(combined, dtypes)]
+
+    return lane_by_lane
+
+
+def _reduce_pairwise(combine: Combine, axis: int, *blocks: Array) -> list[Array]:
+    """Combines neighbours, so a function that is associative but not commutative sees its operands in order."""
+    rows = [np.moveaxis(block, axis, 0) for block in blocks]
+    while (count := len(rows[0])) > 1:
+        paired = combine(*(row[0 : count - 1 : 2] for row in rows), *(row[1::2] for row in rows))
+        rows = [np.concatenate([pairs, row[-1:]]) for pairs, row in zip(paired, rows)] if count % 2 else list(paired)
+    return [row[0] for row in rows]
+
+
+def _scan_by_doubling(combine: Combine, axis: int, *blocks: Array) -> list[Array]:
+    rows, distance = [np.moveaxis(block, axis, 0) for block in blocks], 1
+    while distance < len(rows[0]):
+        combined = combine(*(row[:-distance] for row in rows), *(row[distance:] for row in rows))
+        rows, distance = [np.concatenate([row[:distance], rest]) for row, rest in zip(rows, combined)], 2 * distance
+    return [np.moveaxis(row, 0, axis) for row in rows]
+
+
+def _spread(shape: Shape, along: Callable[[Array], Any]) -> undefined.Rule:
+    return lambda labels, values: along(_core.expand(undefined.any_operand(labels, values), shape))
+
+
+def _results(
+    translator: Translator, operation: Operation, code: str, blocks: Sequence[Value], rule: undefined.Rule
+) -> list[Value]:
+    """Unpacks the sequence of arrays that `code` gives."""
+    together = translator.compute(code, blocks, operation.type, operation.type.shape, rule=rule)
+    results = []
+    for index, result in enumerate(operation.results):
+        item = f"{together.name}[{index}]" + (".item()" if result.type.is_integer and not result.type.shape else "")
+        results.append(translator.compute(item, [together], result.type, result.type.shape or None))
+    return results
+
+
+def _whole_numbers(translator: Translator, values: Sequence[object]) -> list[Value]:
+    blocks = [translator.whole(value) for value in values if isinstance(value, Value)]
+    if len(blocks) < len(values):
+        raise Unsupported("the simulator cannot reduce or scan pointers")
+    return blocks
+
+
+@translates("tt.reduce")
+def _reduce(translator: Translator, operation: Operation, *values: Value) -> Value | list[Value]:
+    axis, type, blocks = int(operation.attributes["axis"]), operation.type, _whole_numbers(translator, values)
+    rule = _spread(values[0].type.shape, lambda labels: labels.max(axis))
+    names = ",".join(block.name for block in blocks)
+    if ufunc := _ufunc(translator, operation):
+        code = f"{translator.bind(getattr(np, ufunc).reduce)}({names},{axis},{translator.bind(register_type(type))})"
+        code += ".item()" if type.is_integer and not type.shape else ""
+        return translator.compute(rounded(translator, code, type), blocks, type, type.shape or None, rule=rule)
+    reduce = functools.partial(_reduce_pairwise, _combiner(translator, operation), axis)
+    return _results(translator, operation, f"{translator.bind(reduce)}({names})", blocks, rule)
+
+
+@translates("tt.scan")
+def _scan(translator: Translator, operation: Operation, *values: Value) -> list[Value]:
+    axis, blocks = operation.attributes["axis"], _whole_numbers(translator, values)
+    order = (*[slice(None)] * axis, slice(None, None, -1 if operation.attributes["reverse"] else 1))
+    ufunc = _ufunc(translator, operation)
+    combine = None if ufunc else _combiner(translator, operation)
+
+    def scan(*arrays: Array) -> list[Array]:
+        if combine is None:
+            totals = getattr(np, ufunc or "").accumulate(arrays[0][order], axis, arrays[0].dtype)
+            return [ROUND.get(operation.type.element, np.asarray)(totals)[order]]
+        return [result[order] for result in _scan_by_doubling(combine, axis, *(array[order] for array in arrays))]
+
+    rule = _spread(operation.type.shape, lambda labels: np.maximum.accumulate(labels[order], axis)[order])
+    code = f"{translator.bind(scan)}({','.join(block.name for block in blocks)})"
+    return _results(translator, operation, code, blocks, rule)
+
+
+@translates("tt.sort")
+def _sort(translator: Translator, operation: Operation, value: Value) -> Value:
+    axis, shape, block = int(operation.attributes["dim"]), operation.type.shape, translator.whole(value)
+    code = f"np.sort({block.name},{axis})"
+    code = f"np.flip({code},{axis})" if operation.attributes["descending"] else code
+    rule = _spread(shape, lambda labels: labels.max(axis, keepdims=True))
+    return translator.compute(code, [block], operation.type, shape, rule=rule)
+
+
+@translates("tt.histogram")
+def _histogram(translator: Translator, operation: Operation, *values: Value) -> Value:
+    bins, blocks = operation.type.size, _whole_numbers(translator, values)
+
+    def count(numbers: Array, mask: Any = True) -> Array:
+        wide = numbers.astype(np.int64)
+        return np.bincount(wide[mask & (wide >= 0) & (wide < bins)], minlength=bins).astype(
+            register_type(operation.type)
+        )
+
+    def rule(labels: Sequence[Array], values: Sequence[Any]) -> Any:
+        return (labels[0] if len(labels) == 1 else np.maximum(labels[0] * values[1], labels[1])).max()
+
+    code = f"{translator.bind(count)}({','.join(block.name for block in blocks)})"
+    return translator.compute(code, blocks, operation.type, (bins,), rule=rule)

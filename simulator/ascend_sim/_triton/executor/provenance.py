@@ -1,0 +1,74 @@
+"""Where the values of a kernel may come from."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+
+from ascend_sim._triton.ir.nodes import Module, Operation, Region, Variable
+
+_WRITING = ("tt.store", "tt.atomic_rmw", "tt.atomic_cas", "tt.descriptor_store", "tt.index_put")
+
+
+def _leaving(region: Region) -> Iterator[list[Variable]]:
+    return (block.operations[-1].operands for block in region.blocks if not block.operations[-1].successors)
+
+
+def _flows(module: Module, operation: Operation) -> Iterator[tuple[list[Variable], list[Variable]]]:
+    """Lists of variables that receive, item by item, the values of other lists."""
+    if operation.name == "tt.call":
+        body = module.functions[operation.attributes["callee"]]
+        yield body.blocks[0].arguments, operation.operands
+        yield from ((operation.results, values) for values in _leaving(body))
+    elif operation.name == "scf.if":
+        yield from ((operation.results, values) for region in operation.regions for values in _leaving(region))
+    elif operation.name == "scf.for":
+        for values in (operation.operands[3:], *_leaving(operation.regions[0])):
+            yield operation.regions[0].blocks[0].arguments[1:], values
+            yield operation.results, values
+    elif operation.name == "scf.while":
+        test, step = (region.blocks[0] for region in operation.regions)
+        yield from ((test.arguments, values) for values in (operation.operands, step.operations[-1].operands))
+        yield from ((targets, test.operations[-1].operands[1:]) for targets in (step.arguments, operation.results))
+    else:
+        yield from (([result], [operand]) for result in operation.results for operand in operation.operands)
+
+
+def _is_pointer(variable: Variable) -> bool:
+    return variable.type.pointee is not None
+
+
+class Provenance:
+    def __init__(self, module: Module) -> None:
+        self._module = module
+        self._sources: defaultdict[Variable, list[Variable]] = defaultdict(list)
+        self._loaded: set[Variable] = set()
+        for operation in module.walk():
+            if operation.name == "tt.load":
+                self._loaded.update(operation.results)
+            for targets, values in _flows(module, operation):
+                for target, value in zip(targets, values):
+                    self._sources[target].append(value)
+
+    def sources_of(
+        self, variables: Iterable[Variable], follows: Callable[[Variable], bool] = lambda source: True
+    ) -> set[Variable]:
+        """The variables, and all that they are computed from by way of sources that `follows` accepts."""
+        pending = list(variables)
+        reached = set()
+        while pending:
+            if (variable := pending.pop()) not in reached:
+                reached.add(variable)
+                pending += filter(follows, self._sources[variable])
+        return reached
+
+    def depends_on_a_load(self, variable: Variable) -> bool:
+        return not self._loaded.isdisjoint(self.sources_of([variable]))
+
+    def written_arguments(self) -> list[bool]:
+        """For each argument, whether the kernel may write through it. The others need no race shadow."""
+        written = [operation.operands[0] for operation in self._module.walk() if operation.name in _WRITING]
+        reached = self.sources_of(written, follows=_is_pointer)
+        arguments = self._module.entry.regions[0].blocks[0].arguments
+        # A pointer with no known source came from an integer or across a branch, and could be any of them.
+        roots = [variable for variable in reached if not any(map(_is_pointer, self._sources[variable]))]
+        is_unknown = any(root not in arguments for root in roots)
+        return [is_unknown or argument in reached for argument in arguments]

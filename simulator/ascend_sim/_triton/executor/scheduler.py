@@ -1,0 +1,84 @@
+"""Runs programs that pause: at barriers, and every so often in `while` loops."""
+
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, Protocol
+
+import numpy as np
+
+from ascend_sim import _core
+from ascend_sim._session.findings import Location
+from ascend_sim._triton.executor.overflow import Overflows
+from ascend_sim._triton.executor.undefined import Labels
+
+CHECK_EVERY = 64
+
+
+@dataclass(frozen=True, eq=False)
+class Loop:
+    location: Location | None
+    polls: bool  # it has an atomic or a volatile load, so it may be waiting for another program
+
+
+# None at a barrier; in a loop: the loop, its steps so far and the values that it carries.
+Pause = tuple[Loop, int, list[Any]] | None
+
+
+@dataclass
+class Task:
+    number: int
+    undefined: Labels
+    overflows: Overflows
+    steps: Generator[Pause, None, None]
+    last_seen: dict[Loop, tuple[int, int, list[bytes]]] = field(default_factory=dict)
+    stuck_in: Loop | None = None
+
+
+class Host(Protocol):
+    memory: _core.Memory
+
+    def enter(self, number: int, undefined: Labels, overflows: Overflows) -> None: ...
+
+    def fail(self, kind: str, message: str, location: Location | None) -> NoReturn: ...
+
+
+class Scheduler:
+    def __init__(self, host: Host, max_steps: int) -> None:
+        self._host = host
+        self._max_steps = max_steps
+        self._waiting: list[Task] = []
+        self._at_barrier: list[Task] = []
+
+    def run(self, tasks: Iterable[Task]) -> None:
+        for task in tasks:
+            self._advance(task)
+        while self._waiting or self._at_barrier:
+            if not self._waiting:
+                self._host.memory.pass_barrier()
+                self._waiting, self._at_barrier = self._at_barrier, []
+            changes, turn, self._waiting = self._host.memory.changes(), self._waiting, []
+            # A program mostly waits for a lower one, so this order needs the fewest turns.
+            for task in sorted(turn, key=lambda task: task.number):
+                self._advance(task)
+            if changes == self._host.memory.changes() and (loop := turn[0].stuck_in) and all(t.stuck_in for t in turn):
+                self._host.enter(turn[0].number, {}, {})
+                self._host.fail("endless-loop", "this loop waits for a write that no program will make", loop.location)
+
+    def _advance(self, task: Task) -> None:
+        self._host.enter(task.number, task.undefined, task.overflows)
+        task.stuck_in = None
+        for pause in task.steps:
+            if pause is None:
+                return self._at_barrier.append(task)
+            loop, steps, carried = pause
+            state = (self._host.memory.changes(), [np.asarray(value).tobytes() for value in carried])
+            repeats = task.last_seen.get(loop) == (steps - CHECK_EVERY, *state)
+            task.last_seen[loop] = (steps, *state)
+            if steps > self._max_steps:
+                self._host.fail("endless-loop", f"this loop is still running after {steps:,} steps", loop.location)
+            if loop.polls:
+                task.stuck_in = loop if repeats else None
+                return self._waiting.append(task)
+            if repeats:
+                message = "this loop never ends: its variables repeat and it changes no memory"
+                self._host.fail("endless-loop", message, loop.location)

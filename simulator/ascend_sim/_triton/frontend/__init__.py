@@ -1,0 +1,1 @@
+"""Hooks into Triton itself: its launches, its autotuner and its lowering to TTIR."""

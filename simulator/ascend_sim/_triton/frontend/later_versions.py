@@ -1,0 +1,49 @@
+"""What triton-ascend 3.2.0 refuses and a later version accepts. It was read from the source of 3.2.1 and of main."""
+
+import ast
+import re
+
+from ascend_sim._triton.installation import Installation
+
+_NEWER_KEYWORDS = {
+    "cumsum": "dtype",
+    "device_assert": "mask",
+    "dot_scaled": "fast_math",
+    "flip": "x",
+    "histogram": "mask",
+    "make_tensor_descriptor": "padding_option",
+    "ravel": "can_reorder",
+    "softmax": "dim|keep_dims",
+    "sort": "x",
+    "sum": "dtype",
+}
+_REFUSALS = (
+    r"unexpected type fp8|\[fp8, fp64\] is unsupported|type fp8\w+ not supported",
+    r"Unexpected dtype u?int1\b(?!\. Only)",  # the maximum or minimum of booleans
+    r"Expected dtype \[.*'fp8e5'\] but got fp64",
+    r"Expected dtype \['int32', 'uint32'\] but got u?int64",  # umulhi
+    r"tf32x3 is invalid",
+    r"'hf32' must be used with",
+    r"chained boolean operators",
+    r"unsupported AST node type: (ListComp|Starred|With)\b",
+    r"hasattr is not defined",
+    r"object has no attribute '?(reduce_or|with_element_ty)\b",
+    r"'constexpr' object is not subscriptable",
+    r"Callable constexpr at index",
+    r"'tuple' object has no attribute 'dtype'",
+    *(rf"\b{name}\(\) got an unexpected keyword argument '({words})'" for name, words in _NEWER_KEYWORDS.items()),
+)
+
+
+def is_first_version(installation: Installation | None) -> bool:
+    return installation is not None and installation.is_ascend and installation.version.startswith("3.2.0")
+
+
+def accept(installation: Installation, reason: str, node: ast.AST | None = None) -> bool:
+    """Says whether a later version than this one accepts what it refused, at this node, for this reason."""
+    if not (installation.is_ascend and installation.version.startswith("3.2")):
+        return False
+    if isinstance(node, ast.Call) and ast.unparse(node.func).endswith("dot_scaled"):
+        return True  # It takes more types.
+    reason = reason.replace("\\'", "'")
+    return any(re.search(refusal, reason) for refusal in _REFUSALS)

@@ -1,0 +1,134 @@
+"""Has Triton's real front end lower a specialisation to TTIR, with no device."""
+
+import ast
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Any
+
+from triton._C import libtriton
+from triton._C.libtriton import ir
+from triton.backends.compiler import GPUTarget
+from triton.compiler import ASTSource, CompilationError, make_backend
+from triton.compiler.code_generator import CodeGenerator
+
+from ascend_sim._session import cache
+from ascend_sim._session.chips import Chip
+from ascend_sim._session.findings import Location
+from ascend_sim._session.patches import Patches
+from ascend_sim._triton.frontend import keys
+from ascend_sim._triton.frontend.aliases import uses_later_names
+from ascend_sim._triton.frontend.later_versions import is_first_version
+from ascend_sim._triton.frontend.native_errors import run_here, run_in_a_fork
+from ascend_sim._triton.frontend.refusal import refusal
+from ascend_sim._triton.frontend.source import definition
+from ascend_sim._triton.installation import Installation
+from ascend_sim._triton.lowered import FrontEndOutput, Lowered
+
+# Assertions are kept, and overflow is left to the simulator's own check.
+_FRONT_END_OPTIONS = {"debug": True, "sanitize_overflow": False}
+# The parts of libtriton that bring more dialects, from triton-ascend 3.2.1 on.
+_LATER_DIALECTS = ("buffer_ir", "ascend.ir")
+
+
+def target_for(chip: Chip, installation: Installation) -> Any:
+    return GPUTarget("npu", chip.name, 0) if installation.is_ascend else GPUTarget("cuda", 90, 32)
+
+
+def _call_with_some(function: Callable[..., Any], **available: Any) -> Any:
+    """Triton's versions differ in which of these arguments they take."""
+    return function(**{name: available[name] for name in inspect.signature(function).parameters if name in available})
+
+
+def _make_module(source: Any, backend: Any, options: Any) -> Any:
+    context = ir.context()
+    # The passes' threads would be missing in a forked process.
+    if hasattr(context, "disable_multithreading"):
+        context.disable_multithreading()
+    ir.load_dialects(context)
+    for name in _LATER_DIALECTS:
+        # To build an operation of a dialect that is not loaded ends the process.
+        if dialects := functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), libtriton):
+            dialects.load_dialects(context)
+    backend.load_dialects(context)
+    # Ascend's cube unit takes blocks of any size.
+    helpers = _call_with_some(backend.get_codegen_implementation, options=options) | {
+        "min_dot_size": lambda *_: (1, 1, 1)
+    }
+    available = {"target": backend.target, "options": options, "codegen_fns": helpers, "context": context}
+    with Patches() as patches:
+        patches.environment("TRITON_DISABLE_LINE_INFO", "0")
+        return _call_with_some(source.make_ir, module_map=backend.get_module_map(), **available)
+
+
+def _make_linalg(
+    source: Any, target: Any, installation: Installation, launch_options: dict[str, object], key: str
+) -> str:
+    """Runs Ascend's own stages as a device build would, but with source positions."""
+    backend = make_backend(target)
+    options = backend.parse_options(launch_options | {"compile_on_910_95": target.arch.startswith("Ascend950")})
+    stages: dict[str, Callable[..., object]] = {}
+    _call_with_some(backend.add_stages, stages=stages, options=options, language=None)
+    metadata = {**vars(options), "hash": key, "target": target}
+    with Patches() as patches:
+        patches.environment("TRITON_DISABLE_LINE_INFO", "0")
+        module = _make_module(source, backend, options)
+        # 3.2.0 has a program of its own for the stage that may crash. Later versions run it in the caller's process.
+        run = run_here if is_first_version(installation) else run_in_a_fork
+        return run(lambda: str(stages["ttadapter"](stages["ttir"](module, metadata), metadata)))
+
+
+def _make_ttir(source: Any, target: Any, installation: Installation) -> FrontEndOutput:
+    backend = make_backend(target)
+    statements: set[Location] = set()
+    compiled: set[Location] = set()
+
+    def note_statements(visit: Callable[..., Any], generator: Any, body: Any) -> Any:
+        if not installation.owns(generator.file_name):
+            for statement in body if isinstance(body, list) else [body]:
+                compiled.add(Location(generator.file_name, generator.begin_line + statement.lineno))
+                inner = (node for node in ast.walk(statement) if isinstance(node, ast.stmt))
+                statements.update(Location(generator.file_name, generator.begin_line + node.lineno) for node in inner)
+        return visit(generator, body)
+
+    with Patches() as patches:
+        patches.wrap(CodeGenerator, "visit_compound_statement", note_statements)
+        module = _make_module(source, backend, backend.parse_options(_FRONT_END_OPTIONS))
+    # An attribute that fails verification makes MLIR print its generic form, which is regular and complete.
+    module.set_attr("force_generic", ir.builder(module.context).get_bool_attr(True))
+    return FrontEndOutput(str(module), sorted(statements), sorted(compiled))
+
+
+def lower(source: Any, target: Any, installation: Installation, options: dict[str, object]) -> Lowered:
+    # Leaving out the divisibility hints, which change no result, makes for far fewer specialisations.
+    plain = ASTSource(source.fn, source.signature, source.constants)
+    location = definition(source.fn.fn)
+
+    def make_ttir() -> FrontEndOutput:
+        try:
+            return _make_ttir(plain, target, installation)
+        except CompilationError as error:
+            raise refusal(error, source.fn, location, installation) from error
+
+    source_key = keys.specialisation_key(source, target, installation, options)
+    output = cache.get_or_compute(source_key, FrontEndOutput, make_ttir) if source_key else make_ttir()
+    key = source_key or keys.output_key(output, target, installation, options)
+
+    def make_linalg() -> str:
+        """This runs the front end again, perhaps much later, and the result is kept under the same key."""
+        is_same = keys.specialisation_key(source, target, installation, options) == source_key
+        if not is_same or (source_key is None and make_ttir() != output):
+            raise RuntimeError("what the kernel reads has changed since it was compiled")
+        return _make_linalg(plain, target, installation, options, key)
+
+    return Lowered(
+        key=key,
+        name=source.name,
+        location=location,
+        output=output,
+        installation=installation,
+        options=options,
+        make_linalg=make_linalg,
+        uses_later_names=uses_later_names(source.fn),
+        is_reusable=source_key is not None,
+    )

@@ -1,0 +1,69 @@
+"""Tells a kernel that the front end rightly refuses from one that this version of it cannot judge."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from triton.compiler import CompilationError
+from triton.compiler.code_generator import CodeGenerator
+from triton.compiler.errors import CompileTimeAssertionFailure
+
+from ascend_sim._session.findings import Finding, KernelFault, Location, Unsupported
+from ascend_sim._triton.frontend import later_versions
+from ascend_sim._triton.frontend.aliases import uses_later_names
+from ascend_sim._triton.installation import Installation
+
+
+class _Refused(KernelFault, CompilationError):  # type: ignore[misc]
+    """Code that expects Triton's own error catches this too."""
+
+    def __init__(self, finding: Finding) -> None:
+        Exception.__init__(self, finding)
+        self.finding, self.message, self.error_message = finding, str(finding), finding.message
+        self.src = self.node = None
+
+    def __reduce__(self) -> Any:
+        return KernelFault, (self.finding,)
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    while error is not None:
+        yield error
+        error = error.__cause__ or error.__context__
+
+
+def refused_by_this_version(installation: Installation, reason: str, location: Location) -> Unsupported:
+    return Unsupported(f"{installation} refuses this, but later versions do not: {reason}", location)
+
+
+def refusal(error: CompilationError, kernel: Any, location: Location, installation: Installation) -> Exception:
+    """Finds the innermost line of the user's code that the front end refused, and decides whose fault that is."""
+    reason = ""
+    refused_node = None
+    for cause in _causes(error):
+        traceback = cause.__traceback__
+        while traceback is not None:
+            generator = traceback.tb_frame.f_locals.get("self")
+            node = traceback.tb_frame.f_locals.get("node")
+            if isinstance(generator, CodeGenerator) and hasattr(node, "lineno"):
+                if not installation.owns(generator.file_name):
+                    location = Location(generator.file_name, generator.begin_line + getattr(node, "lineno", 0))
+                    refused_node = node
+            traceback = traceback.tb_next
+        if isinstance(cause, Unsupported):
+            return Unsupported(cause.reason, location)
+        reason = (
+            getattr(cause, "error_message", None) if isinstance(cause, CompilationError) else repr(cause)
+        ) or reason
+    if not installation.is_ascend:
+        return Unsupported(f"upstream Triton refuses this kernel, which says nothing of Ascend's: {reason}", location)
+    is_assertion = isinstance(error, CompileTimeAssertionFailure)
+    if later_versions.accept(installation, reason, refused_node) and not is_assertion:
+        return refused_by_this_version(installation, reason, location)
+    if uses_later_names(kernel) and not is_assertion:
+        return Unsupported(
+            f"{installation} refuses this kernel, which is written for a later version: {reason}", location
+        )
+    if re.search(r"module '?triton[\w.]*'? has no attribute", reason):
+        return Unsupported(f"{installation} lacks a name that later versions may have: {reason}", location)
+    return _Refused(Finding(kind="compile-error", message=f"{installation} refuses this: {reason}", location=location))

@@ -1,0 +1,1 @@
+"""TTIR, the intermediate form of Triton, as Python objects."""

@@ -1,0 +1,99 @@
+"""Parses MLIR's generic form, which has one operation on each line and is the same for every Triton."""
+
+import re
+from collections import ChainMap
+
+from ascend_sim._session.findings import Location, Unsupported
+from ascend_sim._triton.ir.attributes import parse_attributes, split_list, unquote
+from ascend_sim._triton.ir.nodes import Block, Module, Operation, Region, Variable
+from ascend_sim._triton.ir.types import parse_type
+
+_BRACED = r'\{((?:"(?:[^"\\]|\\.)*"|\{[^{}"]*\}|[^{}"])*)\}'
+_HEAD = re.compile(rf'(?:(%[^=]*) = )?"([\w.]+)"\(([^)]*)\)(?:\[([^\]]*)\])?(?: <{_BRACED}>)?')
+_TAIL = re.compile(rf"(?: {_BRACED})? : \([^()]*\) -> (\([^()]*\)|.*?)(?: (loc\(.*\)))?")
+_LABEL = re.compile(r"(\^\w+)(?:\((.*)\))?:(?:\s*//.*)?")
+_ALIAS = re.compile(r"^(#loc\d*) = (.*)$", re.MULTILINE)
+_POSITION = re.compile(r'("(?:[^"\\]|\\.)*")(?::(\d+):(\d+))?|(#loc\d*)')
+
+
+class SourcePositions:
+    """Resolves `loc(...)` texts. Of a chain of call sites it gives the innermost position."""
+
+    def __init__(self, text: str) -> None:
+        self._aliases = dict(_ALIAS.findall(text))
+
+    def resolve(self, text: str) -> tuple[Location, int] | None:
+        for file, line, column, alias in _POSITION.findall(text):
+            if line:
+                return Location(unquote(file), int(line)), int(column)
+            if alias and (position := self.resolve(self._aliases.get(alias, ""))):
+                return position
+        return None
+
+
+class _Parser:
+    def __init__(self, text: str) -> None:
+        self._positions = SourcePositions(text)
+        self._lines = (line.strip() for line in text.split("\n") if line.strip() and line[0] != "#")
+        self._variables: ChainMap[str, Variable] = ChainMap()
+
+    def module(self) -> Module:
+        functions = self._operation(next(self._lines)).regions[0].blocks[0].operations
+        entry = next(function for function in functions if function.attributes.get("sym_visibility") == "public")
+        return Module(entry, {function.attributes["sym_name"]: function.regions[0] for function in functions})
+
+    def _operation(self, line: str) -> Operation:
+        head = _HEAD.match(line)
+        if head is None:
+            raise Unsupported(f"this Triton prints TTIR that the simulator cannot read: {line}")
+        results, name, operands, successors, properties = head.groups("")
+        operation = Operation(name, [self._use(name) for name in operands.split(", ") if name])
+        operation.successors = split_list(successors)
+        rest = line[head.end() :]
+        while rest in (" ({", "}, {"):
+            region, rest = self._region()
+            operation.regions.append(region)
+        tail = _TAIL.fullmatch(rest.removeprefix("})"))
+        if tail is None:
+            raise Unsupported(f"this Triton prints TTIR that the simulator cannot read: {rest}")
+        attributes, types, location = tail.groups("")
+        operation.attributes = parse_attributes(properties) | parse_attributes(attributes)
+        operation.results = [Variable(parse_type(text)) for text in split_list(types.strip("()"))]
+        if position := self._positions.resolve(location):
+            operation.location, operation.column = position
+        self._variables.update(zip(_result_names(results), operation.results))
+        return operation
+
+    def _region(self) -> tuple[Region, str]:
+        region = Region()
+        self._variables = self._variables.new_child()
+        while not (line := next(self._lines)).startswith("}"):
+            if label := _LABEL.fullmatch(line):
+                region.blocks.append(Block(label[1], [self._argument(text) for text in split_list(label[2] or "")]))
+                continue
+            if not region.blocks:
+                region.blocks.append(Block("^bb0"))
+            region.blocks[-1].operations.append(self._operation(line))
+        self._variables = self._variables.parents
+        return region, line
+
+    def _argument(self, text: str) -> Variable:
+        name, _, rest = text.partition(": ")
+        self._variables[name] = variable = Variable(parse_type(rest.partition(" loc(")[0]))
+        return variable
+
+    def _use(self, name: str) -> Variable:
+        variable = self._variables[name]
+        variable.is_used = True
+        return variable
+
+
+def _result_names(text: str) -> list[str]:
+    names: list[str] = []
+    for name, _, count in (group.partition(":") for group in text.split(", ")):
+        names += [f"{name}#{index}" for index in range(int(count))] if count else [name]
+    return names
+
+
+def parse_module(text: str) -> Module:
+    return _Parser(text).module()

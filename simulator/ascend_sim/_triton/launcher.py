@@ -1,0 +1,111 @@
+"""Takes each Triton launch through the checks of its grid, through Ascend's tools, and into the executor."""
+
+import contextlib
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import ClassVar
+
+from ascend_sim._session.coverage import Coverage
+from ascend_sim._session.findings import Finding, KernelFault, Location
+from ascend_sim._session.record import Event
+from ascend_sim._session.session import Session
+from ascend_sim._triton.ascend_checks.compiler import find_compiler
+from ascend_sim._triton.ascend_checks.grid import grid_finding, is_well_formed
+from ascend_sim._triton.ascend_checks.lowering import DeviceLowering
+from ascend_sim._triton.ascend_checks.toolchain import Toolchain, Verdict
+from ascend_sim._triton.executor.kernel import Executable
+from ascend_sim._triton.executor.launch import KernelArgument, Launch
+from ascend_sim._triton.installation import Installation
+from ascend_sim._triton.lowered import Lowered
+from ascend_sim._triton.trial import Trial
+
+
+class Launcher:
+    """Runs the Triton launches of one session."""
+
+    # The launcher of the innermost simulation.
+    active: ClassVar["Launcher | None"] = None
+
+    def __init__(self, session: Session, installation: Installation) -> None:
+        self.session = session
+        self.installation = installation
+        self.toolchain = Toolchain(find_compiler(), session.chip, session.options.compile_seconds, session.compilations)
+        self._trial: Trial | None = None
+        # The keys of the specialisations whose statements the coverage already knows.
+        self._covered: set[str] = set()
+
+    @contextlib.contextmanager
+    def trying(self, trial: Trial) -> Iterator[None]:
+        """Makes the launches in the block part of an autotuner's trial."""
+        outer = self._trial
+        self._trial = trial
+        try:
+            yield
+        finally:
+            self._trial = outer
+
+    def check_grid(self, grid: Sequence[int], kernel: Location) -> tuple[int, ...]:
+        """Reports a grid that Ascend's runtime would refuse. Returns the grid as plain integers."""
+        session = self.session
+        sizes = tuple(map(operator.index, grid))
+        finding = grid_finding(sizes, lambda: session.launching_line() or kernel)
+        if finding is None:
+            return sizes
+        if finding.severity == "warning":
+            session.warn(finding)
+        elif not (is_well_formed(sizes) and session.goes_past(finding)):
+            raise KernelFault(finding)
+        return sizes
+
+    def launch(self, executable: Executable, grid: Sequence[int], arguments: Mapping[str, KernelArgument]) -> None:
+        """Compiles and runs a kernel. One that overflows on-chip memory still runs, so that its values are checked."""
+        session = self.session
+        kernel = executable.lowered
+        sizes = self.check_grid(grid, kernel.location)
+        x, y, z = (*sizes, 1, 1)[:3]
+        with session.activity("compiling"):
+            launch = Launch(executable, (x, y, z), arguments, DeviceLowering(kernel, session), session)
+            overflow = self._compile(kernel)
+        if self._trial is not None:
+            if self._trial.only_compiles:
+                return
+            self._trial.snapshot.save_written(launch.written)
+        raises = session.options.raise_on_chip_overflow
+        if overflow and not raises:
+            session.record.add(Event(finding=overflow))
+        self._run(launch, kernel)
+        if overflow and raises and not session.goes_past(overflow):
+            raise KernelFault(overflow)
+
+    def _compile(self, kernel: Lowered) -> Finding | None:
+        """Records what Ascend's tools say of the kernel. Returns an overflow, after which the launch can still run."""
+        verdict = self._ask_toolchain(kernel)
+        if verdict.not_checked:
+            self.session.record.note_not_checked(verdict.not_checked)
+        if self._trial is not None:
+            self._trial.toolchain_warning = verdict.warning
+            if verdict.overflow:
+                raise KernelFault(verdict.overflow)
+        elif verdict.warning:
+            self.session.warn(verdict.warning)
+        return verdict.overflow
+
+    def _ask_toolchain(self, kernel: Lowered) -> Verdict:
+        if not kernel.is_ascend:
+            return Verdict(not_checked="on-chip memory and Ascend's hazards: they need the triton-ascend front end")
+        if not self.session.options.compile_kernels:
+            return Verdict(not_checked="on-chip memory: it needs the `compiler` extra")
+        return self.toolchain.verdict(kernel)
+
+    def _run(self, launch: Launch, kernel: Lowered) -> None:
+        """Runs the launch, and records it with its coverage even if it fails."""
+        coverage = Coverage()
+        if kernel.key not in self._covered:
+            self._covered.add(kernel.key)
+            coverage.record_source(kernel.output.statements, kernel.output.compiled_statements)
+        try:
+            with self.session.activity("simulating"):
+                launch.run(coverage)
+        finally:
+            is_counted = self._trial is None or self._trial.is_counted
+            self.session.record.add(Event(launches=int(is_counted), coverage=coverage))

@@ -1,0 +1,60 @@
+"""A kernel as the front end left it: unoptimised TTIR, so that every access in the source is still there."""
+
+import functools
+import linecache
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+
+from ascend_sim._session.findings import Location
+from ascend_sim._triton.installation import Installation
+from ascend_sim._triton.ir.nodes import Module, Operation, Region
+from ascend_sim._triton.ir.parser import parse_module
+
+_OWN_FOLDER = str(Path(__file__).parents[1])
+
+
+class FrontEndOutput(msgspec.Struct):
+    ttir: str
+    statements: list[Location]
+    compiled_statements: list[Location]
+
+
+@dataclass(frozen=True, eq=False)
+class Lowered:
+    key: str
+    name: str
+    location: Location
+    output: FrontEndOutput
+    installation: Installation
+    options: dict[str, object]
+    make_linalg: Callable[[], str]
+    uses_later_names: bool = False  # such as `cann.extension`, which the simulator maps onto this version
+    is_reusable: bool = True  # false if only the front end can tell whether the next launch needs the same code
+
+    @property
+    def is_ascend(self) -> bool:
+        return self.installation.is_ascend
+
+    @functools.cached_property
+    def module(self) -> Module:
+        return parse_module(self.output.ttir)
+
+    @functools.cached_property
+    def saturating(self) -> set[Operation]:
+        """The casts that an annotation, which follows them, turns into saturating ones."""
+        operations = list(self.module.walk())
+        marked = {op.operands[0] for op in operations if op.attributes.get("overflow_mode") == "saturate"}
+        return {operation for operation in operations if marked.intersection(operation.results)}
+
+    def is_library(self, file: str) -> bool:
+        return self.installation.owns(file) or file.startswith(f"{_OWN_FOLDER}/")
+
+    def is_return(self, location: Location | None) -> bool:
+        return location is not None and linecache.getline(*location).lstrip().startswith("return")
+
+    def lines_in(self, region: Region) -> set[Location]:
+        locations = (op.location for op in self.module.reachable(region) if op.name not in ("ub.poison", "tt.return"))
+        return {location for location in locations if location and not self.is_library(location.file)}

@@ -1,0 +1,113 @@
+"""Undoes what a trial launch wrote, and keeps it for comparison with another trial's."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ascend_sim._device import allocator
+from ascend_sim._triton.executor.tensors import Argument
+
+# Configs sum in different orders; a difference past this share of the largest value is more than that.
+_CLEAR_DIFFERENCE = 0.05
+# To normalise a row twice moves its values by about this many roundings.
+_ROUNDINGS = 4
+# The simulation watches `torch.Tensor`'s methods for reads of never-written memory. These are the unwatched ones.
+_Plain = torch._C.TensorBase
+
+
+def _distinct(tensor: torch.Tensor) -> torch.Tensor:
+    """A view with no repeated element. Writing through it does not count as a write by torch."""
+    shape = [size if stride else min(size, 1) for size, stride in zip(tensor.shape, tensor.stride())]
+    return tensor.data.as_strided(shape, tensor.stride())
+
+
+def _copy(view: torch.Tensor) -> torch.Tensor:
+    return _Plain.clone(view, memory_format=torch.contiguous_format)
+
+
+def _bytes(copy: torch.Tensor) -> NDArray[np.uint8]:
+    return copy.as_strided([copy.numel()], [1]).view(torch.uint8).numpy()
+
+
+def _numbers(copy: torch.Tensor) -> NDArray[np.float64]:
+    return _Plain.double(copy).numpy()
+
+
+def same_bits(mine: torch.Tensor, theirs: torch.Tensor) -> bool:
+    return np.array_equal(_bytes(mine), _bytes(theirs))
+
+
+def same_but_for_rounding(mine: torch.Tensor, theirs: torch.Tensor) -> bool:
+    if not mine.is_floating_point():
+        return same_bits(mine, theirs)
+    allowed = _ROUNDINGS * torch.finfo(mine.dtype).eps
+    return np.allclose(_numbers(mine), _numbers(theirs), rtol=allowed, atol=0, equal_nan=True)
+
+
+def roughly_the_same(mine: torch.Tensor, theirs: torch.Tensor) -> bool:
+    if not mine.is_floating_point():
+        return same_bits(mine, theirs)
+    numbers = _numbers(mine)
+    allowed = _CLEAR_DIFFERENCE * np.abs(numbers[np.isfinite(numbers)]).max(initial=0)
+    return np.allclose(numbers, _numbers(theirs), rtol=0, atol=allowed, equal_nan=True)
+
+
+def _count_unwritten(copy: torch.Tensor) -> int:
+    return int(allocator.is_poison(_bytes(copy)).reshape(-1, copy.element_size()).all(axis=1).sum())
+
+
+@dataclass
+class _Saved:
+    name: str
+    view: torch.Tensor
+    before: torch.Tensor
+    after: torch.Tensor
+
+
+class Snapshot:
+    def __init__(self) -> None:
+        # The arguments that a kernel may write. A hook may change the others that are saved.
+        self.written: set[str] = set()
+        self._saved: dict[object, _Saved] = {}
+
+    def save(self, name: str, tensor: torch.Tensor) -> None:
+        """Keeps the tensor's present values, unless earlier ones are kept."""
+        key = (name, tensor.data_ptr(), tensor.shape, tensor.stride())
+        if key not in self._saved and not allocator.state_of(tensor.untyped_storage()).is_input:
+            view = _distinct(tensor)
+            before = _copy(view)
+            self._saved[key] = _Saved(name, view, before, before)
+
+    def save_written(self, arguments: Iterable[Argument]) -> None:
+        for argument in arguments:
+            self.written.add(argument.name)
+            self.save(argument.name, argument.tensor)
+
+    def undo(self) -> None:
+        for saved in self._saved.values():
+            saved.after = _copy(saved.view)
+        for saved in reversed(self._saved.values()):
+            _Plain.copy_(saved.view, saved.before)
+
+    def redo(self) -> None:
+        for saved in self._saved.values():
+            _Plain.copy_(saved.view, saved.after)
+
+    def began_unwritten(self) -> bool:
+        """Says whether every saved tensor was still as `torch.empty` returned it."""
+        return all(_count_unwritten(saved.before) == saved.before.numel() for saved in self._saved.values())
+
+    def left_unwritten(self, name: str) -> int:
+        """Counts the elements of an argument that were still never written after this undone trial."""
+        return sum(_count_unwritten(saved.after) for saved in self._saved.values() if saved.name == name)
+
+    def differences(self, other: "Snapshot", same: Callable[[torch.Tensor, torch.Tensor], bool]) -> list[str]:
+        """Names the arguments that this undone trial left otherwise than the other one did."""
+        names = []
+        for key, saved in self._saved.items():
+            if key in other._saved and not same(saved.after, other._saved[key].after):
+                names.append(saved.name)
+        return names

@@ -1,0 +1,17 @@
+"""A launch that an autotuner makes."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ascend_sim._session.findings import Finding
+from ascend_sim._triton.snapshot import Snapshot
+
+
+@dataclass
+class Trial:
+    only_compiles: bool = False
+    is_counted: bool = True  # in `Simulation.launches`
+    snapshot: Snapshot = field(default_factory=Snapshot)
+    # What Ascend's tools hold against this config. A device passes over such a config if it has another.
+    toolchain_warning: Finding | None = None
+    returned: Any = None
