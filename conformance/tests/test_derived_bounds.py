@@ -88,6 +88,12 @@ def test_the_bound_does_not_grow_along_a_recurrence():
     assert expected.tight[-50:].max() < 3 * expected.tight[50:100].max() < 1e-4
 
 
+def test_a_product_that_is_split_and_rounded_in_parts_is_no_error():
+    left, right = torch.randn(2, 64, 64, generator=torch.Generator().manual_seed(0)).bfloat16()
+    (expected,) = derive_bounds(lambda: {"out": left @ right}, torch.bfloat16)
+    assert kinds(expected, left[:, :32] @ right[:32] + left[:, 32:] @ right[32:]) == ["reduced-precision"]
+
+
 def test_a_loop_that_is_too_long_is_declined():
     with pytest.raises(CannotJudge, match="loops for too long"):
         derive_bounds(lambda: {"out": sum(torch.ones(20_000))}, torch.float32)

@@ -11,7 +11,8 @@ from ascend_conformance._generation.sampling import generate
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.axes import Size
 from ascend_conformance._operators import OPERATORS
-from ascend_conformance._oracle.expected import ExactResult
+from ascend_conformance._oracle.expected import BoundedResult, ExactResult
+from ascend_conformance._oracle.judge import judge
 from ascend_conformance._oracle.laws import FollowUp, LawComparison, repeat
 from ascend_reports.text import facts_of
 
@@ -86,6 +87,16 @@ def test_only_a_deliberate_not_implemented_error_declines(check):
     meant = check("attention", f"{FILE}attention_declining_causal", small, cases=1)
     assert meant.verdict == "pass"
     assert "causal=True: every such case was declined" in meant.not_checked
+
+
+@pytest.mark.parametrize(
+    ("value", "kinds"), [(65_600.0, []), (60_000.0, ["wrong-value"]), (-65_600.0, ["wrong-value"])]
+)
+def test_an_infinity_is_right_only_past_float16s_range(value, kinds):
+    bound = torch.tensor([100.0], dtype=torch.float64)
+    expected = BoundedResult("dk", torch.tensor([value], dtype=torch.float64), torch.float16, bound, bound)
+    judged = judge([expected], torch.tensor([torch.inf], dtype=torch.float16), {})
+    assert [observation.kind for observation in judged.observations] == kinds
 
 
 def test_scores_in_the_inputs_dtype_are_only_a_warning(check):

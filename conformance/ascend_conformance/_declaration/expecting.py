@@ -11,6 +11,7 @@ from ascend_conformance import tolerances
 from ascend_conformance._declaration.declaration import Operator, tensor_inputs
 from ascend_conformance._errors import CannotJudge
 from ascend_conformance._model.case import Arguments
+from ascend_conformance._oracle.elements import bits_of
 from ascend_conformance._oracle.expected import (
     BoundedResult,
     CheckedResult,
@@ -20,10 +21,10 @@ from ascend_conformance._oracle.expected import (
     size_of,
     underflow,
 )
-from ascend_conformance._oracle.judge import as_results, bits_of
+from ascend_conformance._oracle.judge import as_results
 from ascend_conformance._oracle.tracing.bounds import derive_bounds
 from ascend_conformance._oracle.tracing.machines import coarser
-from ascend_conformance._oracle.tracing.tracer import DEPENDS_ON_A_TIE
+from ascend_conformance._oracle.tracing.sampler import DEPENDS_ON_A_TIE
 
 _HOW_TO_DECLARE = "If kernels should change it too, declare it as Input(..., mutated=True); if not, clone it first"
 

@@ -8,6 +8,8 @@ from ascend_reports import Comparison, Sample
 
 _MOST_CELLS = 48, 96
 _NEIGHBOURS = 3
+# Entries in the report's list of levels.
+_WRONG, _FAR_OFF, _NAN_OR_UNWRITTEN = 3, 4, 5
 
 
 def show_element(tensor: Tensor, index: tuple[int, ...]) -> str:
@@ -16,20 +18,27 @@ def show_element(tensor: Tensor, index: tuple[int, ...]) -> str:
 
 
 def _levels(expected: ExactResult | BoundedResult, actual: Tensor, at_fault: Tensor) -> Tensor:
-    """Each element's entry in the report's LEVELS."""
+    """Gives each element its colour on the map: the number of its entry in the report's list of levels."""
     if isinstance(expected, ExactResult):
-        return at_fault * (4 + actual.isnan())
+        return torch.where(actual.isnan(), _NAN_OR_UNWRITTEN, _FAR_OFF) * at_fault
     error = expected.error(actual)
     limits = expected.tight / 10, expected.tight, expected.loose, 10 * expected.loose
-    return torch.stack([error > limit for limit in limits]).sum(0).masked_fill(error.isnan(), 5)
+    passed_limits = torch.stack([error > limit for limit in limits]).sum(0)
+    return passed_limits.masked_fill(error.isnan(), _NAN_OR_UNWRITTEN)
 
 
 def _worst_in_cells(levels: Tensor, axes: list[int]) -> tuple[Tensor, tuple[int, int]]:
-    """Cells span a power of two, so that the edge of a tile is the edge of a cell."""
+    """Shrinks the map to a grid of cells. Each spans a power of two, so that a tile's edge is a cell's edge."""
     others = [axis for axis in range(levels.ndim) if axis not in axes]
     plane = torch.atleast_2d(levels.amax(others) if others else levels).float()
     down, across = (1 << ((size - 1) // most).bit_length() for size, most in zip(plane.shape, _MOST_CELLS))
-    return torch.nn.functional.max_pool2d(plane[None], (down, across), ceil_mode=True)[0].int(), (down, across)
+    cells = torch.nn.functional.max_pool2d(plane[None], (down, across), ceil_mode=True)[0]
+    return cells.int(), (down, across)
+
+
+def _neighbours(index: tuple[int, ...], axis: int, size: int) -> list[tuple[int, ...]]:
+    near = range(max(index[axis] - _NEIGHBOURS, 0), min(index[axis] + _NEIGHBOURS + 1, size))
+    return [(*index[:axis], position, *index[axis + 1 :]) for position in near]
 
 
 def compare(
@@ -39,23 +48,25 @@ def compare(
     index: tuple[int, ...],
     unwritten: Tensor | None = None,
 ) -> Comparison:
-    shape, places = list(actual.shape), at_fault.nonzero()
+    """Makes a map of the error, and a table of the elements around `index`."""
+    shape = list(actual.shape)
+    if unwritten is None:
+        unwritten = torch.zeros_like(at_fault)
+    places = at_fault.nonzero()
     spans = list(zip(places.amin(0).tolist(), places.amax(0).tolist())) if shape else []
-    # The axes that best tell right from wrong, and then the longest.
+    # The axes that best tell right from wrong come last, and among those the longest.
     ranked = sorted(range(len(shape)), key=lambda axis: (spans[axis] != (0, shape[axis] - 1), shape[axis], axis))
     axes = sorted(ranked[-2:])
     levels = _levels(expected, actual, at_fault)
-    cells, steps = _worst_in_cells(levels if unwritten is None else levels.masked_fill(unwritten, 5), axes)
-    indices = [index]
-    for axis in ranked[-1:]:
-        near = range(max(index[axis] - _NEIGHBOURS, 0), min(index[axis] + _NEIGHBOURS + 1, shape[axis]))
-        indices = [(*index[:axis], position, *index[axis + 1 :]) for position in near]
+    cells, steps = _worst_in_cells(levels.masked_fill(unwritten, _NAN_OR_UNWRITTEN), axes)
+    shown = _neighbours(index, ranked[-1], shape[ranked[-1]]) if shape else [index]
     samples = []
-    for at in indices:
-        seen = "unwritten" if unwritten is not None and unwritten[at] else show_element(actual, at)
+    for at in shown:
+        seen = "unwritten" if unwritten[at] else show_element(actual, at)
         allowed = "exactly"
         if isinstance(expected, BoundedResult):
-            allowed = f"± {(expected.tight if levels[index] < 3 else expected.loose)[at].item():.2g}"
+            bound = expected.tight if levels[index] < _WRONG else expected.loose
+            allowed = f"± {bound[at].item():.2g}"
         samples.append(Sample(at, show_element(expected.value, at), seen, allowed, bool(at_fault[at])))
     return Comparison(
         result=expected.name,

@@ -91,8 +91,13 @@ class BoundedResult:
     before: Tensor | None = None
 
     def error(self, actual: Tensor) -> Tensor:
+        """Gives the distance of each element from its value."""
         actual = actual.double()
         is_met = (actual == self.value) | (actual.isneginf() & (self.value < self.floor))
+        if self.dtype == torch.float16:
+            # A true result can pass this dtype's largest number, and is then rightly rounded to an infinity.
+            largest = torch.finfo(self.dtype).max
+            is_met |= actual.isinf() & (self.value * actual.sign() + self.tight >= largest)
         return (actual - self.value).abs().masked_fill(is_met, 0)
 
     def is_unjudged(self) -> Tensor:

@@ -1,22 +1,22 @@
 """Judges what an implementation returned."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.observation import Observation
+from ascend_conformance._oracle import mismatches
 from ascend_conformance._oracle.bias import find_bias
-from ascend_conformance._oracle.comparison import compare, show_element
+from ascend_conformance._oracle.elements import is_wrong
 from ascend_conformance._oracle.expected import BoundedResult, CheckedResult, ExactResult, Expected
 from ascend_conformance._oracle.huawei_ratios import ErrorSums, measure_errors
-from ascend_sim.memory import POISON
 
-_INTEGER_OF_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
+# For an error where the tight bound is 0, since JSON has no infinity.
+_MOST_BOUND_USED = 1e30
 # A case says too little to count if more than this share of one of its results cannot be judged.
 _MOST_UNJUDGED_SHARE = 0.5
 
@@ -35,108 +35,13 @@ class ComparisonResult:
     is_bound_too_wide: bool = False
 
 
-def bits_of(tensor: Tensor) -> Tensor:
-    return tensor.view(_INTEGER_OF_SIZE[tensor.element_size()])
-
-
-def _holds_poison(actual: Tensor) -> Tensor:
-    pattern = POISON.to_bytes(2, "little") * 4
-    size = actual.element_size()
-    matches = [
-        bits_of(actual) == int.from_bytes(pattern[start : start + size], "little", signed=True)
-        for start in (0, size % 2)
-    ]
-    return matches[0] | matches[1]
-
-
-def bits_differ(actual: Tensor, expected: Tensor) -> Tensor:
-    """Flags the elements that differ, where any NaN equals any NaN."""
-    # Poison is a NaN too, but not one that the implementation wrote.
-    both_nan = actual.isnan() & expected.isnan() & ~_holds_poison(actual)
-    return (bits_of(actual) != bits_of(expected)) & ~both_nan
-
-
-def is_wrong(expected: ExactResult | BoundedResult, actual: Tensor) -> Tensor:
-    if isinstance(expected, ExactResult):
-        return bits_differ(actual, expected.value)
-    wrong = ~(expected.error(actual) <= expected.loose)
-    if expected.before is not None:
-        is_left_alone = (expected.loose == 0) & (expected.value == expected.before.double())
-        wrong |= is_left_alone & (bits_of(actual) != bits_of(expected.value.to(actual.dtype)))
-    return wrong
-
-
-def first_index(flags: Tensor, weights: Tensor | None = None) -> tuple[int, ...]:
-    ranked = flags.to(torch.uint8) if weights is None else weights.where(flags, -1)
-    return tuple(map(int, np.unravel_index(int(ranked.argmax()), flags.shape)))
-
-
-def share_of(flags: Tensor) -> str:
-    return f"{int(flags.sum()):,} of {flags.numel():,} elements"
-
-
-def _wrong_values(expected: ExactResult | BoundedResult, actual: Tensor, wrong: Tensor) -> Iterator[Observation]:
-    all_wrong, unwritten = wrong, wrong & _holds_poison(actual)
-    # One byte in 128 looks like poison by chance.
-    if actual.element_size() == 1 and actual.dtype != torch.bool and not torch.equal(unwritten, wrong):
-        unwritten = torch.zeros_like(wrong)
-    varieties = {"unwritten": unwritten}
-    if isinstance(expected, BoundedResult):
-        wide = actual.double()
-        varieties |= {"nan": wide.isnan(), "overflow": wide.isposinf(), "underflow": wide.isneginf()}
-    for variety, flags in (varieties | {"value": wrong}).items():
-        flags, wrong = flags & wrong, wrong & ~flags
-        if not flags.any():
-            continue
-        index = first_index(flags)
-        element, wanted = f"{expected.name}{list(index)}", show_element(expected.value, index)
-        if isinstance(expected, BoundedResult) and expected.value[index].isfinite() and expected.loose[index]:
-            wanted += f" ± {expected.loose[index].item():.2g}"
-        if variety == "unwritten":
-            kind = "unwritten-result"
-            message = f"{element} was never written, or was copied from outside the inputs; it should be {wanted}"
-        else:
-            kind, remark = "wrong-value", f", an {variety}," if variety.endswith("flow") else ","
-            message = f"{element} is {show_element(actual, index)}{remark} but should be {wanted}"
-        details = f"{message} ({share_of(flags)})"
-        yield Observation(
-            kind=kind,
-            message=details,
-            argument=expected.name,
-            index=index,
-            variety=f"{expected.name} {variety}",
-            comparison=compare(expected, actual, all_wrong, index, unwritten),
-        )
-
-
 def _judge_precision(expected: BoundedResult, actual: Tensor, judgement: ComparisonResult) -> None:
     error = expected.error(actual)
-    used = (error / expected.tight).masked_fill(error == 0, 0).clamp(max=1e30)
-    judgement.bound_used = max(judgement.bound_used or 0.0, float(used.max()) if used.numel() else 0.0)
-    if (coarse := used > 1).any():
-        index = first_index(coarse, used)
-        message = (
-            f"{expected.name}{list(index)} is {show_element(actual, index)}, but fp32 arithmetic would give "
-            f"{show_element(expected.value, index)} ± {expected.tight[index].item():.2g} ({share_of(coarse)}); "
-            f"it is inside the loose bound of ± {expected.loose[index].item():.2g}, which allows for intermediate "
-            "values in the input's dtype"
-        )
-        facts: dict[str, Any] = {"index": index, "comparison": compare(expected, actual, coarse, index)}
-        judgement.observations.append(
-            Observation(kind="reduced-precision", severity="warning", message=message, argument=expected.name, **facts)
-        )
-
-
-def _wrong_form(expected: Expected, actual: object) -> Observation | None:
-    if not isinstance(actual, Tensor):
-        kind, problem = "wrong-type", f"is {'None' if actual is None else f'a {type(actual).__name__}'}, not a tensor"
-    elif actual.shape != expected.value.shape:
-        kind, problem = "wrong-shape", f"has shape {list(actual.shape)}, but should have {list(expected.value.shape)}"
-    elif actual.dtype != expected.dtype:
-        kind, problem = "wrong-dtype", f"has dtype {actual.dtype}, but should have {expected.dtype}"
-    else:
-        return None
-    return Observation(kind=kind, message=f"{expected.name} {problem}", argument=expected.name, variety=expected.name)
+    used = (error / expected.tight).masked_fill(error == 0, 0).clamp(max=_MOST_BOUND_USED)
+    most = float(used.max()) if used.numel() else 0.0
+    judgement.bound_used = max(judgement.bound_used or 0.0, most)
+    if most > 1:
+        judgement.observations.append(mismatches.reduced_precision(expected, actual, used))
 
 
 def _judge_properties(expected: CheckedResult, answers: dict[str, Tensor], judgement: ComparisonResult) -> None:
@@ -182,7 +87,7 @@ def _judge_values(
         if expected.benchmark is not None and (errors := measure_errors(actual, expected.benchmark, expected.value)):
             judgement.errors[expected.name] = errors
     if (wrong := is_wrong(expected, actual)).any():
-        judgement.observations += _wrong_values(expected, actual, wrong)
+        judgement.observations += mismatches.wrong_values(expected, actual, wrong)
     elif isinstance(expected, BoundedResult):
         _judge_precision(expected, actual, judgement)
         if has_random_inputs and (bias := find_bias(expected, actual)):
@@ -228,7 +133,7 @@ def judge(
 ) -> ComparisonResult:
     """Compares what a call returned, and what it did to its `arguments`, with what is expected.
 
-    A symptom that `is_known` hides no other. With `has_random_inputs`, a bias is looked for too.
+    An observation that `is_known` hides no other. With `has_random_inputs`, a bias is looked for too.
     """
     _require_finite_bounds(expectations)
     answers = answers_to(expectations, returned, arguments)
@@ -246,7 +151,7 @@ def judge(
             continue
         if isinstance(actual, Tensor):
             actual = actual.detach().cpu()
-        if wrong_form := _wrong_form(expected, actual):
+        if wrong_form := mismatches.wrong_form(expected, actual):
             judgement.observations.append(wrong_form)
             actual = _in_right_form(expected, actual) if is_known(wrong_form) else None
         if actual is None:

@@ -13,16 +13,9 @@ from ascend_conformance._model.layouts import FAR, REPEATING
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.random import Random
 from ascend_conformance._oracle.comparison import show_element
+from ascend_conformance._oracle.elements import bits_differ, bits_of, first_index, is_wrong, share_of
 from ascend_conformance._oracle.expected import BoundedResult, CheckedResult, ExactResult, Expected
-from ascend_conformance._oracle.judge import (
-    answers_to,
-    as_results,
-    bits_differ,
-    bits_of,
-    first_index,
-    is_wrong,
-    share_of,
-)
+from ascend_conformance._oracle.judge import answers_to, as_results
 
 Results = list[Any]
 # Results that are merged carry the errors of their values and twice those of their LSEs.
@@ -31,6 +24,8 @@ _MERGED_SLACK = 3
 
 @dataclass(frozen=True)
 class FollowUp:
+    """The further calls that a law makes for one case, and how their results compare with the first call's."""
+
     calls: Sequence[Arguments]
     part: Callable[[int, Tensor], Tensor] = lambda number, result: result  # of each result that the calls give again
     merge: Callable[[Sequence[Results]], Sequence[Tensor]] | None = None  # without it, the last call counts
@@ -45,6 +40,8 @@ class FollowUp:
 
 @dataclass(frozen=True)
 class Law:
+    """A metamorphic relation: a change of the arguments under which the results must stay as they are."""
+
     name: str
     change: str  # completes "when …"
     vary: Callable[[Arguments, Random], FollowUp | None]
@@ -55,7 +52,7 @@ class Law:
 
 
 def repeat(argument: str, applies: Callable[[CaseAxes], bool] = lambda axes: True) -> Law:
-    """A call with other values comes between, for workspaces that outlive a call."""
+    """Makes the law that a call gives the same again. Another comes between, for workspaces that outlive a call."""
     return Law(
         "repeat",
         "the same call is made again",
@@ -79,10 +76,11 @@ def chained_law(function: Callable[..., object], sizes: Sequence[str]) -> Law:
 
 
 def law_axis(laws: Sequence[Law]) -> Choice:
+    """Makes the axis that chooses a case's law."""
     by_name = {law.name: law for law in laws}
 
     def is_valid(name: str, axes: CaseAxes) -> bool:
-        # A layout that repeats would change the values of a variant, and a far one costs too much.
+        # A layout that repeats would change the values of a further call, and a far one costs too much.
         layouts = {value for axis, value in axes.items() if axis.startswith("strides.")}
         is_plain = axes.get("out") != "given" and layouts.isdisjoint([*REPEATING, *FAR])
         return name == "none" or (is_plain and by_name[name].applies(axes))
@@ -96,8 +94,13 @@ def on_host(returned: object) -> Results:
 
 
 class LawComparison:
+    """Collects the results of a law's further calls, and holds them against those of the first."""
+
     def __init__(self, law: Law, follow_up: FollowUp, expected: Sequence[Expected], returned: object) -> None:
-        self.follow_up, self._law, self._expected, self._returned = follow_up, law, expected, returned
+        self.follow_up = follow_up
+        self._law = law
+        self._expected = expected
+        self._returned = returned
         self._first = on_host(returned)
         self._further: list[Results] = []
         self._was_overwritten = False
@@ -112,7 +115,7 @@ class LawComparison:
         )
 
     def judge(self) -> list[Observation] | None:
-        """None if the law needs a result that is not returned."""
+        """Gives the worst way in which the law is broken, if any. None if it needs a result that is missing."""
         if self._was_overwritten:
             message = "a later call overwrote the results of an earlier one, so the two share memory"
             return [Observation(kind="broken-law", message=message, variety="shared results")]

@@ -12,8 +12,8 @@ from ascend_conformance._model.case import Arguments, Axes
 from ascend_conformance._model.layouts import PART_OF, distinct, lay_out
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.values import Sparse
+from ascend_conformance._oracle.elements import bits_of
 from ascend_conformance._oracle.expected import Expected
-from ascend_conformance._oracle.judge import bits_of
 from ascend_sim import memory
 
 # An input must stay as it is, a mutated one is changed in place, and a buffer has no values at first.

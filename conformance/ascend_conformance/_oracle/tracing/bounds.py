@@ -22,7 +22,9 @@ from ascend_conformance._oracle.expected import (
 )
 from ascend_conformance._oracle.judge import as_results
 from ascend_conformance._oracle.tracing.machines import Machines
-from ascend_conformance._oracle.tracing.tracer import DEPENDS_ON_A_TIE, ErrorTracer, ForbidNumpy
+from ascend_conformance._oracle.tracing.sampler import DEPENDS_ON_A_TIE, Sampler
+from ascend_conformance._oracle.tracing.tracer import ErrorTracer, ForbidNumpy
+from ascend_conformance._oracle.tracing.traces import Traces
 
 # A bound is this many times an element's own spread, plus as many times that of its neighbours.
 _SPREADS = 6
@@ -177,14 +179,16 @@ def derive_bounds(
         (run_plainly or run_reference)()
     sampling = next(each for each in _SAMPLINGS if work.largest_tensor <= each.largest_tensor)
     machines = Machines(sampling.samples, levels=1 if input_dtype.itemsize >= 4 else 2)
-    with ForbidNumpy(), ErrorTracer(machines, input_dtype, is_fp32_inside) as tracer:
+    traces = Traces(machines)
+    with ForbidNumpy(), ErrorTracer(Sampler(machines, traces, input_dtype, is_fp32_inside)):
         results = run_reference()
     expected: list[Expected] = []
     for name, plain in results.items():
-        trace = tracer.trace_of(plain)
-        result = _Result(name, plain, tracer.stack_of(plain), machines, sampling, work.is_recurrence)
-        is_exact = trace.stack is None or not plain.numel()
-        if is_exact and (trace.is_copy or not plain.is_floating_point() or plain.isnan().any()):
+        result = _Result(name, plain, traces.stack_of(plain), machines, sampling, work.is_recurrence)
+        is_exact = traces.is_exact(plain) or not plain.numel()
+        if is_exact and (
+            traces.history_of(plain).is_rearranged_only or not plain.is_floating_point() or plain.isnan().any()
+        ):
             expected.append(ExactResult(name, plain))
         elif is_exact:
             # A bound of 0 differs from equal bits only in the sign of a zero.

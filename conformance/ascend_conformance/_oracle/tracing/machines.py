@@ -92,11 +92,11 @@ class Machines:
         drawn = torch.randn((self.samples // 2, 1, *shape), generator=self._generator, dtype=torch.float32)
         return torch.cat([drawn, -drawn], 1).flatten(0, 1)
 
-    def with_error(self, stack: Tensor, amplitude: Tensor) -> Tensor:
-        """Adds an error of this size and of random sign to every sample."""
+    def with_error(self, stack: Tensor, amplitude: Tensor, first_level: int = 0) -> Tensor:
+        """Adds an error of this size and of random sign to the samples of each level from `first_level` on."""
         signs = torch.empty((self.samples, *stack.shape[1:]), dtype=torch.int8)
         errors = signs.random_(2, generator=self._generator).mul_(2).sub_(1) * amplitude
         stack = stack if len(stack) > 1 else self.expanded(stack).clone()
-        for number in range(self.levels):
+        for number in range(first_level, self.levels):
             self.level(stack, number).add_(errors)
         return stack

@@ -75,6 +75,7 @@ class Step:
     operands: list[Tensor]
     are_approximate: list[bool]  # for each operand, whether another formula for it could give other bits
     is_elementwise: bool
+    partial_sum_roundoff: float  # of the dtype in which a less careful kernel keeps the parts of a split product
     machines: Machines
 
     def results(self) -> list[Tensor]:
@@ -89,6 +90,8 @@ class Step:
             results[0] = self.machines.with_error(results[0], self._function_error(results[0][0]))
         elif self.kind in (Kind.SUM, Kind.PRODUCT) and results[0].is_floating_point():
             results[0] = self.machines.with_error(results[0], self._sum_error(results[0][0]))
+            if self.kind is Kind.PRODUCT and self.partial_sum_roundoff:
+                results[0] = self.machines.with_error(results[0], self._partial_sum_error(), first_level=1)
         return results
 
     def _on_rows(self, operands: list[Tensor]) -> list[Tensor]:
@@ -133,6 +136,11 @@ class Step:
             # An element to which nothing is added stays as it is.
             sizes = sizes * (counts != 1)
         return size_of(sizes) * (sum_error(terms) * _SUM_ERROR_SHARE)
+
+    def _partial_sum_error(self) -> Tensor:
+        """Libraries may split a product along its inner axis, and round each part before they add them."""
+        squares = self.call([size_of(operand[0]).square() for operand in self.operands])[0]
+        return squares.sqrt_() * (self.partial_sum_roundoff / 2)
 
     def _reach(self, stack: Tensor, level: int) -> Tensor:
         deviations = (self.machines.level(self.machines.expanded(stack), level) - stack[0]).nan_to_num_(0, 0, 0)
