@@ -4,7 +4,7 @@ import pytest
 import torch
 
 import ascend_sim
-from ascend_conformance._torch_npu_cpu.registry import answer_from_references
+from ascend_conformance._torch_npu_cpu.install import answer_from_references
 
 ANSWERED = [
     "npu_attention_update",

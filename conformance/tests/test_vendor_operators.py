@@ -5,7 +5,7 @@ import torch
 import ascend_references
 import ascend_sim
 from ascend_conformance._operators import OPERATORS
-from ascend_conformance._torch_npu_cpu.registry import answer_from_references
+from ascend_conformance._torch_npu_cpu.install import answer_from_references
 from ascend_kernels import aclnn, npu
 from ascend_kernels._npu import conventions
 

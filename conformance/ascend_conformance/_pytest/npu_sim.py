@@ -12,7 +12,7 @@ import ascend_sim
 from ascend_conformance._pytest.npu_sim_known import OPTION, KnownFindings, entries_for, source_line
 from ascend_conformance._pytest.npu_sim_raises import watching_expected_errors
 from ascend_conformance._pytest.npu_sim_summary import Summary
-from ascend_conformance._torch_npu_cpu.registry import answer_from_references
+from ascend_conformance._torch_npu_cpu.install import answer_from_references
 from ascend_sim import Capture, Finding
 
 _OUTPUT_KEY = "npu_sim"

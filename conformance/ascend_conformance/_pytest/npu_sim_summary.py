@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import msgspec
 
 from ascend_conformance._pytest.npu_sim_known import OPTION
+from ascend_conformance._torch_npu_cpu.install import answered_names
 from ascend_sim import Coverage
 
 
@@ -35,7 +36,8 @@ class Summary(msgspec.Struct):
             yield f"{self.launches} launches ran on a simulated {chip}, none on an NPU"
         else:
             yield f"no kernel was launched: 0 launches ran on a simulated {chip}, so no kernel was checked"
-        yield "torch_npu's attention and mHC operators, where tests call them, were answered from the references"
+        names = ", ".join(answered_names())
+        yield f"where tests call them, these operators of torch_npu were answered from the references: {names}"
         for fault in sorted(self.late_faults):
             yield f"FAILED outside any test: {fault}"
         if self.inconclusive:

@@ -69,7 +69,7 @@ def _look_up(name: str) -> Any:
 
 
 def answer_in_namespace(answers: dict[str, _Answer], watched: Callable[[_Answer], _Answer]) -> None:
-    """The answers are kept on the simulation's stand-in for torch_npu, so they go away with it."""
+    """Makes the answers reachable in `torch.ops.npu`. They are kept on the fake torch_npu, and go away with it."""
     torch_npu = sys.modules["torch_npu"]
     casts = {name: getattr(torch_npu, name) for name in _CASTS}
     vars(torch_npu)["_operators"] = _Operators(answers | casts, watched)

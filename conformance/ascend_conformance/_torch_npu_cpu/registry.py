@@ -1,55 +1,86 @@
-"""Gives the simulator's stand-in for torch_npu the operators that the references can answer."""
+"""The table of torch_npu's operators that have an answer on the CPU.
 
-import sys
-from collections.abc import Callable, Sequence
-from typing import Any
+To add one, write a function with the operator's own parameters, and decorate it with `@answers`.
+"""
 
-import torch
-from torch import Tensor
+import functools
+import inspect
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
-import ascend_references
-from ascend_conformance._torch_npu_cpu.attention_args import refuse
-from ascend_conformance._torch_npu_cpu.fusion import npu_fusion_attention, npu_fusion_attention_grad
-from ascend_conformance._torch_npu_cpu.inference import npu_fused_infer_attention_score
-from ascend_conformance._torch_npu_cpu.namespace import answer_in_namespace
+from ascend_sim import Unsupported
 
-# The release whose operators the answers follow. The adapters choose their limits by it.
-_CANN_VERSION = "9.0.0"
-
-
-def npu_attention_update(
-    lse: Sequence[Tensor], local_out: Sequence[Tensor], update_type: int
-) -> tuple[Tensor, Tensor | None]:
-    """The kernel takes +inf for an empty part too."""
-    lses = torch.stack(list(lse)).nan_to_num(torch.nan, -torch.inf, -torch.inf)
-    out, joined = ascend_references.merge_attention(torch.stack(list(local_out))[:, :, None], lses[:, :, None])
-    return out[:, 0], joined[:, 0] if update_type else None
+_Function = TypeVar("_Function", bound=Callable[..., object])
+# An answer with this `**` parameter takes keywords that it does not implement, as long as they are not used.
+_OTHERS = "others"
 
 
-def npu_mhc_pre(
-    x: Tensor, phi: Tensor, alpha: Tensor, bias: Tensor, *, out_flag: int = 0, inner_precise: int = 0, **options: Any
-) -> tuple[Tensor | None, ...]:
-    refuse("npu_mhc_pre", {"an alpha of two elements": len(alpha) == 2})
-    results = ascend_references.mhc_pre(x, phi, alpha, bias, **options)
-    return results if out_flag else (*results[:3], None, None, None)
+def _is_given(value: object) -> bool:
+    return value is not None and value is not False
 
 
-def npu_mhc_pre_backward(*arguments: Any, **options: Any) -> tuple[Tensor, ...]:
-    options |= zip(("gamma", "hc_eps", "grad_x_post", "inner_precise"), arguments[10:])
-    options.pop("inner_precise", None)
-    return ascend_references.mhc_pre_backward(*arguments[:10], **options)
+@dataclass(frozen=True)
+class UnsupportedArgument:
+    """A parameter, or some of its values, that an answer does not implement."""
+
+    parameter: str
+    when: Callable[[Any], bool] = _is_given
+    # What the message calls it, if not by the parameter's name. `{}` stands for the value.
+    feature: str = ""
 
 
-def answer_from_references(watched: Callable[[Any], Any] = lambda answer: answer) -> None:
-    """Answers `torch_npu.X` and `torch.ops.npu.X`. Call it inside a simulation, whose end takes the answers away."""
-    functions: list[Callable[..., Any]] = [
-        npu_attention_update,
-        npu_fused_infer_attention_score,
-        npu_fusion_attention,
-        npu_fusion_attention_grad,
-        npu_mhc_pre,
-        npu_mhc_pre_backward,
-    ]
-    answers = {function.__name__: watched(function) for function in functions}
-    vars(sys.modules["torch_npu"]).update(answers, _answers_as_cann=_CANN_VERSION)
-    answer_in_namespace(answers, watched)
+@dataclass(frozen=True)
+class Answer:
+    """Computes one operator on the CPU. It raises `Unsupported` for arguments that it does not implement."""
+
+    name: str
+    function: Callable[..., object]
+    unsupported: Sequence[UnsupportedArgument]
+    # The keywords in `**others` that change no result.
+    ignored: Sequence[str]
+
+    def as_function(self) -> Callable[..., object]:
+        """Returns the function with its arguments checked, under its own name and signature."""
+        signature = inspect.signature(self.function)
+
+        @functools.wraps(self.function)
+        def checked(*arguments: object, **options: object) -> object:
+            missing = self._missing_features(signature.bind(*arguments, **options).arguments)
+            if missing:
+                features = ", ".join(missing)
+                raise Unsupported(f"torch_npu.{self.name} is answered from the references, which lack {features}")
+            return self.function(*arguments, **options)
+
+        return checked
+
+    def _missing_features(self, given: Mapping[str, Any]) -> list[str]:
+        features = []
+        for rule in self.unsupported:
+            if rule.parameter in given and rule.when(given[rule.parameter]):
+                features.append(rule.feature.format(given[rule.parameter]) or rule.parameter)
+        for name, value in given.get(_OTHERS, {}).items():
+            if _is_given(value) and name not in self.ignored:
+                features.append(name)
+        return features
+
+
+ANSWERS: dict[str, Answer] = {}
+
+
+def answers(
+    name: str, *, unsupported: Sequence[UnsupportedArgument] = (), ignored: Sequence[str] = ()
+) -> Callable[[_Function], _Function]:
+    """Registers a function as the answer for `torch_npu.NAME`."""
+
+    def register(function: _Function) -> _Function:
+        if name in ANSWERS:
+            raise ValueError(f"torch_npu.{name} has an answer already")
+        parameters = inspect.signature(function).parameters
+        for rule in unsupported:
+            if rule.parameter not in parameters:
+                raise ValueError(f"the answer for torch_npu.{name} has no parameter `{rule.parameter}`")
+        ANSWERS[name] = Answer(name, function, unsupported, ignored)
+        return function
+
+    return register
