@@ -84,9 +84,9 @@ class Lanes {
     return row;
   }
 
-  // Visits every lane once. A masked-off run has no address unless `address_hidden()` is true.
-  template <class AddressHidden, class Visit>
-  void walk(int element_size, AddressHidden address_hidden, Visit visit) {
+  // Visits every lane once. A masked-off run has no address unless `address_masked()` is true.
+  template <class AddressMasked, class Visit>
+  void walk(int element_size, AddressMasked address_masked, Visit visit) {
     const int64_t width = shape[inner_];
     const bool columns_vary = std::any_of(offsets.begin(), offsets.end(), [&](const Operand& term) {
       return term.strides[inner_] && varies_by_row(term);
@@ -104,7 +104,7 @@ class Lanes {
       for (int64_t column = 0; column < width;) {
         const bool live = masks.empty() || live_[column];
         const int64_t end = masks.empty() ? width : next_change(column, width);
-        const bool whole = adjacent || !(live || address_hidden());
+        const bool whole = adjacent || !(live || address_masked());
         while (column < end) {
           int64_t count = whole ? end - column : 1;
           while (column + count < end && columns_[column + count] == columns_[column] + count * element_size) ++count;

@@ -95,14 +95,14 @@ void Memory::doubt(Doubt why, int64_t lane, int64_t address) {
   has_doubts = true;
 }
 
-void Memory::check_hidden(const Site& site, const Run& run, bool rewrites) {
+void Memory::check_masked(const Site& site, const Run& run, bool rewrites) {
   const int size = memory_size(site.kind);
   for (int64_t i = 0; i < run.count; ++i) {
     const int64_t address = run.address + i * size;
     const Region* region = region_of(address);
     const int64_t offset = region ? address - origin_of(address >> kRegionShift) : 0;
     if (!region || !region->view.spans(offset, size)) {
-      reports_.report(Fault::hidden_lane_outside, site, address);
+      reports_.report(Fault::masked_lane_outside, site, address);
     } else if (rewrites && region->storage->may_race) {
       races_.check_rewrite(site, {*region->storage, region->offset + offset, size, address});
     }
@@ -182,7 +182,7 @@ void Memory::write_with_tickets(const Site& site, const Place& place, const char
 
 void Memory::load(const Site& site, const Operand* other, char* result) {
   const int size = memory_size(site.kind), width = register_size(site.kind);
-  lanes.walk(size, [&] { return reports_.touches_hidden_lanes(site); }, [&](const Run& run) {
+  lanes.walk(size, [&] { return reports_.touches_masked_lanes(site); }, [&](const Run& run) {
     char* registers = result + run.lane * width;
     if (run.live) {
       const auto inside = [&](const Place& place, int64_t i) {
@@ -194,7 +194,7 @@ void Memory::load(const Site& site, const Operand* other, char* result) {
       };
       return locate(site, run.address, run.count, inside, outside);
     }
-    if (reports_.touches_hidden_lanes(site)) check_hidden(site, run, false);
+    if (reports_.touches_masked_lanes(site)) check_masked(site, run, false);
     if (!other) return void(std::memset(registers, 0, run.count * width));
     const int64_t step = other->strides[lanes.inner_axis()];
     gather(lanes.row_of(*other) + run.column * step, step, width, registers, run.count);
@@ -206,9 +206,9 @@ void Memory::store(const Site& site, const Operand& value, const Operand* ticket
   const int size = memory_size(site.kind), width = register_size(site.kind);
   const int64_t step = value.strides[lanes.inner_axis()];
   collisions_.clear();
-  lanes.walk(size, [&] { return reports_.touches_hidden_lanes(site); }, [&](const Run& run) {
+  lanes.walk(size, [&] { return reports_.touches_masked_lanes(site); }, [&](const Run& run) {
     if (!run.live) {
-      if (reports_.touches_hidden_lanes(site)) check_hidden(site, run, true);
+      if (reports_.touches_masked_lanes(site)) check_masked(site, run, true);
       return;
     }
     const auto inside = [&](const Place& place, int64_t first) {

@@ -77,7 +77,7 @@ class Memory {
   template <class Inside, class Outside>
   void locate(const Site& site, int64_t address, int64_t count, Inside inside, Outside outside);
   void doubt(Doubt why, int64_t lane, int64_t address);
-  void check_hidden(const Site& site, const Run& run, bool rewrites);
+  void check_masked(const Site& site, const Run& run, bool rewrites);
   void check_collisions(const Site& site, int64_t step);
   void doubt_unwritten(const Site& site, const Place& place, int64_t lane);
   void read(const Site& site, const Place& place, int64_t lane, char* registers);

@@ -8,7 +8,7 @@
 
 namespace ascend::sim {
 
-enum class Fault { outside, read_only, write_protected, race, lanes_collide, hidden_lane_outside, rewrite_overlap };
+enum class Fault { outside, read_only, write_protected, race, lanes_collide, masked_lane_outside, rewrite_overlap };
 
 class Observer {
  public:
@@ -17,7 +17,7 @@ class Observer {
   // The other site and program are -1 unless two programs are involved.
   virtual void report(Fault fault, int site, int64_t address, int other_site, int64_t other_program) = 0;
   // Whether the device touches this site's masked-off lanes.
-  virtual bool touches_hidden_lanes(int site) = 0;
+  virtual bool touches_masked_lanes(int site) = 0;
 };
 
 // Asks the observer each question only once for each site.
@@ -32,15 +32,15 @@ class Reports {
     state_of(site).reported |= bit;
   }
 
-  bool touches_hidden_lanes(const Site& site) {
+  bool touches_masked_lanes(const Site& site) {
     SiteState& state = state_of(site);
-    if (state.touches_hidden_lanes < 0) state.touches_hidden_lanes = observer_->touches_hidden_lanes(site.index);
-    return state.touches_hidden_lanes;
+    if (state.touches_masked_lanes < 0) state.touches_masked_lanes = observer_->touches_masked_lanes(site.index);
+    return state.touches_masked_lanes;
   }
 
  private:
   struct SiteState {
-    signed char touches_hidden_lanes = -1;
+    signed char touches_masked_lanes = -1;
     unsigned reported = 0;  // one bit for each kind of fault
   };
 

@@ -61,7 +61,7 @@ class View {
     return 0;
   }
 
-  int64_t run_;  // bytes in each stretch without gaps
+  int64_t run_;  // bytes in each run without gaps
   int64_t span_ = 0;
   std::vector<Axis> axes_;
 };

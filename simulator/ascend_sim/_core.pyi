@@ -16,7 +16,7 @@ class Fault:
     write_protected: ClassVar[Fault]
     race: ClassVar[Fault]
     lanes_collide: ClassVar[Fault]
-    hidden_lane_outside: ClassVar[Fault]
+    masked_lane_outside: ClassVar[Fault]
     rewrite_overlap: ClassVar[Fault]
 
 class Doubt:

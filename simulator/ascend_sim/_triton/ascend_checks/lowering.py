@@ -101,7 +101,7 @@ class DeviceLowering:
         self._kernel = kernel
         self._session = session
 
-    def touches_hidden_lanes(self, operation: Operation) -> bool:
+    def touches_masked_lanes(self, operation: Operation) -> bool:
         is_plain = operation.name in ("tt.load", "tt.store") and not operation.attributes.get("boundaryCheck")
         return is_plain and self._applies(operation, lambda behaviour: behaviour.whole_block_reads)
 

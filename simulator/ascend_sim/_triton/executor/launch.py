@@ -165,8 +165,8 @@ class Launch:
     def read_doubtful(self, doubt: _core.Doubt, site: int, lanes: Array, pointer: int) -> None:
         self.uses.read_doubtful(doubt, site, lanes, pointer)
 
-    def touches_hidden_lanes(self, site: int) -> bool:
-        return self._device.touches_hidden_lanes(self._translated.accesses[site].operation)
+    def touches_masked_lanes(self, site: int) -> bool:
+        return self._device.touches_masked_lanes(self._translated.accesses[site].operation)
 
     def divides_in_floats(self, operation: Operation) -> bool:
         return self._device.divides_in_floats(operation)

@@ -23,7 +23,7 @@ def describe_own_fault(reporter: Reporter, fault: Fault, access: Access, place: 
         message = f"{action} from two lanes of one store, with different values"
         if access.has_loaded_address:
             message += _UNREAD_SLOT
-    elif fault == Fault.hidden_lane_outside:
+    elif fault == Fault.masked_lane_outside:
         kind = "masked-lane-out-of-bounds"
         severity = "warning"
         message = f"Ascend's compiler touches every lane of this access, so in a masked-off lane {action}"
