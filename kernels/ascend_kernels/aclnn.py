@@ -8,8 +8,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ascend_kernels._npu import cann
-from ascend_kernels._npu.cann import Unavailable, cann_version, is_stand_in
+from ascend_kernels import _cann
+from ascend_kernels._cann import Unavailable, cann_version, is_stand_in
 
 __all__ = ["Operator", "StatusError", "Unavailable", "cann_version", "is_stand_in"]
 
@@ -111,7 +111,7 @@ class Operator:
         self._name, self._parameters, self._since_cann = name, _parse(name, parameters), since_cann
 
     def __call__(self, *arguments: object) -> None:
-        cann.require(self._name, self._since_cann)
+        _cann.require(self._name, self._since_cann)
         if len(arguments) != len(self._parameters):
             raise TypeError(f"{self._name} takes {len(self._parameters)} arguments, not {len(arguments)}")
         values, workspace = [], []
@@ -121,7 +121,7 @@ class Operator:
                 values.append(_converted(kind, value, devices))
             except (TypeError, ValueError) as error:
                 raise TypeError(f"{self._name}, {name}: {error}") from None
-        npu = cann.torch_npu().npu
+        npu = _cann.torch_npu().npu
 
         def prepare(size: int) -> tuple[int, int]:
             # The allocator reuses this only for later work on the same stream, so it may be dropped after the launch.
@@ -130,13 +130,13 @@ class Operator:
             return workspace[0].data_ptr() if size else 0, npu.current_stream().npu_stream
 
         with npu.device(next(iter(devices), npu.current_device())):
-            failure = cann.libraries().call(self._name, values, prepare)
+            failure = _cann.libraries().call(self._name, values, prepare)
         if failure is not None:
             raise self._error_of(*failure)
-        cann.has_run.add(self._name)
+        _cann.has_run.add(self._name)
 
     def _error_of(self, function: str, status: int, message: bytes) -> StatusError:
-        is_lacking = status in cann.NO_KERNEL_STATUSES and self._name not in cann.has_run
+        is_lacking = status in _cann.NO_KERNEL_STATUSES and self._name not in _cann.has_run
         kind = _NoKernel if is_lacking else StatusError
         meaning = _STATUSES.get(status, "an error")
         error = kind(f"{function} returned {status}, {meaning}: {message.decode(errors='replace').strip()}")

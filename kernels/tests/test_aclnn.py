@@ -3,7 +3,7 @@
 import pytest
 
 from ascend_kernels import aclnn
-from ascend_kernels._npu.cann import search_path
+from ascend_kernels._cann import search_path
 
 
 def test_custom_packages_come_first_in_their_order(tmp_path, monkeypatch):

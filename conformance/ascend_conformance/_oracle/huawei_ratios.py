@@ -1,8 +1,7 @@
 """Huawei's dual-benchmark ratios: MARE, MERE and RMSE, as multiples of those of plain operators."""
 
 import math
-import operator
-from typing import Any
+from typing import Literal, NamedTuple
 
 import torch
 from msgspec import Struct
@@ -10,27 +9,69 @@ from torch import Tensor
 
 from ascend_reports import Precision
 
-# Below the first, values are counted and not measured; the second is their allowed error. The first is also
-# the floor under a ratio's denominator.
-_SMALL = {"float16": (2.0**-11, 2.0**-16), "bfloat16": (2.0**-8, 2.0**-16), "float32": (2.0**-14, 2.0**-30)}
-_GRADES: dict[Any, tuple[float, ...]] = {"L2": (2, 1.2, 1.2, 2), "L1": (5, 1.5, 1.5, 2), "L0": (10, 2, 2, 2)}
+_Grade = Literal["L2", "L1", "L0", "none"]
+_NOT_FINITE = 1e30
+# The standard adds this to the denominator of a relative error.
+_RELATIVE_EPSILON = 1e-7
+
+
+class _SmallValues(NamedTuple):
+    """Values below `threshold` are counted and not measured. It is also the floor under a ratio's denominator."""
+
+    threshold: float
+    allowed_error: float
+
+
+class _Ratios(NamedTuple):
+    mare: float  # of the largest relative errors
+    mere: float  # of the mean relative errors
+    rmse: float
+    small_values: float  # of the numbers of errors among small values
+
+
+_SMALL_VALUES = {
+    "float16": _SmallValues(2.0**-11, 2.0**-16),
+    "bfloat16": _SmallValues(2.0**-8, 2.0**-16),
+    "float32": _SmallValues(2.0**-14, 2.0**-30),
+}
+_LIMITS: dict[_Grade, _Ratios] = {
+    "L2": _Ratios(2, 1.2, 1.2, 2),
+    "L1": _Ratios(5, 1.5, 1.5, 2),
+    "L0": _Ratios(10, 2, 2, 2),
+}
 
 
 class _Sums(Struct, array_like=True):
+    """The errors of one way to compute a result."""
+
     largest_relative: float
     relative: float
     squares: float
     small_misses: int
 
     def __add__(self, other: "_Sums") -> "_Sums":
-        largest, misses = max(self.largest_relative, other.largest_relative), self.small_misses + other.small_misses
-        return _Sums(largest, self.relative + other.relative, self.squares + other.squares, misses)
+        return _Sums(
+            largest_relative=max(self.largest_relative, other.largest_relative),
+            relative=self.relative + other.relative,
+            squares=self.squares + other.squares,
+            small_misses=self.small_misses + other.small_misses,
+        )
 
     def metrics(self, count: int) -> tuple[float, float, float]:
+        """Gives MARE, MERE and RMSE over this many elements."""
         return self.largest_relative, self.relative / count, math.sqrt(self.squares / count)
 
 
+def _best_grade(ratios: _Ratios) -> _Grade:
+    for grade, limits in _LIMITS.items():
+        if all(ratio <= limit for ratio, limit in zip(ratios, limits)):
+            return grade
+    return "none"
+
+
 class ErrorSums(Struct):
+    """The errors of a result and of the benchmark, in a form that adds up over cases."""
+
     dtype: str
     count: int
     actual: _Sums
@@ -38,34 +79,39 @@ class ErrorSums(Struct):
 
     def __add__(self, other: "ErrorSums") -> "ErrorSums":
         return ErrorSums(
-            self.dtype, self.count + other.count, self.actual + other.actual, self.benchmark + other.benchmark
+            dtype=self.dtype,
+            count=self.count + other.count,
+            actual=self.actual + other.actual,
+            benchmark=self.benchmark + other.benchmark,
         )
 
     def graded(self, result: str, inputs: str) -> Precision:
+        """Gives the ratios and their grade. `inputs` is the dtype of the inputs."""
+        floor = _SMALL_VALUES[self.dtype].threshold
         pairs = zip(self.actual.metrics(self.count), self.benchmark.metrics(self.count))
-        mare, mere, rmse = (ours / max(theirs, _SMALL[self.dtype][0]) for ours, theirs in pairs)
-        small = self.actual.small_misses / max(self.benchmark.small_misses, 1)
-        reached = (name for name, limits in _GRADES.items() if all(map(operator.le, (mare, mere, rmse, small), limits)))
-        grade: Any = next(reached, "none")
-        return Precision(result=result, dtype=inputs, mare=mare, mere=mere, rmse=rmse, small_values=small, grade=grade)
+        mare, mere, rmse = (ours / max(theirs, floor) for ours, theirs in pairs)
+        small_values = self.actual.small_misses / max(self.benchmark.small_misses, 1)
+        ratios = _Ratios(mare, mere, rmse, small_values)
+        return Precision(result=result, dtype=inputs, grade=_best_grade(ratios), **ratios._asdict())
 
 
 def measure_errors(actual: Tensor, benchmark: Tensor, golden: Tensor) -> ErrorSums | None:
     """Sums the errors of a result and of the benchmark. None for a dtype that Huawei's standard does not cover."""
     dtype = str(actual.dtype).removeprefix("torch.")
-    if dtype not in _SMALL:
+    if dtype not in _SMALL_VALUES:
         return None
+    small_values = _SMALL_VALUES[dtype]
     size = golden.abs()
-    usable = benchmark.isfinite()
-    small = usable & (size < _SMALL[dtype][0])
-    ordinary = usable & ~small
+    is_usable = benchmark.isfinite()
+    is_small = is_usable & (size < small_values.threshold)
+    is_ordinary = is_usable & ~is_small
 
     def sums(values: Tensor) -> _Sums:
-        error = (values.double() - golden).abs_().nan_to_num_(1e30, 1e30)
-        misses = int((small & (error > _SMALL[dtype][1])).sum())
-        error = error.where(ordinary, 0)
-        relative = torch.where(ordinary, error / (size + 1e-7), 0)
+        error = (values.double() - golden).abs_().nan_to_num_(_NOT_FINITE, _NOT_FINITE)
+        small_misses = int((is_small & (error > small_values.allowed_error)).sum())
+        error = error.where(is_ordinary, 0)
+        relative = torch.where(is_ordinary, error / (size + _RELATIVE_EPSILON), 0)
         largest = float(relative.max()) if relative.numel() else 0.0
-        return _Sums(largest, float(relative.sum()), float(error.square().sum()), misses)
+        return _Sums(largest, float(relative.sum()), float(error.square().sum()), small_misses)
 
-    return ErrorSums(dtype, int(ordinary.sum()), sums(actual), sums(benchmark))
+    return ErrorSums(dtype, int(is_ordinary.sum()), sums(actual), sums(benchmark))

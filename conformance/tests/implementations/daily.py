@@ -56,7 +56,7 @@ for each in (right, past_a_tile, past_a_tile_or_in_float16, raising, crashing, a
 
 
 def unavailable_in_float16(x):
-    from ascend_kernels._npu.cann import Unavailable
+    from ascend_kernels._cann import Unavailable
 
     if x.dtype == torch.float16 and x.shape[-1] > 128:
         raise Unavailable("no such library")

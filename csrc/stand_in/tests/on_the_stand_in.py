@@ -8,9 +8,8 @@ import torch
 import torch_npu
 
 from ascend_conformance._sandbox.placement import Placed
-from ascend_kernels import aclnn, npu
+from ascend_kernels import _cann, aclnn, npu
 from ascend_kernels._mhc_shapes import GRADIENTS, RESULTS, forms
-from ascend_kernels._npu import cann
 from ascend_sim._device import allocator
 
 ECHO = aclnn.Operator(
@@ -96,7 +95,7 @@ def test_a_bad_data_type_is_named(dtype):
 @pytest.mark.parametrize("adapter", [npu.mhc_pre, npu.aclnn_mhc_pre], ids=["vendors_wrapper_fails", "binding"])
 def test_no_kernel_means_unavailable_only_until_the_operator_has_run(monkeypatch, adapter):
     arguments = mhc_arguments((2, 4, 16))
-    monkeypatch.setattr(cann, "has_run", set())
+    monkeypatch.setattr(_cann, "has_run", set())
     monkeypatch.setenv("STAND_IN_FAULT", "no_kernel")
     with pytest.raises(aclnn.Unavailable, match="561003"):
         adapter(*arguments)
@@ -110,7 +109,7 @@ def test_no_kernel_means_unavailable_only_until_the_operator_has_run(monkeypatch
 
 def test_a_symbol_that_the_vendors_wrapper_misses_is_unavailable():
     with pytest.raises(aclnn.Unavailable, match="aclnnAttentionUpdate"):
-        cann.vendor_function("npu_attention_update")([torch.ones(2).npu()], [torch.ones(2, 8).npu()], 1)
+        _cann.vendor_function("npu_attention_update")([torch.ones(2).npu()], [torch.ones(2, 8).npu()], 1)
 
 
 def test_a_large_buffer_is_poisoned_on_the_device():

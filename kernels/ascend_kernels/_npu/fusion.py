@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ascend_kernels._npu.cann import vendor_function
+from ascend_kernels._cann import vendor_function
 from ascend_kernels._npu.conventions import Band, Masking, Window, lse_of, sizes_of, statistics_of
 from ascend_kernels._npu.domains import decline_if, only
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ascend_kernels._npu import cann
+from ascend_kernels import _cann
 from ascend_kernels._npu.conventions import Band, Masking, Window, our_lse, sizes_of
 from ascend_kernels._npu.domains import decline_if, only
 
@@ -21,7 +21,7 @@ def _infer(
 ) -> tuple[Tensor, Tensor]:
     decline_if(heads[0] > _LARGEST_GROUP * heads[1], f"at most {_LARGEST_GROUP} query heads may share a KV head")
     options |= zip(("atten_mask", "sparse_mode", "pre_tokens", "next_tokens", "inner_precise"), masking)
-    call = cann.vendor_function("npu_fused_infer_attention_score")
+    call = _cann.vendor_function("npu_fused_infer_attention_score")
     out, lse = call(
         *inputs, num_heads=heads[0], num_key_value_heads=heads[1], scale=scale, softmax_lse_flag=True, **options
     )
@@ -69,7 +69,7 @@ def _decline_chunks_beyond_limits(q: Tensor, k_cache: Tensor, query_ends: list[i
     """Declines the chunked prefill that this release of CANN refuses."""
     _, heads, width = q.shape
     _, page_size, kv_heads, _ = k_cache.shape
-    if cann.is_at_least(cann.operators_version(), _NEWER_CANN):
+    if _cann.is_at_least(_cann.operators_version(), _NEWER_CANN):
         decline_if(width > 256, "chunked prefill needs a head size of at most 256")
         return
     needs = f"before CANN {_NEWER_CANN}, chunked prefill needs"
@@ -109,9 +109,9 @@ def infer_paged_attention(
 @only("P=1..16 T=1.. D=8..512:8")
 def attention_update(outs: Tensor, lses: Tensor) -> tuple[Tensor, Tensor]:
     """The vendor's operator needs finite values in an empty part, and gives NaN where every part is empty."""
-    cann.require_version("npu_attention_update with an LSE", cann.operators_version(), _NEWER_CANN)
+    _cann.require_version("npu_attention_update with an LSE", _cann.operators_version(), _NEWER_CANN)
     is_empty = lses == -torch.inf
     nothing = is_empty.all(0)
     parts, logits = outs.masked_fill(is_empty[..., None], 0).flatten(1, 2), lses.masked_fill(nothing, 0).flatten(1)
-    out, lse = cann.vendor_function("npu_attention_update")(list(logits.contiguous()), list(parts.contiguous()), 1)
+    out, lse = _cann.vendor_function("npu_attention_update")(list(logits.contiguous()), list(parts.contiguous()), 1)
     return out.view(outs.shape[1:]), lse.view(nothing.shape).masked_fill(nothing, -torch.inf)

@@ -4,8 +4,8 @@ from typing import Any
 
 from torch import Tensor
 
+from ascend_kernels import _cann
 from ascend_kernels._mhc_shapes import GRADIENTS, RESULTS, allocate, forms
-from ascend_kernels._npu import cann
 from ascend_kernels._npu.domains import decline_if, only
 from ascend_kernels.aclnn import Operator
 
@@ -19,10 +19,10 @@ _FORWARD_DOMAIN, _BACKWARD_DOMAIN = "n=4,6,8 D=16..16384:16", "n=4,6,8 D=64..163
 
 def _require_support(x: Tensor, *operators: str) -> None:
     for name in operators:
-        cann.require(name, _SINCE)
-    if "950" not in (chip := cann.torch_npu().npu.get_device_name()):
+        _cann.require(name, _SINCE)
+    if "950" not in (chip := _cann.torch_npu().npu.get_device_name()):
         if "aclnnMhcPreBackward" not in operators:
-            raise cann.Unavailable(f"aclnnMhcPre is documented only for Ascend 950, not {chip}")
+            raise _cann.Unavailable(f"aclnnMhcPre is documented only for Ascend 950, not {chip}")
         decline_if(x.shape[-2] != 4 or x.shape[-1] % 128, f"{chip} takes only n = 4 and D a multiple of 128")
 
 
@@ -39,7 +39,7 @@ def mhc_pre(
 ) -> Any:
     forms(x, phi=phi, alpha=alpha, bias=bias, gamma=gamma)
     _require_support(x, "aclnnMhcPre")
-    call = cann.vendor_function("npu_mhc_pre")
+    call = _cann.vendor_function("npu_mhc_pre")
     return call(x, phi, alpha, bias, gamma=gamma, norm_eps=norm_eps, hc_eps=hc_eps, out_flag=1)
 
 
@@ -68,7 +68,7 @@ def mhc_pre_backward(
     forms(x, **dict(zip(_BACKWARD_NAMES, tensors, strict=True)), gamma=gamma, grad_x_post=grad_x_post)
     # torch_npu insists on both.
     _require_support(x, "aclnnMhcPre", "aclnnMhcPreBackward")
-    return cann.vendor_function("npu_mhc_pre_backward")(x, *tensors, gamma, hc_eps, grad_x_post)
+    return _cann.vendor_function("npu_mhc_pre_backward")(x, *tensors, gamma, hc_eps, grad_x_post)
 
 
 @only(_BACKWARD_DOMAIN)
