@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,28 +13,28 @@ from ascend_conformance._model.domain import Domain, is_about, split_clauses
 from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._naming import builtin_kernel, resolved, split_implementation
 from ascend_conformance._operators import OPERATORS, operator_name, own_name
-from ascend_conformance._options import PROFILES
 from ascend_conformance._output.retrying import cases_to_retry
 from ascend_sim import SetupError, find_chip, find_installation
 
 
-def make_settings(
-    say: Callable[[str], None], target: str, soc: str, profile: str = "quick", cases: int | None = None, **others: Any
-) -> Settings:
+def resolve_settings(asked: Settings, announce: Callable[[str], None]) -> Settings:
+    """Checks the installation and the chip's name, and chooses the target if it is `auto`."""
     try:
         find_installation()
-        soc = find_chip(soc).name
+        soc = find_chip(asked.soc).name
     except (SetupError, ValueError) as error:
         raise UsageError(str(error)) from None
+    target = asked.target
     if target == "auto":
-        target = "npu" if (sign := sign_of_cann()) else "sim"
-        if sign:
-            say(f"{sign}, so the target is npu")
-    return Settings(target=target, soc=soc, profile=profile, cases=cases or PROFILES[profile].cases, **others)
+        target = "sim"
+        if sign := sign_of_cann():
+            announce(f"{sign}, so the target is npu")
+            target = "npu"
+    return replace(asked, target=target, soc=soc)
 
 
 def named_operator(text: str, project: Project) -> tuple[str, str | None]:
-    """An operator's name, and where it is declared if it is not built in. The project's own come before built-ins."""
+    """Gives an operator's name, and where it is declared unless it is built in. The project's own come first."""
     if ":" in text:
         split_implementation(text)
         return operator_name(text), text
@@ -55,6 +54,7 @@ def _are_other_files(first: str | None, second: str | None) -> bool:
 
 
 def _jobs_for(text: str, implementations: Sequence[str], project: Project, target: str) -> list[Job]:
+    """Gives the jobs of one operator: for the implementations given, or those listed, or else the built-in ones."""
     name, declaration = named_operator(text, project)
     listed = [job for job in project.jobs if job.operator == name]
     if ":" in text:
@@ -63,35 +63,42 @@ def _jobs_for(text: str, implementations: Sequence[str], project: Project, targe
         jobs = []
         for given in implementations:
             split_implementation(given)
-            alike = [job.only for job in listed if resolved(job.implementation, Path()) == resolved(given, Path())]
-            jobs += [Job(name, given, only, declaration) for only in alike or [[]]]
+            # An implementation that the project lists keeps the domains that it has there.
+            domains = [job.only for job in listed if resolved(job.implementation, Path()) == resolved(given, Path())]
+            jobs += [Job(name, given, only, declaration) for only in domains or [[]]]
         return jobs
-    if not listed and (project.jobs or declaration):
-        where = f"{project.path} lists no" if project.jobs else "there is no"
-        raise UsageError(f"{where} implementation of {name}: name one with --impl")
-    adapters = (
-        []
-        if listed or target != "npu"
-        else [f"ascend_kernels.npu:{each}" for each in OPERATORS[name].details.npu_adapters]
-    )
-    return listed or [Job(name, implementation) for implementation in (builtin_kernel(name), *adapters)]
+    if listed:
+        return listed
+    if project.jobs:
+        raise UsageError(f"{project.path} lists no implementation of {name}: name one with --impl")
+    if declaration:
+        raise UsageError(f"there is no implementation of {name}: name one with --impl")
+    jobs = [Job(name, builtin_kernel(name))]
+    if target == "npu":
+        jobs += [Job(name, f"ascend_kernels.npu:{adapter}") for adapter in OPERATORS[name].details.npu_adapters]
+    return jobs
 
 
 def _restricted(jobs: list[Job], clause: str) -> list[Job]:
-    """A clause applies to the operators that have its axis. Only its child knows those of a user's operator."""
-    having = [job for job in jobs if job.declaration or is_about(clause, OPERATORS[job.operator].axes)] or jobs
-    for job in (job for job in having if not job.declaration):
+    """Adds an `--only` clause to the jobs whose operator has its axis."""
+    # Only a child process knows the axes of a user's operator.
+    concerned = [job for job in jobs if job.declaration or is_about(clause, OPERATORS[job.operator].axes)]
+    # If no operator has the axis, the first one says so.
+    concerned = concerned or jobs
+    for job in concerned:
+        if job.declaration:
+            continue
         try:
             Domain.of(OPERATORS[job.operator].axes, [*job.only, clause])
         except UsageError as error:
             raise UsageError(f"--only, for {job.operator}: {error}") from None
-    return [replace(job, only=[*job.only, clause]) if job in having else job for job in jobs]
+    return [replace(job, only=[*job.only, clause]) if job in concerned else job for job in jobs]
 
 
 def make_jobs(
     operators: Sequence[str], implementations: Sequence[str], only: Sequence[str], project: Project, target: str
 ) -> list[Job]:
-    """With no implementations: those that the project lists, or else this package's own kernels."""
+    """Makes the jobs of a run. Without implementations, it takes the project's, or else this package's kernels."""
     if implementations and len({named_operator(text, project) for text in operators}) != 1:
         raise UsageError(f"--impl needs exactly one operator, from: {', '.join(OPERATORS)}")
     if operators or not project.jobs:
@@ -105,6 +112,7 @@ def make_jobs(
 
 
 def _distinct(jobs: Sequence[Job]) -> list[Job]:
+    """Drops jobs that are listed twice."""
     distinct: dict[tuple[str, ...], Job] = {}
     for job in jobs:
         twin = distinct.setdefault(job.identity, job)
@@ -117,12 +125,14 @@ def _distinct(jobs: Sequence[Job]) -> list[Job]:
 
 
 def with_known(jobs: Sequence[Job], path: Path | None, project: Project) -> list[Job]:
+    """Gives each job its entries from the known-failure file, which is `path` or else the project's."""
     path = path or project.known
     entries = read_known(path, {job.operator for job in (*jobs, *project.jobs)}) if path else []
     return [replace(job, known=[entry.known for entry in entries if entry.covers(job)]) for job in jobs]
 
 
-def with_kept(jobs: Sequence[Job], out: Path, warn: Callable[[str], None]) -> list[Job]:
+def with_saved_cases(jobs: Sequence[Job], out: Path, warn: Callable[[str], None]) -> list[Job]:
+    """Gives each job the cases that earlier runs saved in `out`."""
     operators = sorted({job.operator for job in jobs})
-    kept = {operator: cases_to_retry(out, operator, operators, warn) for operator in operators}
-    return [replace(job, kept=kept[job.operator]) for job in jobs]
+    saved = {operator: cases_to_retry(out, operator, operators, warn) for operator in operators}
+    return [replace(job, kept=saved[job.operator]) for job in jobs]

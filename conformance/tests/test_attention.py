@@ -87,8 +87,8 @@ def test_splitting_keys_keeps_each_start_within_its_length():
 def test_options_that_need_each_other_go_together(check):
     result = check("attention", "attention_in_torch.py:attention_without_heads", cases=1)
     assert result.verdict == "pass"
-    assert "causal (its `is_causal` is a near miss)" in result.notes[0]
-    assert "layout (needs heads)" in result.notes[0]
+    assert "Rename `is_causal` to test `causal`" in result.notes[0]
+    assert "`layout` needs `heads` too" in result.notes[0]
 
 
 def test_results_that_share_a_workspace_break_a_law(check):

@@ -11,15 +11,12 @@ import pytest
 
 from ascend_conformance._cli.fuzzing import share_time
 from ascend_conformance._cli.values import duration
-from ascend_conformance._engine.grouping import Triage
-from ascend_conformance._engine.updates import CheckUpdate
+from ascend_conformance._engine.events import CheckProgressed
 from ascend_conformance._generation.sampling import generate, steer
 from ascend_conformance._generation.space import Space
-from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._operators import OPERATORS
 from ascend_conformance._output import recorder
-from ascend_conformance._sandbox.protocol import CaseResult
 from ascend_reports import Check, Finding, read_results
 
 FAULTY = "softmax_lse", "--impl", "daily.py:past_a_tile_or_in_float16"
@@ -111,8 +108,11 @@ def test_a_full_disk_loses_no_finding(tmp_path, monkeypatch):
     record = recorder.Recorder(tmp_path, {}, keeps_a_reserve=True)
     record.begin_round([Job("gather", "a:f")], Settings())
     finding = Finding(kind="race", severity="error", message="m", case=case)
-    record.note(
-        0, CheckUpdate(Check(operator="gather", implementation="a:f", target="sim", verdict="fail", findings=[finding]))
+    record.record(
+        0,
+        CheckProgressed(
+            Check(operator="gather", implementation="a:f", target="sim", verdict="fail", findings=[finding])
+        ),
     )
     assert "No space left" in record.write_error
     assert read_results(tmp_path / "results.json").checks[0].findings == [finding]
@@ -136,14 +136,3 @@ def test_times():
 def test_a_finding_stands_when_a_later_case_cannot_run(check):
     result = check("softmax_lse", "daily.py:unavailable_in_float16", ["N=1..1000", "M=1..9"], cases=300)
     assert (result.verdict, "no such library" in " ".join(result.not_checked)) == ("fail", True)
-
-
-def test_an_error_that_shrinking_comes_upon_is_kept():
-    space = Space.of(OPERATORS["softmax_lse"])
-    warning = Observation(kind="reduced-precision", severity="warning", message="")
-
-    def run(case):
-        return CaseResult(observations=[warning if case.axes["N"] > 4 else Observation(kind="wrong-value", message="")])
-
-    faults = Triage(space, run).faults({warning.key: {space.nearest({"N": 100}): warning}})
-    assert [fault.observation.kind for fault in faults] == ["wrong-value", "reduced-precision"]

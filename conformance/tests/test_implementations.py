@@ -32,7 +32,7 @@ def test_an_invalid_input_that_is_taken_is_a_warning(check):
 
 
 def test_what_is_not_offered_or_returned_is_said(check):
-    assert "options not offered: out" in check("softmax_lse", "in_torch.py:softmax", cases=1).notes
+    assert "options not tested: out." in check("softmax_lse", "in_torch.py:softmax", cases=1).notes[0]
     assert "lse: it is not returned" in check("softmax_lse", "in_torch.py:softmax_into", cases=1).not_checked
 
 

@@ -3,7 +3,7 @@ import re
 import tempfile
 from pathlib import Path
 
-from ascend_conformance._engine.check import open_child, space_of
+from ascend_conformance._engine.check import open_sandbox, space_of
 from ascend_conformance._model.case import Case
 from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._sandbox.processes import ForkServer
@@ -57,7 +57,7 @@ def test_output_takes_no_room_and_its_end_is_kept(tmp_path, monkeypatch):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     file = Path(__file__).with_name("implementations") / "meddling.py"
     job = Job("twice", f"{file}:loud_then_aborting", declaration=f"{file}:twice")
-    with ForkServer() as server, contextlib.closing(open_child(job, Settings(), server)) as child:
+    with ForkServer() as server, contextlib.closing(open_sandbox(job, Settings(), server)) as child:
         case = space_of(job, child.load()).nearest({})
         (observation,) = child.run(Request(case)).observations
         assert sum(path.stat().st_size for path in tmp_path.rglob("*")) < 100_000

@@ -14,7 +14,7 @@ from ascend_conformance._generation.space import Space
 from ascend_conformance._model.case import Case
 from ascend_conformance._model.plan import Job
 from ascend_conformance._operators import OPERATORS
-from ascend_conformance._planning import make_jobs, with_kept, with_known
+from ascend_conformance._planning import make_jobs, with_known, with_saved_cases
 
 SOURCE = """
 from ascend_conformance import operator
@@ -89,7 +89,7 @@ def test_saved_cases_go_to_their_own_operator_even_from_before_the_built_in():
     earlier = save("gather-2.json", Case(operator="gather", axes=OWN_AXES))
     save("own_gather-3.json", Case(operator="own.gather", axes=OWN_AXES, seed=1))
     warnings = []
-    own, built_in = with_kept([*jobs([]), Job("gather", "a:f")], Path(), warnings.append)
+    own, built_in = with_saved_cases([*jobs([]), Job("gather", "a:f")], Path(), warnings.append)
     assert own.kept == [Case(operator="own.gather", axes=OWN_AXES, seed=seed) for seed in (0, 1)]
     assert (built_in.kept, warnings) == ([BUILT_IN_CASE], [])
     assert replay_jobs(earlier, None, [])[0].case == own.kept[0]
@@ -109,7 +109,7 @@ def test_each_saved_case_that_is_left_out_is_mentioned():
     for seed in range(101):
         os.utime(save(f"gather-{seed}.json", msgspec.structs.replace(BUILT_IN_CASE, seed=seed)), (seed, seed))
     warnings = []
-    (job,) = with_kept([Job("gather", "a:f")], Path(), warnings.append)
+    (job,) = with_saved_cases([Job("gather", "a:f")], Path(), warnings.append)
     assert {case.seed for case in job.kept} == set(range(1, 101))
     for word in ("invalid.json", "misnamed.json", "unreadable.json", "101 saved cases"):
         assert word in " ".join(warnings)
@@ -125,7 +125,7 @@ def test_so_is_one_outside_the_domain(check):
 def test_a_case_from_before_an_axis_was_added_is_retried_and_replayed(check):
     axes = {name: value for name, value in BUILT_IN_CASE.axes.items() if name != "strides.table"}
     path = save("gather-1.json", Case(operator="gather", axes=axes))
-    (job,) = with_kept([Job("gather", "a:f")], Path(), pytest.fail)
+    (job,) = with_saved_cases([Job("gather", "a:f")], Path(), pytest.fail)
     assert check("gather", "ascend_references:gather", kept=job.kept, seconds=0.001).kept_cases == 1
     (job,) = replay_jobs(path, None, ["ascend_references:gather"])
     assert job.case == BUILT_IN_CASE

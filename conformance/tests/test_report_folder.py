@@ -2,7 +2,7 @@
 
 import pytest
 
-from ascend_conformance._engine.updates import CheckUpdate
+from ascend_conformance._engine.events import CheckFinished
 from ascend_conformance._output import folder as folders
 from ascend_conformance._output.folder import ReportFolder
 from ascend_conformance._output.recorder import Recorder
@@ -82,7 +82,7 @@ def test_a_refused_run_leaves_files_that_are_not_reports(invoke, out):
 def test_a_second_run_is_refused_while_the_first_goes_on(invoke, out, tmp_path, arguments):
     write_reports(Results(checks=[passed()]), tmp_path / "other")
     with ReportFolder(out) as first:
-        Recorder(first, {}).note(None, CheckUpdate(failed()))
+        Recorder(first, {}).record(None, CheckFinished(failed()))
         done = invoke(*arguments.split())
         assert done.exit_code == 2
         assert "another run is writing its reports to conformance-report" in done.stderr
@@ -93,7 +93,7 @@ def test_a_second_run_is_refused_while_the_first_goes_on(invoke, out, tmp_path, 
 
 def test_a_second_pytest_session_writes_to_a_subfolder_and_says_so(out):
     with ReportFolder(out) as first:
-        Recorder(first, {}).note(None, CheckUpdate(failed()))
+        Recorder(first, {}).record(None, CheckFinished(failed()))
         second = Recorder(out, {})
         second.finish([passed()])
     (subfolder,) = out.glob("pytest-*")

@@ -8,9 +8,10 @@ import sys
 
 import psutil
 import pytest
+from msgspec.structs import replace
 
 from ascend_conformance._model.plan import Job, Plan, Settings, in_parts
-from ascend_conformance._pytest import checks as items
+from ascend_conformance._pytest.worker import Code
 from ascend_reports import Check, Results, write_reports
 
 # Parts of 15 cases, so that a short check has several.
@@ -94,9 +95,9 @@ def test_a_worker_with_another_copy_of_the_file_judges_nothing(command, daily, t
 
 def test_a_worker_with_another_hypothesis_judges_nothing():
     job = Job("gather", "a:f")
-    here = items.orders_for(Plan(Settings(), [job]))
-    assert items._mismatch(here, here, job) is None
-    assert "the run has 6.0.0" in items._mismatch(here, here | {"hypothesis": "6.0.0"}, job)
+    here = Code.here(Plan(Settings(), [job]))
+    assert here.mismatch(here, job) is None
+    assert "the run has 6.0.0" in here.mismatch(replace(here, hypothesis="6.0.0"), job)
 
 
 @pytest.mark.parametrize(("version", "code"), [("6.130.0", 0), ("6.178.0", 2)])

@@ -1,7 +1,7 @@
 """The `ascend-conformance` command. Heavy modules are imported inside the commands, so that `--help` is quick."""
 
 import contextlib
-import functools
+import secrets
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -21,6 +21,8 @@ _Decorator = Callable[[Callable[..., None]], Callable[..., None]]
 
 
 class _Commands(click.Group):
+    """Turns the errors of any command into a message and exit code 2."""
+
     def invoke(self, ctx: click.Context) -> Any:
         keep_torch_npu_out()
         watch_signals()
@@ -55,12 +57,14 @@ class _WritesReports(click.Command):
         except click.UsageError:
             return None
         default = next(parameter.default for parameter in self.params if parameter.name == "out")
-        return out or (default if isinstance(default, str) else None)
+        if not out and isinstance(default, str):
+            return default
+        return out
 
 
 @contextlib.contextmanager
 def _folder(out: Path) -> Iterator["ReportFolder"]:
-    """Comes before the slow imports, so that a run that is killed during those leaves no earlier pass either."""
+    """Claims the report folder. Do it before the slow imports: a run killed in those must leave no earlier pass."""
     from ascend_conformance._output.folder import ReportFolder
 
     with ReportFolder(out) as folder:
@@ -78,7 +82,14 @@ def main() -> None:
 
 
 def _all_of(*options: _Decorator) -> _Decorator:
-    return lambda command: functools.reduce(lambda inner, option: option(inner), reversed(options), command)
+    """Joins click options into one decorator, in this order."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
 def _implementations(help: str) -> _Decorator:
@@ -110,7 +121,7 @@ _many_checks = _all_of(
     _what_to_check,
     click.option("--profile", type=click.Choice(list(PROFILES), case_sensitive=False), default="quick"),
     _where_and_how,
-    click.option("--known", type=_PATH, metavar="FILE", help="The failures to excuse, as TOML."),
+    click.option("--known", type=_PATH, metavar="FILE", help="The known failures, as TOML."),
     click.option("-x", "exit_first", is_flag=True, help="Stop at the first error, without shrinking."),
     click.option(
         "-j", "workers", type=click.IntRange(1, 1024), help="Workers on this machine. By default, one for each core."
@@ -133,20 +144,24 @@ def run(out: Path, **options: Any) -> None:
     """
     with _folder(out) as folder:
         from ascend_conformance._cli.running import run_command
+        from ascend_conformance._cli.stages import Options
 
-        raise SystemExit(run_command(folder=folder, **options))
+        raise SystemExit(run_command(Options(**options), folder))
 
 
 @main.command(cls=_WritesReports)
 @click.option("--time", "seconds", default="30m", callback=values.duration, metavar="TIME", help="As in 90s or 8h.")
 @_many_checks
 @click.option("--seed", type=_SEEDS, metavar="N", help="By default, a new one each time.")
-def fuzz(out: Path, **options: Any) -> None:
+def fuzz(out: Path, seconds: float, seed: int | None, **options: Any) -> None:
     """Search for faults for a given time, steering towards large errors and rarely run code."""
     with _folder(out) as folder:
         from ascend_conformance._cli.fuzzing import fuzz_command
+        from ascend_conformance._cli.stages import Options
 
-        raise SystemExit(fuzz_command(folder=folder, **options))
+        if seed is None:
+            seed = secrets.randbelow(10**9)
+        raise SystemExit(fuzz_command(Options(seed=seed, **options), seconds, folder))
 
 
 @main.command(cls=_WritesReports)
@@ -156,33 +171,34 @@ def fuzz(out: Path, **options: Any) -> None:
 @_where_and_how
 @click.option("--pdb", "debugs", is_flag=True, help="Run in this process, and enter the debugger at a finding.")
 @click.option("--out", type=_PATH, metavar="DIR", help="Write reports too.")
-def replay(out: Path | None, **options: Any) -> None:
+def replay(case: Path, operator: str | None, debugs: bool, out: Path | None, **options: Any) -> None:
     """Run one stored case again."""
     with _folder(out) if out else contextlib.nullcontext() as folder:
         from ascend_conformance._cli.replaying import replay_command
+        from ascend_conformance._cli.stages import Options
 
-        raise SystemExit(replay_command(folder=folder, **options))
+        raise SystemExit(replay_command(Options(**options), case, operator, debugs, folder))
 
 
 @main.command()
 @click.argument("paths", nargs=-1, type=_PATH, metavar="[RESULTS]...")
 @click.option("--out", type=_PATH, metavar="DIR", help=f"By default, beside a single file, or else {DEFAULT_OUT}.")
-def report(**options: Any) -> None:
+def report(paths: tuple[Path, ...], out: Path | None) -> None:
     """Build the reports from results files, or their folders, merged into one."""
     from ascend_conformance._cli.reporting import report_command
 
-    raise SystemExit(report_command(**options))
+    raise SystemExit(report_command(paths, out))
 
 
 @main.command()
 @click.argument("old", type=_PATH)
 @click.argument("new", type=_PATH)
 @click.option("--markdown", type=_PATH, metavar="FILE", help="Write the changes as Markdown too.")
-def diff(**options: Any) -> None:
+def diff(old: Path, new: Path, markdown: Path | None) -> None:
     """Show what changed between two results. Exit code 1 means a regression."""
     from ascend_conformance._cli.reporting import diff_command
 
-    raise SystemExit(diff_command(**options))
+    raise SystemExit(diff_command(old, new, markdown))
 
 
 @main.command()
@@ -190,11 +206,12 @@ def diff(**options: Any) -> None:
 @_what_to_check
 @_constant_seed
 @_where_and_how
-def bench(**options: Any) -> None:
+def bench(operator: str, **options: Any) -> None:
     """Check an implementation, then time it on the device and report TOPS and TB/s."""
     from ascend_conformance._cli.benchmarking import bench_command
+    from ascend_conformance._cli.stages import Options
 
-    raise SystemExit(bench_command(**options))
+    raise SystemExit(bench_command(Options(operators=[operator], **options)))
 
 
 @main.command()

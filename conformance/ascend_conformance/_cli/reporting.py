@@ -3,18 +3,26 @@
 import contextlib
 import itertools
 import os
-import shlex
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ascend_conformance._cli import terminal
-from ascend_conformance._cli.exit_codes import exit_code
+from ascend_conformance._cli.exit_codes import FAILED, PASSED, exit_code
 from ascend_conformance._errors import UsageError
 from ascend_conformance._options import DEFAULT_OUT
 from ascend_conformance._output.case_store import case_path, script_path, store_case
 from ascend_conformance._output.folder import RESULTS, FolderBusy, ReportFolder, locked
-from ascend_reports import Results, ResultsError, merge_results, read_results, write_reports
+from ascend_reports import (
+    Check,
+    Finding,
+    ReplayCommand,
+    Results,
+    ResultsError,
+    merge_results,
+    read_results,
+    write_reports,
+)
 from ascend_reports.diff import compare, conclusion, render_changes
 from ascend_reports.files import write_pages
 
@@ -33,20 +41,31 @@ def _read(path: Path) -> Results:
 
 
 def _gather_cases(results: Results, sources: Sequence[Path], out: Path) -> None:
-    """Brings each finding's case and script along, and points its commands at them."""
+    """Brings each finding's case and script into `out`, and points the finding at them."""
     for check in results.checks:
-        for finding in (finding for finding in check.findings if finding.case):
-            if not (case := case_path(out, check, finding)).exists():
+        for finding in check.findings:
+            if not finding.case:
+                continue
+            case_file = case_path(out, check, finding)
+            if not case_file.exists():
                 store_case(out, check, finding)
-            with contextlib.suppress(ValueError):
-                words = shlex.split(finding.replay or "")
-                finding.replay = shlex.join([*words[:2], str(case), *words[3:]]) if len(words) > 2 else finding.replay
-            script = script_path(out, check, finding)
-            found = (script_path(folder, check, finding) for folder in sources if finding.script)
-            if source := next((path for path in found if path.with_suffix(".safetensors").is_file()), None):
-                for suffix in (".py", ".safetensors") if not script.exists() else ():
-                    shutil.copyfile(source.with_suffix(suffix), script.with_suffix(suffix))
-                finding.script = str(script)
+            if command := ReplayCommand.parse(finding.replay):
+                finding.replay = str(ReplayCommand(str(case_file), command.options))
+            if finding.script:
+                _gather_script(check, finding, sources, out)
+
+
+def _gather_script(check: Check, finding: Finding, sources: Sequence[Path], out: Path) -> None:
+    """Copies a finding's script and tensors from the first folder that has them."""
+    script = script_path(out, check, finding)
+    for folder in sources:
+        source = script_path(folder, check, finding)
+        if source.with_suffix(".safetensors").is_file():
+            if not script.exists():
+                shutil.copyfile(source, script)
+                shutil.copyfile(source.with_suffix(".safetensors"), script.with_suffix(".safetensors"))
+            finding.script = str(script)
+            return
 
 
 def _merged(files: Sequence[Path]) -> Results:
@@ -58,7 +77,7 @@ def _merged(files: Sequence[Path]) -> Results:
 
 
 def _unlike_shards(runs: Sequence[Results]) -> Iterator[str]:
-    """A seed gives other cases under another version, so such shards do not add up to the run that was asked for."""
+    """Lists the differences of version among shards. A seed gives other cases under another version."""
     for package in ("ascend-conformance", "hypothesis"):
         by_plan: dict[str, set[str]] = {}
         for run in runs:
@@ -79,7 +98,7 @@ def _writing_to(out: Path) -> Iterator[None]:
 
 
 def _report_beside(file: Path, out: Path) -> Results:
-    """Writes only the pages, since other results may lie in that folder too."""
+    """Writes the pages beside one results file. It leaves results.json alone, which may be another run's."""
     results = _merged([file])
     try:
         with locked(out), _writing_to(out):
@@ -95,6 +114,7 @@ def _report_beside(file: Path, out: Path) -> Results:
 
 
 def _report_into(files: Sequence[Path], out: Path) -> Results:
+    """Merges results files, and writes all the reports into another folder."""
     with ReportFolder(out) as folder:
         # Claiming rewrites replaced.json, which may be among the files. It is due even if a file cannot be read.
         try:
@@ -106,7 +126,7 @@ def _report_into(files: Sequence[Path], out: Path) -> Results:
             _gather_cases(results, [file.parent for file in files], out)
             write_reports(results, out)
         if warning := folder.settle(results):
-            terminal.say(warning)
+            terminal.print_stderr(warning)
     return results
 
 
@@ -115,8 +135,11 @@ def _is_same_file(first: Path, second: Path) -> bool:
 
 
 def report_command(paths: Sequence[Path], out: Path | None) -> int:
-    files = list({os.path.realpath(file): file for file in map(_file, paths or [out or Path(DEFAULT_OUT)])}.values())
-    out = out or (files[0].parent if len(files) == 1 else Path(DEFAULT_OUT))
+    """Builds the reports from stored results, and gives the exit code of those results."""
+    given = [_file(path) for path in paths or [out or Path(DEFAULT_OUT)]]
+    files = list({os.path.realpath(file): file for file in given}.values())
+    if out is None:
+        out = files[0].parent if len(files) == 1 else Path(DEFAULT_OUT)
     is_an_input = any(_is_same_file(file, out / RESULTS) for file in files)
     if is_an_input and len(files) > 1:
         raise UsageError(f"the merged results would replace {out / RESULTS}; choose another --out")
@@ -129,17 +152,19 @@ def report_command(paths: Sequence[Path], out: Path | None) -> int:
 
 
 def diff_command(old: Path, new: Path, markdown: Path | None) -> int:
-    changes = compare(*(merge_results([_read(path)]) for path in (old, new)))
+    """Prints what changed between two results. The exit code is 1 if there is a regression."""
+    changes = compare(merge_results([_read(old)]), merge_results([_read(new)]))
     for heading, group in itertools.groupby(changes, lambda change: change.heading):
-        terminal.tell(f"{heading}:")
+        terminal.print_stdout(f"{heading}:")
         for change in itertools.islice(group, _MOST_PRINTED):
-            terminal.tell(f"  {'REGRESSION in ' * change.is_regression}{change.check}\n      {change.text}")
+            lead = "REGRESSION in " if change.is_regression else ""
+            terminal.print_stdout(f"  {lead}{change.check}\n      {change.text}")
         if more := sum(1 for _ in group):
-            terminal.tell(f"  and {more:,} more")
-    terminal.tell(conclusion(changes))
+            terminal.print_stdout(f"  and {more:,} more")
+    terminal.print_stdout(conclusion(changes))
     if markdown:
         try:
             markdown.write_text(render_changes(changes), encoding="utf-8")
         except OSError as error:
             raise UsageError(f"cannot write {markdown}: {error.strerror}") from None
-    return int(any(change.is_regression for change in changes))
+    return FAILED if any(change.is_regression for change in changes) else PASSED

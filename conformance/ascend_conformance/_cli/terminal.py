@@ -20,40 +20,46 @@ _WARNING_LABELS = ("known failure", "no kernel")
 
 
 def _print(*parts: str | tuple[str, str], stderr: bool = False) -> None:
-    styled = [(printable(part), "") if isinstance(part, str) else (printable(part[0]), part[1]) for part in parts]
-    text, encoding = Text.assemble(*styled), sys.stdout.encoding or "utf-8"
-    text.plain = text.plain.encode(encoding, "replace").decode(encoding)
-    Console(stderr=stderr, soft_wrap=True, highlight=False).print(text)
+    """Prints one line. Each part is a text, or a text and its style."""
+    line = Text()
+    for part in parts:
+        text, style = (part, "") if isinstance(part, str) else part
+        line.append(printable(text), style)
+    encoding = sys.stdout.encoding or "utf-8"
+    line.plain = line.plain.encode(encoding, "replace").decode(encoding)
+    Console(stderr=stderr, soft_wrap=True, highlight=False).print(line)
 
 
 def _marked(word: str) -> tuple[str, str]:
+    """Gives a verdict or a severity its colour."""
     return word, _STYLES.get(word.strip(), "bold yellow")
 
 
-def tell(message: str) -> None:
+def print_stdout(message: str) -> None:
     _print(message)
 
 
-def say(message: str) -> None:
+def print_stderr(message: str) -> None:
     _print(message, stderr=True)
 
 
 @contextlib.contextmanager
 def progress_bar(plan: Plan) -> Iterator[Callable[[int, int], None]]:
+    """Shows a bar for each check. Yields a function that takes a job's number and its cases so far."""
     console = Console(stderr=True)
-    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    with Progress(
+    columns = [TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()]
+    progress = Progress(
         *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
-    ) as bar:
-        total = plan.settings.cases if plan.jobs[0].seconds is None else None
-        checks = {job.identity: job.operator for job in plan.jobs}
-        tasks, judged = (
-            {key: bar.add_task(printable(name), total=total) for key, name in checks.items()},
-            Counter[int](),
-        )
+    )
+    is_fuzzing = plan.jobs[0].seconds is not None
+    total = None if is_fuzzing else plan.settings.cases
+    with progress:
+        operators = {job.identity: job.operator for job in plan.jobs}
+        bars = {identity: progress.add_task(printable(name), total=total) for identity, name in operators.items()}
+        judged = Counter[int]()
 
         def update(number: int, cases: int) -> None:
-            bar.advance(tasks[plan.jobs[number].identity], cases - judged[number])
+            progress.advance(bars[plan.jobs[number].identity], cases - judged[number])
             judged[number] = cases
 
         yield update
@@ -67,15 +73,14 @@ def _print_finding(check: Check, finding: Finding) -> None:
     )
     _print(f"  {finding.message}")
     for excerpt in finding.excerpts:
-        marked = excerpt.lines[excerpt.marked_line - excerpt.first_line :][:1]
-        _print(("  at ", "dim"), excerpt.location, *((f"\n      {line.strip()}", "cyan") for line in marked))
+        _print(("  at ", "dim"), excerpt.location)
+        if excerpt.marked_text:
+            _print((f"      {excerpt.marked_text}", "cyan"))
     for label, text in details_of(finding):
         _print((f"  {label}: ", "dim"), text)
     if finding.known_entry:
-        _print(
-            ("  to excuse it, add this to the file for --known:\n", "dim"),
-            (textwrap.indent(finding.known_entry, "    "), "dim"),
-        )
+        _print(("  To mark this as a known failure, add this to your --known file:", "dim"))
+        _print((textwrap.indent(finding.known_entry, "    "), "dim"))
     _print()
 
 
@@ -87,25 +92,30 @@ def _print_ending(results: Results, page: Path | None) -> None:
 
 
 def headline(results: Results, page: Path) -> None:
-    counts = Counter(check.verdict for check in results.checks)
-    _print(_marked(results.verdict), f": {', '.join(f'{n} {verdict}' for verdict, n in counts.items()) or 'no checks'}")
+    """Prints the verdict of stored results, and how many checks had each verdict."""
+    verdicts = Counter(check.verdict for check in results.checks)
+    counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
+    _print(_marked(results.verdict), f": {counts or 'no checks'}")
     if without_launch := sum(launch_remark(check) is not None for check in results.checks):
         _print(f"In {without_launch} of these checks, no Triton kernel was launched.")
     _print_ending(results, page)
 
 
 def summarise(results: Results, page: Path | None = None) -> None:
+    """Prints every finding, and then the verdict of each check."""
     checks = results.checks
     for check in checks:
         for finding in check.findings:
             _print_finding(check, finding)
     for reason in dict.fromkeys(check.reason for check in checks if check.is_setup_error):
-        say(f"error: {reason}")
+        print_stderr(f"error: {reason}")
     if all(check.is_setup_error for check in checks):
         return
     for check in checks:
-        ran = f": {check.cases} cases on {ran_on(check)}, {check.seconds:.1f} s" if check.verdict != "not_run" else ""
-        _print(_marked(f"{check.verdict:5}"), f" {check.operator} {check.implementation}{ran}")
+        line = f" {check.operator} {check.implementation}"
+        if check.verdict != "not_run":
+            line += f": {check.cases} cases on {ran_on(check)}, {check.seconds:.1f} s"
+        _print(_marked(f"{check.verdict:5}"), line)
         if check.reason and not check.is_setup_error:
             _print(f"      {check.reason}")
         for label, text in facts_of(check):

@@ -8,10 +8,10 @@ from typing import NamedTuple
 from ascend_conformance._config.toml import Table, read_text
 from ascend_conformance._errors import UsageError, unknown
 from ascend_conformance._model.domain import Domain, split_clauses
-from ascend_conformance._model.observation import KINDS
 from ascend_conformance._model.plan import Job, KnownFailureEntry
 from ascend_conformance._naming import resolved
 from ascend_conformance._operators import OPERATORS, operator_name, own_name
+from ascend_reports import KINDS
 
 FORMAT = 1
 

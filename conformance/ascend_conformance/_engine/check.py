@@ -1,43 +1,60 @@
-"""One check: an implementation of an operator on a target, from loading it to its verdict."""
+"""Runs one check: an implementation of an operator on a target, from loading it to its verdict."""
 
 import contextlib
 import os
 import time
-from collections.abc import Callable
 
 import msgspec
 
 from ascend_conformance._declaration.plain_schema import from_plain_data
+from ascend_conformance._engine.events import CheckFinished, CheckProgressed, Emit
 from ascend_conformance._engine.exploration import Exploration
-from ascend_conformance._engine.grouping import FailureGroup, Triage, as_seen
+from ascend_conformance._engine.findings import findings_of
+from ascend_conformance._engine.grouping import FailureGroup, group_failures, group_without_shrinking
 from ascend_conformance._engine.known_failures import KnownFailure, known_at, unmatched
 from ascend_conformance._engine.script import Script, write_script
 from ascend_conformance._engine.stats import CheckStats
-from ascend_conformance._engine.updates import CheckUpdate, build_check, without_cases
+from ascend_conformance._engine.summary import build_check, empty_check
 from ascend_conformance._errors import BrokenDevice, NotRunnable, UsageError
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.case import Case
+from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._operators import find_operator
 from ascend_conformance._sandbox.client import Sandbox
 from ascend_conformance._sandbox.processes import ForkServer
-from ascend_conformance._sandbox.protocol import CaseResult, Loaded, Request, Setup
+from ascend_conformance._sandbox.protocol import Loaded, Request, Setup
 from ascend_conformance._sandbox.queue_fallback import QueueFallback
-from ascend_reports import Check
+from ascend_reports import Check, Finding, Verdict
 
-_SECONDS_BETWEEN_ACCOUNTS = 1.0
-_ENDINGS = UsageError, NotRunnable, BrokenDevice
+_SECONDS_BETWEEN_EVENTS = 1.0
+# After any of these, no further case can run.
+_FATAL_ERRORS = (UsageError, NotRunnable, BrokenDevice)
+
+
+def run_check(job: Job, settings: Settings, server: ForkServer, emit: Emit = lambda event: None) -> CheckFinished:
+    """Runs a job, and gives its last event. The events before that one go to `emit`."""
+    try:
+        with contextlib.closing(open_sandbox(job, settings, server)) as sandbox:
+            return _Checker(job, settings, sandbox, emit).run()
+    except _FATAL_ERRORS as error:
+        verdict: Verdict = "inconclusive" if isinstance(error, BrokenDevice) else "not_run"
+        check = empty_check(job, settings, verdict, str(error))
+        check.is_setup_error = isinstance(error, UsageError)
+        return CheckFinished(check)
 
 
 def setup_of(job: Job, settings: Settings) -> Setup:
+    """Tells a child process what to load for a job."""
     return Setup(job.operator, job.declaration, job.implementation, settings, os.getcwd(), job.import_path)
 
 
-def open_child(job: Job, settings: Settings, server: ForkServer) -> Sandbox:
+def open_sandbox(job: Job, settings: Settings, server: ForkServer) -> Sandbox:
     return QueueFallback(server, setup_of(job, settings), settings.timeout)
 
 
 def space_of(job: Job, loaded: Loaded) -> Space:
+    """Gives the cases that a job may try: those in its domain, with the options that its implementation has."""
     operator = from_plain_data(loaded.schema) if loaded.schema else find_operator(job.operator)
     space = Space.of(operator, [*loaded.domain, *job.only], operator.unsupported_options(loaded.supported_options))
     if job.case is not None and job.case not in space:
@@ -46,76 +63,73 @@ def space_of(job: Job, loaded: Loaded) -> Space:
 
 
 class _Checker:
-    def __init__(self, job: Job, settings: Settings, child: Sandbox, tell: Callable[[CheckUpdate], None]) -> None:
-        self._job, self._settings, self._child, self._tell = job, settings, child, tell
-        self._start = self._told_at = time.monotonic()
-        self._told_of = 0
-        self._loaded = child.load()
+    """Takes one job through its steps: run cases, group their failures, and write the check up."""
+
+    def __init__(self, job: Job, settings: Settings, sandbox: Sandbox, emit: Emit) -> None:
+        self._job = job
+        self._settings = settings
+        self._sandbox = sandbox
+        self._emit = emit
+        self._started_at = time.monotonic()
+        self._emitted_at = self._started_at
+        self._signatures_emitted = 0
+        self._loaded = sandbox.load()
         self._space = space_of(job, self._loaded)
-        known_failures = [KnownFailure.of(known, self._space) for known in job.known]
+        known_failures = [KnownFailure.of(entry, self._space) for entry in job.known]
         self._stats = CheckStats(settings, known_failures, self._space.operator.ordinary_values)
 
-    def run(self) -> CheckUpdate:
+    def run(self) -> CheckFinished:
+        stats = self._stats
         try:
-            Exploration(self._job, self._space, self._child, self._stats, self._after_case).run()
-            faults = self._faults(shrinks=self._job.case is None and not self._settings.exit_first)
-        except _ENDINGS as error:
-            if not (self._stats.judged or self._stats.observed):
+            Exploration(self._job, self._space, self._sandbox, stats, self._after_case).run()
+            groups = self._group_failures()
+        except _FATAL_ERRORS as error:
+            if not (stats.judged or stats.observed):
                 raise
             # What was found until then still stands.
-            self._stats.inconclusive[str(error)] += 1
-            return CheckUpdate(self._build_check(self._faults(shrinks=False)))
-        # One that came only while a warning was being shrunk must not be lost.
-        for reason in self._child.unexplained_crashes:
-            self._stats.inconclusive[reason] = max(self._stats.inconclusive[reason], 1)
-        check = self._build_check(faults)
-        return CheckUpdate(check, [self._script(check, number) for number in range(len(check.findings))])
+            stats.inconclusive[str(error)] += 1
+            groups = group_without_shrinking(self._space, stats.observed)
+            return CheckFinished(self._build_check(groups, is_final=True))
+        # A crash that came only while a warning was being shrunk must not be lost.
+        for reason in self._sandbox.unexplained_crashes:
+            stats.inconclusive[reason] = max(stats.inconclusive[reason], 1)
+        check = self._build_check(groups, is_final=True)
+        scripts = [self._script(check, finding) for finding in check.findings]
+        return CheckFinished(check, [script for script in scripts if script])
 
     def _after_case(self) -> None:
-        """A new symptom is told at once, so that it outlasts whatever ends the run."""
-        observed, now = len(self._stats.observed), time.monotonic()
-        if observed > self._told_of or now > self._told_at + _SECONDS_BETWEEN_ACCOUNTS:
-            self._tell(CheckUpdate(self._build_check(self._faults(shrinks=False), is_final=False), is_final=False))
-            self._told_of, self._told_at = observed, time.monotonic()
+        """Emits the progress now and then. A new signature is emitted at once, so that it outlasts a killed run."""
+        signatures = len(self._stats.observed)
+        is_due = time.monotonic() > self._emitted_at + _SECONDS_BETWEEN_EVENTS
+        if is_due or signatures > self._signatures_emitted:
+            groups = group_without_shrinking(self._space, self._stats.observed)
+            self._emit(CheckProgressed(self._build_check(groups, is_final=False)))
+            self._signatures_emitted = signatures
+            self._emitted_at = time.monotonic()
 
-    def _without_excused(self, case: Case) -> CaseResult:
-        outcome = self._child.run(Request(case, known=known_at(self._stats.known_failures, case)))
-        return msgspec.structs.replace(
-            outcome, observations=unmatched(self._stats.known_failures, case, outcome.observations)
-        )
+    def _group_failures(self) -> list[FailureGroup]:
+        if self._job.case is not None or self._settings.exit_first:
+            return group_without_shrinking(self._space, self._stats.observed)
+        return group_failures(self._space, self._stats.observed, self._run_again, self._sandbox.load_seconds)
 
-    def _faults(self, shrinks: bool) -> list[FailureGroup]:
-        observed = self._stats.observed
-        shrunk = {key: seen for key, seen in observed.items() if shrinks and key[0] != "missing-refusal"}
-        faults = Triage(self._space, self._without_excused, self._child.load_seconds).faults(shrunk)
-        faults += [as_seen(self._space, seen) for key, seen in observed.items() if key not in shrunk]
-        return sorted(faults, key=lambda fault: fault.observation.severity)
+    def _run_again(self, case: Case) -> list[Observation]:
+        """Runs a case without counting it, and gives what it shows apart from known failures."""
+        known_failures = self._stats.known_failures
+        result = self._sandbox.run(Request(case, known=known_at(known_failures, case)))
+        return unmatched(known_failures, case, result.observations)
 
-    def _build_check(self, faults: list[FailureGroup], is_final: bool = True) -> Check:
-        check = build_check(self._job, self._space, self._loaded, self._stats, faults, is_final)
-        check.seconds = round(time.monotonic() - self._start, 3)
+    def _build_check(self, groups: list[FailureGroup], is_final: bool) -> Check:
+        findings = findings_of(self._job, self._space, self._stats, groups, is_final)
+        check = build_check(self._job, self._space, self._loaded, self._stats, findings, is_final)
+        check.seconds = round(time.monotonic() - self._started_at, 3)
         return check
 
-    def _script(self, check: Check, number: int) -> Script | None:
-        finding = check.findings[number]
+    def _script(self, check: Check, finding: Finding) -> Script | None:
+        """Writes a finding's standalone script, unless its tensors cannot be packed."""
         try:
-            packed = self._child.run(Request(msgspec.convert(finding.case, Case), "pack")).packed
-        except _ENDINGS:
+            packed = self._sandbox.run(Request(msgspec.convert(finding.case, Case), "pack")).packed
+        except _FATAL_ERRORS:
             return None
-        on_host = self._space.operator.details.runs_on_host
-        return write_script(check, finding, self._settings, on_host, packed) if packed else None
-
-
-def run_check(
-    job: Job, settings: Settings, server: ForkServer, tell: Callable[[CheckUpdate], None] = lambda account: None
-) -> CheckUpdate:
-    """`tell` gets accounts of how it stands on the way."""
-    try:
-        with contextlib.closing(open_child(job, settings, server)) as child:
-            return _Checker(job, settings, child, tell).run()
-    except _ENDINGS as error:
-        check = without_cases(
-            job, settings, "inconclusive" if isinstance(error, BrokenDevice) else "not_run", str(error)
-        )
-        check.is_setup_error = isinstance(error, UsageError)
-        return CheckUpdate(check)
+        if packed is None:
+            return None
+        return write_script(check, finding, self._settings, self._space.operator.details.runs_on_host, packed)

@@ -5,7 +5,7 @@ import functools
 import itertools
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from msgspec.structs import replace
 
@@ -16,19 +16,25 @@ from ascend_conformance._generation.octaves import octave_cases
 from ascend_conformance._generation.sampling import generate, steer
 from ascend_conformance._generation.space import LARGEST_CASE, Space
 from ascend_conformance._model.case import Case
-from ascend_conformance._model.observation import missing_refusal
+from ascend_conformance._model.observation import MISSING_REFUSAL, Observation, missing_refusal
 from ascend_conformance._model.plan import Job
 from ascend_conformance._options import PROFILES
 from ascend_conformance._sandbox.client import Sandbox
 from ascend_conformance._sandbox.protocol import CaseResult, Request
-from ascend_sim import Coverage
 
 # Draws for each case that is wanted: enough for an implementation that takes one case in twenty.
 _MOST_DRAWS = 20
+_FEWEST_DRAWS = 1000
 _MOST_INCONCLUSIVE = 50
+# Crashes and hangs may take the time of this many restarts, and of this many timeouts.
 _MOST_RESTARTS = 20
+_MOST_TIMEOUTS = 3
+_SHORTEST_TIMEOUT = 10
+# Of that time, known failures may take this share.
+_SHARE_FOR_KNOWN_FAILURES = 0.25
 # Cases that run but cannot be judged, for each case that is wanted. They cost more than declined ones.
 _MOST_UNJUDGED = 4
+_FEWEST_UNJUDGED = 100
 # An octave that no edge case reaches may cost this many drawn cases.
 _OCTAVE_COST = 32
 # Of a fuzzed check's time, once there is something to shrink.
@@ -38,15 +44,22 @@ _FUZZED_SIZES = 1, 1, 4, 1, 16
 
 
 class _Stop(Exception):
-    pass
+    """No more valid cases are to be tried."""
 
 
 class Exploration:
+    """Runs the cases of one check in order: saved cases, known failures, edge cases, drawn cases, invalid inputs."""
+
     def __init__(
-        self, job: Job, space: Space, child: Sandbox, stats: CheckStats, after_case: Callable[[], None]
+        self, job: Job, space: Space, sandbox: Sandbox, stats: CheckStats, after_case: Callable[[], None]
     ) -> None:
-        self._job, self._space, self._child, self._stats, self._after_case = job, space, child, stats, after_case
-        self._settings = settings = stats.settings
+        self._job = job
+        self._space = space
+        self._sandbox = sandbox
+        self._stats = stats
+        self._after_case = after_case
+        settings = stats.settings
+        self._settings = settings
         self._wanted = job.cases or settings.cases
         self._seed = f"{settings.seed}.{job.part}" if job.part else str(settings.seed)
         self._budget = space.budget(settings.case_size)
@@ -54,7 +67,8 @@ class Exploration:
         self._line_counts: Counter[object] = Counter()
 
     def run(self) -> None:
-        job, space = self._job, self._space
+        job = self._job
+        space = self._space
         if job.case is not None:
             with contextlib.suppress(_Stop):
                 self._try(space.completed(job.case))
@@ -64,12 +78,9 @@ class Exploration:
             clauses = " ".join(space.domain.clauses)
             raise UsageError(f"the domain {clauses} has no valid case of at most {LARGEST_CASE:,} elements")
         with contextlib.suppress(_Stop):
-            self._try_kept()
+            self._try_saved_cases()
             if job.part == 0:
-                self._try_all(
-                    (case for known_failure in self._stats.known_failures for case in known_failure.probes(space)),
-                    counts=False,
-                )
+                self._try_known_failures()
                 self._try_fixed_cases(edges)
             if job.seconds is None:
                 self._draw(len(edges))
@@ -79,57 +90,63 @@ class Exploration:
             self._try_invalid()
 
     def _must_give_up(self) -> bool:
-        stats = self._stats
-        is_stuck = (
-            self._child.lost_seconds > self._most_lost_seconds or stats.inconclusive.total() >= _MOST_INCONCLUSIVE
-        )
-        return is_stuck or (self._settings.exit_first and stats.has_failed)
+        if self._sandbox.lost_seconds > self._most_lost_seconds:
+            return True
+        if self._stats.inconclusive.total() >= _MOST_INCONCLUSIVE:
+            return True
+        return self._settings.exit_first and self._stats.has_failed
 
     @property
     def _most_lost_seconds(self) -> float:
         """The time that crashes, hangs and restarts may take. On a card, one restart alone takes seconds."""
-        return 3 * max(self._settings.timeout, 10) + _MOST_RESTARTS * self._child.load_seconds
+        timeout = max(self._settings.timeout, _SHORTEST_TIMEOUT)
+        return _MOST_TIMEOUTS * timeout + _MOST_RESTARTS * self._sandbox.load_seconds
 
     def _is_out_of_time(self) -> bool:
         share = _SHARE_FOR_EXPLORING if self._stats.observed else 1
         return self._job.seconds is not None and time.monotonic() - self._start > share * self._job.seconds
 
     def _try(self, case: Case, counts: bool = True) -> CaseResult | None:
-        if self._child.lost_seconds > self._most_lost_seconds / 4:
+        """Runs and records one case, and raises `_Stop` if it is the last. Gives None if the case is skipped."""
+        if self._sandbox.lost_seconds > _SHARE_FOR_KNOWN_FAILURES * self._most_lost_seconds:
             # A known crash or hang must not use up the time that the rest of the inputs need.
-            for known_failure in (
-                each for each in self._stats.known_failures if each.kills_the_child and case.axes in each.region
-            ):
-                self._stats.not_checked.add(f"most of the region of {known_failure.known.place}, where the child dies")
-                return None
-        outcome = self._child.run(Request(case, known=known_at(self._stats.known_failures, case)))
-        self._stats.add(case, outcome, counts)
+            for known_failure in self._stats.known_failures:
+                if known_failure.kills_process and case.axes in known_failure.region:
+                    place = known_failure.entry.place
+                    self._stats.not_checked.add(f"most cases that match {place}, because they crash or hang")
+                    return None
+        result = self._sandbox.run(Request(case, known=known_at(self._stats.known_failures, case)))
+        self._stats.add(case, result, counts)
         self._after_case()
         if self._must_give_up() or (counts and self._is_out_of_time()):
             raise _Stop
-        return outcome
+        return result
 
-    def _try_all(self, cases: Iterable[Case], counts: bool = True) -> None:
-        for case in cases:
-            self._try(case, counts)
+    def _try_known_failures(self) -> None:
+        """Tries a few cases of each known failure, to see whether it still fails."""
+        for known_failure in self._stats.known_failures:
+            for case in known_failure.probes(self._space):
+                self._try(case, counts=False)
 
-    def _try_kept(self) -> None:
+    def _try_saved_cases(self) -> None:
+        """Tries the cases that failed in earlier runs. Only the first part of a check counts them."""
         is_first_part = self._job.part == 0
         for case in self._job.kept:
             # Invalid inputs are made again at the end.
             if case.invalid:
                 continue
             if case in self._space:
-                self._stats.kept += is_first_part
+                if is_first_part:
+                    self._stats.saved_cases_tried += 1
                 self._try(self._space.completed(case), counts=False)
-            else:
-                self._stats.skipped_kept += is_first_part
+            elif is_first_part:
+                self._stats.saved_cases_skipped += 1
 
     def _try_fixed_cases(self, edges: list[Case]) -> None:
         """Tries the edge cases and the octaves. Ordinary inputs come first, since a run may stop at its first error."""
-        plain, *awkward = edges
+        plainest, *other_edges = edges
         octaves = octave_cases(self._space, edges, _OCTAVE_COST * self._settings.case_size)
-        left = deque([plain, *octaves, *awkward])
+        left = deque([plainest, *octaves, *other_edges])
         try:
             while left:
                 case = left.popleft()
@@ -142,14 +159,18 @@ class Exploration:
                 self._stats.not_checked.add(f"{len(left)} edge cases, for lack of time")
 
     def _draw(self, edges: int) -> None:
+        """Tries random cases until enough are judged, or too many could not be."""
         drawn = generate(self._space, self._seed, self._budget)
-        for case in itertools.islice(drawn, edges + max(_MOST_DRAWS * self._wanted, 1000)):
+        most_draws = edges + max(_MOST_DRAWS * self._wanted, _FEWEST_DRAWS)
+        most_unjudged = edges + max(_MOST_UNJUDGED * self._wanted, _FEWEST_UNJUDGED)
+        for case in itertools.islice(drawn, most_draws):
             unjudged = self._stats.stopped.total() + self._stats.too_wide
-            if self._stats.judged >= self._wanted or unjudged > edges + _MOST_UNJUDGED * max(self._wanted, 25):
+            if self._stats.judged >= self._wanted or unjudged > most_unjudged:
                 return
             self._try(case)
 
     def _fuzz(self) -> None:
+        """Tries batches of cases until the time is up, steering each batch towards high scores."""
         for batch in itertools.count():
             factor = _FUZZED_SIZES[(self._job.part + batch) % len(_FUZZED_SIZES)]
             budget = max(factor * self._settings.case_size, self._budget)
@@ -159,19 +180,22 @@ class Exploration:
                 return
 
     def _scores(self, case: Case, line_counts: Counter[object]) -> dict[str, float]:
-        """Kernel code counts for more, the fewer cases had run it before this batch."""
+        """Tries a case, and scores it for steering. Kernel code that few earlier cases ran scores higher."""
         if self._stats.judged >= self._wanted:
             raise _Stop
-        outcome = self._try(case)
-        if outcome is None:
+        result = self._try(case)
+        if result is None:
             return {}
-        coverage = outcome.evidence.coverage if outcome.evidence else Coverage()
-        ran = [*coverage.lines_run(), *coverage.branches_taken()]
+        ran: list[object] = []
+        if result.evidence:
+            ran += result.evidence.coverage.lines_run()
+            ran += result.evidence.coverage.branches_taken()
         self._line_counts.update(ran)
         # A case that is already a finding leads to no new one.
-        if outcome.observations:
+        if result.observations:
             return {}
-        return {"bound": outcome.bound_used or 0.0, "coverage": sum(1 / (1 + line_counts[place]) for place in ran)}
+        rarity = sum(1 / (1 + line_counts[place]) for place in ran)
+        return {"bound": result.comparison.bound_used or 0.0, "coverage": rarity}
 
     def _base_for_invalid(self) -> Case | None:
         """Chooses the first accepted case of an ordinary cost, or else the cheapest."""
@@ -194,12 +218,17 @@ class Exploration:
                 self._try_refusal(replace(base, invalid=label))
 
     def _try_refusal(self, case: Case) -> None:
-        outcome = self._child.run(Request(case))
-        if outcome.status != "judged":
-            self._stats.not_checked.add(f"the refusal of {case.invalid}: {outcome.reason}")
+        result = self._sandbox.run(Request(case))
+        if result.status != "judged":
+            self._stats.not_checked.add(f"the refusal of {case.invalid}: {result.reason}")
             return
-        said = "".join(
-            f" ({observation.message})" for observation in outcome.observations if observation.kind != "missing-refusal"
-        )
-        observations = [missing_refusal(f"{case.invalid}{said}")] if outcome.observations else []
+        observations = _as_missing_refusal(case, result.observations)
         self._stats.add(case, CaseResult(observations=observations), counts=False)
+
+
+def _as_missing_refusal(case: Case, observations: list[Observation]) -> list[Observation]:
+    """Reports a crash or a hang on an invalid input as a missing refusal, since no valid call leads to it."""
+    endings = [observation.message for observation in observations if observation.kind != MISSING_REFUSAL]
+    if not endings:
+        return observations
+    return [missing_refusal(f"{case.invalid} ({'; '.join(endings)})")]

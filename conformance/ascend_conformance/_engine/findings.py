@@ -1,86 +1,121 @@
-"""Writes up a check's faults as findings."""
+"""Turns a check's failure groups into the findings that users see."""
 
 import linecache
-from collections.abc import Iterator
 
 import msgspec
 
-from ascend_conformance._engine.grouping import FailureGroup, as_seen
+from ascend_conformance._engine.grouping import FailureGroup, unshrunk_group
 from ascend_conformance._engine.known_failures import entry_for
 from ascend_conformance._engine.stats import CheckStats
 from ascend_conformance._engine.suggestion import suggest_domain
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.axes import Choice
-from ascend_conformance._model.observation import NO_REFUSAL, missing_refusal
+from ascend_conformance._model.observation import Observation, missing_refusal
 from ascend_conformance._model.plan import Job
-from ascend_reports import Comparison, Excerpt, Finding
+from ascend_reports import Comparison, Excerpt, Finding, Place
 
 _CONTEXT_LINES = 3
+# The digits that a heat map has for wrong elements.
+_WRONG_LEVELS = "345"
+# The heat map of a larger case is shown too if it scores this many times higher.
+_MUCH_CLEARER = 4
 
 
-def _excerpt(location: str) -> Excerpt:
-    file, _, line = location.rpartition(":")
-    first = max(1, int(line) - _CONTEXT_LINES)
-    lines = linecache.getlines(file)[first - 1 : int(line) + _CONTEXT_LINES]
-    return Excerpt(location, first, int(line), [text.rstrip() for text in lines])
+def findings_of(job: Job, space: Space, stats: CheckStats, groups: list[FailureGroup], is_final: bool) -> list[Finding]:
+    """Gives a finding for each group, and then one for each signature of each known failure."""
+    findings = []
+    unlisted = stats.unlisted.copy()
+    for group in groups:
+        finding = _finding(space, stats, group)
+        finding.occurrences += unlisted.pop(group.observation.signature, 0)
+        finding.known_entry = entry_for(job, space, group)
+        if is_final and group.observation.is_refusal:
+            finding.suggestion = suggest_domain(space, group, stats.accepted)
+        findings.append(finding)
+    for known_failure in stats.known_failures:
+        for seen in known_failure.observed.values():
+            finding = _finding(space, stats, unshrunk_group(space, seen))
+            finding.known = known_failure.entry.reason
+            finding.link = known_failure.entry.link
+            findings.append(finding)
+    return findings
 
 
-def _trigger(space: Space, fault: FailureGroup) -> Iterator[str]:
-    """A value is named by the first of its family, since any of them may be the one that shrinking ends on."""
-    for name, value in (fault.trigger or {}).items():
-        axis = space.operator.axis(name)
-        yield f"{name}={axis.group_of(value)[0] if isinstance(axis, Choice) else value}"
-
-
-def _room(comparison: Comparison) -> int:
-    """A map shows an edge best if it has many cells on both sides of it."""
-    cells = "".join(comparison.cells)
-    wrong = sum(map(cells.count, "345"))
-    return min(wrong, len(cells) - wrong) * len(cells)
-
-
-def _comparisons(space: Space, stats: CheckStats, fault: FailureGroup) -> list[Comparison]:
-    if (own := fault.observation.comparison) is None:
-        return []
-    seen = stats.observed.get(fault.observation.key, {})
-    others = [
-        (case, found) for case, observation in seen.items() if case in fault.cases and (found := observation.comparison)
-    ]
-    case, larger = max(others, key=lambda pair: _room(pair[1]), default=(fault.case, own))
-    if _room(larger) <= 4 * _room(own):
-        return [own]
-    return [own, msgspec.structs.replace(larger, case_summary=space.operator.describe(case), samples=[])]
-
-
-def _finding(space: Space, stats: CheckStats, fault: FailureGroup) -> Finding:
-    observation = fault.observation
-    if fault.case.invalid and observation.key in stats.observed:
-        messages = (each.message.removeprefix(NO_REFUSAL) for each in stats.observed[observation.key].values())
-        observation = missing_refusal("; ".join(messages))
-    facts = {n: value for n, value in msgspec.structs.asdict(observation).items() if n in Finding.__struct_fields__}
-    excerpts = map(_excerpt, filter(None, dict.fromkeys([observation.location, observation.other_location])))
+def _finding(space: Space, stats: CheckStats, group: FailureGroup) -> Finding:
+    observation = group.observation
     return Finding(
-        **facts,
-        also=list(dict.fromkeys(f"{other.kind}: {other.message}" for other in fault.also)),
-        occurrences=len(fault.cases),
-        excerpts=[excerpt for excerpt in excerpts if excerpt.lines],
-        case=msgspec.to_builtins(fault.case),
-        case_summary=space.operator.describe(fault.case),
-        trigger=None if fault.trigger is None else list(_trigger(space, fault)),
-        comparisons=_comparisons(space, stats, fault),
+        kind=observation.kind,
+        severity=observation.severity,
+        message=_message(stats, observation),
+        location=observation.location,
+        other_location=observation.other_location,
+        program=observation.program,
+        argument=observation.argument,
+        index=observation.index,
+        variety=observation.variety,
+        also=list(dict.fromkeys(f"{other.kind}: {other.message}" for other in group.also)),
+        occurrences=len(group.cases),
+        excerpts=_excerpts(observation),
+        case=msgspec.to_builtins(group.case),
+        case_summary=space.operator.describe(group.case),
+        trigger=_trigger_clauses(space, group) if group.is_shrunk else None,
+        comparisons=_comparisons(space, stats, group),
     )
 
 
-def findings_of(job: Job, space: Space, stats: CheckStats, faults: list[FailureGroup], is_final: bool) -> list[Finding]:
-    findings, unlisted = [], stats.unlisted.copy()
-    for fault in faults:
-        findings.append(finding := _finding(space, stats, fault))
-        finding.occurrences += unlisted.pop(fault.observation.key, 0)
-        finding.known_entry = entry_for(job, space, fault)
-        if is_final and fault.observation.is_refusal:
-            finding.suggestion = suggest_domain(space, fault, stats.accepted)
-    for known_failure in stats.known_failures:
-        for seen in known_failure.observed.values():
-            findings.append(finding := _finding(space, stats, as_seen(space, seen)))
-            finding.known, finding.link = known_failure.known.reason, known_failure.known.link
-    return findings
+def _message(stats: CheckStats, observation: Observation) -> str:
+    """Gives the observation's message. A missing refusal lists all the invalid inputs that were accepted."""
+    alike = stats.observed.get(observation.signature, {}).values()
+    if accepted := [name for each in alike for name in each.invalid_inputs]:
+        return missing_refusal(*accepted).message
+    return observation.message
+
+
+def _excerpts(observation: Observation) -> list[Excerpt]:
+    """Reads the source lines around the observation's locations."""
+    excerpts = []
+    for location in dict.fromkeys([observation.location, observation.other_location]):
+        if not location:
+            continue
+        place = Place.parse(location)
+        marked = int(place.line)
+        first = max(1, marked - _CONTEXT_LINES)
+        if lines := linecache.getlines(place.file)[first - 1 : marked + _CONTEXT_LINES]:
+            excerpts.append(Excerpt(location, first, marked, [text.rstrip() for text in lines]))
+    return excerpts
+
+
+def _trigger_clauses(space: Space, group: FailureGroup) -> list[str]:
+    """Writes a trigger as clauses of the form AXIS=VALUE."""
+    clauses = []
+    for name, value in group.trigger.items():
+        axis = space.operator.axis(name)
+        if isinstance(axis, Choice):
+            # Shrinking may end on any value of a family, so the first one names them all.
+            clauses.append(f"{name}={axis.group_of(value)[0]}")
+        else:
+            clauses.append(f"{name}={value}")
+    return clauses
+
+
+def _clarity(comparison: Comparison) -> int:
+    """Scores a heat map. Higher means that the border between right and wrong elements is easier to see."""
+    cells = "".join(comparison.cells)
+    wrong = sum(cells.count(level) for level in _WRONG_LEVELS)
+    return min(wrong, len(cells) - wrong) * len(cells)
+
+
+def _comparisons(space: Space, stats: CheckStats, group: FailureGroup) -> list[Comparison]:
+    """Gives the comparison of the smallest case, and that of another case if its heat map is much clearer."""
+    smallest = group.observation.comparison
+    if smallest is None:
+        return []
+    others = {}
+    for case, observation in stats.observed.get(group.observation.signature, {}).items():
+        if case in group.cases and observation.comparison:
+            others[case] = observation.comparison
+    clearest = max(others, key=lambda case: _clarity(others[case]), default=None)
+    if clearest is None or _clarity(others[clearest]) <= _MUCH_CLEARER * _clarity(smallest):
+        return [smallest]
+    summary = space.operator.describe(clearest)
+    return [smallest, msgspec.structs.replace(others[clearest], case_summary=summary, samples=[])]

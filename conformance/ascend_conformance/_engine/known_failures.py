@@ -1,4 +1,4 @@
-"""Applies known-failure entries to symptoms, and writes the entry that would excuse a fault."""
+"""Matches observations against known failures, and writes the entry that would mark a new bug as known."""
 
 import json
 import textwrap
@@ -8,58 +8,62 @@ from dataclasses import dataclass, field
 from ascend_conformance._engine.grouping import FailureGroup
 from ascend_conformance._errors import UsageError
 from ascend_conformance._generation.space import Space
-from ascend_conformance._model.axes import Choice
-from ascend_conformance._model.case import Case
+from ascend_conformance._model.axes import Axis, Choice
+from ascend_conformance._model.case import AxisValue, Case
 from ascend_conformance._model.domain import Domain
-from ascend_conformance._model.observation import UNPLACED_KINDS, Observation, Signature
+from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.plan import Job, KnownFailureEntry
+from ascend_reports import Signature, kind_named
 from ascend_reports.text import printable
 
-_PROBES = 10
+_MOST_PROBES = 10
+_LONGEST_REASON = 100
 
 
 @dataclass
 class KnownFailure:
-    """An entry, and how it has fared."""
+    """An entry of the known-failure file, and what it has matched in this check."""
 
-    known: KnownFailureEntry
+    entry: KnownFailureEntry
     region: Domain
-    cases: int = 0
-    failing: int = 0
+    cases: int = 0  # that ran in its region
+    failing: int = 0  # of those, the ones that showed it
     observed: dict[Signature, dict[Case, Observation]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, known: KnownFailureEntry, space: Space) -> "KnownFailure":
+    def of(cls, entry: KnownFailureEntry, space: Space) -> "KnownFailure":
         try:
-            return cls(known, Domain.of(space.operator.axes, known.region))
+            return cls(entry, Domain.of(space.operator.axes, entry.region))
         except UsageError as error:
-            raise UsageError(f"{known.place}: {error}") from None
+            raise UsageError(f"{entry.place}: {error}") from None
 
     def covers(self, case: Case, observation: Observation) -> bool:
-        return self.known.matches(observation) and case.axes in self.region
+        return self.entry.matches(observation) and case.axes in self.region
 
     @property
-    def kills_the_child(self) -> bool:
-        return any(key[0] in UNPLACED_KINDS for key in self.observed)
+    def kills_process(self) -> bool:
+        """True if it has matched a crash or a hang."""
+        return any(kind_named(signature.kind).kills_process for signature in self.observed)
 
     def probes(self, space: Space) -> list[Case]:
-        """Cases in the region, which a run might otherwise never enter; the first is its simplest."""
+        """Gives a few cases in the region, which a run might otherwise never enter. The first is the simplest."""
         try:
-            inside = Space.of(space.operator, [*space.domain.clauses, *self.known.region], space.domain.absent)
+            inside = Space.of(space.operator, [*space.domain.clauses, *self.entry.region], space.domain.absent)
         except UsageError:
             return []
-        cases = [inside.nearest({}), *inside.edge_cases()[:_PROBES]]
+        cases = [inside.nearest({}), *inside.edge_cases()[:_MOST_PROBES]]
         return [case for case in cases if case is not None and case.axes in self.region and case.axes in space.domain]
 
 
 def known_at(known_failures: Sequence[KnownFailure], case: Case) -> list[KnownFailureEntry]:
     """Gives the entries whose region has the case."""
-    return [known_failure.known for known_failure in known_failures if case.axes in known_failure.region]
+    return [known_failure.entry for known_failure in known_failures if case.axes in known_failure.region]
 
 
 def unmatched(
     known_failures: Sequence[KnownFailure], case: Case, observations: Sequence[Observation]
 ) -> list[Observation]:
+    """Gives the observations of a case that no known failure covers."""
     return [
         observation
         for observation in observations
@@ -67,38 +71,51 @@ def unmatched(
     ]
 
 
-def _region(space: Space, fault: FailureGroup) -> Iterator[str]:
-    """What all the fault's cases have in common with its smallest, and is not plain."""
-    for axis in (axis for axis in space.operator.axes if axis.name in fault.case.axes):
-        seen = {case.axes.get(axis.name) for case in (fault.case, *fault.cases)}
-        if None in seen or axis.name in space.domain.equal:
-            continue
-        if isinstance(axis, Choice):
-            if space.domain.choices(axis)[0] not in seen:
-                alike = {value for each in seen for value in axis.group_of(each)}
-                yield f"{axis.name}={','.join(value for value in axis.values if value in alike)}"
-        elif seen == {0}:
-            yield f"{axis.name}=0"
-        elif (least := min(map(int, map(str, seen)))) > (space.domain.nearest_size(axis, 1) or 1):
-            yield f"{axis.name}={least}.."
-
-
-def entry_for(job: Job, space: Space, fault: FailureGroup) -> str:
-    observations = [fault.observation, *fault.also]
-    kinds = list(dict.fromkeys(observation.kind for observation in observations))
-    results = list(dict.fromkeys(observation.result for observation in observations if observation.result))
-    fields = {
+def entry_for(job: Job, space: Space, group: FailureGroup) -> str:
+    """Writes the TOML entry that would mark a bug as a known failure."""
+    observations = [group.observation, *group.also]
+    fields: dict[str, str | list[str]] = {
         "operator": job.declaration or job.operator,
         "implementation": job.implementation,
-        "kind": kinds[0] if len(kinds) == 1 else kinds,
+        "kind": _one_or_list([observation.kind for observation in observations]),
         # An invalid input is made from whichever case was taken first, so its axes mean nothing.
-        "where": "" if fault.case.invalid else " ".join(_region(space, fault)),
-        **({"line": line} if (line := fault.observation.source_line) else {}),
-        **({"result": results[0] if len(results) == 1 else results} if results else {}),
-        "reason": textwrap.shorten(printable(fault.observation.message), 100, placeholder=" …"),
-        "link": "",
+        "where": "" if group.case.invalid else " ".join(_region(space, group)),
     }
+    if line := group.observation.source_line:
+        fields["line"] = line
+    if results := [observation.result for observation in observations if observation.result]:
+        fields["result"] = _one_or_list(results)
+    fields["reason"] = textwrap.shorten(printable(group.observation.message), _LONGEST_REASON, placeholder=" …")
+    fields["link"] = ""
     # JSON's strings are TOML's too.
-    return "\n".join(
-        ["[[known]]", *(f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items())]
-    )
+    lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items()]
+    return "\n".join(["[[known]]", *lines])
+
+
+def _one_or_list(names: list[str]) -> str | list[str]:
+    distinct = list(dict.fromkeys(names))
+    return distinct[0] if len(distinct) == 1 else distinct
+
+
+def _region(space: Space, group: FailureGroup) -> Iterator[str]:
+    """Lists a clause for each axis on which all the cases of a bug are unusual."""
+    cases = [group.case, *group.cases]
+    for axis in space.operator.axes:
+        if axis.name in space.domain.equal or any(axis.name not in case.axes for case in cases):
+            continue
+        if values := _values_to_cover(space, axis, {case.axes[axis.name] for case in cases}):
+            yield f"{axis.name}={values}"
+
+
+def _values_to_cover(space: Space, axis: Axis, seen: set[AxisValue]) -> str | None:
+    """Writes the values of a clause that covers those seen. Gives None if the plainest value is among them."""
+    if isinstance(axis, Choice):
+        if space.domain.choices(axis)[0] in seen:
+            return None
+        alike = {value for each in seen for value in axis.group_of(each)}
+        return ",".join(value for value in axis.values if value in alike)
+    if seen == {0}:
+        return "0"
+    least = min(int(size) for size in seen)
+    plainest = space.domain.nearest_size(axis, 1) or 1
+    return f"{least}.." if least > plainest else None

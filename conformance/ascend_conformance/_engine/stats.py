@@ -5,156 +5,219 @@ from dataclasses import dataclass, field
 
 from ascend_conformance._engine.known_failures import KnownFailure, unmatched
 from ascend_conformance._model.case import AxisValue, Case
-from ascend_conformance._model.observation import Observation, Signature
+from ascend_conformance._model.observation import MISSING_REFUSAL, Observation
 from ascend_conformance._model.plan import Settings
 from ascend_conformance._oracle.huawei_ratios import ErrorSums
-from ascend_conformance._sandbox.protocol import CaseResult
-from ascend_reports import DtypeCounts
+from ascend_conformance._sandbox.protocol import CaseResult, Evidence
+from ascend_reports import DtypeCounts, Signature
 from ascend_sim import Coverage
 
 _MOST_REASONS = 5
-# Of each symptom, and of those accepted, so that memory does not grow with the time spent fuzzing.
+# For each signature, and of those accepted, so that memory does not grow with the time spent fuzzing.
 _MOST_CASES = 2500
+# Cases are counted by the tenth of the tight bound that they use. One more bin has those that are past the bound.
+BOUND_BINS = 10
+_Observed = dict[Signature, dict[Case, Observation]]
+
+
+@dataclass
+class ScoreSums:
+    """The sums of one score, for the implementation's answers and for the trivial ones."""
+
+    implementation: float = 0.0
+    baseline: float = 0.0
+    cases: int = 0
 
 
 @dataclass
 class CheckStats:
+    """All that a check has learnt so far."""
+
     settings: Settings
     known_failures: list[KnownFailure]
     ordinary_values: dict[str, str]  # the simplest recipe of each `values` axis
+
+    # Cases, by what became of them.
     judged: int = 0
-    trivial: int = 0
-    kept: int = 0
-    skipped_kept: int = 0
-    launches: int = 0
-    without_launch: int = 0  # of the judged cases
+    trivial: int = 0  # zeros, or a copy of the input, would have passed
+    too_wide: int = 0  # the bound was too wide to judge much of a result
+    stopped: Counter[str] = field(default_factory=Counter)  # by the known failure that came before the comparison
+    declined: Counter[str] = field(default_factory=Counter)  # by reason
+    inconclusive: Counter[str] = field(default_factory=Counter)  # by reason
+    saved_cases_tried: int = 0
+    saved_cases_skipped: int = 0
+
+    # Failures, apart from the known ones.
+    observed: _Observed = field(default_factory=dict)
+    unlisted: Counter[Signature] = field(default_factory=Counter)  # the cases that `observed` had no room for
+
+    # The inputs that were reached.
+    accepted: list[Case] = field(default_factory=list)  # neither declined nor met with an exception
+    axes: dict[str, Counter[AxisValue]] = field(default_factory=dict)
+    largest: dict[str, int] = field(default_factory=dict)
+    laws: Counter[str] = field(default_factory=Counter)
+    dtypes: dict[str, DtypeCounts] = field(default_factory=dict)
+    declined_choices: set[tuple[str, str]] = field(default_factory=set)  # as an axis and its value
+    not_checked: set[str] = field(default_factory=set)
+
+    # The results that were compared.
     elements: int = 0
     unjudged_elements: int = 0
     # The same two for cases with ordinary values, in which a useful bound judges nearly everything.
     ordinary_elements: int = 0
     ordinary_unjudged_elements: int = 0
-    too_wide: int = 0  # cases in which the bound was too wide to judge much of a result
-    stopped: Counter[str] = field(default_factory=Counter)  # cases, by the known failure that kept them from the judge
-    largest: dict[str, int] = field(default_factory=dict)
-    declined: Counter[str] = field(default_factory=Counter)
-    inconclusive: Counter[str] = field(default_factory=Counter)
-    bound_shares: Counter[int] = field(default_factory=Counter)
+    omitted: Counter[str] = field(default_factory=Counter)  # cases, by the optional result that was not returned
     bound_used: float | None = None
-    omitted: Counter[str] = field(default_factory=Counter)
-    declined_choices: set[tuple[str, str]] = field(default_factory=set)
-    observed: dict[Signature, dict[Case, Observation]] = field(default_factory=dict)
-    unlisted: Counter[Signature] = field(default_factory=Counter)
-    accepted: list[Case] = field(default_factory=list)  # neither declined nor met with an exception
-    coverage: Coverage = field(default_factory=Coverage)
-    not_checked: set[str] = field(default_factory=set)
+    bound_shares: Counter[int] = field(default_factory=Counter)
     errors: dict[tuple[str, str], ErrorSums] = field(default_factory=dict)  # by result and dtype
-    scores: dict[str, tuple[float, float, int]] = field(default_factory=dict)  # two sums, and their cases
-    laws: Counter[str] = field(default_factory=Counter)
-    dtypes: dict[str, DtypeCounts] = field(default_factory=dict)
-    axes: dict[str, Counter[AxisValue]] = field(default_factory=dict)
+    scores: dict[str, ScoreSums] = field(default_factory=dict)
+
+    # What the simulator saw.
+    launches: int = 0
+    without_launch: int = 0  # of the judged cases
+    coverage: Coverage = field(default_factory=Coverage)
     compiled: dict[str, bool] = field(default_factory=dict)
     on_chip_bytes: dict[str, int] = field(default_factory=dict)
 
     @property
     def has_failed(self) -> bool:
-        return any(self.settings.fails_on(next(iter(seen.values())).severity) for seen in self.observed.values())
+        """True if something has been observed that fails the check."""
+        first_of_each = [next(iter(seen.values())) for seen in self.observed.values()]
+        return any(self.settings.fails_on(observation.severity) for observation in first_of_each)
 
-    def add(self, case: Case, outcome: CaseResult, counts: bool = True) -> None:
-        """A case that does not count can still fail, and leaves the cases that a seed gives as they are."""
-        own = unmatched(self.known_failures, case, outcome.observations)
-        for observation in own:
-            self._sight(self.observed, case, observation)
-        for known_failure in self.known_failures:
-            covered = [observation for observation in outcome.observations if known_failure.covers(case, observation)]
-            is_relevant = not case.invalid or "missing-refusal" in known_failure.known.kinds
-            known_failure.cases += (
-                is_relevant and outcome.status in ("judged", "trivial") and case.axes in known_failure.region
-            )
-            known_failure.failing += bool(covered)
-            for observation in covered:
-                self._sight(known_failure.observed, case, observation)
-        if evidence := outcome.evidence:
-            self.coverage.merge(evidence.coverage)
-            self.not_checked.update(evidence.not_checked)
-            self.compiled.update({key: done for key, done in evidence.compiled.items() if not self.compiled.get(key)})
-            self.on_chip_bytes |= {
-                n: max(size, self.on_chip_bytes.get(n, 0)) for n, size in evidence.on_chip_bytes.items()
-            }
-        self.launches += outcome.launches
-        self.not_checked.update(outcome.not_checked)
-        if outcome.status == "inconclusive" or (outcome.status == "declined" and not case.invalid):
-            reasons = self.declined if outcome.status == "declined" else self.inconclusive
-            is_listed = outcome.reason in reasons or len(reasons) < _MOST_REASONS
-            reasons[outcome.reason if is_listed else "other reasons"] += 1
-        if outcome.status == "declined":
+    def add(self, case: Case, result: CaseResult, counts: bool = True) -> None:
+        """Records one result. With `counts=False`, its failures are reported but it does not count towards --cases."""
+        new = unmatched(self.known_failures, case, result.observations)
+        for observation in new:
+            if not _remember(self.observed, case, observation):
+                self.unlisted[observation.signature] += 1
+        self._add_known_failures(case, result)
+        self._add_failing_dtype(case, result, new)
+        if result.evidence:
+            self._add_evidence(result.evidence)
+        self.launches += result.launches
+        self.not_checked.update(result.not_checked)
+        if result.status == "inconclusive":
+            _count_reason(self.inconclusive, result.reason)
+        elif result.status == "declined":
+            if not case.invalid:
+                _count_reason(self.declined, result.reason)
             self.declined_choices.update((name, value) for name, value in case.axes.items() if isinstance(value, str))
-        if outcome.status in ("judged", "trivial") and not case.invalid:
-            self._note_run(case, outcome, own, counts)
-        if failing := [
-            observation for observation in outcome.observations if self.settings.fails_on(observation.severity)
-        ]:
-            self._counts_of(case).failing += any(observation in own for observation in failing)
-            self._counts_of(case).excused += any(observation not in own for observation in failing)
+        elif result.has_run and not case.invalid:
+            self._add_run(case, result, new, counts)
 
-    def _note_run(self, case: Case, outcome: CaseResult, own: list[Observation], counts: bool) -> None:
+    def _add_known_failures(self, case: Case, result: CaseResult) -> None:
+        for known_failure in self.known_failures:
+            is_relevant = not case.invalid or MISSING_REFUSAL in known_failure.entry.kinds
+            if is_relevant and result.has_run and case.axes in known_failure.region:
+                known_failure.cases += 1
+            covered = [observation for observation in result.observations if known_failure.covers(case, observation)]
+            if covered:
+                known_failure.failing += 1
+            for observation in covered:
+                _remember(known_failure.observed, case, observation)
+
+    def _add_failing_dtype(self, case: Case, result: CaseResult, new: list[Observation]) -> None:
+        failing = [observation for observation in result.observations if self.settings.fails_on(observation.severity)]
+        if any(observation in new for observation in failing):
+            self._counts_of_dtype(case).failing += 1
+        if any(observation not in new for observation in failing):
+            self._counts_of_dtype(case).excused += 1
+
+    def _add_evidence(self, evidence: Evidence) -> None:
+        self.coverage.merge(evidence.coverage)
+        self.not_checked.update(evidence.not_checked)
+        for specialisation, was_compiled in evidence.compiled.items():
+            self.compiled[specialisation] = was_compiled or self.compiled.get(specialisation, False)
+        for kernel, size in evidence.on_chip_bytes.items():
+            self.on_chip_bytes[kernel] = max(size, self.on_chip_bytes.get(kernel, 0))
+
+    def _add_run(self, case: Case, result: CaseResult, new: list[Observation], counts: bool) -> None:
         """Counts a case as judged only if it failed, or if its results were compared under a useful bound."""
-        has_failed = any(observation.severity == "error" for observation in own)
-        if not has_failed and not outcome.was_compared:
-            self.stopped[self._entry_that_stopped(case, outcome)] += 1
+        comparison = result.comparison
+        has_failed = any(observation.is_error for observation in new)
+        if not has_failed and not comparison.was_compared:
+            self.stopped[self._entry_that_stopped(case, result)] += 1
             return
+        is_judged = has_failed or not comparison.is_bound_too_wide
         for name, size in case.axes.items():
-            if isinstance(size, int) and (has_failed or not outcome.is_bound_too_wide):
+            if is_judged and isinstance(size, int):
                 self.largest[name] = max(size, self.largest.get(name, 0))
         if not counts:
             return
-        self.elements += outcome.elements
-        self.unjudged_elements += outcome.unjudged_elements
+        self.elements += comparison.elements
+        self.unjudged_elements += comparison.unjudged_elements
         if all(case.axes.get(name, recipe) == recipe for name, recipe in self.ordinary_values.items()):
-            self.ordinary_elements += outcome.elements
-            self.ordinary_unjudged_elements += outcome.unjudged_elements
-        if len(self.accepted) < _MOST_CASES and not any(
-            observation.kind == "exception" for observation in outcome.observations
-        ):
+            self.ordinary_elements += comparison.elements
+            self.ordinary_unjudged_elements += comparison.unjudged_elements
+        has_raised = any(observation.kind == "exception" for observation in result.observations)
+        if not has_raised and len(self.accepted) < _MOST_CASES:
             self.accepted.append(case)
-        if outcome.is_bound_too_wide and not has_failed:
-            self.too_wide += 1
+        if is_judged:
+            self._count_case(case, result)
+            self._add_accuracy(case, result)
         else:
-            self._count(case, outcome)
+            self.too_wide += 1
 
-    def _entry_that_stopped(self, case: Case, outcome: CaseResult) -> str:
-        errors = [observation for observation in outcome.observations if observation.severity == "error"]
-        return next(
-            known_failure.known.place for known_failure in self.known_failures if known_failure.covers(case, errors[-1])
-        )
+    def _entry_that_stopped(self, case: Case, result: CaseResult) -> str:
+        """Gives the place of the known failure that kept a case's results from being compared."""
+        last_error = [observation for observation in result.observations if observation.is_error][-1]
+        return next(each.entry.place for each in self.known_failures if each.covers(case, last_error))
 
-    def _counts_of(self, case: Case) -> DtypeCounts:
+    def _counts_of_dtype(self, case: Case) -> DtypeCounts:
         # The operators that have no dtype work on masks.
         return self.dtypes.setdefault(str(case.axes.get("dtype", "bool")), DtypeCounts())
 
-    def _sight(self, observed: dict[Signature, dict[Case, Observation]], case: Case, observation: Observation) -> None:
-        if len(seen := observed.setdefault(observation.key, {})) < _MOST_CASES:
-            seen.setdefault(case, observation)
-        elif observed is self.observed:
-            self.unlisted[observation.key] += 1
-
-    def _count(self, case: Case, outcome: CaseResult) -> None:
-        self.judged += outcome.status == "judged"
-        self.trivial += outcome.status == "trivial"
-        self.without_launch += outcome.status == "judged" and outcome.was_compared and not outcome.launches
-        self.omitted.update(outcome.omitted)
+    def _count_case(self, case: Case, result: CaseResult) -> None:
+        dtype_counts = self._counts_of_dtype(case)
+        if result.status == "trivial":
+            self.trivial += 1
+        else:
+            self.judged += 1
+            dtype_counts.cases += 1
+            if result.comparison.was_compared and not result.launches:
+                self.without_launch += 1
+        self.omitted.update(result.comparison.omitted)
         for name, value in case.axes.items():
             self.axes.setdefault(name, Counter())[value] += 1
-        for name, (score, baseline) in outcome.scores.items():
-            sums = self.scores.get(name, (0, 0, 0))
-            self.scores[name] = sums[0] + score, sums[1] + baseline, sums[2] + 1
-        if outcome.law_was_tried:
+        if result.law_was_tried:
             self.laws[str(case.axes["law"])] += 1
-        for name, errors in outcome.errors.items():
-            key = name, str(case.axes["dtype"])
+
+    def _add_accuracy(self, case: Case, result: CaseResult) -> None:
+        comparison = result.comparison
+        for name, (score, baseline) in comparison.scores.items():
+            sums = self.scores.setdefault(name, ScoreSums())
+            sums.implementation += score
+            sums.baseline += baseline
+            sums.cases += 1
+        for name, errors in comparison.errors.items():
+            key = (name, str(case.axes["dtype"]))
             self.errors[key] = self.errors[key] + errors if key in self.errors else errors
-        counts = self._counts_of(case)
-        counts.cases += outcome.status == "judged"
-        if (share := outcome.bound_used) is not None:
-            self.bound_used = max(self.bound_used or 0.0, share)
-            counts.bound_used = max(counts.bound_used or 0.0, share)
-            self.bound_shares[10 if share > 1 else min(int(share * 10), 9)] += outcome.status == "judged"
+        share = comparison.bound_used
+        if share is None:
+            return
+        self.bound_used = max(self.bound_used or 0.0, share)
+        dtype_counts = self._counts_of_dtype(case)
+        dtype_counts.bound_used = max(dtype_counts.bound_used or 0.0, share)
+        if result.status == "judged":
+            self.bound_shares[_bin_of(share)] += 1
+
+
+def _remember(observed: _Observed, case: Case, observation: Observation) -> bool:
+    """Keeps an observation under its signature. Gives False if there is no room left for it."""
+    seen = observed.setdefault(observation.signature, {})
+    if len(seen) >= _MOST_CASES:
+        return False
+    seen.setdefault(case, observation)
+    return True
+
+
+def _count_reason(reasons: Counter[str], reason: str) -> None:
+    is_listed = reason in reasons or len(reasons) < _MOST_REASONS
+    reasons[reason if is_listed else "other reasons"] += 1
+
+
+def _bin_of(share: float) -> int:
+    if share > 1:
+        return BOUND_BINS
+    return min(int(share * BOUND_BINS), BOUND_BINS - 1)

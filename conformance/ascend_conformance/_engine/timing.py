@@ -1,10 +1,10 @@
-"""Times an implementation on the operator's workloads, bent to fit its domain."""
+"""Times an implementation on the operator's workloads, adjusted to the sizes that it supports."""
 
 import contextlib
 from collections.abc import Generator
 from typing import NamedTuple
 
-from ascend_conformance._engine.check import open_child, space_of
+from ascend_conformance._engine.check import open_sandbox, space_of
 from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._sandbox.processes import ForkServer
 from ascend_conformance._sandbox.protocol import Request, Timing
@@ -13,6 +13,8 @@ _LARGEST_WORKLOAD = 1 << 32
 
 
 class Measurement(NamedTuple):
+    """The time of one workload, or the reason why it has none."""
+
     workload: str
     case: str
     timing: Timing | None
@@ -20,13 +22,14 @@ class Measurement(NamedTuple):
 
 
 def time_workloads(job: Job, settings: Settings, server: ForkServer) -> Generator[Measurement, None, None]:
-    with contextlib.closing(open_child(job, settings, server)) as child:
-        space = space_of(job, child.load())
+    """Times each workload in turn."""
+    with contextlib.closing(open_sandbox(job, settings, server)) as sandbox:
+        space = space_of(job, sandbox.load())
         for name, axes in space.operator.details.workloads.items():
             case = space.nearest(axes, budget=_LARGEST_WORKLOAD, limit=_LARGEST_WORKLOAD)
             if case is None:
                 yield Measurement(name, "no case", None, "the domain has nothing like it")
                 continue
-            outcome = child.run(Request(case, "time"))
-            reason = "; ".join(observation.message for observation in outcome.observations) or outcome.reason
-            yield Measurement(name, space.operator.describe(case), outcome.timing, reason)
+            result = sandbox.run(Request(case, "time"))
+            reason = "; ".join(observation.message for observation in result.observations) or result.reason
+            yield Measurement(name, space.operator.describe(case), result.timing, reason)

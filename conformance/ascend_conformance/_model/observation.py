@@ -1,66 +1,63 @@
-"""What one case shows of a fault."""
+"""What one case shows of a bug. A check groups observations into findings."""
 
 import linecache
-from typing import Literal
 
 import msgspec
 
-from ascend_reports import Comparison
+from ascend_reports import KINDS, Comparison, Kind, Place, Severity, Signature, kind_named
 from ascend_reports.text import printable
 
-KINDS = """
-    wrong-value wrong-shape wrong-dtype wrong-type unwritten-result input-modified out-of-bounds exception crash hang
-    broken-law unstable-bits reduced-precision missing-refusal undefined-value race offset-overflow grid-limit
-    endless-loop assertion compile-error on-chip-overflow masked-lane-out-of-bounds masked-store-overlap
-    inexact-division empty-grid autotune-mismatch swallowed-error autotune-side-effect compiler-rejection
-    on-chip-retry changed-global
-""".split()  # noqa: SIM905
-_RESULT_KINDS = (
-    "wrong-value",
-    "wrong-shape",
-    "wrong-dtype",
-    "wrong-type",
-    "unwritten-result",
-    "broken-law",
-    "unstable-bits",
-    "reduced-precision",
-)
-# Their location is wherever the process happened to be.
-UNPLACED_KINDS = ("crash", "hang")
-NO_REFUSAL = "no exception for an invalid input: "
-Signature = tuple[str, str | None, str]
+MISSING_REFUSAL = "missing-refusal"
 
 
 class Observation(msgspec.Struct, kw_only=True, frozen=True):
-    kind: str
+    """One thing that was wrong in one case."""
+
+    kind: str  # a key of `ascend_reports.KINDS`
     message: str
-    severity: Literal["error", "warning"] = "error"
-    location: str | None = None
+    severity: Severity = "error"
+    location: str | None = None  # as FILE:LINE
     other_location: str | None = None
     program: tuple[int, int, int] | None = None
     argument: str | None = None
     index: tuple[int, ...] | None = None
-    variety: str = ""  # tells apart symptoms of one kind at one location, such as NaN and a wrong number
+    variety: str = ""  # tells apart observations of one kind at one location, such as NaN and a wrong number
     is_refusal: bool = False  # an exception that the implementation raised on purpose
+    invalid_inputs: tuple[str, ...] = ()  # for a missing refusal, what was accepted
     comparison: Comparison | None = None
 
     @property
-    def key(self) -> Signature:
-        return self.kind, self.location, self.variety
+    def signature(self) -> Signature:
+        return Signature(self.kind, self.location, self.variety)
+
+    @property
+    def properties(self) -> Kind:
+        """What is true of every observation of its kind."""
+        return kind_named(self.kind)
+
+    @property
+    def is_error(self) -> bool:
+        return self.severity == "error"
 
     @property
     def result(self) -> str | None:
-        """The name of the result at fault, if the judge found the fault in one."""
-        return self.argument if self.kind in _RESULT_KINDS else None
+        """The name of the wrong result, if it is about one."""
+        return self.argument if self.properties.is_about_result else None
 
     @property
     def source_line(self) -> str | None:
         """The text of the line at fault."""
-        if self.location is None or self.kind in UNPLACED_KINDS:
+        if self.location is None or not self.properties.has_faulty_line:
             return None
-        file, _, number = self.location.rpartition(":")
-        return printable(linecache.getline(file, int(number)).strip())
+        place = Place.parse(self.location)
+        return printable(linecache.getline(place.file, int(place.line)).strip())
 
 
-def missing_refusal(inputs: str) -> Observation:
-    return Observation(kind="missing-refusal", severity="warning", message=NO_REFUSAL + inputs)
+def missing_refusal(*invalid_inputs: str) -> Observation:
+    """Makes the observation that the implementation raised no exception for these inputs."""
+    return Observation(
+        kind=MISSING_REFUSAL,
+        severity=KINDS[MISSING_REFUSAL].severity,
+        message=f"no exception for an invalid input: {'; '.join(invalid_inputs)}",
+        invalid_inputs=invalid_inputs,
+    )

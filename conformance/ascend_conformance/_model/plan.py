@@ -1,5 +1,7 @@
 """What a run is to do, as plain data that can be handed to any worker."""
 
+import math
+
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -7,10 +9,13 @@ from ascend_conformance._model.case import Case
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._options import DEFAULT_SOC, PROFILES
 
-_CASES_IN_A_PART, _MOST_PARTS = 2000, 1000
+_CASES_IN_A_PART = 2000
+_MOST_PARTS = 1000
 
 
 class Settings(Struct, kw_only=True, frozen=True):
+    """What all the checks of a run have in common."""
+
     target: str = "sim"
     soc: str = DEFAULT_SOC
     profile: str = "quick"
@@ -32,16 +37,16 @@ class Settings(Struct, kw_only=True, frozen=True):
 class KnownFailureEntry(Struct, frozen=True):
     """An entry of the known-failure file."""
 
-    place: str
+    place: str  # where it stands in the file
     kinds: list[str]
-    region: list[str]
-    line: str
+    region: list[str]  # clauses, as for --only
+    line: str  # the text of the line at fault, or empty for any line
     reason: str
     link: str | None
     results: list[str] = []
 
     def matches(self, observation: Observation) -> bool:
-        """Says whether the entry names this symptom's kind, line and result. Its region is not looked at."""
+        """Says whether the entry names this observation's kind, line and result. Its region is not looked at."""
         is_on_its_line = not self.line or observation.source_line in (None, self.line)
         is_in_its_results = not self.results or observation.result in (None, *self.results)
         return observation.kind in self.kinds and is_on_its_line and is_in_its_results
@@ -57,7 +62,7 @@ class Job(Struct, frozen=True):
     import_path: list[str] = []  # searched first, as a user's own pytest does
     case: Case | None = None  # replay this one, and draw none
     known: list[KnownFailureEntry] = []
-    kept: list[Case] = []  # earlier failures
+    kept: list[Case] = []  # saved cases, which failed in earlier runs
     part: int = 0  # each draws cases of its own, and the first also runs the edge cases
     cases: int | None = None  # in place of the settings' number
     seconds: float | None = None  # fuzz for this long
@@ -68,12 +73,17 @@ class Job(Struct, frozen=True):
 
 
 class Plan(Struct, frozen=True):
+    """The jobs of one run."""
+
     settings: Settings
     jobs: list[Job]
 
 
 def in_parts(job: Job, cases: int) -> list[Job]:
-    """The parts depend on the number of cases alone, so that a seed gives the same ones on any workers."""
-    size = max(_CASES_IN_A_PART, -(-cases // _MOST_PARTS))
-    starts = range(0, cases, size)
-    return [replace(job, part=part, cases=min(size, cases - start)) for part, start in enumerate(starts)]
+    """Splits a job into parts. They depend only on the number of cases, so a seed gives the same on any workers."""
+    size = max(_CASES_IN_A_PART, math.ceil(cases / _MOST_PARTS))
+    parts = []
+    for number, start in enumerate(range(0, cases, size)):
+        saved_cases = job.kept if number == 0 else []
+        parts.append(replace(job, part=number, cases=min(size, cases - start), kept=saved_cases))
+    return parts

@@ -4,11 +4,11 @@ import contextlib
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-from ascend_conformance._engine.updates import CheckUpdate, without_cases
+from ascend_conformance._engine.events import CheckFinished, Event
+from ascend_conformance._engine.summary import empty_check
 from ascend_conformance._environment import installed_versions
 from ascend_conformance._errors import UsageError
 from ascend_conformance._model.plan import Job, Settings
@@ -35,7 +35,10 @@ def _require_writable(out: Path) -> None:
 
 
 class Recorder:
-    """Jobs come in rounds. Without a folder, it only gathers their checks.
+    """Gathers the checks of a run from its events, and writes the reports now and then.
+
+    Jobs come in rounds, and their checks are merged. Without a folder, nothing is written. `shown` has the settings
+    that the results record.
 
     A command gives the folder that it holds. A pytest session gives a path, which is held until `finish`.
     """
@@ -43,14 +46,14 @@ class Recorder:
     def __init__(
         self,
         out: ReportFolder | Path | None,
-        shown: dict[str, Any],
+        shown: Mapping[str, object],
         required: Collection[str] = (),
         keeps_a_reserve: bool = False,
         warn: Callable[[str], None] = _to_stderr,
     ) -> None:
         self._folder = session_folder(out) if isinstance(out, Path) else out
         self.out = out.path if isinstance(out, ReportFolder) else out
-        self._shown = shown
+        self._shown = dict(shown)
         self._required = sorted(required)
         self._warn = warn
         self.write_error: str | None = None
@@ -75,24 +78,28 @@ class Recorder:
         return list(merge_by_identity([*self._earlier, *self._round]).values())
 
     def begin_round(self, jobs: Sequence[Job], settings: Settings) -> None:
+        """Starts a round of jobs. Until a job has an event, its check is inconclusive."""
         self._earlier = self.checks
-        self._round = [without_cases(job, settings, "inconclusive", "it had not started") for job in jobs]
+        self._round = [empty_check(job, settings, "inconclusive", "it had not started") for job in jobs]
         self._remove_superseded()
         self._save(_NOT_ENDED)
 
-    def note(self, number: int | None, account: CheckUpdate) -> None:
-        """The account takes the place of that job's last one. With no number, it is of a job outside any round."""
-        has_news = bool(account.scripts)
+    def record(self, number: int | None, event: Event) -> None:
+        """Takes an event of the round's job with that number, or of a job outside any round."""
+        finished = event if isinstance(event, CheckFinished) else None
+        has_news = bool(finished and event.check.findings)
         if number is None:
-            self._round.append(account.check)
+            self._round.append(event.check)
         else:
-            has_news |= len(account.check.findings) != len(self._round[number].findings)
-            self._round[number] = account.check
+            has_news |= len(event.check.findings) != len(self._round[number].findings)
+            self._round[number] = event.check
         if has_news or time.monotonic() > self._saved_at + _SECONDS_BETWEEN_SAVES:
-            self._save(_NOT_ENDED, account)
+            self._save(_NOT_ENDED, finished)
 
     def finish(self, checks: list[Check], incomplete: str | None = None) -> Results:
-        self._earlier, self._round = checks, []
+        """Writes the last reports, with these checks, and gives the folder up."""
+        self._earlier = checks
+        self._round = []
         self._free_reserve()
         self._remove_superseded()
         results = self._save(incomplete)
@@ -103,7 +110,8 @@ class Recorder:
     def _give_up_folder(self, folder: ReportFolder, results: Results) -> None:
         if warning := folder.settle(results):
             self._warn(warning)
-        if self.is_saved and self._is_displaced:
+        is_in_subfolder = self.out is not None and self.out.resolve() != folder.path.resolve()
+        if self.is_saved and is_in_subfolder:
             self.is_saved = False
             self.write_error = (
                 f"another run was writing its reports to {self.out}, so this one's are in {folder.path}. "
@@ -111,13 +119,8 @@ class Recorder:
             )
         folder.close()
 
-    @property
-    def _is_displaced(self) -> bool:
-        """True if the reports had to go into a subfolder. Cases never do, since their names cannot clash."""
-        assert self.out is not None and self._folder is not None  # noqa: PT018
-        return self.out.resolve() != self._folder.path.resolve()
-
-    def _save(self, incomplete: str | None, account: CheckUpdate | None = None) -> Results:
+    def _save(self, incomplete: str | None, finished: CheckFinished | None = None) -> Results:
+        """Writes the reports as they stand, with the scripts of a check that has just finished."""
         results = Results(
             checks=self.checks,
             created=self._created,
@@ -126,38 +129,55 @@ class Recorder:
             incomplete=incomplete,
             required=self._required,
         )
-        for _ in range(2 if self.out else 0):
-            try:
-                self._write(results, account)
-                self.is_saved = True
-                break
-            except OSError as error:
-                self.is_saved = False
-                self.write_error = f"cannot write reports to {self.out}: {error.strerror}"
-                self._free_reserve()
+        # A failed attempt frees the reserve, so a second one may succeed.
+        self.is_saved = self._try_to_write(results, finished) or self._try_to_write(results, finished)
         self._saved_at = time.monotonic()
         return results
 
-    def _write(self, results: Results, account: CheckUpdate | None) -> None:
-        assert self.out is not None and self._folder is not None  # noqa: PT018
-        write_reports(results, self._folder.path)
+    def _try_to_write(self, results: Results, finished: CheckFinished | None) -> bool:
+        if self.out is None or self._folder is None:
+            return True
+        try:
+            write_reports(results, self._folder.path)
+            # Cases never go into a session's subfolder, since their names cannot clash.
+            self._write_cases(self.out, results)
+            if finished:
+                self._write_scripts(self.out, finished)
+        except OSError as error:
+            self.write_error = f"cannot write reports to {self.out}: {error.strerror}"
+            self._free_reserve()
+            return False
+        return True
+
+    def _write_cases(self, out: Path, results: Results) -> None:
         for check in results.checks:
             for finding in check.findings:
-                if not case_path(self.out, check, finding).exists():
-                    self._written.add(store_case(self.out, check, finding))
-        for finding, script in account.with_scripts() if account else ():
-            if account and script:
-                path = script_path(self.out, account.check, finding)
-                self._written.update([] if path.exists() else [path, path.with_suffix(".safetensors")])
-                replace_file(path.with_suffix(".safetensors"), script.tensors)
-                replace_file(path, script.source)
+                if not case_path(out, check, finding).exists():
+                    self._written.add(store_case(out, check, finding))
+
+    def _write_scripts(self, out: Path, finished: CheckFinished) -> None:
+        for finding in finished.check.findings:
+            script = finished.script_for(finding)
+            if script is None:
+                continue
+            source_file = script_path(out, finished.check, finding)
+            tensor_file = source_file.with_suffix(".safetensors")
+            if not source_file.exists():
+                self._written.update([source_file, tensor_file])
+            replace_file(tensor_file, script.tensors)
+            replace_file(source_file, script.source)
 
     def _remove_superseded(self) -> None:
-        """What this run stored for a fault, before it had a smaller case of it."""
-        if (out := self.out) is not None:
-            pairs = [(check, finding) for check in self.checks for finding in check.findings]
-            needed = {name(out, *pair).stem for pair in pairs for name in (case_path, script_path)}
-            for path in [path for path in self._written if path.stem not in needed]:
+        """Deletes the files that this run wrote for a bug before it had a smaller case of it."""
+        if self.out is None:
+            return
+        needed = set()
+        for check in self.checks:
+            for finding in check.findings:
+                needed.add(case_path(self.out, check, finding).stem)
+                needed.add(script_path(self.out, check, finding).stem)
+        for path in list(self._written):
+            if path.stem not in needed:
                 self._written.remove(path)
                 with contextlib.suppress(OSError):
                     path.unlink()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import pytest
 
-from ascend_conformance._model.observation import KINDS
+from ascend_reports import KINDS
 from ascend_sim import Finding, Location
 
 OPTION = "npu_sim_known"

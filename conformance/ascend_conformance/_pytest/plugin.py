@@ -1,5 +1,6 @@
 """The pytest plugin's entry point. It is loaded in every pytest run, so it imports little until it is asked to work."""
 
+import argparse
 from collections.abc import Callable, Generator
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +11,10 @@ from ascend_conformance._options import DEFAULT_OUT, DEFAULT_SOC, PROFILES, TARG
 
 if TYPE_CHECKING:
     from ascend_conformance._output.recorder import Recorder
+    from ascend_reports import Check
 
-_ACCOUNTS = pytest.StashKey[list[str]]()
+# The last event of each check that a test has made, encoded.
+_EVENTS = pytest.StashKey[list[str]]()
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -38,33 +41,33 @@ def pytest_configure(config: pytest.Config) -> None:
         config.pluginmanager.register(_Reporter(config))
 
 
-def _start_simulation(config: pytest.Config, options: object) -> None:
+def _start_simulation(config: pytest.Config, options: argparse.Namespace) -> None:
+    """Starts the simulated NPU, once, if --npu-sim was given."""
     if getattr(options, "npu_sim", False) and not config.pluginmanager.has_plugin("npu-sim"):
         keep_torch_npu_out()
         from ascend_conformance._pytest.npu_sim import SimulatedNpu
 
-        soc, strict = vars(options)["npu_sim_soc"], vars(options)["npu_sim_strict"]
-        config.pluginmanager.register(SimulatedNpu(config, soc, strict), "npu-sim")
+        config.pluginmanager.register(SimulatedNpu(config, options.npu_sim_soc, options.npu_sim_strict), "npu-sim")
 
 
 @pytest.fixture
-def check_conformance(request: pytest.FixtureRequest) -> Callable[..., Any]:
+def check_conformance(request: pytest.FixtureRequest) -> Callable[..., "Check"]:
     """check_conformance(operator, implementation, *, only=(), cases=None, strict=False, known=None)
 
     Checks an implementation, and fails the test unless it passes. Each is a function, or a name as on the command line.
     """
     from ascend_conformance._pytest.fixture import make_checker
 
-    return make_checker(request, request.node.stash.setdefault(_ACCOUNTS, []))
+    return make_checker(request, request.node.stash.setdefault(_EVENTS, []))
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-    """xdist carries a report's attributes to its controller."""
+    """Attaches a test's events to its report, since xdist carries a report's attributes to its controller."""
     report = yield
-    if accounts := item.stash.get(_ACCOUNTS, None):
-        vars(report)["conformance_accounts"] = accounts.copy()
-        accounts.clear()
+    if events := item.stash.get(_EVENTS, None):
+        vars(report)["conformance_events"] = events.copy()
+        events.clear()
     return report
 
 
@@ -72,28 +75,29 @@ class _Reporter:
     """Writes one report of all the checks that a session's tests made."""
 
     def __init__(self, config: pytest.Config) -> None:
-        self._option, self._out = config.option, config.invocation_params.dir / config.option.conformance_out
+        self._option = config.option
+        self._out = config.invocation_params.dir / config.option.conformance_out
         self._recorder: Recorder | None = None
-        self._gap: str | None = None
+        self._incomplete: str | None = None
 
     @pytest.hookimpl(optionalhook=True)
     def pytest_handlecrashitem(self, crashitem: str) -> None:
-        self._gap = f"a worker was lost during {crashitem}"
+        self._incomplete = f"a worker was lost during {crashitem}"
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        for encoded in getattr(report, "conformance_accounts", ()):
-            from ascend_conformance._engine.updates import CheckUpdate
+        for encoded in getattr(report, "conformance_events", ()):
+            from ascend_conformance._engine.events import decode_event
             from ascend_conformance._output.recorder import Recorder
 
             shown = {"profile": self._option.conformance_profile, "seed": self._option.conformance_seed}
             self._recorder = self._recorder or Recorder(self._out, shown)
-            self._recorder.note(None, CheckUpdate.decode(encoded))
+            self._recorder.record(None, decode_event(encoded))
 
     def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
         if exitstatus == pytest.ExitCode.INTERRUPTED or session.shouldfail or session.shouldstop:
-            self._gap = "pytest stopped before its last test"
+            self._incomplete = "pytest stopped before its last test"
         if self._recorder:
-            self._recorder.finish(self._recorder.checks, self._gap)
+            self._recorder.finish(self._recorder.checks, self._incomplete)
 
     def pytest_terminal_summary(self, terminalreporter: Any) -> None:
         if self._recorder:

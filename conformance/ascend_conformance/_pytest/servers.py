@@ -4,18 +4,24 @@ import os
 
 import pytest
 
-from ascend_conformance._environment import visible_cards
+from ascend_conformance._engine.runs import open_server
+from ascend_conformance._pytest.gateways import WORKER_VARIABLE
 from ascend_conformance._sandbox.processes import ForkServer
 
-WORKER_VARIABLE = "ASCEND_CONFORMANCE_WORKER"
 _SERVER = pytest.StashKey[ForkServer]()
 
 
 def server_of(config: pytest.Config, target: str) -> ForkServer:
-    """One for each worker, which on an NPU has a card of its own."""
+    """Gives this process's fork server. It starts on first use, and ends with the session."""
     if _SERVER not in config.stash:
-        number = os.environ.get(WORKER_VARIABLE) or getattr(config, "workerinput", {}).get("workerid", "gw0")[2:]
-        cards = visible_cards() if target == "npu" else []
-        config.stash[_SERVER] = ForkServer(cards[int(number) % len(cards)] if cards else None)
+        config.stash[_SERVER] = open_server(target, _worker_number(config))
         config.add_cleanup(config.stash[_SERVER].close)
     return config.stash[_SERVER]
+
+
+def _worker_number(config: pytest.Config) -> int:
+    if number := os.environ.get(WORKER_VARIABLE):
+        return int(number)
+    # xdist calls the workers of a user's own session gw0, gw1 and so on.
+    name = getattr(config, "workerinput", {}).get("workerid", "gw0")
+    return int(name.removeprefix("gw"))

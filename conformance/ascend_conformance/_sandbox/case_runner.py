@@ -1,6 +1,7 @@
 """Runs one case: builds its tensors, calls the implementation and judges what happened."""
 
 import contextlib
+import dataclasses
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -46,7 +47,7 @@ class CaseRunner:
     implementation: Implementation
     target: Target
     on_activity: Callable[[str], None]
-    on_call: Callable[[Arguments, Call], None] = lambda arguments, call: None  # for the debugger
+    on_call: Callable[[Call], None] = lambda call: None  # for the debugger
 
     def run(self, case: Case, known: Sequence[KnownFailureEntry] = ()) -> CaseResult:
         """Runs a case and judges it, going on past the `known` failures where that is possible."""
@@ -108,7 +109,7 @@ class CaseRunner:
             call.error, call.broke_the_device = call.error or error, True
         self.on_activity("suite")
         self.target.guarding.is_on = False
-        self.on_call(arguments, call)
+        self.on_call(call)
         return call
 
     def _run(self, case: Case, config: int, guarded: bool = True) -> CaseResult:
@@ -226,14 +227,7 @@ class CaseRunner:
             outcome.observations += self.target.hints()
         outcome.observations += damage
         outcome.not_checked = sorted(self.operator.not_checked)
-        outcome.was_compared = judgement.was_compared
-        outcome.elements = judgement.elements
-        outcome.unjudged_elements = judgement.unjudged_elements
-        outcome.is_bound_too_wide = judgement.is_bound_too_wide
-        outcome.bound_used = judgement.bound_used
-        outcome.omitted = judgement.omitted
-        outcome.errors = judgement.errors
-        outcome.scores = judgement.scores
+        outcome.comparison = judgement
         if judgement.is_trivial and not any(observation.severity == "error" for observation in outcome.observations):
             outcome.status = "trivial"
 
@@ -245,13 +239,17 @@ def _with_further_config(earlier: CaseResult, further: CaseResult, config: int) 
         msgspec.structs.replace(observation, message=observation.message + remark)
         for observation in further.observations
     ]
-    shares = [share for share in (earlier.bound_used, further.bound_used) if share is not None]
+    shares = [result.comparison.bound_used for result in (earlier, further)]
+    comparison = dataclasses.replace(
+        further.comparison,
+        was_compared=earlier.comparison.was_compared and further.comparison.was_compared,
+        bound_used=max((share for share in shares if share is not None), default=None),
+    )
     return msgspec.structs.replace(
         further,
         observations=earlier.observations + remarked,
         launches=earlier.launches + further.launches,
-        was_compared=earlier.was_compared and further.was_compared,
-        bound_used=max(shares, default=None),
+        comparison=comparison,
     )
 
 

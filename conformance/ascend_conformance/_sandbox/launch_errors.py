@@ -10,8 +10,9 @@ from types import FrameType
 from typing import Any
 from unittest import mock
 
-from ascend_conformance._model.observation import Observation, Signature
+from ascend_conformance._model.observation import Observation
 from ascend_conformance._sandbox.tracebacks import describe_error, users_caller
+from ascend_reports import Signature
 
 
 def _with_subclasses(base: type[object]) -> Iterator[type[object]]:
@@ -87,4 +88,4 @@ class LaunchErrors:
             location=users_caller(),
             variety=type(error).__name__,
         )
-        self._observations.setdefault(observation.key, observation)
+        self._observations.setdefault(observation.signature, observation)

@@ -3,22 +3,25 @@
 from multiprocessing.connection import Connection
 from typing import Literal, TypeVar
 
-from msgspec import Struct, msgpack
+from msgspec import Struct, field, msgpack
 
 from ascend_conformance._declaration.plain_schema import PlainSchema
 from ascend_conformance._model.case import Case
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.plan import KnownFailureEntry, Settings
-from ascend_conformance._oracle.huawei_ratios import ErrorSums
+from ascend_conformance._oracle.judge import ComparisonResult
 from ascend_sim import Coverage
 
 # What the child is doing, as one byte of a shared file. Each has a time allowance of its own.
 ACTIVITIES = ("suite", "host", "compiling", "simulating")
-ACTIVITY_FILE, LOG_FILE = "activity", "log"
+ACTIVITY_FILE = "activity"
+LOG_FILE = "log"
 _Message = TypeVar("_Message")
 
 
 class Setup(Struct, frozen=True):
+    """The first message to a child: what to load."""
+
     operator: str
     declaration: str | None
     implementation: str
@@ -29,6 +32,8 @@ class Setup(Struct, frozen=True):
 
 
 class Loaded(Struct, kw_only=True):
+    """The reply to `Setup`: what the implementation supports, or why it could not be loaded."""
+
     error: str | None = None
     trouble: Literal["usage", "not_runnable", "broken_device"] = "usage"
     device: str = ""
@@ -40,6 +45,8 @@ class Loaded(Struct, kw_only=True):
 
 
 class Request(Struct, frozen=True):
+    """Asks the child to do something with one case."""
+
     case: Case
     action: Literal["judge", "time", "pack"] = "judge"
     known: list[KnownFailureEntry] = []  # the known failures of this case, which the child goes on past
@@ -55,6 +62,8 @@ class Evidence(Struct, kw_only=True):
 
 
 class Timing(Struct, frozen=True):
+    """How long one call took, and how much work it did."""
+
     seconds: float
     operations: int
     bytes_moved: int
@@ -68,25 +77,25 @@ class Packed(Struct, frozen=True):
 
 
 class CaseResult(Struct, kw_only=True):
+    """The reply to a `Request`."""
+
     status: Literal["judged", "trivial", "declined", "inconclusive", "not_runnable"] = "judged"
-    reason: str = ""
-    observations: list[Observation] = []
-    was_compared: bool = False  # whether the values of all its results were
-    elements: int = 0
-    unjudged_elements: int = 0
-    is_bound_too_wide: bool = False
-    bound_used: float | None = None
-    omitted: list[str] = []
+    reason: str = ""  # why it was not judged
+    observations: list[Observation] = []  # all of them: from the target, the comparison, the guard zones and the law
+    comparison: ComparisonResult = field(default_factory=lambda: ComparisonResult(was_compared=False))
     not_checked: list[str] = []
-    errors: dict[str, ErrorSums] = {}
-    scores: dict[str, tuple[float, float]] = {}
     law_was_tried: bool = False
-    timing: Timing | None = None
-    packed: Packed | None = None
+    timing: Timing | None = None  # for the action "time"
+    packed: Packed | None = None  # for the action "pack"
     launches: int = 0
     evidence: Evidence | None = None
     needs_restart: bool = False
     broke_the_device: bool = False
+
+    @property
+    def has_run(self) -> bool:
+        """True if the implementation took the case, whether or not it got it right."""
+        return self.status in ("judged", "trivial")
 
 
 def send(channel: Connection, message: object) -> None:
