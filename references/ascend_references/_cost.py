@@ -22,6 +22,7 @@ class AttentionCost:
 
 
 def _visible_pairs(problem: Problem) -> int:
+    """Counts the pairs of a query and a key within the band, over all heads."""
     rows = np.arange(problem.q.shape[2])
     first, end = (np.clip(rows + edge, 0, problem.k.shape[2]) for edge in (problem.band[0], problem.band[1] + 1))
     return int((end - first).sum()) * problem.q.shape[0] * problem.q.shape[1]
@@ -53,14 +54,23 @@ def attention_cost(
         problems = [problem for _, problem in requests]
     else:
         if layout == "TND":
-            q, k, v, layout = q[None], k[None], v[None], "BSND"
+            q, k, v = (tensor[None] for tensor in (q, k, v))
+            layout = "BSND"
         problems = [dense_problem(q, k, v, layout=layout, heads=heads, causal=causal, align=align, window=window)]
-    operations = out = lse = 0
+    operations = 0
+    out_bytes = 0
+    lse_bytes = 0
     for problem in problems:
-        width, value_width, rows = problem.q.shape[3], problem.v.shape[3], problem.q.shape[:3].numel()
-        operations += 2 * _visible_pairs(problem) * (3 * width + 2 * value_width if backward else width + value_width)
-        out, lse = out + rows * value_width * q.element_size(), lse + rows * _LSE_BYTES
-    inputs = sum(tensor.numel() * tensor.element_size() for tensor in (q, k, v))
+        width = problem.q.shape[3]
+        value_width = problem.v.shape[3]
+        # Forward has the products q·k and p·v. Backward has q·k, dq and dk, and then dp and dv.
+        products_width = 3 * width + 2 * value_width if backward else width + value_width
+        operations += 2 * _visible_pairs(problem) * products_width
+        rows = problem.q.shape[:3].numel()
+        out_bytes += rows * value_width * q.element_size()
+        lse_bytes += rows * _LSE_BYTES
+    input_bytes = sum(tensor.numel() * tensor.element_size() for tensor in (q, k, v))
     if backward:
-        return AttentionCost(operations=operations, bytes_read=inputs + 2 * out + lse, bytes_written=inputs)
-    return AttentionCost(operations=operations, bytes_read=inputs, bytes_written=out + lse)
+        bytes_read = input_bytes + 2 * out_bytes + lse_bytes
+        return AttentionCost(operations=operations, bytes_read=bytes_read, bytes_written=input_bytes)
+    return AttentionCost(operations=operations, bytes_read=input_bytes, bytes_written=out_bytes + lse_bytes)

@@ -8,7 +8,7 @@ sequences are:
         scores = block.scores(block.products())
 
 - `make_problem` and `dense_problem` give the problem of a padded batch. `varlen_requests` and `paged_requests` give
-  one problem for each request.
+  one problem for each request. `ScoreOptions` is the type of their keywords.
 - `solve`, `solve_backward` and `block_gradients` compute results and gradients.
 - `against_keys`, `over_keys` and `over_queries` are attention's matrix products, for grouped heads.
 - `band` gives the keys that each query sees.
@@ -17,11 +17,20 @@ sequences are:
 
 from ascend_references._torch.attention import block_gradients, dense_problem, solve, solve_backward
 from ascend_references._torch.layouts import from_bnsd, qkv_to_bnsd, to_bnsd
-from ascend_references._torch.problem import Problem, against_keys, band, make_problem, over_keys, over_queries
+from ascend_references._torch.problem import (
+    Problem,
+    ScoreOptions,
+    against_keys,
+    band,
+    make_problem,
+    over_keys,
+    over_queries,
+)
 from ascend_references._torch.ragged import paged_requests, varlen_requests
 
 __all__ = [
     "Problem",
+    "ScoreOptions",
     "against_keys",
     "band",
     "block_gradients",

@@ -1,3 +1,5 @@
+"""Rows of a table."""
+
 from torch import Tensor
 
 

@@ -1,3 +1,5 @@
+"""Operators on the cells of attention masks. In a mask, True hides."""
+
 from torch import Tensor
 
 
@@ -27,5 +29,6 @@ def mask_block(mask: Tensor, row: int, col: int, splits: int) -> Tensor:
     _require_splits(mask, splits)
     if not (0 <= row < splits and 0 <= col < splits):
         raise ValueError(f"row ({row}) and col ({col}) must be at least 0 and below splits ({splits})")
-    height, width = mask.shape[0] // splits, mask.shape[1] // splits
+    height = mask.shape[0] // splits
+    width = mask.shape[1] // splits
     return mask.narrow(0, row * height, height).narrow(1, col * width, width).clone()

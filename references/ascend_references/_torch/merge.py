@@ -1,3 +1,5 @@
+"""The merge of attention's results over parts of the keys."""
+
 import torch
 from torch import Tensor
 
@@ -10,4 +12,5 @@ def merge_attention(outs: Tensor, lses: Tensor) -> tuple[Tensor, Tensor]:
         raise ValueError(f"outs must be [P, T, H, D] and lses [P, T, H], not {list(outs.shape)} and {list(lses.shape)}")
     weights, lse = softmax_lse(lses.double().permute(1, 2, 0))
     parts = outs.double().masked_fill(lses[..., None] == -torch.inf, 0)
-    return torch.einsum("thp,pthd->thd", weights, parts).to(outs.dtype).contiguous(), lse[..., 0].to(lse_dtype(outs))
+    out = torch.einsum("thp,pthd->thd", weights, parts)
+    return out.to(outs.dtype).contiguous(), lse[..., 0].to(lse_dtype(outs))

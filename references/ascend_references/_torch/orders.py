@@ -9,7 +9,7 @@ from ascend_references._torch.masks import coarsen_mask, select_mask
 
 
 def order_score(mask: Tensor, splits: int, order: Tensor | None = None) -> tuple[float, float, list[int]]:
-    """The share of device pairs with work, the standard deviation of the devices' tasks, and those tasks.
+    """Gives the share of device pairs with work, the standard deviation of the devices' tasks, and those tasks.
 
     A device's tasks are those in its row or column of the grid. Lower is better, the first figure first.
     """
@@ -17,7 +17,9 @@ def order_score(mask: Tensor, splits: int, order: Tensor | None = None) -> tuple
         raise ValueError(f"mask must be square, not {list(mask.shape)}")
     if order is not None and order.sort().values.tolist() != list(range(len(mask))):
         raise ValueError(f"order must name each of the {len(mask)} tokens once")
-    work = (~coarsen_mask(mask if order is None else select_mask(mask, order, order), splits)).long()
+    if order is not None:
+        mask = select_mask(mask, order, order)
+    work = (~coarsen_mask(mask, splits)).long()
     tasks = work.sum(0) + work.sum(1) - work.diagonal()
     # In integers, so that equal spreads compare equal.
     scatter = splits * int(tasks.square().sum()) - int(tasks.sum()) ** 2
@@ -25,16 +27,23 @@ def order_score(mask: Tensor, splits: int, order: Tensor | None = None) -> tuple
 
 
 def document_labels(mask: Tensor) -> Tensor:
-    """For each token, the first one that it is connected to."""
-    linked, labels = ~(mask & mask.T), torch.arange(len(mask))
-    while len(mask) and not (lower := labels.where(linked, labels[:, None]).amin(1).minimum(labels)).equal(labels):
-        labels = lower[lower]
-    return labels
+    """Labels each token of a square mask with the first token that it is connected to, directly or through others."""
+    linked = ~(mask & mask.T)
+    labels = torch.arange(len(mask))
+    if len(mask) == 0:
+        return labels
+    while True:
+        lowest = labels.where(linked, labels[:, None]).amin(1).minimum(labels)
+        if lowest.equal(labels):
+            return labels
+        # Taking the label's own label shortens long chains.
+        labels = lowest[lowest]
 
 
 def document_order(mask: Tensor) -> Tensor:
-    """Connected tokens together, each group by the number of keys that its tokens see."""
-    return (document_labels(mask) * (len(mask) + 1) + (~mask).sum(1)).argsort(stable=True)
+    """Gives the order that puts connected tokens together. Within a group, those that see fewer keys come first."""
+    visible_keys = (~mask).sum(1)
+    return (document_labels(mask) * (len(mask) + 1) + visible_keys).argsort(stable=True)
 
 
 def search_order(mask: Tensor, splits: int) -> Tensor:
@@ -43,6 +52,9 @@ def search_order(mask: Tensor, splits: int) -> Tensor:
 
     Many are right. This one is the identity or `document_order`.
     """
-    identity = order_score(mask, splits)[:2]
+    identity_density, identity_spread, _ = order_score(mask, splits)
     order = document_order(mask)
-    return order if order_score(mask, splits, order)[:2] < identity else torch.arange(len(mask))
+    density, spread, _ = order_score(mask, splits, order)
+    if (density, spread) < (identity_density, identity_spread):
+        return order
+    return torch.arange(len(mask))

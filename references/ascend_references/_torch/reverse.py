@@ -1,3 +1,5 @@
+"""The reversal of the first steps of each sequence."""
+
 import torch
 from torch import Tensor
 
@@ -10,6 +12,7 @@ def reverse_by_length(values: Tensor, lengths: Tensor) -> Tensor:
         )
     if ((lengths < 0) | (lengths > values.shape[1])).any():
         raise ValueError(f"lengths must lie in 0..{values.shape[1]}")
-    steps, ends = torch.arange(values.shape[1], device=values.device), lengths.long()[:, None]
+    steps = torch.arange(values.shape[1], device=values.device)
+    ends = lengths.long()[:, None]
     sources = torch.where(steps < ends, ends - 1 - steps, steps)
     return values[torch.arange(len(values), device=values.device)[:, None], sources]

@@ -1,8 +1,11 @@
+"""Softmax with its log-sum-exp."""
+
 import torch
 from torch import Tensor
 
 
 def lse_dtype(values: Tensor) -> torch.dtype:
+    """Gives the dtype of statistics: fp32, unless the values are in fp64."""
     return torch.float64 if values.dtype == torch.float64 else torch.float32
 
 

@@ -1,15 +1,41 @@
-"""The axes of heads and scoring, the options that they give, and what a case costs."""
+"""The axes of heads and scoring that all forms of attention have, the options that they give, and a request's cost."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection
+from typing import TypedDict
 
 import torch
+from torch import Tensor
 
-from ascend_conformance._model.axes import Axis, Choice, Size
+from ascend_conformance import Choice, Size
+from ascend_conformance._model.axes import Axis
 from ascend_conformance._model.case import Arguments, Axes
+from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import PART_OF, strides_axis
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import FLOAT_DTYPE, as_tensor
+from ascend_conformance._model.values import (
+    FLOAT_DTYPE,
+    as_tensor,
+)
+
+
+class OptionConditions(TypedDict):
+    """The keywords that tie an axis to an option."""
+
+    when: Callable[[CaseAxes], bool]
+    option: str
+
+
+def optional(name: str, meaning: str, *value_groups: str | tuple[str, ...], odds: int = 2) -> Choice:
+    """Makes the axis of an option that is left out `odds` times as often as it is given."""
+    count = sum(1 if isinstance(group, str) else len(group) for group in value_groups)
+    # Each of the other values has the default weight, which is 4.
+    return Choice(name, meaning, ["none", *value_groups], {"none": 4 * count * odds}, option=name)
+
+
+def only_with(option: str) -> OptionConditions:
+    """Gives the keywords for an axis that exists only where an option is given."""
+    return {"when": lambda axes: axes[option] != "none", "option": option}
+
 
 HEADS: list[Axis] = [
     FLOAT_DTYPE,
@@ -18,27 +44,11 @@ HEADS: list[Axis] = [
     Size("D", "the head size of q and k", typical_max=256, lowest=1),
     Size("Dv", "the head size of v", typical_max=256, lowest=1, defaults_to="D"),
 ]
-LLAMA_3_8B: dict[str, Any] = {"Hq": 32, "Hkv": 8, "D": 128, "dtype": "bfloat16"}
-QWEN_2_5_7B: dict[str, Any] = {"Hq": 28, "Hkv": 4, "D": 128, "dtype": "bfloat16"}
-DEEPSEEK_V3: dict[str, Any] = {"Hq": 128, "Hkv": 128, "D": 192, "Dv": 128, "dtype": "bfloat16"}
-
-
-def optional(name: str, meaning: str, *value_groups: str | tuple[str, ...], odds: int = 2) -> Choice:
-    """An option that is left out `odds` times as often as it is given."""
-    given = sum(1 if isinstance(family, str) else len(family) for family in value_groups)
-    return Choice(name, meaning, ["none", *value_groups], {"none": 4 * given * odds}, option=name)
-
-
-def given(option: str) -> dict[str, Any]:
-    """The conditions of an axis that belongs to an option."""
-    return {"when": lambda axes: axes[option] != "none", "option": option}
-
-
 SCORING: list[Axis] = [
     optional("scale", "the factor of q·k", ("0.37", "1", "0.02"), odds=1),
     optional("window", "whether keys are limited to a band", "given"),
-    Size("left", "the keys that a window keeps before the diagonal", typical_max=129, **given("window")),
-    Size("right", "the keys that it keeps after it", typical_max=33, **given("window")),
+    Size("left", "the keys that a window keeps before the diagonal", typical_max=129, **only_with("window")),
+    Size("right", "the keys that it keeps after it", typical_max=33, **only_with("window")),
     optional("softcap", "the limit of a score's size", ("30", "3", "0.5"), odds=4),
 ]
 CAUSAL: list[Axis] = [
@@ -47,42 +57,65 @@ CAUSAL: list[Axis] = [
 ]
 SINKS: list[Axis] = [
     optional("sinks", "a further logit for each head", ("normal", "extreme"), odds=3),
-    strides_axis("sinks", **given("sinks")),
+    strides_axis("sinks", **only_with("sinks")),
 ]
 
 
 def value_strides(name: str, keys: str, may_repeat: bool = True) -> Choice:
-    def is_valid(value: str, axes: Any) -> bool:
-        return not value.startswith(PART_OF) or (axes["Dv"] <= axes["D"] and "H" not in axes.get("layout", ""))
+    """Makes the strides axis of the values. They may also be the first columns of the tensor `keys`, as in MLA."""
+
+    def is_valid(strides: str, axes: CaseAxes) -> bool:
+        if not strides.startswith(PART_OF):
+            return True
+        return axes.size("Dv") <= axes.size("D") and axes.get("layout") not in ("BSH", "SBH")
 
     return strides_axis(name, PART_OF + keys, may_repeat=may_repeat, is_valid=is_valid)
 
 
-def needs_equal_lengths(axes: Axes, absent: Collection[str]) -> bool:
-    """Without `align`, nothing says where an implementation puts the diagonal."""
-    return "align" in absent and (axes["causal"] == "True" or axes["window"] != "none")
+def uses_diagonal(axes: Axes) -> bool:
+    """Says whether a query's position decides which keys it sees."""
+    return axes["causal"] == "True" or axes["window"] != "none"
 
 
-def remark_on_align(absent: Collection[str]) -> list[str]:
-    if "align" not in absent or {"causal", "window"} <= set(absent):
+def needs_equal_lengths(axes: Axes, unsupported: Collection[str]) -> bool:
+    """Says whether queries and keys must be equally many: without `align`, the diagonal's place is otherwise open."""
+    return "align" in unsupported and uses_diagonal(axes)
+
+
+def notes_on_align(unsupported: Collection[str]) -> list[str]:
+    """Tells the user which cases an implementation without `align` does not get."""
+    if "align" not in unsupported or {"causal", "window"} <= set(unsupported):
         return []
     return ["without `align`, causal and window are drawn only where queries and keys are equally many"]
 
 
-def scoring_options(axes: Any, random: Random) -> Arguments:
-    options: Arguments = {name: None if axes[name] == "none" else float(axes[name]) for name in ("scale", "softcap")}
-    options["window"] = None if axes["window"] == "none" else (axes["left"], axes["right"])
+def _sink_logits(axes: CaseAxes, random: Random) -> Tensor:
+    shape = axes.sizes("Hq")
+    logits = 1 + 2 * (random / "sinks").normal(shape)
+    if axes["sinks"] == "extreme":
+        logits += (random / "extremes").among([-120, 120, -20, 12], shape)
+    return as_tensor(logits, torch.float32)
+
+
+def scoring_options(axes: CaseAxes, random: Random) -> Arguments:
+    """Builds the arguments for `SCORING`, and for `CAUSAL` and `SINKS` if the operator has those."""
+    options: Arguments = {"scale": None, "softcap": None, "window": None}
+    for name in ("scale", "softcap"):
+        if axes[name] != "none":
+            options[name] = float(axes.choice(name))
+    if axes["window"] != "none":
+        options["window"] = (axes.size("left"), axes.size("right"))
     if "causal" in axes:
-        options |= {"causal": axes["causal"] == "True", "align": axes["align"]}
+        options["causal"] = axes["causal"] == "True"
+        options["align"] = axes.choice("align")
     if axes.get("sinks", "none") != "none":
-        logits = 1 + 2 * (random / "sinks").normal([axes["Hq"]])
-        extremes = (random / "extremes").among([-120, 120, -20, 12], [axes["Hq"]])
-        options["sinks"] = as_tensor(logits + extremes * (axes["sinks"] == "extreme"), torch.float32)
+        options["sinks"] = _sink_logits(axes, random)
     return options
 
 
-def request_cost(axes: Any, queries: int, keys: int) -> int:
-    """Kernels work in tiles, so a few rows or keys cost as much as several."""
-    width = axes["D"] + axes["Dv"]
-    for_each_head = 16 + (queries + 1) * (keys + 15) * (128 + width) // 256 + queries * width // 8
-    return int(axes["Hq"] * for_each_head + axes["Hkv"] * keys * width // 4)
+def request_cost(axes: CaseAxes, queries: int, keys: int) -> int:
+    """Estimates the cost of one request. Kernels work in tiles, so a few rows or keys cost as much as several."""
+    width = axes.size("D") + axes.size("Dv")
+    score_cost = (queries + 1) * (keys + 15) * (128 + width) // 256
+    head_cost = 16 + score_cost + queries * width // 8
+    return axes.size("Hq") * head_cost + axes.size("Hkv") * keys * width // 4

@@ -1,187 +1,204 @@
-"""What is expected of attention's result and LSE. docs/tolerances.md derives these bounds."""
+"""The error bounds of attention's result and LSE, which docs/tolerances.md derives.
 
-from collections.abc import Callable, Iterable
+As there, `u` is the unit roundoff of the input dtype, `w` is that of fp32, and `sigma` is the relative error of a sum.
+"""
+
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from ascend_conformance._oracle.bias import LEAST_GAIN_LIMIT
+from ascend_conformance._operators.attention._estimate import DEVIATIONS, Estimate, hiding_score
 from ascend_conformance._oracle.expected import (
     FP32_ROUNDOFF,
     BoundedResult,
-    cap_loose_bound,
     roundoff,
     size_of,
     sum_error,
     underflow,
 )
-from ascend_references.blocks import Problem, against_keys, over_keys
+from ascend_references.blocks import (
+    Problem,
+    against_keys,
+    over_keys,
+)
 
-_W = FP32_ROUNDOFF
-# A sum of terms with random signs is seldom larger than this many times the root of their squares.
-DEVIATIONS = 2.5
 
+class Errors(NamedTuple):
+    """The most by which each element may be wrong, under each of the two bounds."""
 
-class Estimate(NamedTuple):
-    """A result that is a sum of terms, with its bounds. Each field adds up over blocks of terms."""
-
-    value: Tensor
     tight: Tensor
     loose: Tensor
-    benchmark: Tensor
-    term_sizes: Tensor
-    term_squares: Tensor
-
-    @classmethod
-    def zeros(cls, *shape: int) -> "Estimate":
-        return cls(*torch.zeros((len(cls._fields), *shape), dtype=torch.float64))
-
-    def map(self, change: Callable[[Tensor], Tensor]) -> "Estimate":
-        return Estimate(*map(change, self))
-
-    def add(self, index: object, part: "Estimate") -> None:
-        for whole, values in zip(self, part):
-            whole[index] += values  # type: ignore[index]
-
-    def expected(
-        self, name: str, dtype: torch.dtype, gross_share: float = 0.5, gain_roundings: int = 2
-    ) -> BoundedResult:
-        """Says what is expected of the result. `dtype` is that of the inputs."""
-        if name == "lse":
-            return BoundedResult(
-                name, self.value, torch.float32, self.tight, self.loose, True, floor=hiding_score(dtype)
-            )
-        random_size = self.term_squares.sqrt()
-        # The loose bound takes the worst rounding of each term. Those are independent, so they cancel as the terms do.
-        uncancelled = (random_size.maximum(self.value.abs()) / self.term_sizes).nan_to_num_(1).clamp_(max=1)
-        loose = self.tight + (self.loose - self.tight) * uncancelled
-        natural_size = torch.minimum(self.term_sizes, DEVIATIONS * random_size).maximum(self.value.abs())
-        loose = cap_loose_bound(self.tight, loose, natural_size, gross_share)
-        gain_limit = max(gain_roundings * roundoff(dtype), LEAST_GAIN_LIMIT)
-        benchmark = self.benchmark.to(dtype)
-        return BoundedResult(name, self.value, dtype, self.tight, loose, benchmark=benchmark, gain_limit=gain_limit)
-
-
-def hiding_score(dtype: torch.dtype) -> float:
-    """A bias at the dtype's minimum is meant to hide a key, and overflows in kernels that work in base 2."""
-    return 0.99 * torch.finfo(dtype).min
 
 
 class Softmax:
+    """The exact softmax of fp64 scores, and how far errors in the scores can move it."""
+
     def __init__(self, scores: Tensor) -> None:
         peak = scores.amax(-1, keepdim=True).nan_to_num_(neginf=0)
         log_total = (scores - peak).logsumexp(-1, keepdim=True)
-        self.lse, self.logs = peak + log_total, scores - peak - log_total.nan_to_num(neginf=0)
-        self.weights, self.visible = self.logs.exp(), scores > -torch.inf
+        self.lse = peak + log_total
+        self.log_weights = scores - peak - log_total.nan_to_num(neginf=0)
+        self.weights = self.log_weights.exp()
+        self.visible = scores > -torch.inf
         self._sizes = size_of(scores) + size_of(self.lse)
 
-    def errors(self, tight: Tensor | float, loose: Tensor | float, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
-        """Adds to the scores' own errors those of subtracting the peak and of the exponential."""
-        own = 2 * _W * (8 + 2 * self._sizes)
-        return own + tight, own + loose + 2 * roundoff(dtype) * self._sizes
+    def score_errors(self, tight: Tensor | float, loose: Tensor | float, dtype: torch.dtype) -> Errors:
+        """Gives e: the products' errors, plus those of the bias, of subtracting the peak and of the exponential."""
+        added = 2 * FP32_ROUNDOFF * (8 + 2 * self._sizes)
+        return Errors(added + tight, added + loose + 2 * roundoff(dtype) * self._sizes)
 
-    def moved(self, errors: Tensor) -> tuple[Tensor, Tensor]:
-        """How far each weight and the LSE can move if each score moves by its error."""
-        lowered, raised = self.logs - errors, self.logs + errors
-        low, high = (logs.logsumexp(-1, keepdim=True).nan_to_num_(neginf=0) for logs in (lowered, raised))
-        up, down = (raised - low).clamp_(max=0).exp_() - self.weights, self.weights - (lowered - high).exp_()
-        return torch.maximum(up, down).clamp_(min=0), torch.maximum(high, -low)
+    def moves(self, score_errors: Tensor) -> tuple[Tensor, Tensor]:
+        """Gives m and λ: how far each weight and the LSE can move, if each score moves by its error."""
+        lowered = self.log_weights - score_errors
+        raised = self.log_weights + score_errors
+        log_least_total = lowered.logsumexp(-1, keepdim=True).nan_to_num_(neginf=0)
+        log_most_total = raised.logsumexp(-1, keepdim=True).nan_to_num_(neginf=0)
+        up = (raised - log_least_total).clamp_(max=0).exp_() - self.weights
+        down = self.weights - (lowered - log_most_total).exp_()
+        return torch.maximum(up, down).clamp_(min=0), torch.maximum(log_most_total, -log_least_total)
 
 
-def product_errors(block: Problem, products: Tensor, is_quantised: bool = False) -> tuple[Tensor, Tensor]:
-    """The tight and loose errors of the scaled and capped products."""
-    u, tiny = roundoff(block.q.dtype), torch.finfo(block.q.dtype).tiny
-    sizes = abs(block.scale) * against_keys(block.q.double().abs(), block.k.abs())
-    tight = sizes * (2 * _W * (12 + block.q.shape[3] / 16) + u * is_quantised)
-    subnormal = tiny * against_keys(torch.ones_like(block.q[:, :, :1], dtype=torch.float64), block.k.abs())
+def product_errors(block: Problem, products: Tensor, is_quantised: bool = False) -> Errors:
+    """Gives the errors of the scaled and capped products of q and k."""
+    u = roundoff(block.q.dtype)
+    w = FP32_ROUNDOFF
+    q = block.q.double()
+    term_sizes = abs(block.scale) * against_keys(q.abs(), block.k.abs())
+    relative_error = 2 * w * (12 + q.shape[3] / 16)
+    if is_quantised:
+        relative_error += u
+    tight = term_sizes * relative_error
+
+    # A scaled q may be subnormal in the input dtype.
+    subnormal = torch.finfo(block.q.dtype).tiny * against_keys(torch.ones_like(q[:, :, :1]), block.k.abs())
     # Operands are rounded one by one, so over a long head their errors mostly cancel.
-    random_sizes = abs(block.scale) * against_keys(block.q.double().square(), block.k.double().square()).sqrt_()
-    loose = tight + u * (2 * sizes.minimum(DEVIATIONS * random_sizes) + 2 * products.abs() + subnormal)
+    random_sizes = abs(block.scale) * against_keys(q.square(), block.k.double().square()).sqrt_()
+    sizes = products.abs()
+    loose = tight + u * (2 * term_sizes.minimum(DEVIATIONS * random_sizes) + 2 * sizes + subnormal)
     if block.softcap is None:
-        return tight, loose
-    size, capped = products.abs(), block.capped(products.abs())
+        return Errors(tight, loose)
+
     # tanh is flatter further out, so the step towards 0 is the larger. Its own error is absolute.
-    tight, loose = (capped - block.capped(size - error) + 16 * _W * block.softcap for error in (tight, loose))
-    return tight, loose + 2 * u * capped + 2 * u * size * block.slope(products)
+    capped = block.capped(sizes)
+    tanh_error = 16 * w * block.softcap
+    tight = capped - block.capped(sizes - tight) + tanh_error
+    loose = capped - block.capped(sizes - loose) + tanh_error
+    return Errors(tight, loose + 2 * u * capped + 2 * u * sizes * block.slope(products))
+
+
+def _farthest_value(out: Tensor, values: Tensor, visible: Tensor) -> Tensor:
+    """Gives the distance from each element of the result to the farthest value that any query of its group sees."""
+    batch, kv_heads, keys, width = values.shape
+    unseen = ~visible.reshape(batch, kv_heads, -1, keys).any(2)[..., None]
+    lowest = values.masked_fill(unseen, torch.inf).amin(2, keepdim=True)
+    highest = values.masked_fill(unseen, -torch.inf).amax(2, keepdim=True)
+    grouped = out.view(batch, kv_heads, -1, width)
+    return torch.maximum(highest - grouped, grouped - lowest).clamp_(min=0).view(out.shape)
+
+
+def _shift(out: Tensor, values: Tensor, weight_moves: Tensor) -> Tensor:
+    """Bounds Σm·|v - out|, the most that moving the weights moves the result, by the lesser of two estimates."""
+    total = weight_moves.sum(-1, keepdim=True)
+    # Σm·(v - out)², multiplied out so that it is made of matrix products.
+    squares = over_keys(weight_moves, values.square()) - 2 * out * over_keys(weight_moves, values)
+    squares += total * out.square()
+    by_squares = (total * squares.clamp_(min=0)).sqrt_()
+    by_sizes = over_keys(weight_moves, values.abs()) + total * out.abs()
+    return torch.minimum(by_squares, by_sizes)
 
 
 def weighted_mean(
-    softmax: Softmax, errors: tuple[Tensor, Tensor], values: Tensor, dtype: torch.dtype, roundings: int, plain: Tensor
+    softmax: Softmax, score_errors: Errors, values: Tensor, dtype: torch.dtype, roundings: int, fp32_scores: Tensor
 ) -> tuple[Estimate, Estimate]:
-    """`roundings` counts those of weights and values to `dtype`, and `plain` holds the scores as fp32 gives them."""
-    u, sums, values = roundoff(dtype), sum_error(values.shape[2]), values.double()
-    out, sizes = over_keys(softmax.weights, values), over_keys(softmax.weights, values.abs())
-    lost = underflow(dtype) * (
-        softmax.visible.any(-1, keepdim=True) + over_keys(softmax.visible.double(), values.abs())
-    )
-    rounding = 2 * ((u + sums) * out.abs() + (roundings * u + sums) * sizes + lost)
-    lse_rounding = 2 * (u + sums + 2 * _W * size_of(softmax.lse)) * softmax.lse.isfinite()
+    """Estimates the mean of `values` under the softmax's weights, and the LSE.
 
-    # However the weights move, the result stays among the values that some query here sees.
-    groups = values.shape[:2]
-    unseen = ~softmax.visible.reshape(*groups, -1, values.shape[2]).any(2)[..., None]
-    lowest, highest = values.masked_fill(unseen, torch.inf).amin(2), values.masked_fill(unseen, -torch.inf).amax(2)
-    grouped = out.view(*groups, -1, out.shape[3])
-    reach = torch.maximum(highest[:, :, None] - grouped, grouped - lowest[:, :, None]).clamp_(min=0).view(out.shape)
+    `roundings` is r, the number of times that weights and values are rounded to `dtype`. `fp32_scores` are the scores
+    as plain fp32 operators give them.
+    """
+    u = roundoff(dtype)
+    w = FP32_ROUNDOFF
+    sigma = sum_error(values.shape[2])
+    values = values.double()
+    out = over_keys(softmax.weights, values)
+    term_sizes = over_keys(softmax.weights, values.abs())
+    term_squares = over_keys(softmax.weights.square(), values.square())
 
+    sees_a_key = softmax.visible.any(-1, keepdim=True)
+    underflows = underflow(dtype) * (sees_a_key + over_keys(softmax.visible.double(), values.abs()))
+    out_rounding = 2 * ((u + sigma) * out.abs() + (roundings * u + sigma) * term_sizes + underflows)
+    lse_rounding = 2 * (u + sigma + 2 * w * size_of(softmax.lse)) * softmax.lse.isfinite()
+    # However the weights move, the result stays among the values that are seen.
+    farthest = _farthest_value(out, values, softmax.visible)
     # Only a row whose keys are all hidden by a finite bias is in doubt. One that sees no key must be exactly 0.
     may_count_as_hidden = softmax.lse.isfinite() & (softmax.lse < hiding_score(dtype))
 
-    bounds = []
-    for error in errors:
-        moves, lse_move = softmax.moved(error)
-        total = moves.sum(-1, keepdim=True)
-        spread = over_keys(moves, values.square()) - 2 * out * over_keys(moves, values) + total * out.square()
-        shift = torch.minimum(
-            (total * spread.clamp_(min=0)).sqrt_(), over_keys(moves, values.abs()) + total * out.abs()
-        )
-        shift = torch.minimum(shift, reach)
-        shift = torch.where(may_count_as_hidden, reach.maximum(out.abs()), shift)
+    def bounds_for(errors: Tensor) -> tuple[Tensor, Tensor]:
+        weight_moves, lse_move = softmax.moves(errors)
+        shift = torch.minimum(_shift(out, values, weight_moves), farthest)
+        shift = torch.where(may_count_as_hidden, farthest.maximum(out.abs()), shift)
         # A kernel may subtract an LSE that was rounded, and not divide afterwards.
         unnormalised = lse_move.clamp(max=0.25).expm1() * (out.abs() + shift)
-        bounds.append((rounding + shift * (1 + 4 * u) + unnormalised, lse_rounding + lse_move))
-    (tight, lse_tight), (loose, lse_loose) = bounds
-    plain_weights = plain.softmax(-1).nan_to_num_()
-    plain_out = over_keys(plain_weights.to(dtype).float(), values.to(dtype))
-    squares = over_keys(softmax.weights.square(), values.square())
+        return out_rounding + shift * (1 + 4 * u) + unnormalised, lse_rounding + lse_move
+
+    out_tight, lse_tight = bounds_for(score_errors.tight)
+    out_loose, lse_loose = bounds_for(score_errors.loose)
+    # Partial results may be kept in the input dtype.
+    out_loose += 2 * u * term_sizes
+
+    fp32_weights = fp32_scores.softmax(-1).nan_to_num_()
+    baseline = over_keys(fp32_weights.to(dtype).float(), values.to(dtype))
     no_terms = torch.zeros_like(softmax.lse)
     lse = Estimate(softmax.lse, lse_tight, lse_loose, softmax.lse, no_terms, no_terms)
-    return Estimate(out, tight, loose + 2 * u * sizes, plain_out, sizes, squares), lse.map(lambda x: x[..., 0])
+    return Estimate(out, out_tight, out_loose, baseline, term_sizes, term_squares), lse.map(lambda x: x[..., 0])
 
 
 def _estimate_block(block: Problem, is_quantised: bool) -> tuple[Estimate, Estimate]:
-    products, values = block.products(), block.v
+    dtype = block.q.dtype
+    products = block.products()
     softmax = Softmax(block.with_sinks(block.scores(products)))
-    errors = product_errors(block, products, is_quantised)
+    tight, loose = product_errors(block, products, is_quantised)
+    values = block.v
     if block.sinks is not None:
         # The sink is one more key, whose value is 0 and whose score is exact.
         values = torch.nn.functional.pad(values, (0, 0, 0, 1))
-        errors = torch.nn.functional.pad(errors[0], (0, 1)), torch.nn.functional.pad(errors[1], (0, 1))
-    dtype = block.q.dtype
-    plain = block.with_sinks(block.scores(replace(block, k=block.k.to(dtype)).products(torch.float32)))
-    return weighted_mean(softmax, softmax.errors(*errors, dtype), values, dtype, 1 + is_quantised, plain)
+        tight = torch.nn.functional.pad(tight, (0, 1))
+        loose = torch.nn.functional.pad(loose, (0, 1))
+    fp32_products = replace(block, k=block.k.to(dtype)).products(torch.float32)
+    fp32_scores = block.with_sinks(block.scores(fp32_products))
+    # The weights are rounded, and so are values that come from an int8 cache.
+    roundings = 2 if is_quantised else 1
+    return weighted_mean(softmax, softmax.score_errors(tight, loose, dtype), values, dtype, roundings, fp32_scores)
 
 
 def estimate(problem: Problem, is_quantised: bool = False) -> tuple[Estimate, Estimate]:
-    """The result and the LSE, as BNSD."""
-    rows = problem.q.shape[:3]
-    out, lse = Estimate.zeros(*rows, problem.v.shape[3]), Estimate.zeros(*rows)
-    if not problem.k.shape[2] and problem.sinks is None:
+    """Estimates the result, as BNSD, and the LSE."""
+    out = Estimate.zeros(*problem.q.shape[:3], problem.v.shape[3])
+    lse = Estimate.zeros(*problem.q.shape[:3])
+    if problem.k.shape[2] == 0 and problem.sinks is None:
         lse.value.fill_(-torch.inf)
         return out, lse
-    for index, _, block in problem.blocks():
-        for whole, part in zip((out, lse), _estimate_block(block, is_quantised)):
-            whole.add(index, part)
+    for rows, _, block in problem.blocks():
+        block_out, block_lse = _estimate_block(block, is_quantised)
+        out.add(rows, block_out)
+        lse.add(rows, block_lse)
     return out, lse
 
 
 def expect_requests(
     requests: Iterable[tuple[slice, Problem]], q: Tensor, value_width: int, is_quantised: bool = False
 ) -> list[BoundedResult]:
-    out, lse = Estimate.zeros(*q.shape[:2], value_width), Estimate.zeros(*q.shape[:2])
+    """Says what is expected of requests that are packed end to end. Each comes with its rows of `q`."""
+    out = Estimate.zeros(*q.shape[:2], value_width)
+    lse = Estimate.zeros(*q.shape[:2])
     for rows, problem in requests:
-        for whole, part in zip((out, lse), estimate(problem, is_quantised)):
-            whole.add(rows, part.map(lambda x: x[0].transpose(0, 1)))
-    return [out.expected("out", q.dtype), lse.expected("lse", q.dtype)]
+        request_out, request_lse = estimate(problem, is_quantised)
+        out.add(rows, request_out.map(_tokens_first))
+        lse.add(rows, request_lse.map(_tokens_first))
+    return [out.expected("out", q.dtype), lse.expected_lse(q.dtype)]
+
+
+def _tokens_first(request: Tensor) -> Tensor:
+    return request[0].transpose(0, 1)

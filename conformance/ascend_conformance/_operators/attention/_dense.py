@@ -1,69 +1,76 @@
 """What `attention` and `attention_backward` share: padded batches in four layouts, with a mask and a bias."""
 
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Collection, Mapping
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ascend_conformance._model.axes import Axis, Choice, Size
+import ascend_references
+from ascend_conformance import Choice, Size
+from ascend_conformance._model.axes import Axis
 from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import as_tensor, dtype_named
+from ascend_conformance._model.values import (
+    as_tensor,
+    dtype_named,
+)
+from ascend_conformance._operators._shared import Array
 from ascend_conformance._operators.attention import _laws as laws
 from ascend_conformance._operators.attention._axes import (
     CAUSAL,
-    DEEPSEEK_V3,
     HEADS,
-    LLAMA_3_8B,
-    QWEN_2_5_7B,
     SCORING,
-    given,
     needs_equal_lengths,
+    only_with,
     optional,
     request_cost,
     scoring_options,
     value_strides,
 )
-from ascend_conformance._operators.attention._edges import WINDOW, long_edges, shared_edges
-from ascend_conformance._operators.attention._values import V_SIZE, Array, qkv_values
+from ascend_conformance._operators.attention._values import V_SIZE, qkv_values
 from ascend_conformance._oracle.laws import FollowUp, Law
-from ascend_references import attention_cost
-from ascend_references.blocks import Problem, band, dense_problem, from_bnsd, qkv_to_bnsd
+from ascend_references.blocks import (
+    band,
+    dense_problem,
+    from_bnsd,
+    qkv_to_bnsd,
+)
 
-_LETTERS = {"B": "B", "H": "Hq", "Q": "Sq", "K": "Skv"}
+# The letters in which the shape of a mask or a bias is written. A "1" is an axis that is broadcast.
+_SIZE_OF_LETTER = {"B": "B", "H": "Hq", "Q": "Sq", "K": "Skv"}
 _BROADCASTS = ("QK", "B11K", "B1QK", "1HQK", "H1K", "Q1", "K")
-_SAVED = ("grad_out", "out", "lse")
+_BACKWARD_ONLY = ("grad_out", "out", "lse")
 
 
-def _per_score(name: str, meaning: str, *recipes: str | tuple[str, ...]) -> list[Axis]:
+def _per_score_axes(name: str, meaning: str, *recipes: str | tuple[str, ...]) -> list[Axis]:
+    """Makes the axes of an optional tensor that has an element for each score."""
     shapes = f"the axes of {name} among batch, heads, queries and keys"
     return [
         optional(name, meaning, *recipes, odds=3),
-        Choice(f"{name}_shape", shapes, ["BHQK", _BROADCASTS], **given(name)),
-        strides_axis(name, **given(name)),
+        Choice(f"{name}_shape", shapes, ["BHQK", _BROADCASTS], **only_with(name)),
+        strides_axis(name, **only_with(name)),
     ]
 
 
+def _keys_must_equal(axes: CaseAxes, unsupported: Collection[str]) -> str | None:
+    return "Sq" if needs_equal_lengths(axes, unsupported) else None
+
+
 def dense_axes(*further_biases: str) -> list[Axis]:
+    """Lists the axes that both passes have. `further_biases` are recipes that only one of them can judge."""
     return [
         *HEADS,
         *SCORING,
         *CAUSAL,
         Size("B", "requests", typical_max=5),
         Size("Sq", "queries", typical_max=257),
-        Size(
-            "Skv",
-            "keys",
-            typical_max=1025,
-            defaults_to="Sq",
-            must_equal=lambda *a: "Sq" if needs_equal_lengths(*a) else None,
-        ),
+        Size("Skv", "keys", typical_max=1025, defaults_to="Sq", must_equal=_keys_must_equal),
         Choice("layout", "the order of the axes", ["BNSD", "BSND", ("BSH", "SBH")], {"BNSD": 10}, option="layout"),
-        *_per_score("mask", "the keys that are hidden", ("random", "padding", "leading", "blocks"), "rows"),
-        *_per_score("bias", "what is added to the scores", ("normal", "alibi"), "hiding", *further_biases),
+        *_per_score_axes("mask", "the keys that are hidden", ("random", "padding", "leading", "blocks"), "rows"),
+        *_per_score_axes("bias", "what is added to the scores", ("normal", "alibi"), "hiding", *further_biases),
         V_SIZE,
         strides_axis("q"),
         strides_axis("k"),
@@ -71,9 +78,14 @@ def dense_axes(*further_biases: str) -> list[Axis]:
     ]
 
 
-def _hidden(recipe: str, shape: list[int], random: Random) -> Array:
-    keys, rows = np.arange(shape[-1]), [*shape[:-1], 1]
-    edge = random.below(shape[-1], rows)
+def _per_score_shape(name: str, axes: CaseAxes) -> list[int]:
+    return [1 if letter == "1" else axes.size(_SIZE_OF_LETTER[letter]) for letter in axes.choice(f"{name}_shape")]
+
+
+def _mask(recipe: str, shape: list[int], random: Random) -> Array:
+    """Builds a mask, in which True hides. Except with `rows` and `blocks`, each row keeps a visible key."""
+    keys = np.arange(shape[-1])
+    rows = [*shape[:-1], 1]
     if recipe == "rows":
         return np.asarray(np.broadcast_to((random / "rows").below(2, rows) == 1, shape))
     if recipe == "blocks":
@@ -81,82 +93,115 @@ def _hidden(recipe: str, shape: list[int], random: Random) -> Array:
         tile = 128 if shape[-1] > 256 else 16
         row_tile = np.arange(shape[-2])[:, None] // tile if len(shape) > 1 else 0
         return np.asarray(np.broadcast_to((row_tile + keys // tile) % 2 == 1, shape))
+    kept_key = random.below(shape[-1], rows)
     if recipe == "random":
-        return np.asarray((random.below(2, shape) == 1) & (keys != edge))
-    return np.asarray(keys > edge if recipe == "padding" else keys < edge)
+        return np.asarray((random.below(2, shape) == 1) & (keys != kept_key))
+    if recipe == "padding":
+        return np.asarray(keys > kept_key)
+    return np.asarray(keys < kept_key)
 
 
 def _bias(recipe: str, shape: list[int], dtype: torch.dtype, random: Random) -> Array:
+    """Builds a bias. `hiding` and `lowest` hide leading keys, with -inf and with the dtype's minimum."""
     if recipe == "alibi":
-        return (np.arange(shape[-1]) - shape[-1]) * 2.0 ** -(1 + random.below(8, [*shape[:-1], 1]))
-    fill = {"hiding": -np.inf, "lowest": torch.finfo(dtype).min}.get(recipe)
+        slopes = 2.0 ** -(1 + random.below(8, [*shape[:-1], 1]))
+        return (np.arange(shape[-1]) - shape[-1]) * slopes
     noise = 2 * random.normal(shape)
-    return noise if fill is None else np.where(_hidden("leading", shape, random / "hidden"), fill, noise)
+    if recipe == "normal":
+        return noise
+    fill = -np.inf if recipe == "hiding" else torch.finfo(dtype).min
+    return np.where(_mask("leading", shape, random / "hidden"), fill, noise)
 
 
-def build_dense(axes: Any, random: Random) -> Arguments:
-    dtype, layout, options = dtype_named(axes["dtype"]), axes["layout"], scoring_options(axes, random)
-    limits = band(options["causal"], options["align"], options["window"], axes["Sq"], axes["Skv"])
-    values = qkv_values(axes, axes["B"], axes["Sq"], range(axes["Skv"]), limits, random)
-    arguments: Arguments = {name: from_bnsd(as_tensor(x, dtype), layout) for name, x in zip("qkv", values)}
-    shapes = {name: [axes.get(_LETTERS.get(n), 1) for n in axes.get(f"{name}_shape", "")] for name in ("mask", "bias")}
+def build_dense(axes: CaseAxes, random: Random) -> Arguments:
+    """Builds the arguments of the forward pass."""
+    dtype = dtype_named(axes.choice("dtype"))
+    layout = axes.choice("layout")
+    batch, queries, keys = axes.sizes("B", "Sq", "Skv")
+    options = scoring_options(axes, random)
+    limits = band(options["causal"], options["align"], options["window"], queries, keys)
+
+    arguments: Arguments = {}
+    for name, values in zip("qkv", qkv_values(axes, batch, queries, range(keys), limits, random)):
+        arguments[name] = from_bnsd(as_tensor(values, dtype), layout)
+    arguments |= options
     if axes["mask"] != "none":
-        options["mask"] = as_tensor(_hidden(axes["mask"], shapes["mask"], random / "mask"), torch.bool)
+        mask = _mask(axes.choice("mask"), _per_score_shape("mask", axes), random / "mask")
+        arguments["mask"] = as_tensor(mask, torch.bool)
     if axes["bias"] != "none":
-        options["bias"] = as_tensor(_bias(axes["bias"], shapes["bias"], dtype, random / "bias"), dtype)
-    return arguments | options | {"layout": layout, "heads": axes["Hq"] if "H" in layout else None}
+        bias = _bias(axes.choice("bias"), _per_score_shape("bias", axes), dtype, random / "bias")
+        arguments["bias"] = as_tensor(bias, dtype)
+    arguments["layout"] = layout
+    arguments["heads"] = axes.size("Hq") if "H" in layout else None
+    return arguments
 
 
-def dense_cost(axes: Any) -> int:
-    return max(int(axes["B"]), 1) * request_cost(axes, axes["Sq"], axes["Skv"])
+def dense_cost(axes: CaseAxes) -> int:
+    return max(axes.size("B"), 1) * request_cost(axes, axes.size("Sq"), axes.size("Skv"))
 
 
-def problem_of(arguments: Arguments) -> Problem:
-    return dense_problem(**{name: value for name, value in arguments.items() if name not in _SAVED})
-
-
-def dense_work(**arguments: Any) -> tuple[int, int]:
-    names = "q", "k", "v", "layout", "heads", "causal", "align", "window"
-    cost = attention_cost(**{name: arguments[name] for name in names}, backward="grad_out" in arguments)
+def dense_work(**given: object) -> tuple[int, int]:
+    """Counts the operations and the bytes of a call, for `bench`."""
+    names = ("q", "k", "v", "layout", "heads", "causal", "align", "window")
+    arguments: Arguments = {name: given[name] for name in names}
+    cost = ascend_references.attention_cost(**arguments, backward="grad_out" in given)
     return cost.operations, cost.bytes_read + cost.bytes_written
 
 
 def _alone(given: Arguments, random: Random) -> FollowUp:
-    axis = given["layout"].index("B")
-    request = int(random.below(given["q"].shape[axis], [1])[0])
-    changes = {name: given[name].narrow(axis, request, 1) for name in ("q", "k", "v", *_SAVED[:2]) if name in given}
+    """Runs one request of the batch by itself."""
+    batch_axis = given["layout"].index("B")
+    request = laws.pick_below(given["q"].shape[batch_axis], random)
+    changes: Arguments = {}
+    for name in ("q", "k", "v", "grad_out", "out"):
+        if name in given:
+            changes[name] = given[name].narrow(batch_axis, request, 1)
+    # In every layout these have the batch first, unless they are broadcast over it.
     for name, rank in (("lse", 3), ("mask", 4), ("bias", 4)):
         if name in given and given[name].ndim == rank and len(given[name]) > 1:
             changes[name] = given[name].narrow(0, request, 1)
-    lse_number = None if "lse" in given else 1
-    return FollowUp([given | changes], lambda n, result: result.narrow(0 if n == lse_number else axis, request, 1))
+    is_forward = "lse" not in given
+
+    def part(number: int, result: Tensor) -> Tensor:
+        is_lse = is_forward and number == 1
+        return result.narrow(0 if is_lse else batch_axis, request, 1)
+
+    return FollowUp([given | changes], part)
 
 
-def _hidden_keys(given: Arguments, random: Random) -> FollowUp | None:
-    problem, layout = problem_of(given), given["layout"]
+def _change_hidden_keys(given: Arguments, random: Random) -> FollowUp | None:
+    """Changes the keys and values that no query sees."""
+    layout = given["layout"]
+    problem = dense_problem(**{name: value for name, value in given.items() if name not in _BACKWARD_ONLY})
     unseen = laws.unseen_keys(problem)
+    heads_in_last_axis = problem.k.shape[1] if "H" in layout else 1
 
-    def where(tensor: Tensor) -> Tensor:
-        width = tensor.shape[-1] // (problem.k.shape[1] if "H" in layout else 1)
+    def hidden_in(tensor: Tensor) -> Tensor:
+        width = tensor.shape[-1] // heads_in_last_axis
         return from_bnsd(unseen.expand(-1, -1, -1, width), layout)
 
-    return laws.disturbed(given, ("k", "v"), where)
+    return laws.with_other_hidden_keys(given, hidden_in)
+
+
+def _may_hide_keys(axes: CaseAxes) -> bool:
+    return any(axes[name] != "none" for name in ("window", "mask", "bias"))
 
 
 DENSE_LAWS: list[Law] = [
-    laws.alone(_alone, ["B"], lambda axes: axes["B"] > 1),
-    laws.unused(_hidden_keys, [], lambda axes: {axes["window"], axes["mask"], axes["bias"]} != {"none"}),
+    laws.alone(_alone, ["B"], lambda axes: axes.size("B") > 1),
+    laws.unused(_change_hidden_keys, [], _may_hide_keys),
 ]
 
 
-def _changed(**changes: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Arguments], Arguments]:
-    """Each change is given its tensor and q, both as BNSD."""
+def _changing(names: str, change: Callable[[Tensor, Tensor], Tensor]) -> Callable[[Arguments], Arguments]:
+    """Applies `change` to the named ones of q, k and v, in any layout. It is given the tensor and q, both as BNSD."""
 
-    def change(given: Arguments) -> Arguments:
-        views = dict(zip("qkv", qkv_to_bnsd(given["q"], given["k"], given["v"], given["layout"], given["heads"])))
-        return {name: from_bnsd(make(views[name], views["q"]), given["layout"]) for name, make in changes.items()}
+    def make_invalid(given: Arguments) -> Arguments:
+        layout = given["layout"]
+        views = dict(zip("qkv", qkv_to_bnsd(given["q"], given["k"], given["v"], layout, given["heads"])))
+        return {name: from_bnsd(change(views[name], views["q"]), layout) for name in names}
 
-    return change
+    return make_invalid
 
 
 def _one_head_more_than(tensor: Tensor, q: Tensor) -> Tensor:
@@ -164,77 +209,8 @@ def _one_head_more_than(tensor: Tensor, q: Tensor) -> Tensor:
 
 
 INVALID: Mapping[str, Callable[[Arguments], Arguments]] = {
-    "KV heads that do not divide the query heads": _changed(k=_one_head_more_than, v=_one_head_more_than),
-    "more values than keys": _changed(v=lambda v, q: v.repeat(1, 1, 2, 1)),
-    "a larger batch of keys than of queries": _changed(**dict.fromkeys("kv", lambda x, q: x.repeat(3, 1, 1, 1))),
+    "KV heads that do not divide the query heads": _changing("kv", _one_head_more_than),
+    "more values than keys": _changing("v", lambda v, q: v.repeat(1, 1, 2, 1)),
+    "a larger batch of keys than of queries": _changing("kv", lambda tensor, q: tensor.repeat(3, 1, 1, 1)),
     "q with two axes": lambda given: {"q": given["q"].flatten(1)},
-}
-
-_PLAIN = {"B": 2, "Hkv": 2, "Hq": 2, "Sq": 5, "Skv": 19, "D": 16}
-_CAUSAL = {"causal": "True"}
-_EDGES: list[dict[str, Any]] = [
-    {"Sq": 16, "Skv": 16},
-    {"B": 1, "Hkv": 1, "Hq": 1, "Sq": 1, "Skv": 1, "D": 1},
-    {"B": 3, "Hq": 10, "Sq": 7, "Skv": 65, "D": 24, "Dv": 40, "values.q": "any_key", "scale": "0.37"},
-    {"Hkv": 3, "Hq": 21, "Sq": 1, "Skv": 129, "D": 60, "dtype": "float16", "values.q": "last_key"},
-    *({"Sq": 65, "Skv": 65, "values.q": aim, **_CAUSAL} for aim in ("diagonal", "hidden_key")),
-    *(
-        {"Sq": sq, "Skv": skv, "align": align, "values.q": "diagonal", **_CAUSAL}
-        for sq, skv in ((33, 70), (70, 33))
-        for align in ("bottom_right", "top_left")
-    ),
-    *({"Sq": 200, "Skv": 200, "B": 1, "values.q": aim, **WINDOW} for aim in ("window_edge", "hidden_key")),
-    {"Sq": 3, "Skv": 600, "values.q": "window_edge", "law": "unused", **WINDOW, **_CAUSAL},
-    {"Sq": 9, "Skv": 9, "window": "given", "left": 0, "right": 0},
-    {"Sq": 9, "Skv": 9, "window": "given", "left": 2**31 - 1, "right": 2**31 - 1},
-    *({"Skv": 150, "values.q": level, "dtype": "bfloat16"} for level in ("large", "negative", "rising")),
-    {"Skv": 150, "values.q": "very_negative"},
-    {"softcap": "3", "values.q": "sharp", "bias": "normal", "scale": "1"},
-    {"Skv": 600, "mask": "leading", "mask_shape": "B11K", "law": "unused"},
-    {"mask": "rows", "mask_shape": "Q1"},
-    {"mask": "random", "strides.mask": "transposed", "bias": "alibi", "bias_shape": "H1K"},
-    {"Skv": 200, "bias": "hiding", "bias_shape": "QK", "strides.bias": "padded"},
-    *({"Hq": 6, "Dv": 8, "layout": layout, "law": "alone"} for layout in ("BSND", "BSH", "SBH")),
-    *({f"strides.{name}": layout} for name in "qkv" for layout in ("permuted", "stepped")),
-    {"D": 24, "Dv": 16, "strides.v": "part_of_k"},
-    {"B": 4, "Sq": 33, "Skv": 70, "dtype": "bfloat16", "law": "alone"},
-    {"Skv": 70, "law": "repeat"},
-    *({empty: 0} for empty in ("B", "Sq", "Skv")),
-    *({"B": 1, "Skv": 40, "D": width, "dtype": "float16"} for width in (192, 256)),
-    {"B": 1, "D": 256},
-    *({"B": 3, "dtype": "float16", f"strides.{name}": "far"} for name in "qkv"),
-    *(
-        {"B": 3, "dtype": "float16", name: "normal" if name == "bias" else "random", f"strides.{name}": "far"}
-        for name in ("mask", "bias")
-    ),
-    *(
-        {"B": 3, "Hq": 6, "mask": "random", "bias": "normal", "mask_shape": shape, "bias_shape": shape}
-        for shape in ("B1QK", "1HQK")
-    ),
-    {"Sq": 70, "Skv": 150, "mask": "random", "bias": "normal", **WINDOW, **_CAUSAL},
-    {"B": 257, "Hkv": 1, "Hq": 256, "Sq": 1, "Skv": 1, "D": 2, "dtype": "float16"},
-]
-
-_LONG_MASKS: list[dict[str, Any]] = [
-    {"B": 1, "Sq": 260, "Skv": 520, "D": 4, "mask": "blocks", "mask_shape": "QK"},
-    {"Sq": 3, "Skv": 2100, "D": 4, "mask": "random", "bias": "normal"},
-]
-
-
-def dense_edges(*further: Mapping[str, Any], **options: str) -> Sequence[Mapping[str, Any]]:
-    shared = shared_edges(lambda queries, keys: {"Sq": queries, "Skv": keys}, "qkv", **options)
-    long = long_edges(lambda queries, keys: {"Sq": queries, "Skv": keys, "causal": str(queries != 400)}, **options)
-    return [{**_PLAIN, **edge} for edge in (*_EDGES, *further, *shared, *long, *_LONG_MASKS)]
-
-
-_PREFILL: dict[str, Any] = {"B": 1, **_CAUSAL}
-MODELS = [
-    _PREFILL | LLAMA_3_8B | {"Sq": 192},
-    _PREFILL | QWEN_2_5_7B | {"Sq": 65, "Skv": 577, "layout": "BSND", "values.q": "diagonal"},
-    _PREFILL | DEEPSEEK_V3 | {"Sq": 65},
-]
-WORKLOADS = {
-    "Llama 3 8B prefill": _PREFILL | LLAMA_3_8B | {"Sq": 2048},
-    "Qwen2.5 7B prefill": _PREFILL | QWEN_2_5_7B | {"B": 4, "Sq": 1024},
-    "DeepSeek-V3 prefill": _PREFILL | DEEPSEEK_V3 | {"Sq": 1024},
 }

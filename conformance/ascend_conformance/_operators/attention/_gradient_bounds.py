@@ -1,11 +1,30 @@
-"""What is expected of attention's gradients. docs/tolerances.md derives these bounds."""
+"""The error bounds of attention's gradients, which docs/tolerances.md derives.
+
+As there, `dp` is grad_out·v, the `centre` is its mean under the weights, and `ds` is the gradient of q·k. `u` is the
+unit roundoff of the input dtype, `t` is the error of an underflow, and `sigma` is the relative error of a sum.
+"""
+
+import functools
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from ascend_conformance._operators.attention._bounds import DEVIATIONS, Estimate, Softmax, product_errors
-from ascend_conformance._oracle.expected import FP32_ROUNDOFF, roundoff, sum_error, underflow
-from ascend_references.blocks import Problem, against_keys, block_gradients, over_keys, over_queries
+from ascend_conformance._operators.attention._bounds import Errors, Softmax, product_errors
+from ascend_conformance._operators.attention._estimate import DEVIATIONS, Estimate
+from ascend_conformance._oracle.expected import (
+    FP32_ROUNDOFF,
+    roundoff,
+    sum_error,
+    underflow,
+)
+from ascend_references.blocks import (
+    Problem,
+    against_keys,
+    block_gradients,
+    over_keys,
+    over_queries,
+)
 
 # Past this a weight has no meaningful bound; it only keeps the arithmetic finite.
 _LARGEST_EXPONENT = 80
@@ -13,67 +32,112 @@ _LARGEST_EXPONENT = 80
 _ROUNDED_SLOPE = 2.0**-5
 
 
-def _block(block: Problem, grad_out: Tensor, given: tuple[Tensor, Tensor], queries: int) -> tuple[Estimate, Estimate]:
-    """The probabilities and the gradient of q·k. Their bounds include their share of the later sums' errors."""
-    dtype, products, upstream = block.q.dtype, block.products(), grad_out.double()
-    u, lost, softmax = roundoff(dtype), underflow(dtype), Softmax(block.scores(products))
-    weights, slope, scale = softmax.weights, block.slope(products), abs(block.scale)
-    sums = sum_error(max(queries, block.k.shape[2]))
+def _row_sum(tensor: Tensor) -> Tensor:
+    return tensor.sum(-1, keepdim=True)
 
-    pulls, pull_sizes = against_keys(upstream, block.v), against_keys(upstream.abs(), block.v.abs())
-    centred = pulls - (weights * pulls).sum(-1, keepdim=True)
-    gradient = weights * centred * slope * block.scale
+
+def _centred_dp(block: Problem, weights: Tensor, grad_out: Tensor, sigma: float) -> tuple[Tensor, Errors]:
+    """Gives dp less its centre, and the errors that this has even if the weights are exact."""
+    u = roundoff(block.q.dtype)
+    t = underflow(block.q.dtype)
+    head_sigma = sum_error(grad_out.shape[3])
+    dp = against_keys(grad_out, block.v)
+    dp_term_sizes = against_keys(grad_out.abs(), block.v.abs())
+    mean_dp_size = _row_sum(weights * dp.abs())
+    centred = dp - _row_sum(weights * dp)
+
     # The centre comes from the given result, from one that the implementation computes again, or from the weights.
-    out_size = (upstream * over_keys(weights, block.v)).abs().sum(-1, keepdim=True)
-    centre_error = u * out_size + lost * upstream.abs().sum(-1, keepdim=True)
-    centre_error += u * (weights * pulls.abs()).sum(-1, keepdim=True)
-    centre_error += (sum_error(upstream.shape[3]) + sums) * (weights * pull_sizes).sum(-1, keepdim=True)
-    tight_centred = 2 * (sum_error(upstream.shape[3]) * pull_sizes + centre_error)
-    loose_centred = tight_centred + u * (
-        pulls.abs() + centred.abs() + 3 * (weights * pulls.abs()).sum(-1, keepdim=True)
-    )
+    out_term_sizes = _row_sum((grad_out * over_keys(weights, block.v)).abs())
+    centre_error = u * out_term_sizes + t * _row_sum(grad_out.abs())
+    centre_error += u * mean_dp_size
+    centre_error += (head_sigma + sigma) * _row_sum(weights * dp_term_sizes)
+    tight = 2 * (head_sigma * dp_term_sizes + centre_error)
+    loose = tight + u * (dp.abs() + centred.abs() + 3 * mean_dp_size)
+    return centred, Errors(tight, loose)
 
-    weight_bounds, gradient_bounds, own_errors = [], [], product_errors(block, products)
-    for own, error, centred_error, rounding in zip(
-        own_errors, softmax.errors(*own_errors, dtype), (tight_centred, loose_centred), (FP32_ROUNDOFF, u)
-    ):
-        exponent = error + softmax.moved(error)[1]
-        moves = ((softmax.logs + exponent).clamp_(max=_LARGEST_EXPONENT).exp_() - weights).clamp_(min=0)
+
+def _estimate_block(
+    block: Problem, grad_out: Tensor, out: Tensor, lse: Tensor, sigma: float
+) -> tuple[Estimate, Estimate]:
+    """Estimates the weights and ds. Their bounds include their share of the errors of the later sums."""
+    dtype = block.q.dtype
+    u = roundoff(dtype)
+    t = underflow(dtype)
+    scale = abs(block.scale)
+    products = block.products()
+    slope = block.slope(products)
+    softmax = Softmax(block.scores(products))
+    weights = softmax.weights
+    centred, centred_errors = _centred_dp(block, weights, grad_out.double(), sigma)
+    ds = weights * centred * slope * block.scale
+
+    def bounds_for(
+        product_error: Tensor, score_error: Tensor, centred_error: Tensor, rounding: float
+    ) -> tuple[Tensor, Tensor]:
+        # The weights are not normalised again, so each can move by its score's error and by the LSE's.
+        _, lse_move = softmax.moves(score_error)
+        raised = softmax.log_weights + (score_error + lse_move)
+        moves = (raised.clamp_(max=_LARGEST_EXPONENT).exp_() - weights).clamp_(min=0)
+        # Moved weights move the centre.
         shifts = moves * centred.abs()
         random_shift = DEVIATIONS * torch.linalg.vector_norm(shifts, dim=-1, keepdim=True)
-        centred_error = centred_error + shifts.sum(-1, keepdim=True).minimum(random_shift)
-        slope_error = 0.0 if block.softcap is None else 2 * own / block.softcap + 4 * rounding
-        largest = (weights + moves) * (centred.abs() + centred_error) * (slope + slope_error) * scale
-        relative = 2 * (2 * u + rounding + sums)
-        weight_bounds.append(moves + relative * (weights + moves) + 2 * lost * softmax.visible)
-        flushed = 2 * lost * (1 + scale * (1 + centred.abs())) * softmax.visible
-        gradient_bounds.append((largest * (1 + relative) - gradient.abs()).clamp_(min=0) + flushed)
-    plain_weights, plain_gradient = (x.to(dtype).double() for x in block_gradients(block, grad_out, *given))
-    # Where dP meets the centre by chance, or the slope is 0, a rounding of those still moves the gradient.
-    centre_spread = (weights * centred).square().sum(-1, keepdim=True).sqrt()
-    sizes = weights * centred.hypot(centre_spread) * (slope + _ROUNDED_SLOPE) * scale
+        centred_error = centred_error + _row_sum(shifts).minimum(random_shift)
+        slope_error = 0.0 if block.softcap is None else 2 * product_error / block.softcap + 4 * rounding
+        largest_ds = (weights + moves) * (centred.abs() + centred_error) * (slope + slope_error) * scale
+
+        relative = 2 * (2 * u + rounding + sigma)
+        weight_bound = moves + relative * (weights + moves) + 2 * t * softmax.visible
+        underflows = 2 * t * (1 + scale * (1 + centred.abs())) * softmax.visible
+        ds_bound = (largest_ds * (1 + relative) - ds.abs()).clamp_(min=0) + underflows
+        return weight_bound, ds_bound
+
+    errors = product_errors(block, products)
+    score_errors = softmax.score_errors(errors.tight, errors.loose, dtype)
+    weights_tight, ds_tight = bounds_for(errors.tight, score_errors.tight, centred_errors.tight, FP32_ROUNDOFF)
+    weights_loose, ds_loose = bounds_for(errors.loose, score_errors.loose, centred_errors.loose, u)
+
+    fp32_weights, fp32_ds = block_gradients(block, grad_out, out, lse)
+    # Where dp meets the centre by chance, or the slope is 0, a rounding of those still moves the gradient.
+    centre_spread = _row_sum((weights * centred).square()).sqrt()
+    ds_sizes = weights * centred.hypot(centre_spread) * (slope + _ROUNDED_SLOPE) * scale
     return (
-        Estimate(weights, weight_bounds[0], weight_bounds[1], plain_weights, weights, weights.square()),
-        Estimate(gradient, gradient_bounds[0], gradient_bounds[1], plain_gradient, sizes, sizes.square()),
+        Estimate(weights, weights_tight, weights_loose, fp32_weights.to(dtype).double(), weights, weights.square()),
+        Estimate(ds, ds_tight, ds_loose, fp32_ds.to(dtype).double(), ds_sizes, ds_sizes.square()),
     )
 
 
-def _operands(tensor: Tensor) -> tuple[Tensor, ...]:
-    """Gives the factor for each field of an `Estimate`: the tensor for values, and its sizes for bounds."""
-    sizes = tensor.abs()
-    return tensor, sizes, sizes, tensor, sizes, tensor.double().square()
+def _product(multiply: Callable[[Tensor, Tensor], Tensor], left: Estimate, exact: Tensor) -> Estimate:
+    """Estimates a matrix product whose second operand has no error."""
+    sizes = exact.abs()
+    return Estimate(
+        value=multiply(left.value, exact),
+        tight=multiply(left.tight, sizes),
+        loose=multiply(left.loose, sizes),
+        baseline=multiply(left.baseline, exact),
+        term_sizes=multiply(left.term_sizes, sizes),
+        term_squares=multiply(left.term_squares, exact.double().square()),
+    )
 
 
 def estimate_gradients(problem: Problem, grad_out: Tensor, out: Tensor, lse: Tensor) -> list[Estimate]:
-    """The true gradients, as BNSD: the rounding of the given `out` and `lse` is inside the bounds."""
-    dq, dk, dv = gradients = [Estimate.zeros(*tensor.shape) for tensor in (problem.q, problem.k, problem.v)]
-    queries = problem.q.shape[1] // problem.k.shape[1] * problem.q.shape[2]
-    for rows, keys, block in problem.blocks() if problem.k.shape[2] else ():
-        weights, products = _block(block, grad_out[rows], (out[rows], lse[rows]), queries)
-        heads = [block.k.shape[1]] * len(Estimate._fields)
-        dq.add(rows, Estimate(*map(over_keys, products, _operands(block.k))))
-        dk.add(keys, Estimate(*map(over_queries, products, _operands(block.q), heads)))
-        dv.add(keys, Estimate(*map(over_queries, weights, _operands(grad_out[rows]), heads)))
-    for bound in (bound for gradient in gradients for bound in (gradient.tight, gradient.loose)):
-        bound += 2 * underflow(problem.q.dtype) * problem.q.shape[1] * (bound > 0)
+    """Estimates the true dq, dk and dv, as BNSD. The rounding of the given `out` and `lse` is inside the bounds."""
+    _, heads, queries, _ = problem.q.shape
+    _, kv_heads, key_count, _ = problem.k.shape
+    gradients = [Estimate.zeros(*tensor.shape) for tensor in (problem.q, problem.k, problem.v)]
+    if key_count == 0:
+        return gradients
+    dq, dk, dv = gradients
+    # dq is a sum over keys. dk and dv are sums over the queries of all the heads that share a KV head.
+    sigma = sum_error(max(heads // kv_heads * queries, key_count))
+    for rows, keys, block in problem.blocks():
+        weights, ds = _estimate_block(block, grad_out[rows], out[rows], lse[rows], sigma)
+        over_group = functools.partial(over_queries, kv_heads=block.k.shape[1])
+        dq.add(rows, _product(over_keys, ds, block.k))
+        dk.add(keys, _product(over_group, ds, block.q))
+        dv.add(keys, _product(over_group, weights, grad_out[rows]))
+    # Each head's part of a result may underflow. An element that no term reaches stays exactly 0.
+    underflows = 2 * underflow(problem.q.dtype) * heads
+    for gradient in gradients:
+        for bound in (gradient.tight, gradient.loose):
+            bound += underflows * (bound > 0)
     return gradients

@@ -1,20 +1,30 @@
-"""The laws of attention. Each operator says how its own arguments are varied."""
+"""The laws of attention: other calls that must give the same results. Each operator says how it makes those calls."""
 
 import functools
 import itertools
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from torch import Tensor
 
 import ascend_references
+from ascend_conformance._model import lengths
 from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.random import Random
 from ascend_conformance._oracle.laws import FollowUp, Law, Results
-from ascend_references.blocks import Problem
+from ascend_references.blocks import (
+    Problem,
+)
 
 alone = functools.partial(Law, "alone", "its request is run alone")
 split = functools.partial(Law, "split", "the keys are split and the results merged")
 unused = functools.partial(Law, "unused", "memory that no query uses is changed")
+
+
+def pick_below(limit: int, random: Random) -> int:
+    """Picks one number that is at least 0 and below `limit`."""
+    return int(random.below(limit, [1])[0])
 
 
 def spans(cumulative: Tensor) -> list[slice]:
@@ -22,20 +32,33 @@ def spans(cumulative: Tensor) -> list[slice]:
     return [slice(start, stop) for start, stop in itertools.pairwise(cumulative.tolist())]
 
 
+def one_request(tokens: slice) -> Tensor:
+    """Gives the cumulative lengths of a batch that has only these tokens."""
+    return lengths.cumulative(np.array([tokens.stop - tokens.start]))
+
+
 def merge_tokens(parts: Sequence[Results]) -> tuple[Tensor, Tensor]:
-    """Of results whose LSE has the shape of `out` less its last axis."""
+    """Merges the results of calls on parts of the keys. Each LSE has the shape of its `out` without the last axis."""
     outs, lses = (torch.stack(results).double() for results in zip(*parts))
     out, lse = ascend_references.merge_attention(outs.flatten(1, -2)[:, :, None], lses.flatten(1)[:, :, None])
     return out.view(outs.shape[1:]), lse.view(lses.shape[1:])
 
 
 def unseen_keys(problem: Problem) -> Tensor:
-    """[B, Hkv, Skv, 1]: those that no query sees."""
-    seen = problem.scores(torch.zeros((*problem.q.shape[:3], problem.k.shape[2]))).isfinite().any(2)
-    return torch.unflatten(~seen, 1, (problem.k.shape[1], -1)).all(2)[..., None]
+    """Flags the keys that no query sees, as [B, Hkv, Skv, 1]."""
+    _, kv_heads, keys, _ = problem.k.shape
+    scores = problem.scores(torch.zeros((*problem.q.shape[:3], keys)))
+    is_seen = scores.isfinite().any(2)
+    return torch.unflatten(~is_seen, 1, (kv_heads, -1)).all(2)[..., None]
 
 
-def disturbed(given: Arguments, names: Sequence[str], where: Callable[[Tensor], Tensor]) -> FollowUp | None:
-    """Hidden keys stay finite, since most kernels multiply them by a weight of 0."""
-    changes = {name: given[name].where(~where(given[name]), 3 - given[name].clamp(-9, 9)) for name in names}
-    return None if all(given[name].equal(changes[name]) for name in names) else FollowUp([given | changes])
+def with_other_hidden_keys(given: Arguments, hidden_in: Callable[[Tensor], Tensor]) -> FollowUp | None:
+    """Changes the elements of k and v that `hidden_in` flags. Gives None if there are none."""
+    changes: Arguments = {}
+    for name in ("k", "v"):
+        tensor = given[name]
+        # Hidden keys stay finite, since most kernels multiply them by a weight of 0.
+        changes[name] = tensor.where(~hidden_in(tensor), 3 - tensor.clamp(-9, 9))
+    if all(given[name].equal(changed) for name, changed in changes.items()):
+        return None
+    return FollowUp([given | changes])

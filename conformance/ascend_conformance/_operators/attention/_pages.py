@@ -1,6 +1,7 @@
 """Builds a paged cache: the requests' lengths, their pages, and what lies in all that they do not use."""
 
-from typing import Any
+import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -8,126 +9,175 @@ from torch import Tensor
 
 from ascend_conformance._model import lengths
 from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import Sparse, as_tensor, dtype_named
+from ascend_conformance._model.values import (
+    Sparse,
+    as_tensor,
+    dtype_named,
+)
+from ascend_conformance._operators._shared import Array
 from ascend_conformance._operators.attention._axes import scoring_options
-from ascend_conformance._operators.attention._values import Array, qkv_values
-from ascend_references.blocks import band
+from ascend_conformance._operators.attention._values import packed, qkv_values
+from ascend_references.blocks import (
+    band,
+)
 
 # In a cache with more elements, only the pages in use get values.
 FILLED_UP_TO = 1 << 22
+# A stale table entry names one of the last pages that have values.
+_STALE_PAGES = 64
 
 
-def cache_elements(axes: Any) -> int:
-    return int(axes["pages"] * axes["page_size"] * axes["Hkv"] * max(axes["D"], axes["Dv"]))
+class _Slots(NamedTuple):
+    """Where the requests' keys lie in the cache."""
+
+    tokens: Array  # the keys that are written, numbered as if the requests were packed end to end
+    pages: Array  # the page of each
+    offsets: Array  # its slot within that page
 
 
-def _kv_lengths(axes: Any, queries: Array, random: Random) -> Array:
-    recipe, batch, longest, page_size = axes["values.lengths"], axes["B"], axes["Skv"], axes["page_size"]
+def cache_elements(axes: CaseAxes) -> int:
+    return math.prod(axes.sizes("pages", "page_size", "Hkv")) * max(axes.sizes("D", "Dv"))
+
+
+def is_filled(axes: CaseAxes) -> bool:
+    """Says whether the cache is small enough for all of its pages to get values."""
+    return cache_elements(axes) <= FILLED_UP_TO
+
+
+def _query_counts(axes: CaseAxes, random: Random) -> Array:
+    recipe = axes.choice("values.lengths")
+    if axes["cu_seqlens_q"] == "none":
+        recipe = "even"
+    elif recipe == "few_queries":
+        recipe = "empty_first"
+    return lengths.share_out(axes.size("Tq"), axes.size("B"), recipe, random)
+
+
+def _kv_lengths(axes: CaseAxes, query_counts: Array, random: Random) -> Array:
+    """Gives each request's number of keys. The one in the middle has the most, unless the recipe leaves it short."""
+    recipe = axes.choice("values.lengths")
+    batch, longest, page_size = axes.sizes("B", "Skv", "page_size")
+    request = np.arange(batch)
     counts = np.full(batch, longest) if recipe == "even" else longest - random.below(longest, [batch])
     if recipe == "page_edges":
-        counts = counts // page_size * page_size + np.arange(batch) % 3 - 1
-    counts[batch // 2 : batch // 2 + 1] = longest
+        counts = counts // page_size * page_size + request % 3 - 1
+    counts[request == batch // 2] = longest
     if recipe == "few_keys":
-        return np.asarray(np.where(np.arange(batch) % 2, counts, np.minimum(queries // 2, longest)))
-    return np.asarray(
-        np.minimum(np.maximum(counts, np.maximum(queries, 1)), longest) * ~lengths.is_empty(recipe, batch)
-    )
+        return np.where(request % 2, counts, np.minimum(query_counts // 2, longest))
+    counts = np.minimum(np.maximum(counts, np.maximum(query_counts, 1)), longest)
+    return np.where(lengths.is_empty(recipe, batch), 0, counts)
 
 
-def _kv_start(axes: Any, counts: Array, random: Random) -> Array:
-    starts = random.below(counts, counts.shape)
+def _kv_start(axes: CaseAxes, kv_lengths: Array, random: Random) -> Array:
+    """Gives each request's first visible key. With `all`, every other request sees none."""
+    page_size = axes.size("page_size")
+    starts = random.below(kv_lengths, kv_lengths.shape)
     recipes = {
-        "none": 0 * counts,
+        "none": np.zeros_like(kv_lengths),
         "random": starts,
-        "page_edge": starts // axes["page_size"] * axes["page_size"],
-        "all": np.where(np.arange(len(counts)) % 2, starts, counts),
+        "page_edge": starts // page_size * page_size,
+        "all": np.where(np.arange(len(kv_lengths)) % 2, starts, kv_lengths),
     }
-    return np.asarray(recipes[axes["kv_start"]])
+    return np.asarray(recipes[axes.choice("kv_start")])
 
 
-def _table(axes: Any, counts: Array, random: Random) -> Array:
-    """With -1 past each request's pages."""
-    recipe, pool, entry = axes["values.block_table"], axes["pages"], np.arange(axes["max_pages"])
-    is_used = entry * axes["page_size"] < counts[:, None]
-    pages = np.arange(is_used.sum())
+def _block_table(axes: CaseAxes, kv_lengths: Array, random: Random) -> Array:
+    """Gives each request's pages, and -1 in the entries after them."""
+    recipe = axes.choice("values.block_table")
+    pool, page_size = axes.sizes("pages", "page_size")
+    entry = np.arange(axes.size("max_pages"))
+    is_used = entry * page_size < kv_lengths[:, None]
+    needed = int(is_used.sum())
+    pages = np.arange(needed)
     if recipe != "ordered":
-        near = pool if recipe != "highest" and cache_elements(axes) <= FILLED_UP_TO else len(pages)
-        pages = np.argsort(random.bits([near]), kind="stable")[: len(pages)]
+        candidates = pool if recipe != "highest" and is_filled(axes) else needed
+        pages = np.argsort(random.bits([candidates]), kind="stable")[:needed]
     if recipe == "highest":
         # The end of the pool, and page 0 if two or more are needed.
-        pages = np.where((pages == len(pages) - 1) & (pages > 0), 0, pool - 1 - pages)
+        pages = np.where((pages == needed - 1) & (pages > 0), 0, pool - 1 - pages)
     table = np.full(is_used.shape, -1)
     table[is_used] = pages
-    if recipe == "shared" and len(counts):
-        is_full = (entry + 1) * axes["page_size"] <= counts[:, None]
-        table = np.where(is_full & is_full[counts.argmax()], table[counts.argmax()], table)
+    if recipe == "shared" and len(kv_lengths):
+        # Full pages are shared with the longest request, as a common prefix is.
+        longest = kv_lengths.argmax()
+        is_full = (entry + 1) * page_size <= kv_lengths[:, None]
+        table = np.where(is_full & is_full[longest], table[longest], table)
     return table
 
 
-def _spare(recipe: str, shape: tuple[int, ...], dtype: torch.dtype, random: Random) -> Array:
+def _slots(axes: CaseAxes, table: Array, kv_lengths: Array) -> _Slots:
+    """Looks up every key in the block table. Where a page is shared, its first writer wins."""
+    page_size = axes.size("page_size")
+    request, position = np.nonzero(np.arange(axes.size("Skv")) < kv_lengths[:, None])
+    pages = table[request, position // page_size]
+    offsets = position % page_size
+    _, first_writers = np.unique(pages * page_size + offsets, return_index=True)
+    return _Slots(first_writers, pages[first_writers], offsets[first_writers])
+
+
+def _spare_page(recipe: str, shape: tuple[int, ...], dtype: torch.dtype, random: Random) -> Array:
+    """Gives what a page holds where no key has been written."""
     if recipe == "zeros":
         return np.zeros(shape)
     if recipe == "stale" or dtype == torch.int8:
-        return np.asarray(random.among([100.0, -100.0, 37.0], shape))
-    return np.asarray(random.among([np.nan, np.nan, np.inf, -np.inf], shape))
+        return random.among([100.0, -100.0, 37.0], shape)
+    return random.among([np.nan, np.nan, np.inf, -np.inf], shape)
 
 
-def _cache(axes: Any, name: str, tokens: Array, slots: tuple[Array, Array], filled: Array, random: Random) -> Arguments:
-    dtype, arguments = dtype_named(axes["dtype"]), {}
+def _spare_entries(recipe: str, shape: tuple[int, ...], filled_pages: Array, random: Random) -> Array | int:
+    """Gives what the block table holds after a request's pages."""
+    if recipe == "stale":
+        return random.among(list(filled_pages[-_STALE_PAGES:]), shape)
+    return {"zeros": 0, "nan": -1, "wild": 2**31 - 1}[recipe]
+
+
+def _cache(axes: CaseAxes, name: str, tokens: Array, slots: _Slots, filled_pages: Array, random: Random) -> Arguments:
+    """Builds the cache of k or of v, and its scale if it is in int8."""
+    dtype = dtype_named(axes.choice("dtype"))
+    tokens = tokens[slots.tokens]
+    scale = {}
     if axes["k_scale"] != "none":
+        dtype = torch.int8
         steps = abs(tokens).max(0, initial=2.0**-6) / 127 * (1 + random.uniform(tokens.shape[1:]))
-        dtype, tokens, arguments = (
-            torch.int8,
-            np.rint(tokens / steps),
-            {f"{name}_scale": as_tensor(steps, torch.float32)},
-        )
-    shape = axes["page_size"], *tokens.shape[1:]
-    values = np.broadcast_to(_spare(axes["values.unused"], shape, dtype, random), (len(filled), *shape)).astype(
-        np.float32
-    )
-    values[np.searchsorted(filled, slots[0]), slots[1]] = tokens
-    cache: Tensor | Sparse = as_tensor(values, dtype)
-    if len(filled) < axes["pages"]:
-        cache = Sparse((axes["pages"], *shape), as_tensor(filled, torch.int64), as_tensor(values, dtype))
-    return {f"{name}_cache": cache} | arguments
+        tokens = np.rint(tokens / steps)
+        scale[f"{name}_scale"] = as_tensor(steps, torch.float32)
+    page_shape = (axes.size("page_size"), *tokens.shape[1:])
+    spare = _spare_page(axes.choice("values.unused"), page_shape, dtype, random)
+    values = np.broadcast_to(spare, (len(filled_pages), *page_shape)).astype(np.float32)
+    values[np.searchsorted(filled_pages, slots.pages), slots.offsets] = tokens
+    filled = as_tensor(values, dtype)
+    cache: Tensor | Sparse = filled
+    if len(filled_pages) < axes.size("pages"):
+        cache = Sparse((axes.size("pages"), *page_shape), as_tensor(filled_pages, torch.int64), filled)
+    return {f"{name}_cache": cache, **scale}
 
 
-def build_paged(axes: Any, random: Random) -> Arguments:
-    options, is_decode = scoring_options(axes, random), axes["cu_seqlens_q"] == "none"
-    recipe = "even" if is_decode else axes["values.lengths"].replace("few_queries", "empty_first")
-    queries = lengths.share_out(axes["Tq"], axes["B"], recipe, random / "q")
-    counts = _kv_lengths(axes, queries, random / "kv_lengths")
-    starts, table = _kv_start(axes, counts, random / "kv_start"), _table(axes, counts, random / "table")
+def build_paged(axes: CaseAxes, random: Random) -> Arguments:
+    """Builds the arguments of `paged_attention`."""
+    options = scoring_options(axes, random)
+    query_counts = _query_counts(axes, random / "q")
+    kv_lengths = _kv_lengths(axes, query_counts, random / "kv_lengths")
+    starts = _kv_start(axes, kv_lengths, random / "kv_start")
     requests = []
-    for number, (rows, start, count) in enumerate(zip(queries.tolist(), starts.tolist(), counts.tolist())):
-        limits = band(True, "bottom_right", options["window"], rows, count)
-        requests.append(qkv_values(axes, 1, rows, range(start, count), limits, random / str(number)))
-    q, k, v = (
-        lengths.packed([request[n] for request in requests], axes[heads], axes[width])
-        for n, (heads, width) in enumerate((("Hq", "D"), ("Hkv", "D"), ("Hkv", "Dv")))
-    )
+    for number, (queries, start, keys) in enumerate(zip(query_counts.tolist(), starts.tolist(), kv_lengths.tolist())):
+        limits = band(True, "bottom_right", options["window"], queries, keys)
+        requests.append(qkv_values(axes, 1, queries, range(start, keys), limits, random / str(number)))
+    q, k, v = packed(axes, requests)
 
-    owner, position = np.nonzero(np.arange(axes["Skv"]) < counts[:, None])
-    slots = table[owner, position // axes["page_size"]], position % axes["page_size"]
-    # Where a page is shared, its first writer wins.
-    first = np.unique(slots[0] * axes["page_size"] + slots[1], return_index=True)[1]
-    slots = slots[0][first], slots[1][first]
-    filled = np.arange(axes["pages"]) if cache_elements(axes) <= FILLED_UP_TO else np.union1d(slots[0], [0])
-    spare: dict[str, Any] = {
-        "zeros": 0,
-        "stale": (random / "stale").among(list(filled[-64:]), table.shape),
-        "nan": -1,
-        "wild": 2**31 - 1,
-    }
+    table = _block_table(axes, kv_lengths, random / "table")
+    slots = _slots(axes, table, kv_lengths)
+    filled_pages = np.arange(axes.size("pages")) if is_filled(axes) else np.union1d(slots.pages, [0])
+    spare_entries = _spare_entries(axes.choice("values.unused"), table.shape, filled_pages, random / "stale")
 
-    arguments: Arguments = {"q": as_tensor(q, dtype_named(axes["dtype"]))}
-    for name, tokens in (("k", k), ("v", v)):
-        arguments |= _cache(axes, name, tokens[first], slots, filled, random / name)
-    arguments["block_table"] = as_tensor(np.where(table < 0, spare[axes["values.unused"]], table), torch.int32)
-    arguments["kv_lengths"] = as_tensor(counts, torch.int32)
-    if not is_decode:
-        arguments["cu_seqlens_q"] = lengths.cumulative(queries)
+    arguments: Arguments = {"q": as_tensor(q, dtype_named(axes.choice("dtype")))}
+    arguments |= _cache(axes, "k", k, slots, filled_pages, random / "k")
+    arguments |= _cache(axes, "v", v, slots, filled_pages, random / "v")
+    arguments["block_table"] = as_tensor(np.where(table < 0, spare_entries, table), torch.int32)
+    arguments["kv_lengths"] = as_tensor(kv_lengths, torch.int32)
+    if axes["cu_seqlens_q"] != "none":
+        arguments["cu_seqlens_q"] = lengths.cumulative(query_counts)
     if axes["kv_start"] != "none":
         arguments["kv_start"] = as_tensor(starts, torch.int32)
     return arguments | options

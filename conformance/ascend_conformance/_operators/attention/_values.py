@@ -2,79 +2,121 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from ascend_conformance._model.axes import Choice
+from ascend_conformance import Choice
+from ascend_conformance._model import lengths
+from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.random import Random
+from ascend_conformance._operators._shared import Array
 
-Array = NDArray[Any]
-AIMED = ("last_key", "first_key", "diagonal", "window_edge", "hidden_key", "tile_edge", "any_key")
+# Recipes that give nearly all of a query's weight to one key.
+_AIMED = ("last_key", "first_key", "diagonal", "window_edge", "hidden_key", "tile_edge", "any_key")
+# Recipes that move all the scores of a row to one of these levels.
 _LEVELS = {"large": [120.0], "negative": [-120.0], "very_negative": [-5.8e4, -(2.0**17), -(2.0**21)]}
 # One factor of a huge score is a power of two, so that the product is exact.
-_LEVER = 256
+_KEY_FACTOR = 256
+_USUAL_TILE = 16
 # Powers of two that float16 cannot hold, and so show a cast to it.
 BEYOND_FLOAT16 = {"huge": 2.0**20, "tiny": 2.0**-28}
 
 
-def fits_the_dtype(recipe: str, axes: Any) -> bool:
+def fits_the_dtype(recipe: str, axes: CaseAxes) -> bool:
     return recipe not in BEYOND_FLOAT16 or axes["dtype"] != "float16"
 
 
-V_SIZE = Choice("values.v", "the size of v", ["normal", tuple(BEYOND_FLOAT16)], {"normal": 80}, fits_the_dtype)
+V_SIZE = Choice(
+    "values.v", "the size of v", ["normal", tuple(BEYOND_FLOAT16)], weights={"normal": 80}, is_valid=fits_the_dtype
+)
+SCORES = Choice(
+    "values.q",
+    "the scores",
+    ["normal", _AIMED, ("sharp", "rising", "falling", "flat", "faint_tail"), tuple(_LEVELS)],
+    weights={"normal": 12},
+)
 
 
-def scores_axis(**conditions: Any) -> Choice:
-    ordinary = ("sharp", "rising", "falling", "flat", "faint_tail")
-    return Choice("values.q", "the scores", ["normal", AIMED, ordinary, tuple(_LEVELS)], {"normal": 12}, **conditions)
+class QKV(NamedTuple):
+    q: Array
+    k: Array
+    v: Array
 
 
-def _targets(recipe: str, rows: Sequence[int], keys: range, band: tuple[int, int], unit: int, random: Random) -> Array:
-    """For each query, the key that gets its weight."""
-    first, last = (np.clip(np.arange(rows[2]) + edge, keys.start, keys.stop - 1) for edge in band)
-    coin, anywhere = (random / "coin").below(2, rows), first + random.below(last - first + 1, rows)
-    recipes: dict[str, Any] = {
+def _target_keys(axes: CaseAxes, rows: Sequence[int], keys: range, limits: tuple[int, int], random: Random) -> Array:
+    """Gives, for each query, the key that gets its weight."""
+    first, last = (np.clip(np.arange(rows[2]) + limit, keys.start, keys.stop - 1) for limit in limits)
+    coin = (random / "coin").below(2, rows)
+    anywhere = first + random.below(last - first + 1, rows)
+    tile = axes.size("page_size") if "page_size" in axes else _USUAL_TILE
+    is_before_first = (first > 0) & ((coin == 1) | (last == keys.stop - 1))
+    recipes: dict[str, Array | int] = {
         "last_key": keys.stop - 1,
         "first_key": keys.start,
         "diagonal": last,
         "window_edge": first,
-        "hidden_key": np.where((first > 0) & ((coin == 1) | (last == keys.stop - 1)), first - 1, last + 1),
-        "tile_edge": np.clip(anywhere // unit * unit - coin, first, last),
+        "hidden_key": np.where(is_before_first, first - 1, last + 1),
+        "tile_edge": np.clip(anywhere // tile * tile - coin, first, last),
         "any_key": anywhere,
     }
-    return np.asarray(np.clip(np.broadcast_to(recipes[recipe], rows), 0, keys.stop - 1))
+    targets = np.broadcast_to(recipes[axes.choice("values.q")], rows)
+    return np.asarray(np.clip(targets, 0, keys.stop - 1))
 
 
-def qkv_values(
-    axes: Any, batch: int, queries: int, keys: range, band: tuple[int, int], random: Random
-) -> tuple[Array, Array, Array]:
-    """As BNSD. There are `keys.stop` keys, and those before `keys.start` are hidden."""
-    recipe, width, rows = axes["values.q"], axes["D"], (batch, axes["Hq"], queries)
-    scale = 1 / math.sqrt(width) if axes["scale"] == "none" else float(axes["scale"])
-    q = (random / "q").normal([*rows, width]) * (6 if recipe == "sharp" else 1.5) / (scale * math.sqrt(width))
-    k, v = ((random / name).normal([batch, axes["Hkv"], keys.stop, axes[name]]) for name in ("D", "Dv"))
+def qkv_values(axes: CaseAxes, batch: int, queries: int, keys: range, limits: tuple[int, int], random: Random) -> QKV:
+    """Builds q, k and v as BNSD.
+
+    There are `keys.stop` keys, and those before `keys.start` are hidden. `limits` is the band that `band` gives.
+    """
+    recipe = axes.choice("values.q")
+    heads, kv_heads, width = axes.sizes("Hq", "Hkv", "D")
+    rows = (batch, heads, queries)
     row_number = np.arange(math.prod(rows)).reshape(rows)
-    if recipe in AIMED and keys.stop:
+    scale = 1 / math.sqrt(width) if axes["scale"] == "none" else float(axes.choice("scale"))
+    score_spread = 6 if recipe == "sharp" else 1.5
+    q = (random / "q").normal([*rows, width]) * score_spread / (scale * math.sqrt(width))
+    k = (random / "D").normal([batch, kv_heads, keys.stop, width])
+    v = (random / "Dv").normal([batch, kv_heads, keys.stop, axes.size("Dv")])
+
+    if recipe in _AIMED and keys.stop:
+        # The keys get about the same length, and each query points along its target.
         k = np.where(k < 0, -1, 1) + k / 4
-        chosen = _targets(recipe, rows, keys, band, axes.get("page_size", 16), random / "targets")
+        mean_square = 1.45
+        targets = _target_keys(axes, rows, keys, limits, random / "targets")
         request, head, _ = np.indices(rows, sparse=True)
         # Enough to outweigh all the other keys.
         score = 2 + 0.7 * keys.stop.bit_length()
-        q = q / 8 + k[request, head * axes["Hkv"] // axes["Hq"], chosen] * score / (1.45 * scale * width)
+        q = q / 8 + k[request, head * kv_heads // heads, targets] * score / (mean_square * scale * width)
     elif recipe in ("rising", "falling"):
-        q, k[..., 0] = q / 4, np.arange(keys.stop) / max(keys.stop, 1)
+        q = q / 4
         q[..., 0] = (40 if recipe == "rising" else -40) / scale
+        k[..., 0] = np.arange(keys.stop) / max(keys.stop, 1)
     elif recipe in _LEVELS:
-        levels = np.array(_LEVELS[recipe][: 1 if axes["dtype"] == "float16" else None])
-        q[..., 0], k[..., 0] = levels[row_number % len(levels)] / (scale * _LEVER), _LEVER
+        levels = np.array(_LEVELS[recipe])
+        if axes["dtype"] == "float16":
+            # The other levels do not fit.
+            levels = levels[:1]
+        q[..., 0] = levels[row_number % len(levels)] / (scale * _KEY_FACTOR)
+        k[..., 0] = _KEY_FACTOR
         # Values away from 0, which is what a kernel gives when it mistakes such a row for a hidden one.
         v = 3 + v / 4
     elif recipe in ("flat", "faint_tail"):
         # An accumulator in half precision stalls on many small terms of one sign.
-        q, v = q / 64, 1 + v / 16
+        q = q / 64
+        v = 1 + v / 16
         if recipe == "faint_tail":
-            k[..., 0], q[..., 0] = np.arange(keys.stop) > keys.start, -(14.5 - row_number % 16 / 2) / scale
+            # The keys after the first score between 7 and 14.5 less than it.
+            k[..., 0] = np.arange(keys.stop) > keys.start
+            q[..., 0] = -(14.5 - row_number % 16 / 2) / scale
             v[:, :, keys.start + 1 :, 1::2] *= -1
-    return q, k, v * BEYOND_FLOAT16.get(axes.get("values.v"), 1)
+    return QKV(q, k, v * BEYOND_FLOAT16.get(axes.choice("values.v"), 1))
+
+
+def packed(axes: CaseAxes, requests: Sequence[QKV]) -> QKV:
+    """Lays single requests end to end, as TND."""
+    return QKV(
+        lengths.packed([request.q for request in requests], axes.size("Hq"), axes.size("D")),
+        lengths.packed([request.k for request in requests], axes.size("Hkv"), axes.size("D")),
+        lengths.packed([request.v for request in requests], axes.size("Hkv"), axes.size("Dv")),
+    )

@@ -1,20 +1,30 @@
-from typing import Any
+"""The merge of attention's results over parts of the keys."""
+
+import math
 
 import numpy as np
 import torch
 from torch import Tensor
 
 import ascend_references
-from ascend_conformance import Operator
+from ascend_conformance import Choice, Operator, Size
 from ascend_conformance._declaration.declaration import Details
-from ascend_conformance._model.axes import Choice, Size
 from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import REPEATING, strides_axis
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import FLOAT_DTYPE, as_tensor, dtype_named
+from ascend_conformance._model.values import (
+    FLOAT_DTYPE,
+    as_tensor,
+    dtype_named,
+)
+from ascend_conformance._operators._shared import PAST_THE_GRID, Array, Edge
 from ascend_conformance._operators.attention import _laws as laws
-from ascend_conformance._operators.attention._bounds import Estimate, Softmax, weighted_mean
-from ascend_conformance._oracle.expected import BoundedResult
+from ascend_conformance._operators.attention._bounds import Softmax, weighted_mean
+from ascend_conformance._operators.attention._estimate import Estimate
+from ascend_conformance._oracle.expected import (
+    BoundedResult,
+)
 from ascend_conformance._oracle.laws import FollowUp, repeat
 from ascend_conformance.tolerances import Custom
 
@@ -22,12 +32,16 @@ _EMPTY = ("first_empty", "some_empty", "all_empty", "first_only")
 _EXTREME = ("large", "negative", "very_negative", "lowest")
 
 
-def _build(axes: Any, random: Random) -> Arguments:
-    rows, recipe = [axes[name] for name in "PTH"], axes["values.lses"]
-    noise, part = 2 * (random / "lses").normal(rows), np.arange(axes["P"])[:, None, None]
-    chosen = (random / "chosen").below(axes["P"], rows[1:])
-    is_odd_row = np.arange(axes["T"] * axes["H"]).reshape(rows[1:]) % 2 == 1
-    lses = {
+def _lses(axes: CaseAxes, random: Random) -> Array:
+    """Builds the parts' LSEs. A part whose LSE is -inf is empty."""
+    shape = axes.sizes("P", "T", "H")
+    parts, *rows = shape
+    noise = 2 * (random / "lses").normal(shape)
+    part = np.arange(parts)[:, None, None]
+    chosen = (random / "chosen").below(parts, rows)
+    is_odd_row = np.arange(math.prod(rows)).reshape(rows) % 2 == 1
+    first_live_part = np.maximum(chosen, 1 if parts > 1 else 0)
+    recipes = {
         "normal": noise + 4,
         "dominant": np.where(part == chosen, noise + 12, noise),
         "flat": noise / 16,
@@ -35,70 +49,107 @@ def _build(axes: Any, random: Random) -> Arguments:
         "negative": noise - 200,
         "very_negative": noise - 5.8e4,
         "lowest": np.where(part < chosen, torch.finfo(torch.float32).min, noise),
-        "first_empty": np.where(part < np.maximum(chosen, axes["P"] > 1), -np.inf, noise),
-        "some_empty": np.where((part != chosen) & (random.below(2, rows) == 1), -np.inf, noise),
+        "first_empty": np.where(part < first_live_part, -np.inf, noise),
+        "some_empty": np.where((part != chosen) & (random.below(2, shape) == 1), -np.inf, noise),
         "first_only": np.where(part == 0, noise, -np.inf),
         "all_empty": np.where(is_odd_row, noise, -np.inf),
-    }[recipe]
-    outs = (random / "outs").normal([*rows, axes["D"]])
-    outs = 3 + outs / 4 if recipe in ("flat", "very_negative") else outs
+    }
+    return recipes[axes.choice("values.lses")]
+
+
+def _build(axes: CaseAxes, random: Random) -> Arguments:
+    lses = _lses(axes, random)
+    outs = (random / "outs").normal(axes.sizes("P", "T", "H", "D"))
+    if axes["values.lses"] in ("flat", "very_negative"):
+        # Values away from 0 show a sum that stalls, and a row that is mistaken for an empty one.
+        outs = 3 + outs / 4
     if axes["values.unused"] == "nan":
         outs = np.where(np.isinf(lses)[..., None], random.among([np.nan, np.inf], outs.shape), outs)
-    return {"outs": as_tensor(outs, dtype_named(axes["dtype"])), "lses": as_tensor(lses, torch.float32)}
+    return {"outs": as_tensor(outs, dtype_named(axes.choice("dtype"))), "lses": as_tensor(lses, torch.float32)}
 
 
 def _expect(outs: Tensor, lses: Tensor) -> list[BoundedResult]:
-    """Each row is a query of its own, whose keys are the parts."""
-    out, lse = Estimate.zeros(*outs.shape[1:]), Estimate.zeros(*lses.shape[1:])
+    """Bounds the merge as attention: each row is a query, its keys are the parts, and their LSEs are exact scores."""
+    out = Estimate.zeros(*outs.shape[1:])
+    lse = Estimate.zeros(*lses.shape[1:])
     if out.value.numel():
         scores = lses.permute(1, 2, 0)[:, :, None]
         values = outs.masked_fill(lses.isinf()[..., None], 0).permute(1, 2, 0, 3)
         softmax = Softmax(scores.double())
-        results = weighted_mean(softmax, softmax.errors(0, 0, outs.dtype), values, outs.dtype, 1, scores)
-        out, lse = (result.map(lambda x: x[:, :, 0]) for result in results)
-    return [out.expected("out", outs.dtype), lse.expected("lse", outs.dtype)]
+        errors = softmax.score_errors(0, 0, outs.dtype)
+        out, lse = weighted_mean(softmax, errors, values, outs.dtype, roundings=1, fp32_scores=scores)
+        out = out.map(lambda tensor: tensor[:, :, 0])
+        lse = lse.map(lambda tensor: tensor[:, :, 0])
+    return [out.expected("out", outs.dtype), lse.expected_lse(outs.dtype)]
+
+
+def _cost(axes: CaseAxes) -> int:
+    parts, tokens, heads, width = axes.sizes("P", "T", "H", "D")
+    return parts * max(tokens, 1) * heads * max(width, 16)
 
 
 def _alone(given: Arguments, random: Random) -> FollowUp:
-    token = int(random.below(given["lses"].shape[1], [1])[0])
-    return FollowUp([{n: x[:, token : token + 1] for n, x in given.items()}], lambda _, x: x[token : token + 1])
+    """Merges one token by itself."""
+    start = laws.pick_below(given["lses"].shape[1], random)
+    token = slice(start, start + 1)
+    call = {name: tensor[:, token] for name, tensor in given.items()}
+    return FollowUp([call], lambda number, result: result[token])
 
 
 def _split(given: Arguments, random: Random) -> FollowUp:
-    cut = 1 + int(random.below(len(given["lses"]) - 1, [1])[0])
-    calls = [{name: x[span] for name, x in given.items()} for span in (slice(cut), slice(cut, None))]
-    return FollowUp(calls, merge=laws.merge_tokens)
+    """Merges the earlier parts and the later parts, and then those two results."""
+    cut = 1 + laws.pick_below(len(given["lses"]) - 1, random)
+    first = {name: tensor[:cut] for name, tensor in given.items()}
+    second = {name: tensor[cut:] for name, tensor in given.items()}
+    return FollowUp([first, second], merge=laws.merge_tokens)
 
 
-def _unused(given: Arguments, random: Random) -> FollowUp:
+def _change_unused(given: Arguments, random: Random) -> FollowUp:
+    """Changes the values of the empty parts: to NaN if they are finite, and otherwise to zeros."""
     filler = torch.nan if given["outs"].isfinite().all() else 0
-    return FollowUp([given | {"outs": given["outs"].masked_fill(given["lses"].isinf()[..., None], filler)}])
+    is_empty = given["lses"].isinf()[..., None]
+    return FollowUp([given | {"outs": given["outs"].masked_fill(is_empty, filler)}])
 
 
 def _work(outs: Tensor, lses: Tensor) -> tuple[int, int]:
-    return 2 * outs.numel(), (outs.nbytes + lses.nbytes) // len(outs) * (len(outs) + 1)
+    """Counts the operations and the bytes of a call, for `bench`. Each part is read, and one more is written."""
+    part_bytes = (outs.nbytes + lses.nbytes) // len(outs)
+    return 2 * outs.numel(), part_bytes * (len(outs) + 1)
 
 
-def _layout_fits(layout: str, axes: Any) -> bool:
-    """A layout that repeats would move NaN into parts that have weight."""
+def _layout_fits(layout: str, axes: CaseAxes) -> bool:
+    """Rules out a layout that repeats together with NaN, which it would move into parts that have weight."""
     return layout not in REPEATING or axes["values.unused"] != "nan"
 
 
-_EDGES: list[dict[str, Any]] = [
+_PLAIN: Edge = {"P": 2, "T": 5, "H": 3, "D": 16}
+_EDGES: list[Edge] = [
+    # The plain case, the smallest, and sizes that end inside a tile.
     {},
     {"P": 1, "T": 1, "H": 1, "D": 1},
     {"P": 17, "T": 49, "H": 3, "D": 60, "dtype": "float16", "values.lses": "dominant"},
+    # Empty parts, whose values must not count.
     *({"P": 4, "values.lses": recipe, "values.unused": unused} for recipe in _EMPTY for unused in ("finite", "nan")),
-    *({"values.lses": recipe} for recipe in _EXTREME),
-    *({f"strides.{name}": layout} for name in ("outs", "lses") for layout in ("transposed", "permuted", "padded")),
+    # LSEs that overflow exp, or that are below a finite stand-in for -inf.
+    *(Edge({"values.lses": recipe}) for recipe in _EXTREME),
+    # Strides.
+    *(
+        Edge({f"strides.{name}": layout})
+        for name in ("outs", "lses")
+        for layout in ("transposed", "permuted", "padded")
+    ),
     {"out": "given", "strides.out": "transposed"},
+    # The laws.
     *({"P": 5, "values.lses": "some_empty", "law": law} for law in ("repeat", "alone", "split", "unused")),
+    # No tokens, and wide heads.
     {"T": 0},
     *({"D": width, "dtype": "bfloat16"} for width in (512, 577)),
+    # Many parts: enough for a sum in half precision to stall, and whole tiles of empty ones.
     *({"P": 1025, "T": 1, "values.lses": "flat", "dtype": dtype} for dtype in ("bfloat16", "float16")),
     {"P": 129, "values.lses": "first_only"},
-    {"T": 65_539, "H": 1, "D": 2},
-    *({"dtype": "float16", f"strides.{name}": "far"} for name in ("outs", "lses")),
+    # More tokens than a grid may have programs, and offsets past 32 bits.
+    {"T": PAST_THE_GRID, "H": 1, "D": 2},
+    *(Edge({"dtype": "float16", f"strides.{name}": "far"}) for name in ("outs", "lses")),
 ]
 
 OPERATOR = Operator(
@@ -120,17 +171,17 @@ OPERATOR = Operator(
     ],
     build=_build,
     tolerance=Custom(_expect),
-    cost=lambda axes: axes["P"] * max(axes["T"], 1) * axes["H"] * max(axes["D"], 16),
-    edge_cases=[{"P": 2, "T": 5, "H": 3, "D": 16} | edge for edge in _EDGES],
+    cost=_cost,
+    edge_cases=[_PLAIN | edge for edge in _EDGES],
     invalid={
         "LSEs for twice the parts": lambda given: {"lses": given["lses"].repeat(2, 1, 1)},
         "outs with three axes": lambda given: {"outs": given["outs"][..., 0]},
     },
     laws=[
         repeat("outs"),
-        laws.alone(_alone, ["T"], lambda axes: axes["T"] > 1),
-        laws.unused(_unused, ["values.unused"], lambda axes: axes["values.lses"] in _EMPTY),
-        laws.split(_split, ["P", "values.lses"], lambda axes: axes["P"] > 1 and axes["T"] > 0),
+        laws.alone(_alone, ["T"], lambda axes: axes.size("T") > 1),
+        laws.unused(_change_unused, ["values.unused"], lambda axes: axes["values.lses"] in _EMPTY),
+        laws.split(_split, ["P", "values.lses"], lambda axes: axes.size("P") > 1 and axes.size("T") > 0),
     ],
     _details=Details(
         signature="outs [P, T, H, D], lses [P, T, H] -> out [T, H, D], lse [T, H]",

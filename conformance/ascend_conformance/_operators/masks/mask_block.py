@@ -1,40 +1,60 @@
-from typing import Any
+"""A copy of one block of a mask."""
 
 import numpy as np
 
 import ascend_references
-from ascend_conformance import Operator
+from ascend_conformance import Choice, Operator, Size
 from ascend_conformance._declaration.declaration import Details
-from ascend_conformance._model.axes import Choice, Size
 from ascend_conformance._model.case import Arguments
-from ascend_conformance._model.masks import FILLED_UP_TO, mask_axis, mask_cost, mask_strides, mask_with_rows
+from ascend_conformance._model.case_axes import CaseAxes
+from ascend_conformance._model.masks import (
+    FILLED_UP_TO,
+    mask_axis,
+    mask_cost,
+    mask_strides,
+    mask_with_rows,
+)
 from ascend_conformance._model.random import Random
-from ascend_conformance._oracle.expected import ExactResult
-from ascend_conformance.tolerances import Custom
+from ascend_conformance._operators._shared import Edge, exact_without_copies
 
 
-def _build(axes: Any, random: Random) -> Arguments:
-    splits, last, height = axes["splits"], axes["splits"] - 1, axes["R"] // axes["splits"]
+def _build(axes: CaseAxes, random: Random) -> Arguments:
+    splits = axes.size("splits")
+    last = splits - 1
     corners = {"first": (0, 0), "last": (last, last), "lower_left": (last, 0), "upper_right": (0, last)}
-    row, col = corners.get(axes["block"]) or (random / "block").below(splits, [2]).tolist()
+    if axes["block"] == "any":
+        row, col = (random / "block").below(splits, [2]).tolist()
+    else:
+        row, col = corners[axes.choice("block")]
+    height = axes.size("R") // splits
     mask = mask_with_rows(axes, row * height + np.arange(height), random)
     return {"mask": mask, "row": row, "col": col, "splits": splits}
 
 
-def _cost(axes: Any) -> int:
-    filled = axes["R"] // axes["splits"] * axes["C"] * (axes["R"] * axes["C"] > FILLED_UP_TO)
-    return mask_cost(axes) + int(filled // 2 + axes["splits"] ** 2 * (axes["values.mask"] == "one_visible"))
+def _cost(axes: CaseAxes) -> int:
+    rows, columns, splits = axes.sizes("R", "C", "splits")
+    cost = mask_cost(axes)
+    if rows * columns > FILLED_UP_TO:
+        # Only the block's rows get values.
+        cost += rows // splits * columns // 2
+    if axes["values.mask"] == "one_visible":
+        cost += splits**2
+    return cost
 
 
-_PLAIN: dict[str, Any] = {"splits": 4, "R": 32, "C": 32, "block": "lower_left"}
-_EDGES: list[dict[str, Any]] = [
+_PLAIN: Edge = {"splits": 4, "R": 32, "C": 32, "block": "lower_left"}
+_EDGES: list[Edge] = [
+    # The plain case and the smallest.
     {"block": "first"},
     {"splits": 1, "R": 1, "C": 1, "values.mask": "all_hidden"},
+    # Masks that are not square, so that rows and columns cannot be swapped.
     *({"C": 64, "block": block} for block in ("last", "upper_right", "any")),
     {"splits": 3, "R": 201, "C": 15},
-    *({"strides.mask": name} for name in ("transposed", "stepped", "padded", "expanded", "offset", "far")),
+    # Strides.
+    *(Edge({"strides.mask": name}) for name in ("transposed", "stepped", "padded", "expanded", "offset", "far")),
     *({"splits": 2, "R": 144, "out": "given", "strides.out": name} for name in ("transposed", "padded")),
-    *({empty: 0} for empty in "RC"),
+    # Empty masks, and long rows.
+    *(Edge({empty: 0}) for empty in "RC"),
     {"splits": 2, "R": 16, "C": 131_088, "block": "last"},
     # Past 2**31 words of eight cells.
     {"splits": 17_408, "R": 139_264, "C": 139_264, "block": "last"},
@@ -51,7 +71,7 @@ OPERATOR = Operator(
         mask_strides(),
     ],
     build=_build,
-    tolerance=Custom(lambda **given: [ExactResult("out", ascend_references.mask_block(**given))]),
+    tolerance=exact_without_copies(ascend_references.mask_block),
     cost=_cost,
     edge_cases=[_PLAIN | edge for edge in _EDGES],
     invalid={

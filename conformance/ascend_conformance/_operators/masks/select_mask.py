@@ -1,55 +1,73 @@
-from typing import Any
+"""Chosen rows and columns of a mask."""
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 import ascend_references
-from ascend_conformance import Operator
+from ascend_conformance import Choice, Operator, Size
 from ascend_conformance._declaration.declaration import Details
-from ascend_conformance._model.axes import Choice, Size
 from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
-from ascend_conformance._model.masks import FILLED_UP_TO, mask_axis, mask_cost, mask_strides, mask_with_rows
+from ascend_conformance._model.masks import (
+    FILLED_UP_TO,
+    mask_axis,
+    mask_cost,
+    mask_strides,
+    mask_with_rows,
+)
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import as_tensor
-from ascend_conformance._oracle.expected import ExactResult
-from ascend_conformance.tolerances import Custom
+from ascend_conformance._model.values import (
+    as_tensor,
+)
+from ascend_conformance._operators._shared import Array, Edge, exact_without_copies
 
 
-def _indices(recipe: str, count: int, side: int, random: Random) -> NDArray[Any]:
+def _indices(recipe: str, count: int, side: int, random: Random) -> Array:
+    """Builds `count` indices below `side`."""
     position = np.arange(count) % max(side, 1)
+    if recipe == "ordered":
+        return position
     if recipe == "permutation":
         return np.argsort(random.bits([side]), kind="stable")[position]
     if recipe == "ends":
+        # The last, the first, the second last, the second, and so on.
         return np.where(position % 2, position // 2, side - 1 - position // 2)
-    return position if recipe == "ordered" else random.below(side, [count])
+    return random.below(side, [count])
 
 
-def _build(axes: Any, random: Random) -> Arguments:
-    rows, cols = (
-        _indices(axes["values.indices"], axes[count], axes[side], random / side) for count, side in ("MR", "NC")
-    )
+def _build(axes: CaseAxes, random: Random) -> Arguments:
+    recipe = axes.choice("values.indices")
+    rows = _indices(recipe, axes.size("M"), axes.size("R"), random / "R")
+    cols = _indices(recipe, axes.size("N"), axes.size("C"), random / "C")
     mask = mask_with_rows(axes, rows, random)
     return {"mask": mask, "rows": as_tensor(rows, torch.int64), "cols": as_tensor(cols, torch.int64)}
 
 
-def _cost(axes: Any) -> int:
-    filled = axes["M"] * axes["C"] * (axes["R"] * axes["C"] > FILLED_UP_TO)
-    return mask_cost(axes) + int(filled + (axes["M"] + 1) * (axes["N"] + 1)) // 2
+def _cost(axes: CaseAxes) -> int:
+    cells = (axes.size("M") + 1) * (axes.size("N") + 1)
+    if axes.size("R") * axes.size("C") > FILLED_UP_TO:
+        # Only the selected rows get values.
+        cells += axes.size("M") * axes.size("C")
+    return mask_cost(axes) + cells // 2
 
 
-_PLAIN: dict[str, Any] = {"R": 24, "C": 40, "M": 9, "N": 17}
-_EDGES: list[dict[str, Any]] = [
+_PLAIN: Edge = {"R": 24, "C": 40, "M": 9, "N": 17}
+_EDGES: list[Edge] = [
+    # The plain case and the smallest.
     {"R": 16, "C": 16, "M": 8, "N": 8},
-    dict.fromkeys("RCMN", 1),
-    dict.fromkeys("RCMN", 200) | {"values.indices": "permutation", "values.mask": "causal"},
+    {"R": 1, "C": 1, "M": 1, "N": 1},
+    # A whole mask in a new order, and more indices than the mask has rows and columns.
+    {"R": 200, "C": 200, "M": 200, "N": 200, "values.indices": "permutation", "values.mask": "causal"},
     {"M": 131, "N": 67},
-    *({"strides.mask": name} for name in ("transposed", "stepped", "padded", "expanded", "offset", "far")),
-    *({f"strides.{name}": "stepped"} for name in ("rows", "cols")),
+    # Strides.
+    *(Edge({"strides.mask": name}) for name in ("transposed", "stepped", "padded", "expanded", "offset", "far")),
+    *(Edge({f"strides.{name}": "stepped"}) for name in ("rows", "cols")),
     *({"M": 70, "out": "given", "strides.out": name} for name in ("transposed", "padded")),
-    *({empty: 0} for empty in "MN"),
+    # Empty selections.
+    *(Edge({empty: 0}) for empty in "MN"),
     {"R": 0, "M": 0},
+    # Indices past 16 bits, and offsets past 32.
     {"C": 131_075, "N": 131_075, "R": 3, "M": 3, "values.indices": "permutation"},
     {"R": 131_075, "M": 131_075, "C": 3, "N": 3, "values.indices": "permutation"},
     {"R": 65_600, "C": 65_600, "M": 4, "values.indices": "ends"},
@@ -65,14 +83,14 @@ OPERATOR = Operator(
             "rows to select",
             typical_max=257,
             defaults_to="R",
-            must_equal=lambda axes, absent: None if axes["R"] else "R",
+            must_equal=lambda axes, unsupported: "R" if axes["R"] == 0 else None,
         ),
         Size(
             "N",
             "columns to select",
             typical_max=1025,
             defaults_to="C",
-            must_equal=lambda axes, absent: None if axes["C"] else "C",
+            must_equal=lambda axes, unsupported: "C" if axes["C"] == 0 else None,
         ),
         mask_axis("random"),
         Choice("values.indices", "which are selected", ["random", ("permutation", "ordered", "ends")], {"ordered": 2}),
@@ -81,7 +99,7 @@ OPERATOR = Operator(
         strides_axis("cols"),
     ],
     build=_build,
-    tolerance=Custom(lambda mask, rows, cols: [ExactResult("out", ascend_references.select_mask(mask, rows, cols))]),
+    tolerance=exact_without_copies(ascend_references.select_mask),
     cost=_cost,
     edge_cases=[_PLAIN | edge for edge in _EDGES],
     invalid={

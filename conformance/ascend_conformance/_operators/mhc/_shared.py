@@ -2,24 +2,30 @@
 
 import math
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import numpy as np
 import torch
 
-from ascend_conformance._model.axes import Axis, Choice, Size
+from ascend_conformance import Choice, Size
+from ascend_conformance._model.axes import Axis
 from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import as_tensor, dtype_named
+from ascend_conformance._model.values import (
+    as_tensor,
+    dtype_named,
+)
+from ascend_conformance._operators._shared import PAST_THE_GRID, Edge
 
 FORWARD_RESULTS = "h_in", "h_post", "h_res", "inv_rms", "h_mix", "h_pre"
-# Unsaturated gates need a small phi, which the vendor's own tests do not have.
+# Factors of phi and of x, by recipe. Unsaturated gates need a small phi, which the vendor's own tests do not have.
 _PHI_SIZES = {"saturated": 30}
 _X_SIZES = {"large": 300.0, "tiny": 2.0**-10}
 
 
 def epsilon_axis(name: str, meaning: str, large: str) -> Choice:
+    """Makes the axis of an epsilon: the usual value, and one that is large enough to show where it is added."""
     return Choice(name, meaning, ["1e-06", large], option=name)
 
 
@@ -39,24 +45,34 @@ AXES: list[Axis] = [
 ]
 
 
-def tokens_of(axes: Any) -> list[int]:
-    return [axes[name] for name in "TBS" if name in axes]
+def _token_shape(axes: CaseAxes) -> list[int]:
+    return axes.sizes("T") if axes["layout"] == "TND" else axes.sizes("B", "S")
 
 
-def build_forward(axes: Any, random: Random) -> Arguments:
-    n, width, tokens, recipe = axes["n"], axes["D"], tokens_of(axes), axes["values.x"]
-    gates, whole = n * n + 2 * n, n * width
+def _gate_count(n: int) -> int:
+    """Counts a token's gates: n for pre, n for post and n * n for res."""
+    return n * n + 2 * n
+
+
+def build_forward(axes: CaseAxes, random: Random) -> Arguments:
+    """Builds the arguments of `mhc_pre`."""
+    recipe = axes.choice("values.x")
+    tokens = _token_shape(axes)
+    n, width = axes.sizes("n", "D")
+    gates = _gate_count(n)
+    token_width = n * width
     x = (random / "x").normal([*tokens, n, width]) * _X_SIZES.get(recipe, 1)
-    phi = (random / "phi").normal([gates, whole]) * _PHI_SIZES.get(recipe, 1) / math.sqrt(whole)
+    phi = (random / "phi").normal([gates, token_width]) * _PHI_SIZES.get(recipe, 1) / math.sqrt(token_width)
     if recipe == "uneven":
         x = x * (random / "sizes").among([0.125, 1, 8], [*tokens, n, 1])
     elif recipe == "zero_tokens":
         x = x * (random / "zero").below(2, [*tokens, 1, 1])
     elif recipe == "aligned":
         # Terms of one sign stall an accumulator in half precision.
-        x, phi = 1 + x / 16, (1 + phi * math.sqrt(whole) / 16) / whole
+        x = 1 + x / 16
+        phi = (1 + phi * math.sqrt(token_width) / 16) / token_width
     arguments: Arguments = {
-        "x": as_tensor(x, dtype_named(axes["dtype"])),
+        "x": as_tensor(x, dtype_named(axes.choice("dtype"))),
         "phi": as_tensor(phi, torch.float32),
         "alpha": as_tensor(np.array([0.5, 0.9, 1.4]) + (random / "alpha").uniform([3]) / 4, torch.float32),
         "bias": as_tensor((random / "bias").normal([gates]) / 2, torch.float32),
@@ -68,8 +84,10 @@ def build_forward(axes: Any, random: Random) -> Arguments:
     return arguments
 
 
-def cost(axes: Any) -> int:
-    return int((math.prod(tokens_of(axes)) + axes["n"] ** 2 + 2 * axes["n"]) * axes["n"] * max(axes["D"], 16))
+def cost(axes: CaseAxes) -> int:
+    """Counts the elements of x and phi."""
+    n, width = axes.sizes("n", "D")
+    return (math.prod(_token_shape(axes)) + _gate_count(n)) * n * max(width, 16)
 
 
 INVALID: Mapping[str, Callable[[Arguments], Arguments]] = {
@@ -77,24 +95,33 @@ INVALID: Mapping[str, Callable[[Arguments], Arguments]] = {
     "phi for streams twice as wide": lambda given: {"phi": given["phi"].repeat(1, 2)},
     "alpha with six entries": lambda given: {"alpha": given["alpha"].repeat(2)},
 }
-_PLAIN: dict[str, Any] = {"T": 5, "n": 4, "D": 128}
-_EDGES: list[dict[str, Any]] = [
+_PLAIN: Edge = {"T": 5, "n": 4, "D": 128}
+_EDGES: list[Edge] = [
+    # The plain case, the smallest, and sizes that end inside a tile.
     {},
     {"T": 1, "n": 1, "D": 1},
     *({"T": tokens, "D": 64, "gamma": "given"} for tokens in (15, 17, 41, 129, 641)),
     {"n": 6, "D": 80, "gamma": "given", "hc_eps": "0.125", "dtype": "float16", "values.x": "uneven"},
     {"n": 8, "D": 65, "layout": "BSND", "B": 2, "S": 3},
-    *({"values.x": recipe, "dtype": "float16"} for recipe in ("saturated", "large", "tiny", "zero_tokens")),
-    *({"gamma": "given", f"strides.{name}": "stepped"} for name in ("x", "phi", "alpha", "gamma")),
+    # Gates that saturate, and squares that overflow or underflow in half precision.
+    *(Edge({"values.x": recipe, "dtype": "float16"}) for recipe in ("saturated", "large", "tiny", "zero_tokens")),
+    # Strides.
+    *(Edge({"gamma": "given", f"strides.{name}": "stepped"}) for name in ("x", "phi", "alpha", "gamma")),
     {"strides.x": "permuted"},
     {"strides.x": "far"},
     {"out": "given", "strides.out": "transposed"},
+    # Sums whose order changes from call to call.
     {"T": 70, "law": "repeat"},
+    # Sums over columns and over tokens that are long enough to stall in half precision.
     {"T": 2, "D": 16_384, "values.x": "aligned"},
-    {"T": 65_539, "n": 1, "D": 2, "values.x": "aligned"},
+    {"T": PAST_THE_GRID, "n": 1, "D": 2, "values.x": "aligned"},
 ]
 
 
-def edges(*further: dict[str, Any]) -> list[dict[str, Any]]:
-    merged = (_PLAIN | edge for edge in (*_EDGES, *further))
-    return [{name: value for name, value in edge.items() if name != "T" or "S" not in edge} for edge in merged]
+def edges(*further: Edge) -> list[Edge]:
+    """Lists all the edge cases, given an operator's `further` ones."""
+    cases = [_PLAIN | edge for edge in (*_EDGES, *further)]
+    for case in cases:
+        if case.get("layout") == "BSND":
+            del case["T"]
+    return cases

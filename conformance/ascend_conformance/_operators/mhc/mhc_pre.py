@@ -1,20 +1,22 @@
+"""The step of mHC that mixes a token's streams into a block's input."""
+
 import ascend_references
 from ascend_conformance import Operator
 from ascend_conformance._declaration.declaration import Details
 from ascend_conformance._model.layouts import strides_axis
-from ascend_conformance._operators.mhc import _shared as _mhc
+from ascend_conformance._operators.mhc import _shared as shared
 from ascend_conformance._oracle.laws import repeat
 from ascend_conformance.tolerances import Derived
 
 OPERATOR = Operator(
     ascend_references.mhc_pre,
-    axes=[*_mhc.AXES, _mhc.epsilon_axis("norm_eps", "added to the mean square", "0.25"), strides_axis("bias")],
-    build=_mhc.build_forward,
-    results=_mhc.FORWARD_RESULTS,
+    axes=[*shared.AXES, shared.epsilon_axis("norm_eps", "added to the mean square", "0.25"), strides_axis("bias")],
+    build=shared.build_forward,
+    results=shared.FORWARD_RESULTS,
     tolerance=Derived(fp32_inside=True),
-    cost=_mhc.cost,
-    edge_cases=_mhc.edges({"norm_eps": "0.25", "strides.bias": "stepped"}),
-    invalid={**_mhc.INVALID, "a bias twice as long": lambda given: {"bias": given["bias"].repeat(2)}},
+    cost=shared.cost,
+    edge_cases=shared.edges({"norm_eps": "0.25", "strides.bias": "stepped"}),
+    invalid={**shared.INVALID, "a bias twice as long": lambda given: {"bias": given["bias"].repeat(2)}},
     laws=[repeat("x")],
     _details=Details(
         signature="x [T, n, D], phi [n² + 2n, nD], alpha [3], bias -> h_in, h_post, h_res, inv_rms, h_mix, h_pre",

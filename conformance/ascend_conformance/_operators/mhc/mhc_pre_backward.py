@@ -1,75 +1,96 @@
-from typing import Any
+"""The gradients of `mhc_pre`."""
 
 import torch
+from torch import Tensor
 
 import ascend_references
-from ascend_conformance import Operator
+from ascend_conformance import Choice, Operator
 from ascend_conformance._declaration.declaration import Details
-from ascend_conformance._model.axes import Choice
 from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import as_tensor
-from ascend_conformance._operators.mhc import _shared as _mhc
-from ascend_conformance._oracle.expected import CheckedResult, Expected
+from ascend_conformance._model.values import (
+    as_tensor,
+)
+from ascend_conformance._operators._shared import Edge
+from ascend_conformance._operators.mhc import _shared as shared
+from ascend_conformance._oracle.expected import (
+    CheckedResult,
+    Expected,
+)
 from ascend_conformance._oracle.laws import repeat
 from ascend_conformance._oracle.tracing.bounds import derive_bounds
 from ascend_conformance.tolerances import Custom
 
-_RESULTS = "grad_x", "grad_phi", "grad_alpha", "grad_bias", "grad_gamma"
-_PER_TOKEN = "grad_h_in", "grad_h_post", "grad_h_res", "inv_rms", "h_mix", "h_pre", "h_post"
+_RESULTS = ("grad_x", "grad_phi", "grad_alpha", "grad_bias", "grad_gamma")
+_UPSTREAM = ("grad_h_in", "grad_h_post", "grad_h_res")
+# The results of the forward pass that the backward pass is given.
+_SAVED = ("inv_rms", "h_mix", "h_pre", "h_post")
 
 
-def _build(axes: Any, random: Random) -> Arguments:
-    forward = _mhc.build_forward(axes, random)
-    results = dict(zip(_mhc.FORWARD_RESULTS, ascend_references.mhc_pre(**forward)))
+def _gradient_of(name: str, like: Tensor, axes: CaseAxes, random: Random) -> Tensor:
+    noise = (random / name).normal(like.shape) / 2
+    if axes["values.x"] == "aligned":
+        # Terms of one sign stall an accumulator in half precision.
+        noise = 1 + noise / 8
+    return as_tensor(noise, like.dtype)
+
+
+def _build(axes: CaseAxes, random: Random) -> Arguments:
+    forward = shared.build_forward(axes, random)
+    results = dict(zip(shared.FORWARD_RESULTS, ascend_references.mhc_pre(**forward)))
     arguments = {name: value for name, value in forward.items() if name not in ("bias", "norm_eps")}
-    for name, like in (results | {"x_post": forward["x"]}).items():
-        if f"grad_{name}" in _PER_TOKEN or (name == "x_post" and axes["grad_x_post"] == "given"):
-            noise = (random / name).normal(like.shape) / 2
-            arguments[f"grad_{name}"] = as_tensor(1 + noise / 8 if axes["values.x"] == "aligned" else noise, like.dtype)
-    return arguments | {name: results[name] for name in _PER_TOKEN[3:]}
+    for name in ("h_in", "h_post", "h_res"):
+        arguments[f"grad_{name}"] = _gradient_of(name, results[name], axes, random)
+    if axes["grad_x_post"] == "given":
+        arguments["grad_x_post"] = _gradient_of("x_post", forward["x"], axes, random)
+    return arguments | {name: results[name] for name in _SAVED}
 
 
-def _expect(**given: Any) -> list[Expected]:
-    def run_reference() -> dict[str, torch.Tensor]:
-        return dict(zip(_RESULTS, ascend_references.mhc_pre_backward(**given)))
+def _expect(x: Tensor, **others: Tensor | float) -> list[Expected]:
+    """Derives the bounds as `Derived` does, but accepts any grad_gamma where there is no gamma."""
+    arguments: Arguments = {"x": x, **others}
 
-    expected = derive_bounds(run_reference, given["x"].dtype, is_fp32_inside=True)
-    if "gamma" not in given:
+    def run_reference() -> dict[str, Tensor]:
+        return dict(zip(_RESULTS, ascend_references.mhc_pre_backward(**arguments)))
+
+    *expected, grad_gamma = derive_bounds(run_reference, x.dtype, is_fp32_inside=True)
+    if "gamma" not in arguments:
         # The vendor's operator leaves it unwritten.
-        expected[-1] = CheckedResult(
-            "grad_gamma", expected[-1].value.float(), lambda answers: None, True, optional=True
-        )
-    return expected
+        value = grad_gamma.value.float()
+        grad_gamma = CheckedResult("grad_gamma", value, lambda answers: None, is_trivial=True, optional=True)
+    return [*expected, grad_gamma]
 
 
 OPERATOR = Operator(
     ascend_references.mhc_pre_backward,
     axes=[
-        *_mhc.AXES,
+        *shared.AXES,
         Choice("grad_x_post", "whether a gradient reaches x by another way", ["none", "given"], option="grad_x_post"),
         strides_axis("grad_x_post", when=lambda axes: axes["grad_x_post"] == "given", option="grad_x_post"),
-        *(strides_axis(name, "expanded_all") for name in _PER_TOKEN[:3]),
-        *(strides_axis(name, may_repeat=False) for name in _PER_TOKEN[3:]),
+        *(strides_axis(name, "expanded_all") for name in _UPSTREAM),
+        *(strides_axis(name, may_repeat=False) for name in _SAVED),
     ],
     build=_build,
     tolerance=Custom(_expect),
-    cost=_mhc.cost,
-    edge_cases=_mhc.edges(
+    cost=shared.cost,
+    edge_cases=shared.edges(
+        # A gradient that reaches x by another way.
         {"grad_x_post": "given"},
         {"grad_x_post": "given", "gamma": "given", "strides.grad_x_post": "permuted"},
-        *({f"strides.{name}": "expanded_all"} for name in _PER_TOKEN[:3]),
-        *({f"strides.{name}": "stepped"} for name in _PER_TOKEN[3:]),
+        # Strides. The gradient of a sum is expanded along every axis.
+        *(Edge({f"strides.{name}": "expanded_all"}) for name in _UPSTREAM),
+        *(Edge({f"strides.{name}": "stepped"}) for name in _SAVED),
     ),
     invalid={
-        **_mhc.INVALID,
+        **shared.INVALID,
         "grad_h_in for twice the tokens": lambda given: {"grad_h_in": torch.cat([given["grad_h_in"]] * 2)},
         "grad_h_post for twice the streams": lambda given: {"grad_h_post": torch.cat([given["grad_h_post"]] * 2, -1)},
     },
     laws=[repeat("x")],
     _details=Details(
-        signature=f"x, phi, alpha, {', '.join(_PER_TOKEN)} -> grad_x, grad_phi, grad_alpha, grad_bias, grad_gamma",
+        signature=f"x, phi, alpha, {', '.join(_UPSTREAM + _SAVED)} -> {', '.join(_RESULTS)}",
         octave_base={"n": 1},
         npu_adapters=["mhc_pre_backward", "aclnn_mhc_pre_backward"],
     ),

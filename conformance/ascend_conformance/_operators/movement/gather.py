@@ -1,15 +1,14 @@
-from typing import Any
+"""Rows of a table, with a default row for negative indices."""
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 import ascend_references
-from ascend_conformance import Operator
+from ascend_conformance import Choice, Operator, Size
 from ascend_conformance._declaration.declaration import Details
-from ascend_conformance._model.axes import Choice, Size
 from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import (
@@ -21,8 +20,7 @@ from ascend_conformance._model.values import (
     payload,
     payload_axis,
 )
-from ascend_conformance._oracle.expected import ExactResult
-from ascend_conformance.tolerances import Custom
+from ascend_conformance._operators._shared import PAST_THE_GRID, Array, exact_without_copies
 
 # In a table with more elements, only the rows that are gathered get values.
 _FILLED_UP_TO = 1 << 26
@@ -31,19 +29,22 @@ _NEGATIVE = ("some_negative", "negative_tail", "all_negative", "any_negative")
 
 
 def _default(name: str, dtype: torch.dtype) -> float:
-    if name == "largest":
-        return torch.finfo(dtype).max if dtype.is_floating_point else torch.iinfo(dtype).max
-    return float(name) if dtype.is_floating_point else int(name)
+    if dtype.is_floating_point:
+        return torch.finfo(dtype).max if name == "largest" else float(name)
+    return torch.iinfo(dtype).max if name == "largest" else int(name)
 
 
-def _indices(recipe: str, count: int, rows: int, dtype: torch.dtype, random: Random) -> NDArray[Any]:
-    position, valid = np.arange(count), random.below(rows, [count])
+def _indices(recipe: str, count: int, rows: int, dtype: torch.dtype, random: Random) -> Array:
+    """Builds `count` indices into a table of so many rows. With no rows, all of them are negative."""
+    position = np.arange(count)
+    valid = random.below(rows, [count])
     negative = (random / "negative").among([-1, -2, -max(rows, 1), -rows - 1, torch.iinfo(dtype).min], [count])
     # The last is always among them: in a later row, a stray -1 stays inside the buffer.
     is_picked = ((random / "picked").below(3, [count]) == 0) | (position == count - 1)
+    from_the_end = position // 2 % max(rows, 1)
     recipes = {
         "random": valid,
-        "ends": np.where(position % 2, position // 2 % max(rows, 1), rows - 1 - position // 2 % max(rows, 1)),
+        "ends": np.where(position % 2, from_the_end, rows - 1 - from_the_end),
         "some_negative": np.where(is_picked, -1, valid),
         "negative_tail": np.where(position >= count // 2, -1, valid),
         "all_negative": np.full(count, -1),
@@ -52,23 +53,31 @@ def _indices(recipe: str, count: int, rows: int, dtype: torch.dtype, random: Ran
     return recipes[recipe] if rows else np.minimum(recipes[recipe], -1)
 
 
-def _build(axes: Any, random: Random) -> Arguments:
-    dtype, index_dtype, shape = dtype_named(axes["dtype"]), dtype_named(axes["index_dtype"]), (axes["R"], axes["C"])
-    reachable = min(axes["R"], torch.iinfo(index_dtype).max)
-    indices = as_tensor(
-        _indices(axes["values.indices"], axes["M"], reachable, index_dtype, random / "indices"), index_dtype
-    )
-    table: Tensor | Sparse
-    if axes["R"] * axes["C"] <= _FILLED_UP_TO:
-        table = payload(axes["values.table"], shape, dtype, random)
-    else:
-        rows = indices.clamp(min=0).long().unique()
-        table = Sparse(shape, rows, payload(axes["values.table"], (len(rows), axes["C"]), dtype, random))
-    return {"table": table, "indices": indices, "default": _default(axes["default"], dtype)}
+def _table(axes: CaseAxes, indices: Tensor, dtype: torch.dtype, random: Random) -> Tensor | Sparse:
+    recipe = axes.choice("values.table")
+    rows, columns = axes.sizes("R", "C")
+    if rows * columns <= _FILLED_UP_TO:
+        return payload(recipe, (rows, columns), dtype, random)
+    gathered = indices.clamp(min=0).long().unique()
+    return Sparse((rows, columns), gathered, payload(recipe, (len(gathered), columns), dtype, random))
 
 
-def _cost(axes: Any) -> int:
-    return int(max(axes["M"], 1) * max(axes["C"], 1) + cost_of_table(axes["R"] * axes["C"], _FILLED_UP_TO))
+def _build(axes: CaseAxes, random: Random) -> Arguments:
+    dtype = dtype_named(axes.choice("dtype"))
+    index_dtype = dtype_named(axes.choice("index_dtype"))
+    reachable_rows = min(axes.size("R"), torch.iinfo(index_dtype).max)
+    chosen = _indices(axes.choice("values.indices"), axes.size("M"), reachable_rows, index_dtype, random / "indices")
+    indices = as_tensor(chosen, index_dtype)
+    return {
+        "table": _table(axes, indices, dtype, random),
+        "indices": indices,
+        "default": _default(axes.choice("default"), dtype),
+    }
+
+
+def _cost(axes: CaseAxes) -> int:
+    rows, columns, count = axes.sizes("R", "C", "M")
+    return max(count, 1) * max(columns, 1) + cost_of_table(rows * columns, _FILLED_UP_TO)
 
 
 OPERATOR = Operator(
@@ -84,9 +93,9 @@ OPERATOR = Operator(
         Choice(
             "default",
             "the value for negative indices",
-            ["0", ("-3", *_FLOAT_ONLY[:1]), *_FLOAT_ONLY[1:], "largest"],
+            ["0", ("-3", "0.5"), "-0.0", "-inf", "nan", "largest"],
             {"0": 12, "-3": 12},
-            is_valid=lambda value, axes: "float" in str(axes["dtype"]) or value not in _FLOAT_ONLY,
+            is_valid=lambda value, axes: "float" in axes.choice("dtype") or value not in _FLOAT_ONLY,
         ),
         payload_axis("table"),
         Choice("values.indices", "which rows are asked for", ["random", "ends", _NEGATIVE], {"random": 8}),
@@ -94,15 +103,16 @@ OPERATOR = Operator(
         strides_axis("indices"),
     ],
     build=_build,
-    tolerance=Custom(
-        lambda table, indices, default: [ExactResult("out", ascend_references.gather(table, indices, default))]
-    ),
+    tolerance=exact_without_copies(ascend_references.gather),
     cost=_cost,
     edge_cases=[
+        # The plain case and the smallest.
         {"R": 8, "C": 16, "M": 6},
         {"R": 1, "C": 1, "M": 1},
+        # Negative indices, in sizes that end inside a tile.
         {"R": 7, "C": 17, "M": 49, "dtype": "float16", "values.indices": "some_negative", "default": "-3"},
         {"R": 7, "C": 33, "M": 41, "dtype": "int8", "values.indices": "any_negative", "default": "-3"},
+        # Values that change if a copy goes through arithmetic or another dtype.
         {
             "R": 5,
             "C": 5,
@@ -117,22 +127,27 @@ OPERATOR = Operator(
             {"R": 3, "C": 9, "M": 4, "values.indices": "negative_tail", "values.table": "special", "default": default}
             for default in ("-0.0", "nan", "-inf")
         ),
+        # Strides of the table.
         *(
             {"R": 5, "C": 7, "M": 9, "strides.table": name}
             for name in ("transposed", "stepped", "padded", "expanded", "offset")
         ),
         # Rows whose width is aligned, at a pitch or a start that may not be.
         *({"R": 5, "C": 16, "M": 9, "strides.table": name} for name in ("padded_by_one", "sliced", "offset")),
+        # Strides of the indices and of the result.
         *(
             {"R": 5, "C": 7, "M": 9, "strides.indices": name}
             for name in ("stepped", "expanded_last", "offset", "far_last")
         ),
         {"R": 5, "C": 7, "M": 9, "out": "given", "strides.out": "transposed"},
+        # Empty tensors.
         {"R": 3, "C": 4, "M": 0},
         {"R": 3, "C": 0, "M": 2},
         {"R": 0, "C": 4, "M": 2, "default": "-3"},
+        # Rows that do not fit on chip, and more rows than a grid may have programs.
         {"R": 3, "C": 100_003, "M": 3, "values.indices": "some_negative", "default": "-3"},
-        {"R": 70_001, "C": 2, "M": 65_539, "values.indices": "ends"},
+        {"R": 70_001, "C": 2, "M": PAST_THE_GRID, "values.indices": "ends"},
+        # Offsets past 32 bits.
         {"R": 2**21 + 3, "C": 1024, "M": 4, "dtype": "int8", "values.indices": "ends"},
         *(
             {"R": 3, "C": 5, "M": 4, "dtype": "float16", "values.indices": "ends", "strides.table": name}

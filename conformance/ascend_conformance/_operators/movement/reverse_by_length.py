@@ -1,30 +1,45 @@
-from typing import Any
+"""The reversal of the first steps of each sequence."""
 
 import numpy as np
 
 import ascend_references
-from ascend_conformance import Operator
+from ascend_conformance import Choice, Operator, Size
 from ascend_conformance._declaration.declaration import Details
-from ascend_conformance._model.axes import Choice, Size
 from ascend_conformance._model.case import Arguments
+from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import FLOAT_DTYPE, INDEX_DTYPE, as_tensor, dtype_named, payload, payload_axis
+from ascend_conformance._model.values import (
+    FLOAT_DTYPE,
+    INDEX_DTYPE,
+    as_tensor,
+    dtype_named,
+    payload,
+    payload_axis,
+)
+from ascend_conformance._operators._shared import PAST_THE_GRID
 from ascend_conformance.tolerances import Exact
 
 
-def _build(axes: Any, random: Random) -> Arguments:
-    batch, steps = axes["B"], axes["S"]
-    lengths = {
+def _build(axes: CaseAxes, random: Random) -> Arguments:
+    batch, steps, width = axes.sizes("B", "S", "D")
+    recipes = {
         "random": steps - (random / "lengths").below(steps + 1, [batch]),
         "full": np.full(batch, steps),
         "ends": np.resize([steps - 1, 0, steps, 1, 0, 2], batch).clip(0, steps),
         "zero": np.zeros(batch, np.int64),
     }
+    dtype = dtype_named(axes.choice("dtype"))
+    index_dtype = dtype_named(axes.choice("index_dtype"))
     return {
-        "values": payload(axes["values.values"], (batch, steps, axes["D"]), dtype_named(axes["dtype"]), random),
-        "lengths": as_tensor(lengths[axes["values.lengths"]], dtype_named(axes["index_dtype"])),
+        "values": payload(axes.choice("values.values"), (batch, steps, width), dtype, random),
+        "lengths": as_tensor(recipes[axes.choice("values.lengths")], index_dtype),
     }
+
+
+def _cost(axes: CaseAxes) -> int:
+    batch, steps, width = axes.sizes("B", "S", "D")
+    return max(batch, 1) * max(steps, 1) * max(width, 16)
 
 
 OPERATOR = Operator(
@@ -44,13 +59,16 @@ OPERATOR = Operator(
     ],
     build=_build,
     tolerance=Exact(),
-    cost=lambda axes: max(axes["B"], 1) * max(axes["S"], 1) * max(axes["D"], 16),
+    cost=_cost,
     edge_cases=[
+        # The plain case and the smallest.
         {"B": 2, "S": 8, "D": 16},
         {"B": 1, "S": 1, "D": 1},
+        # Lengths at and near both ends, and values that only a true copy keeps.
         {"B": 6, "S": 33, "D": 8, "values.lengths": "ends", "index_dtype": "int64"},
         {"B": 2, "S": 5, "D": 4, "values.lengths": "zero"},
         {"B": 49, "S": 3, "D": 17, "dtype": "bfloat16", "values.lengths": "random", "values.values": "special"},
+        # Strides.
         *(
             {"B": 3, "S": 5, "D": 7, "values.lengths": "ends", "strides.values": name}
             for name in ("transposed", "stepped", "padded", "permuted", "expanded", "offset")
@@ -60,10 +78,13 @@ OPERATOR = Operator(
             for name in ("stepped", "expanded_last", "offset", "far_last")
         ),
         {"B": 3, "S": 5, "D": 7, "out": "given", "strides.out": "transposed"},
+        # Empty tensors.
         *({"B": 2, "S": 3, "D": 4, empty: 0} for empty in "BSD"),
+        # Steps that do not fit on chip, and more rows than a grid may have programs.
         {"B": 1, "S": 3, "D": 100_003},
-        {"B": 1, "S": 65_539, "D": 1},
-        {"B": 65_539, "S": 2, "D": 1, "values.lengths": "ends"},
+        {"B": 1, "S": PAST_THE_GRID, "D": 1},
+        {"B": PAST_THE_GRID, "S": 2, "D": 1, "values.lengths": "ends"},
+        # Offsets past 32 bits.
         *(
             {"B": 3, "S": 2, "D": 4, "dtype": "float16", "strides.values": name}
             for name in ("far", "far_inner", "far_last")

@@ -1,0 +1,25 @@
+"""What operators of several families share."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ascend_conformance._model.case import AxisValue
+from ascend_conformance.tolerances import Custom, ExactResult
+
+Array = NDArray[Any]
+# The values of some axes, as an edge case gives them. The other axes get their simplest values.
+Edge = dict[str, AxisValue]
+# A grid may have 65,535 programs. A kernel that starts one for each of so many rows has too many.
+PAST_THE_GRID = 65_539
+
+
+def ceil_div(dividend: int, divisor: int) -> int:
+    return -(-dividend // divisor)
+
+
+def exact_without_copies(reference: Callable[..., Tensor]) -> Custom:
+    """Like `Exact()`, which runs the reference on copies. These inputs may span gigabytes, too much to copy."""
+    return Custom(lambda **arguments: [ExactResult("out", reference(**arguments))])
