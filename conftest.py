@@ -28,6 +28,7 @@ def shared():
 
 
 def pytest_runtest_setup(item):
+    """Skips a test whose marker needs a tool of Ascend's that is not installed."""
     needs = {marker.name for marker in item.iter_markers()} & {"ascend_front_end", "ascend_compiler"}
     if needs:
         from ascend_sim._triton.ascend_checks.compiler import find_compiler

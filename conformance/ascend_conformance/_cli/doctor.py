@@ -20,24 +20,35 @@ print(f"{device.name} with CANN {version} (task queue: {device.versions['task qu
 _TRITON = """
 from ascend_sim import find_installation
 try:
-    find_installation() and __import__("triton")
+    if find_installation():
+        import triton
 except Exception as error:
     raise SystemExit(" ".join(str(error).split()))
 """
 
 
 def _probe(code: str) -> tuple[bool, str]:
-    """Whether the code ran, and its last line or that of its error."""
-    command, environment = [sys.executable, "-c", code], os.environ | {_AUTOLOAD: "0"}
+    """Runs Python code in a child process. Returns whether it ran, and its last line or that of its error."""
+    command = [sys.executable, "-c", code]
+    environment = os.environ | {_AUTOLOAD: "0"}
     try:
         done = subprocess.run(command, env=environment, capture_output=True, errors="replace", timeout=_PROBE_SECONDS)
     except subprocess.TimeoutExpired:
         return False, f"no answer in {_PROBE_SECONDS} s"
-    lines = (done.stderr if done.returncode else done.stdout).strip().splitlines()
-    return not done.returncode, lines[-1] if lines else f"exit code {done.returncode}"
+    has_run = done.returncode == 0
+    output = done.stdout if has_run else done.stderr
+    lines = output.strip().splitlines()
+    if not lines:
+        return has_run, f"exit code {done.returncode}"
+    return has_run, lines[-1]
+
+
+def _major_and_minor(version: str) -> str:
+    return ".".join(version.split(".")[:2])
 
 
 def conflicts(versions: Mapping[str, str], sign: str | None) -> Iterator[str]:
+    """Describes each installed package that clashes with another, or with this machine's CANN."""
     if "triton" in versions and "triton-ascend" in versions:
         yield (
             "triton and triton-ascend are both installed, and share their files. Run: pip uninstall -y triton "
@@ -52,11 +63,13 @@ def conflicts(versions: Mapping[str, str], sign: str | None) -> Iterator[str]:
             "torch_npu is installed without CANN, which makes `import torch` fail in other programs. "
             f"Source CANN's set_env.sh, uninstall torch-npu, or set {_AUTOLOAD}=0"
         )
-    if (wanted := versions["torch-npu"].split(".")[:2]) != versions.get("torch", "").split(".")[:2]:
-        yield f"torch_npu {versions['torch-npu']} needs torch {'.'.join(wanted)}, not {versions.get('torch', 'none')}"
+    wanted = _major_and_minor(versions["torch-npu"])
+    if wanted != _major_and_minor(versions.get("torch", "")):
+        yield f"torch_npu {versions['torch-npu']} needs torch {wanted}, not {versions.get('torch', 'none')}"
 
 
 def _simulator(versions: Mapping[str, str]) -> str:
+    """Says what the simulator can run and check with these packages."""
     if "triton-ascend" in versions:
         memory = "every check" if "ascendnpu-ir" in versions else "no check of on-chip memory: add the `compiler` extra"
         return f"Triton kernels run, with {memory}"
@@ -66,21 +79,40 @@ def _simulator(versions: Mapping[str, str]) -> str:
 
 
 def doctor_command() -> int:
-    versions, sign = installed_versions(), sign_of_cann()
+    """Prints the versions, what runs on each target, and any problems. Returns the exit code."""
+    versions = installed_versions()
+    sign = sign_of_cann()
     for name, version in versions.items():
         click.echo(f"{name:19} {version}")
-    has_torch, why = _probe("import torch, ascend_sim")
-    # Where it runs, the simulator judges Triton: later builds of triton-ascend are meant to lie over upstream's.
-    problems = list(conflicts({n: v for n, v in versions.items() if n != "triton" or not has_torch}, sign))
-    if not has_torch:
-        problems.append(f"torch or the simulator cannot be imported: {why}. Install it again")
-    elif not (triton := _probe(_TRITON))[0]:
-        problems.append(f"Triton cannot be used: {triton[1]}")
-    has_device, device = _probe(_DEVICE) if has_torch and "torch-npu" in versions else (False, "it needs torch_npu")
-    if sign and has_torch and "torch-npu" in versions and not has_device:
-        problems.append(f"the NPU cannot be used: {device}. Check npu-smi info and ASCEND_RT_VISIBLE_DEVICES")
-    click.echo(f"\n--target sim: {_simulator(versions) if has_torch else 'nothing runs'}")
-    click.echo(f"--target npu: {device if has_device else f'nothing runs: {device}'}")
-    click.echo(f"--target auto: {f'npu, since {sign}' if sign else 'sim, since there is no sign of CANN'}\n")
-    click.echo("\n".join(f"problem: {problem}" for problem in problems) or "No problem was found.")
-    return 2 if problems else 0
+
+    has_torch, import_error = _probe("import torch, ascend_sim")
+    if has_torch:
+        # The simulator judges Triton itself, since later builds of triton-ascend are meant to lie over upstream's.
+        other_versions = {name: version for name, version in versions.items() if name != "triton"}
+        problems = list(conflicts(other_versions, sign))
+        triton_works, triton_error = _probe(_TRITON)
+        if not triton_works:
+            problems.append(f"Triton cannot be used: {triton_error}")
+        on_sim = _simulator(versions)
+    else:
+        problems = list(conflicts(versions, sign))
+        problems.append(f"torch or the simulator cannot be imported: {import_error}. Install it again")
+        on_sim = "nothing runs"
+
+    on_npu = "nothing runs: it needs torch_npu"
+    if has_torch and "torch-npu" in versions:
+        has_device, answer = _probe(_DEVICE)
+        on_npu = answer if has_device else f"nothing runs: {answer}"
+        if sign and not has_device:
+            problems.append(f"the NPU cannot be used: {answer}. Check npu-smi info and ASCEND_RT_VISIBLE_DEVICES")
+    automatic = f"npu, since {sign}" if sign else "sim, since there is no sign of CANN"
+
+    click.echo(f"\n--target sim: {on_sim}")
+    click.echo(f"--target npu: {on_npu}")
+    click.echo(f"--target auto: {automatic}\n")
+    if not problems:
+        click.echo("No problem was found.")
+        return 0
+    for problem in problems:
+        click.echo(f"problem: {problem}")
+    return 2

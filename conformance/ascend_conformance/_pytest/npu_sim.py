@@ -22,6 +22,7 @@ _RAISED_ON_A_DEVICE = ("compile-error", "compiler-rejection", "on-chip-overflow"
 
 
 def _explain(finding: Finding) -> str:
+    """Formats a finding for a test report, with the lines of source that it names."""
     lines = [f"{finding.kind} (simulated): {finding.message}"]
     for location in filter(None, dict.fromkeys([finding.location, finding.other_location])):
         lines.append(f"  {location}\n      {source_line(location)}")
@@ -31,6 +32,7 @@ def _explain(finding: Finding) -> str:
 
 
 def _fail(report: pytest.TestReport | pytest.CollectReport, faults: list[Finding], earlier: str = "") -> None:
+    """Turns a report into a failure that shows the faults, whatever its outcome was."""
     report.outcome = "failed"
     report.longrepr = "\n".join([*dict.fromkeys(map(_explain, faults)), earlier]).rstrip()
     vars(report).pop("wasxfail", None)
@@ -46,6 +48,8 @@ def _is_expected_to_fail(item: pytest.Item, call: pytest.CallInfo[None], faults:
 
 
 class SimulatedNpu:
+    """The pytest plugin that keeps one simulation open, and turns its findings into test outcomes."""
+
     def __init__(self, config: pytest.Config, soc: str, strict: bool) -> None:
         self._strict = strict
         self._known = KnownFindings(config.getini(OPTION))
@@ -110,6 +114,7 @@ class SimulatedNpu:
     def pytest_make_collect_report(
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
+        """Judges the launches that were made while a module was imported."""
         report = yield
         call = getattr(report, "call", None)
         error = None
@@ -132,7 +137,7 @@ class SimulatedNpu:
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        """A finding fails its test, even if the test caught the exception and then passed, skipped or xfailed."""
+        """Fails a test that has a fault, even if it caught the exception and then passed, skipped or xfailed."""
         report = yield
         vars(report)["npu_sim_process"] = os.getpid()
         error = call.excinfo.value if call.excinfo else None
@@ -161,6 +166,7 @@ class SimulatedNpu:
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        """Counts the inconclusive tests, also those that ran in another process."""
         if report.skipped and _NOT_RUN in str(report.longrepr):
             self._summary.inconclusive.add(report.nodeid)
         if getattr(report, "npu_sim_process", os.getpid()) != os.getpid():
@@ -169,6 +175,7 @@ class SimulatedNpu:
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """Completes the summary. An xdist worker sends it on; the main process sets the exit code from it."""
         simulation = self._simulation
         summary = self._summary
         faults, gap = self._take_outcome()
@@ -176,7 +183,9 @@ class SimulatedNpu:
         if gap:
             summary.inconclusive.add("outside any test")
             summary.remarks.add(f"{_NOT_RUN}outside any test: {gap}")
-        summary.merge(Summary(simulation.launches, simulation.coverage, simulation.not_checked))
+        summary.merge(
+            Summary(launches=simulation.launches, coverage=simulation.coverage, not_checked=simulation.not_checked)
+        )
         if hasattr(session.config, "workeroutput"):
             session.config.workeroutput[_OUTPUT_KEY] = msgspec.msgpack.encode(summary)
         elif session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
@@ -190,7 +199,7 @@ class SimulatedNpu:
         if encoded := getattr(node, "workeroutput", {}).pop(_OUTPUT_KEY, None):
             self._summary.merge(msgspec.msgpack.decode(encoded, type=Summary))
 
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         terminalreporter.section("npu-sim")
         for line in self._summary.lines(self._simulation.chip.name, self._known.entries):
             terminalreporter.write_line(line)

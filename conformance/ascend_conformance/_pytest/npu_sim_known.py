@@ -27,6 +27,8 @@ def entries_for(finding: Finding) -> list[str]:
 
 
 class KnownFindings:
+    """The checked entries of the option, each of the form `KIND: LINE OF SOURCE`."""
+
     def __init__(self, lines: Iterable[str]) -> None:
         self.entries: set[str] = set()
         for line in lines:

@@ -23,6 +23,7 @@ class Summary(msgspec.Struct):
     late_faults: set[str] = set()  # found after the last test had been reported
 
     def merge(self, other: "Summary") -> None:
+        """Adds what another process saw."""
         self.launches += other.launches
         self.coverage.merge(other.coverage)
         self.not_checked |= other.not_checked
@@ -32,6 +33,7 @@ class Summary(msgspec.Struct):
         self.late_faults |= other.late_faults
 
     def lines(self, chip: str, entries: set[str]) -> Iterator[str]:
+        """Gives the lines of the section. `entries` are those of the option `npu_sim_known`."""
         if self.launches:
             yield f"{self.launches} launches ran on a simulated {chip}, none on an NPU"
         else:

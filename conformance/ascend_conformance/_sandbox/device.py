@@ -17,12 +17,15 @@ from ascend_conformance._sandbox.tracebacks import describe_error
 from ascend_kernels import aclnn
 from ascend_sim.memory import poisoning
 
-_WARM_UP_CALLS, _TIMED_CALLS = 3, 21
+_WARM_UP_CALLS = 3
+_TIMED_CALLS = 21
 # More than the L2 cache of any NPU or GPU.
 _CACHE_BYTES = 512 << 20
 
 
 class Device(Target):
+    """The first NPU or GPU of this machine, as a target."""
+
     def __init__(self, kind: str, skips_task_queue: bool = False) -> None:
         super().__init__()
         self._kind = kind
@@ -52,7 +55,8 @@ class Device(Target):
         if kind == "npu":
             self.versions["CANN"] = aclnn.cann_version()
             self.is_stand_in = aclnn.is_stand_in()
-            self.name = f"a stand-in for {self.name}, not an NPU" if self.is_stand_in else self.name
+            if self.is_stand_in:
+                self.name = f"a stand-in for {self.name}, not an NPU"
         self._patches.enter_context(poisoning(self.guarding))
 
     def place(self, placed: Placed) -> None:
@@ -65,11 +69,11 @@ class Device(Target):
         self._launch_errors.start()
 
     def swallowed_errors(self) -> list[Observation]:
-        """The errors that left Triton launches since `begin`. If the implementation returned, it swallowed them."""
+        """Gives the errors that left Triton launches since `begin`."""
         return self._launch_errors.observations
 
     def release(self) -> None:
-        """The gigabytes of one far tensor should not stay reserved on a card that others share."""
+        """Frees cached device memory, so that one huge tensor does not stay reserved on a shared card."""
         if self._runtime.memory_reserved() > _CACHE_BYTES:
             self._runtime.empty_cache()
 
@@ -83,14 +87,16 @@ class Device(Target):
             )
 
     def time(self, call: Callable[[], object]) -> float:
-        """The median between device events, each call starting with a cold cache. Poisoning is off meanwhile."""
+        """Returns the median seconds of a call, between device events, with a cold cache and no poisoning."""
         if self.is_stand_in:
             return super().time(call)
         self._patches.close()
-        flush, times = torch.zeros(_CACHE_BYTES, dtype=torch.int8, device=self._kind), []
+        flush = torch.zeros(_CACHE_BYTES, dtype=torch.int8, device=self._kind)
+        times = []
         try:
             for _ in range(_WARM_UP_CALLS + _TIMED_CALLS):
-                start, end = (self._runtime.Event(enable_timing=True) for _ in range(2))
+                start = self._runtime.Event(enable_timing=True)
+                end = self._runtime.Event(enable_timing=True)
                 flush.zero_()
                 start.record()
                 call()

@@ -32,7 +32,10 @@ def _is_nested(launch: FrameType) -> bool:
 
 
 class LaunchErrors:
-    """Triton is patched only between `start` and `stop`, so other launches, such as timed ones, cost nothing more."""
+    """Collects the errors that leave Triton's launches.
+
+    Triton is patched only between `start` and `stop`, so other launches, such as timed ones, cost nothing more.
+    """
 
     def __init__(self) -> None:
         self._patches = contextlib.ExitStack()
@@ -43,6 +46,7 @@ class LaunchErrors:
         return list(self._observations.values())
 
     def start(self) -> None:
+        """Forgets earlier errors, and patches the parts of Triton that have been imported."""
         self.stop()
         self._observations.clear()
         if (jit := sys.modules.get("triton.runtime.jit")) is not None:
@@ -70,6 +74,7 @@ class LaunchErrors:
         return functools.partial(self._launch, self._launch(with_grid, kernel, grid))
 
     def _launch(self, launch: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
+        """Makes a launch, and records its error unless it is part of another launch."""
         try:
             return launch(*arguments, **options)
         except Exception as error:
@@ -79,6 +84,7 @@ class LaunchErrors:
             raise
 
     def _record(self, error: Exception) -> None:
+        """Keeps one observation for each line and type of error."""
         observation = Observation(
             kind="swallowed-error",
             message=(

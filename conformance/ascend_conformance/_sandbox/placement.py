@@ -23,8 +23,13 @@ _POISON_WORD = int.from_bytes(memory.POISON.to_bytes(2, "little") * 2, "little",
 
 
 def overrun(name: str, offset: int, size: int) -> Observation:
-    where = f"{-offset} bytes before the start" if offset < 0 else f"{offset - size + 1} bytes past the end"
-    where = "a gap between the elements" if 0 <= offset < size else where
+    """Describes a write outside a tensor's elements, `offset` bytes from the start of its `size` bytes."""
+    if offset < 0:
+        where = f"{-offset} bytes before the start"
+    elif offset < size:
+        where = "a gap between the elements"
+    else:
+        where = f"{offset - size + 1} bytes past the end"
     return Observation(kind="out-of-bounds", message=f"something was written to {where} of {name}", variety=name)
 
 
@@ -39,7 +44,8 @@ class Placed:
         self._geometry = tuple(values.shape), tuple(self._layout.strides), self._layout.offset
         self._memory = memory.GuardedMemory(self._layout.span(values.shape) * values.dtype.itemsize)
         self._is_lazy = self._memory.size >= memory.LAZY_FROM_BYTES
-        self.host = self.tensor = self._memory.tensor(values.dtype, *self._geometry)
+        self.host = self._memory.tensor(values.dtype, *self._geometry)
+        self.tensor = self.host
         self._device_bytes: Tensor | None = None
         if role != "buffer":
             self._fill(self.host)
@@ -50,7 +56,9 @@ class Placed:
         self._before = None if self._is_lazy else self._memory.bytes.copy()
 
     def _fill(self, target: Tensor) -> None:
-        strides, values = self._layout.strides, self._values
+        """Copies the case's values into a tensor. Of sparse values, only the given rows are written."""
+        strides = self._layout.strides
+        values = self._values
         if isinstance(values, Tensor):
             distinct(target, strides).copy_(distinct(values, strides))
             return
@@ -58,7 +66,9 @@ class Placed:
             distinct(target[row], strides[1:]).copy_(distinct(content, strides[1:]))
 
     def move_to(self, device: str) -> None:
-        size, dtype = len(self._memory.bytes), self.host.dtype
+        """Copies the tensor to a device, together with its gaps and guard zones."""
+        size = len(self._memory.bytes)
+        dtype = self.host.dtype
         if self._is_lazy:
             words = torch.full([(size + 7) // 8 * 2], _POISON_WORD, dtype=torch.int32, device=device)
             self._device_bytes = words.view(torch.uint8)
@@ -66,13 +76,13 @@ class Placed:
             self._device_bytes = torch.from_numpy(self._memory.bytes).to(device)
         shape, strides, offset = self._geometry
         self._geometry = shape, strides, offset + memory.GUARD_BYTES // dtype.itemsize
-        self.tensor = (
-            self._device_bytes[: size // dtype.itemsize * dtype.itemsize].view(dtype).as_strided(*self._geometry)
-        )
+        whole_elements = self._device_bytes[: size - size % dtype.itemsize]
+        self.tensor = whole_elements.view(dtype).as_strided(*self._geometry)
         if self._is_lazy and self.role != "buffer":
             self._fill(self.tensor)
 
     def damage(self) -> Iterator[Observation]:
+        """Finds what a call has changed and should not have: an input, a gap, a guard zone or the strides."""
         tensor = self.tensor
         if self.role != "buffer" and (tuple(tensor.shape), tensor.stride(), tensor.storage_offset()) != self._geometry:
             yield self._modified(f"the shape or strides of `{self.name}` were changed in place")
@@ -80,20 +90,22 @@ class Placed:
             yield from self._lazy_damage()
             return
         after = self._memory.bytes if self._device_bytes is None else self._device_bytes.cpu().numpy()
-        if not (changed := after != self._before).any():
+        changed = after != self._before
+        if not changed.any():
             return
         size = self.host.element_size()
         strides = [*(stride * size for stride in self._layout.strides), 1]
         start = changed[memory.GUARD_BYTES + self._layout.offset * size :]
-        own = np.lib.stride_tricks.as_strided(start, (*self._values.shape, size), strides)
-        if self.role == "input" and own.any():
-            index = tuple(map(int, np.argwhere(own)[0][:-1]))
+        in_elements = np.lib.stride_tricks.as_strided(start, (*self._values.shape, size), strides)
+        if self.role == "input" and in_elements.any():
+            index = tuple(map(int, np.argwhere(in_elements)[0][:-1]))
             yield self._modified(f"the input {self.name}{list(index)} was overwritten", index)
-        own[...] = False
+        in_elements[...] = False
         if changed.any():
             yield overrun(f"`{self.name}`", int(changed.argmax()) - memory.GUARD_BYTES, self._memory.size)
 
     def _lazy_damage(self) -> Iterator[Observation]:
+        """Does the checks that are quick enough for a tensor too large to keep a copy of."""
         if self._device_bytes is None:
             if self.role != "input" and (offset := self._memory.first_damage()) is not None:
                 yield overrun(f"`{self.name}`", offset, self._memory.size)
@@ -107,7 +119,7 @@ class Placed:
 
 
 class PlacedView(Placed):
-    """The first columns of another input, which answers for the memory."""
+    """A view of another input's first columns. The base tensor does the guard checks."""
 
     def __init__(self, name: str, base: Placed, columns: int) -> None:
         self.name = name
@@ -133,17 +145,20 @@ def _place(name: str, values: Tensor | Sparse, layout: str, earlier: dict[str, P
 
 
 def place_inputs(arguments: Arguments, axes: Axes, mutated: Collection[str] = ()) -> list[Placed]:
+    """Places each tensor among the arguments, in the layout that the case's axes give it."""
     placed: dict[str, Placed] = {}
     for name, value in arguments.items():
         if isinstance(value, (Tensor, Sparse)):
             layout = str(axes.get(f"strides.{name}", "contiguous"))
-            placed[name] = (
-                Placed(name, value, layout, "mutated") if name in mutated else _place(name, value, layout, placed)
-            )
+            if name in mutated:
+                placed[name] = Placed(name, value, layout, "mutated")
+            else:
+                placed[name] = _place(name, value, layout, placed)
     return list(placed.values())
 
 
 def place_buffer(expected: Expected, axes: Axes) -> Placed:
+    """Places the `out` buffer for a result."""
     if expected.before is not None:
         raise CannotJudge("declined", "the operator returns no result that `out` could hold")
     form = torch.empty(expected.value.shape, dtype=expected.dtype, device="meta")

@@ -18,7 +18,7 @@ _SHORT_KEY_LENGTH = 8
 
 
 class Target:
-    """Its patches last as long as the child does."""
+    """Where an implementation runs. A target's patches of torch last as long as the child process does."""
 
     name: str
     is_stand_in = False
@@ -33,21 +33,25 @@ class Target:
         self.is_known: Callable[[Observation], bool] = lambda observation: False
 
     def place(self, placed: Placed) -> None:
+        """Puts an argument on the target's device."""
         raise NotImplementedError
 
     def begin(self, config: int) -> None:
+        """Prepares for one call, in which each autotuned kernel uses its config number `config`."""
         self.guarding.allocations.clear()
 
     def finish(self) -> None:
         """Waits for the device, whose errors surface here."""
 
     def release(self) -> None:
-        """Called between cases."""
+        """Frees what is no longer needed between two cases."""
 
     def time(self, call: Callable[[], object]) -> float:
+        """Returns the seconds that a call takes."""
         raise UsageError(f"time on {self.name} says nothing of a device's speed")
 
     def observations(self) -> list[Observation]:
+        """Gives the faults and hazards of the last call, and updates `launches` and `configs`."""
         return []
 
     def swallowed_errors(self) -> list[Observation]:
@@ -63,9 +67,11 @@ class Target:
         return []
 
     def inconclusive(self) -> str | None:
+        """Says why the last call could not be run in full, if it could not."""
         return None
 
     def evidence(self) -> Evidence | None:
+        """Gives what shows how thoroughly the kernels were checked."""
         return None
 
 
@@ -76,6 +82,8 @@ def _observation(found: Finding) -> Observation:
 
 
 class Simulated(Target):
+    """The simulator, as a target. Each call of the implementation has a capture of its own."""
+
     def __init__(self, settings: Settings, on_activity: Callable[[str], None]) -> None:
         super().__init__()
         options = Options(
@@ -130,6 +138,7 @@ class Simulated(Target):
         return next(map(str, self._simulation.capture.unsupported), None)
 
     def evidence(self) -> Evidence:
+        """Ends the case. Gives the coverage that is new since the last call, and the totals of the rest."""
         simulation = self._simulation
         self._restart_capture()
         coverage = self._new_coverage

@@ -29,6 +29,8 @@ class _Operators:
         self._watched = watched
 
     def call(self, name: str, /, *arguments: Any, **options: Any) -> Any:
+        """Calls the answer for an operator. Raises `Unsupported` if there is none."""
+
         def refuse(*arguments: Any, **options: Any) -> None:
             raise Unsupported(f"torch.ops.npu.{name} needs a device: the simulator runs Triton kernels only")
 

@@ -55,6 +55,7 @@ class Answer:
         return checked
 
     def _missing_features(self, given: Mapping[str, Any]) -> list[str]:
+        """Names the features that a call uses and this answer lacks."""
         features = []
         for rule in self.unsupported:
             if rule.parameter in given and rule.when(given[rule.parameter]):

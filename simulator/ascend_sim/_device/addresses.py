@@ -27,6 +27,8 @@ def remember_addresses(patches: Patches) -> None:
 
 
 class _SortedStorages:
+    """Storages in the order of their addresses, for a binary search."""
+
     def __init__(self, storages: Iterable[torch.UntypedStorage]) -> None:
         self._starts: list[int] = []
         self._storages: list[torch.UntypedStorage] = []
@@ -47,13 +49,17 @@ class _SortedStorages:
 
 
 class StorageFinder:
-    """Serves one launch, during which no storage comes or goes. It searches the heap at most once."""
+    """Finds the storage that holds an address.
+
+    Serves one launch, during which no storage comes or goes. It searches the heap at most once.
+    """
 
     def __init__(self, arguments: Iterable[torch.UntypedStorage]) -> None:
         self._searched = [_SortedStorages(arguments)]
         self._unsearched = _wider_searches()
 
     def find(self, address: int) -> torch.UntypedStorage | None:
+        """Searches the launch's arguments, then the storages whose addresses were asked for, then the heap."""
         for storages in self._searched:
             if (storage := storages.find(address)) is not None:
                 return storage

@@ -18,6 +18,9 @@ LAZY_FROM_BYTES = _core.Mapping.LAZY_FROM
 POISON = _core.POISON
 # Real data often equals the poison pattern in these types.
 _NARROW = (torch.int8, torch.uint8, torch.int16, torch.uint16)
+_STATE_ATTRIBUTE = "_ascend_sim_state"
+# From this size on, even an unguarded tensor is mapped, because filling it with poison would take too long.
+_ALWAYS_MAPPED_FROM_BYTES = 16 * LAZY_FROM_BYTES
 _empty = torch.empty
 
 
@@ -44,6 +47,8 @@ class Layout(NamedTuple):
 
 @dataclass
 class StorageState:
+    """What the simulator knows about one storage. It is kept on the storage, and goes away with it."""
+
     unwritten: _core.Unwritten | None = None
     is_narrow: bool = False
     version: int = 0  # torch's count of its own writes, when `unwritten` was last known to be right
@@ -56,9 +61,10 @@ class StorageState:
 
 
 def state_of(storage: torch.UntypedStorage) -> StorageState:
-    state: StorageState = vars(storage).get("_ascend_sim_notes") or vars(storage).setdefault(
-        "_ascend_sim_notes", StorageState()
-    )
+    """Returns the state of a storage, which is made at the first use."""
+    state: StorageState | None = vars(storage).get(_STATE_ATTRIBUTE)
+    if state is None:
+        state = vars(storage).setdefault(_STATE_ATTRIBUTE, StorageState())
     return state
 
 
@@ -91,7 +97,7 @@ def current_unwritten(tensor: torch.Tensor) -> _core.Unwritten | None:
 
 
 def refresh_unwritten(tensor: torch.Tensor) -> None:
-    """Brings the notes on a tensor's storage up to date, before a launch."""
+    """Brings the state of a tensor's storage up to date, before a launch."""
     state = state_of(tensor.untyped_storage())
     state.unwritten = current_unwritten(tensor)
     state.was_launched = True
@@ -119,6 +125,7 @@ def mark_unwritten(tensor: torch.Tensor) -> _core.Unwritten:
 
 
 def is_narrow(dtype: torch.dtype) -> bool:
+    """Says whether real values of this type often look like the poison."""
     return dtype in _NARROW or (dtype.is_floating_point and dtype.itemsize == 1)
 
 
@@ -132,6 +139,7 @@ class GuardedMemory:
         self._states: list[StorageState] = []
 
     def tensor(self, dtype: torch.dtype, shape: Sequence[int], strides: Sequence[int], offset: int = 0) -> torch.Tensor:
+        """Returns a tensor in this memory, whose elements count as never written."""
         storage = torch.from_numpy(self.bytes[GUARD_BYTES : GUARD_BYTES + self.size]).untyped_storage()
         # `.data` starts a new version count, which `set_` has just raised.
         tensor = _empty(0, dtype=dtype, device="cpu").set_(storage, offset, shape, strides).data
@@ -140,7 +148,7 @@ class GuardedMemory:
         return tensor
 
     def first_damage(self) -> int | None:
-        """The offset from the data's start of a guard byte that has been overwritten."""
+        """Returns the offset, from the data's start, of the first guard byte that was overwritten."""
         for start in (-GUARD_BYTES, self.size):
             intact = is_poison(self.bytes[GUARD_BYTES + start :][:GUARD_BYTES], start)
             if not intact.all():
@@ -148,6 +156,7 @@ class GuardedMemory:
         return None
 
     def make_read_only(self) -> None:
+        """Protects the pages, so that a write by native code crashes the process."""
         self._mapping.make_read_only()
         for state in self._states:
             state.has_read_only_pages = True
@@ -155,14 +164,14 @@ class GuardedMemory:
 
 @dataclass
 class GuardPolicy:
-    """While it is on, new CPU tensors also get guard zones, and their memory is listed here."""
+    """Says whether new CPU tensors get guard zones now, and lists the memory of those that did."""
 
     is_on: bool = False
     allocations: list[GuardedMemory] = field(default_factory=list)
 
 
 def poison_new_tensors(patches: Patches, guard_policy: GuardPolicy) -> None:
-    """Fills what `torch.empty` and its kin return."""
+    """Fills what `torch.empty` and similar functions return with poison."""
 
     def poisoned(make: Callable[..., torch.Tensor], *arguments: Any, **options: Any) -> torch.Tensor:
         tensor = make(*arguments, **options)
@@ -173,7 +182,7 @@ def poison_new_tensors(patches: Patches, guard_policy: GuardPolicy) -> None:
         if not tensor.is_cpu:
             words = _empty(0, dtype=torch.int16, device=tensor.device).set_(storage, 0, [storage.nbytes() // 2], [1])
             words.copy_(torch.full(words.shape, POISON, dtype=torch.int16, device="cpu"))
-        elif not guard_policy.is_on and storage.nbytes() < 16 * LAZY_FROM_BYTES:
+        elif not guard_policy.is_on and storage.nbytes() < _ALWAYS_MAPPED_FROM_BYTES:
             _core.fill_poison(storage.data_ptr(), storage.nbytes())
             mark_unwritten(tensor)
         else:

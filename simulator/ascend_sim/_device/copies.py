@@ -17,6 +17,7 @@ _REARRANGING_METHODS = "repeat flip index_select"
 
 
 def follow_copies(patches: Patches) -> None:
+    """Patches the functions of torch that copy a tensor."""
     for name in _COPYING_METHODS.split():
         patches.wrap(torch.Tensor, name, _copy)
     for name in _REARRANGING_METHODS.split():
@@ -34,6 +35,7 @@ def _is_tracked(thing: object) -> bool:
 
 
 def _copy(method: Callable[..., Any], source: torch.Tensor, *arguments: Any, **options: Any) -> Any:
+    """Wraps a method that returns a copy of its tensor, perhaps in another type."""
     copy = method(source, *arguments, **options)
     if copy is not source and _is_tracked(source) and allocator.is_in_host_memory(copy):
         if _keeps_the_pattern(source, copy):
@@ -44,7 +46,7 @@ def _copy(method: Callable[..., Any], source: torch.Tensor, *arguments: Any, **o
 
 
 def _rearrange(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    """For a function whose first argument is its source, or a list of its sources."""
+    """Wraps a function whose first argument is its source, or a list of its sources."""
     copy = function(*arguments, **options)
     first = arguments[0] if arguments else None
     sources: Any = first if isinstance(first, (list, tuple)) else [first]
@@ -55,6 +57,7 @@ def _rearrange(function: Callable[..., Any], *arguments: Any, **options: Any) ->
 
 
 def _copy_into(method: Callable[..., Any], target: torch.Tensor, *arguments: Any, **options: Any) -> Any:
+    """Wraps `Tensor.copy_`."""
     result = method(target, *arguments, **options)
     source: Any = arguments[0] if arguments else None
     if _is_tracked(source) and allocator.is_in_host_memory(target) and _keeps_the_pattern(source, target):
@@ -68,6 +71,7 @@ def _keeps_the_pattern(source: torch.Tensor, copy: torch.Tensor) -> bool:
 
 
 def _track_like(source: torch.Tensor, copy: torch.Tensor) -> None:
+    """Makes poison in the copy mean "never written", as it does in the source."""
     state = allocator.state_of(copy.untyped_storage())
     if state.is_input:
         return

@@ -24,20 +24,24 @@ _FACTORIES = """arange as_tensor asarray bartlett_window blackman_window empty e
 _TENSOR_FACTORIES = "new_empty new_empty_strided new_full new_ones new_tensor new_zeros"
 
 
-class _Spelling(str):
+def _type_of(device: str | torch.device) -> str:
+    return str(device).partition(":")[0]
+
+
+class _DeviceName(str):
     """Reads as "cpu" to torch's C++ code, and compares equal to `names` in Python."""
 
     names: tuple[str, ...]
 
-    def __new__(cls, *names: str) -> "_Spelling":
+    def __new__(cls, *names: str) -> "_DeviceName":
         self = super().__new__(cls, "cpu")
         self.names = names
         return self
 
     def __eq__(self, other: object) -> bool:
-        if isinstance(other, _Spelling):
+        if isinstance(other, _DeviceName):
             return True
-        return str(other).partition(":")[0] in self.names if isinstance(other, (str, _RealDevice)) else False
+        return isinstance(other, (str, _RealDevice)) and _type_of(other) in self.names
 
     def __ne__(self, other: object) -> bool:
         return not self == other
@@ -49,12 +53,14 @@ class _Spelling(str):
         return _RealDevice, ("cpu",)
 
 
-class _Device(_Spelling):
+class _Device(_DeviceName):
+    """The fake `torch.device("npu")`."""
+
     index = 0  # type: ignore[assignment]
 
     @property
-    def type(self) -> _Spelling:
-        return _Spelling(*self.names)
+    def type(self) -> _DeviceName:
+        return _DeviceName(*self.names)
 
     def __str__(self) -> str:
         return "npu:0"
@@ -75,12 +81,15 @@ _EITHER = _Device("npu", "cpu")
 
 
 def _names_npu(device: object) -> bool:
-    if isinstance(device, _Spelling):
+    if isinstance(device, _DeviceName):
         return True
-    return type(device) is int or (isinstance(device, (str, _RealDevice)) and str(device).partition(":")[0] == "npu")
+    if isinstance(device, (str, _RealDevice)):
+        return _type_of(device) == "npu"
+    return type(device) is int
 
 
 def place_on_npu(tensor: torch.Tensor) -> torch.Tensor:
+    """Marks a CPU tensor as being on the simulated NPU, without copying it."""
     if torch._C._has_storage(tensor):
         allocator.state_of(tensor.untyped_storage()).is_on_npu = True
     return tensor
@@ -91,6 +100,7 @@ def _is_on_npu(tensor: torch.Tensor) -> bool:
 
 
 def _make(factory: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Wraps a function that makes a tensor, so that it takes `device="npu"`."""
     options.pop("pin_memory", None)
     device = options.get("device")
     if not _names_npu(device):
@@ -100,12 +110,16 @@ def _make(factory: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
 
 
 def _to(to: Callable[..., torch.Tensor], tensor: torch.Tensor, *arguments: Any, **options: Any) -> torch.Tensor:
-    """A move between host and device copies, as it does on hardware."""
+    """Wraps `Tensor.to`. A move between host and device copies, as it does on hardware."""
     device: object
     if arguments and isinstance(arguments[0], (str, int, _RealDevice)):
-        device, arguments = arguments[0], (_CPU if _names_npu(arguments[0]) else arguments[0], *arguments[1:])
-    elif _names_npu(device := options.get("device")):
-        options["device"] = _CPU
+        device = arguments[0]
+        if _names_npu(device):
+            arguments = (_CPU, *arguments[1:])
+    else:
+        device = options.get("device")
+        if _names_npu(device):
+            options["device"] = _CPU
     result = to(tensor, *arguments, **options)
     if device is None or device is _EITHER:
         return result
@@ -119,6 +133,7 @@ def _to_npu(tensor: torch.Tensor, device: object = None, non_blocking: bool = Fa
 
 
 def _device_of(tensor: torch.Tensor) -> object:
+    """Replaces `Tensor.device`. torch's own Python code still sees the real device."""
     device = torch._C.TensorBase.device.__get__(tensor)
     caller = sys._getframe(1).f_globals.get("__name__", "")
     if device != _CPU or caller.partition(".")[0] == "torch":
@@ -126,7 +141,7 @@ def _device_of(tensor: torch.Tensor) -> object:
     return NPU if _is_on_npu(tensor) else _EITHER
 
 
-class _StandsFor(type):
+class _FakeClass(type):
     """Lets a function take a class's place in `isinstance` tests."""
 
     real: tuple[type, ...]
@@ -138,7 +153,9 @@ class _StandsFor(type):
         return getattr(cls.real[0], name)
 
 
-class device(metaclass=_StandsFor):
+class device(metaclass=_FakeClass):
+    """Replaces `torch.device`, and also accepts "npu"."""
+
     real = (_RealDevice, _Device)
 
     def __new__(cls, *arguments: Any, **options: Any) -> Any:
@@ -148,7 +165,9 @@ class device(metaclass=_StandsFor):
         return NPU if _names_npu(name) else _RealDevice(*arguments, **options)
 
 
-class Generator(metaclass=_StandsFor):
+class Generator(metaclass=_FakeClass):
+    """Replaces `torch.Generator`, and also accepts "npu"."""
+
     real = (_RealGenerator,)
 
     def __new__(cls, device: Any = "cpu") -> Any:
@@ -156,6 +175,8 @@ class Generator(metaclass=_StandsFor):
 
 
 def _on_cpu(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Calls a function with "cpu" in place of each argument that names the NPU."""
+
     def mapped(value: object) -> object:
         return "cpu" if isinstance(value, str) and _names_npu(value) else value
 
@@ -163,6 +184,7 @@ def _on_cpu(function: Callable[..., Any], *arguments: Any, **options: Any) -> An
 
 
 def map_npu_to_cpu(patches: Patches) -> None:
+    """Patches torch so that code which is written for the `npu` device runs on the CPU."""
     # torch caches the identities of its factories, which must be those of the real ones.
     torch.utils._device._device_constructors()
     addresses.remember_addresses(patches)

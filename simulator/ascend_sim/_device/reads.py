@@ -24,6 +24,8 @@ _REDUCTIONS = "all any sum mean prod max min amax amin argmax argmin count_nonze
 
 @dataclass
 class _Watch:
+    """The patches of one simulation, and whether the watching wrappers are among them yet."""
+
     patches: Patches
     is_installed: bool = False
 
@@ -47,6 +49,7 @@ def watch(storages: Iterable[torch.UntypedStorage], copy: Finding) -> None:
 
 
 def _install(patches: Patches) -> None:
+    """Wraps the functions of torch that draw a conclusion from a tensor's values."""
     wrappers = {_CONCLUSIONS: _conclude, _DIFFERENCES: _pass_on, _REDUCTIONS: _reduce, "equal allclose": _compare}
     for names, wrapper in wrappers.items():
         for name in names.split():
@@ -65,6 +68,7 @@ def _is_printing() -> bool:
 
 
 def _fail(copy: Finding, function: Callable[..., Any]) -> None:
+    """Raises and records the fault that `function` has read a copy of never-written memory."""
     __tracebackhide__ = True
     # Printing draws no conclusion. Inside a launch, the simulator itself compares the trials of an autotuner.
     if _is_printing() or is_inside_a_launch():
@@ -99,7 +103,10 @@ def _pass_on(function: Callable[..., Any], *arguments: Any, **options: Any) -> A
 
 
 def _reduce(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    """A reduction along an axis is left alone, since the rows that were never written may yet be dropped."""
+    """Wraps a reduction, and checks it if it gives a single number.
+
+    A reduction along an axis is left alone, since the rows that were never written may yet be dropped.
+    """
     __tracebackhide__ = True
     result = function(*arguments, **options)
     if isinstance(result, torch.Tensor) and result.ndim == 0:
@@ -108,7 +115,7 @@ def _reduce(function: Callable[..., Any], *arguments: Any, **options: Any) -> An
 
 
 def _compare(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
-    """A copy does equal its source, also where neither was written."""
+    """Wraps a test for equality. A copy does equal its source, also where neither was written."""
     __tracebackhide__ = True
     pair = arguments[:2]
     for tensor, other in zip(pair, reversed(pair)):

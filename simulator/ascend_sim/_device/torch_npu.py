@@ -1,4 +1,4 @@
-"""Stand-ins for `torch.npu` and `torch_npu`: one device, on which all work is done by the time a call returns."""
+"""Fakes of `torch.npu` and `torch_npu`: one device, on which all work is done by the time a call returns."""
 
 import contextlib
 import importlib.machinery
@@ -42,7 +42,9 @@ class _Inert(contextlib.nullcontext[Any]):
 def _module(
     name: str, note: Callable[[Unsupported], None] = lambda error: None, /, **contents: object
 ) -> types.ModuleType:
-    def lacking(attribute: str) -> Any:
+    """Makes a module with these contents. Calling any other attribute of it raises `Unsupported`."""
+
+    def missing_attribute(attribute: str) -> Any:
         if attribute.startswith("_") and not attribute.lower().startswith("_npu"):
             raise AttributeError(attribute)
 
@@ -58,13 +60,18 @@ def _module(
 
     module = types.ModuleType(name)
     vars(module).update(
-        {"__getattr__": lacking, "__path__": [], "__spec__": importlib.machinery.ModuleSpec(name, None)}
+        {"__getattr__": missing_attribute, "__path__": [], "__spec__": importlib.machinery.ModuleSpec(name, None)}
     )
     vars(module).update(contents)
     return module
 
 
+def _returning(answer: object) -> Callable[..., object]:
+    return lambda *arguments, **options: answer
+
+
 def _npu_module(chip: Chip) -> types.ModuleType:
+    """Makes the fake `torch.npu`, which answers questions about the simulated chip."""
     properties = types.SimpleNamespace(
         name=chip.name,
         total_memory=_DEVICE_MEMORY,
@@ -83,7 +90,7 @@ def _npu_module(chip: Chip) -> types.ModuleType:
         "is_current_stream_capturing": False,
         "mem_get_info": (_DEVICE_MEMORY, _DEVICE_MEMORY),
     }
-    contents: dict[str, object] = {name: lambda *_, answer=answer, **__: answer for name, answer in answers.items()}
+    contents: dict[str, object] = {name: _returning(answer) for name, answer in answers.items()}
     contents |= dict.fromkeys(("Event", "Stream", "current_stream", "default_stream", "device", "stream"), _Inert)
     contents |= {name: types.SimpleNamespace(allow_hf32=False) for name in ("config", "conv", "matmul")}
     contents |= dict.fromkeys(("manual_seed", "manual_seed_all"), torch.manual_seed)
@@ -91,6 +98,7 @@ def _npu_module(chip: Chip) -> types.ModuleType:
 
 
 def install_torch_npu(patches: Patches, chip: Chip, note: Callable[[Unsupported], None]) -> None:
+    """Makes the fake modules importable. `note` is told of each call of an operator that they lack."""
     npu = _npu_module(chip)
     vars(npu)["utils"] = npu
     patches.module("torch.npu", npu)

@@ -20,9 +20,11 @@ def digest(*parts: object) -> str:
 
 
 def _path(key: str) -> Path:
-    chosen = os.environ.get("ASCEND_SIM_CACHE")
-    root = Path(chosen or Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "ascend-sim"))
-    return root / _VERSION / key[:2] / f"{key}.json"
+    root = os.environ.get("ASCEND_SIM_CACHE")
+    if not root:
+        user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+        root = os.path.join(user_cache, "ascend-sim")
+    return Path(root, _VERSION, key[:2], f"{key}.json")
 
 
 def read(key: str, schema: type[_Entry]) -> _Entry | None:
@@ -33,6 +35,7 @@ def read(key: str, schema: type[_Entry]) -> _Entry | None:
 
 
 def write(key: str, entry: object) -> None:
+    """Stores an entry in one step, so that another process never reads half of it."""
     path = _path(key)
     with contextlib.suppress(OSError):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -42,9 +45,12 @@ def write(key: str, entry: object) -> None:
 
 
 def get_or_compute(key: str, schema: type[_Entry], make: Callable[[], _Entry]) -> _Entry:
-    if (cached := read(key, schema)) is not None:
+    """Returns the cached entry, or makes it and caches it."""
+    cached = read(key, schema)
+    if cached is not None:
         return cached
+    entry = make()
     # What made a tool fail, such as a full disk, may have passed by the next run.
-    if not getattr(entry := make(), "failure", None):
+    if not getattr(entry, "failure", None):
         write(key, entry)
     return entry

@@ -7,6 +7,8 @@ DEFAULT_SOC = "Ascend910B4"
 
 @dataclass(frozen=True)
 class Chip:
+    """An Ascend chip: its cores and the size of its unified buffer."""
+
     name: str
     cube_cores: int
 
@@ -48,6 +50,7 @@ _CHIPS = {
 
 
 def find_chip(soc: str) -> Chip:
+    """Returns the chip with this name, in any case and with or without "Ascend". Raises ValueError if there is none."""
     chip = _CHIPS.get("ascend" + soc.lower().removeprefix("ascend"))
     if chip is None:
         raise ValueError(f"unknown soc {soc!r}; choose from {', '.join(sorted(c.name for c in _CHIPS.values()))}")

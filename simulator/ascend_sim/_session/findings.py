@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 
 
 class Location(NamedTuple):
+    """A line of source."""
+
     file: str
     line: int
 

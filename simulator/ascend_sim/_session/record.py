@@ -101,6 +101,7 @@ class Record:
             self._apply(msgspec.msgpack.decode(message, type=Event))
 
     def _apply(self, event: Event) -> None:
+        """Adds an event to this record alone."""
         capture = self._capture
         if event.finding and not (event.is_once_per_line and self.has_found(event.finding)):
             capture.findings.append(event.finding)

@@ -15,6 +15,8 @@ _UPSTREAM_NAMES = ("triton", "pytorch-triton")
 
 @dataclass(frozen=True)
 class Installation:
+    """An installed Triton."""
+
     folder: Path
     is_ascend: bool
     version: str
@@ -33,7 +35,10 @@ def _install_command() -> str:
 
 
 def inspect_folder(folder: Path) -> Installation:
-    """`folder` is the `triton` package. Only distributions beside it count: one in another environment is shadowed."""
+    """Identifies the Triton in a folder. Raises `SetupError` if two are mixed there, or if it is broken.
+
+    `folder` is the `triton` package. Only distributions beside it count: one in another environment is shadowed.
+    """
     distributions = {
         (found.metadata["Name"] or "").lower().replace("_", "-"): found
         for name in ("triton-ascend", *_UPSTREAM_NAMES)
@@ -61,6 +66,7 @@ def inspect_folder(folder: Path) -> Installation:
 
 @functools.cache
 def find_installation() -> Installation | None:
+    """Returns the Triton that `import triton` would load, without importing it, or None if there is none."""
     spec = importlib.util.find_spec("triton")
     if spec is None or not spec.submodule_search_locations:
         return None
@@ -70,6 +76,7 @@ def find_installation() -> Installation | None:
 
 
 def missing_triton() -> SetupError:
+    """Returns the error that says how to install Triton."""
     return SetupError(
         f"no Triton is installed, so kernels cannot be lowered. Install one with:\n  {_install_command()}"
     )

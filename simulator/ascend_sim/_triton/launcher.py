@@ -91,6 +91,7 @@ class Launcher:
         return verdict.overflow
 
     def _ask_toolchain(self, kernel: Lowered) -> Verdict:
+        """Returns the verdict of Ascend's tools, or says why they were not asked."""
         if not kernel.is_ascend:
             return Verdict(not_checked="on-chip memory and Ascend's hazards: they need the triton-ascend front end")
         if not self.session.options.compile_kernels:

@@ -17,6 +17,8 @@ _OWN_FOLDER = str(Path(__file__).parents[1])
 
 
 class FrontEndOutput(msgspec.Struct):
+    """The part of a lowered kernel that is cached on disk."""
+
     ttir: str
     statements: list[Location]
     compiled_statements: list[Location]
@@ -24,6 +26,8 @@ class FrontEndOutput(msgspec.Struct):
 
 @dataclass(frozen=True, eq=False)
 class Lowered:
+    """One specialisation of a kernel, lowered to TTIR."""
+
     key: str
     name: str
     location: Location
@@ -56,5 +60,11 @@ class Lowered:
         return location is not None and linecache.getline(*location).lstrip().startswith("return")
 
     def lines_in(self, region: Region) -> set[Location]:
-        locations = (op.location for op in self.module.reachable(region) if op.name not in ("ub.poison", "tt.return"))
-        return {location for location in locations if location and not self.is_library(location.file)}
+        """Returns the user's lines in a region and in the functions that it calls."""
+        lines = set()
+        for operation in self.module.reachable(region):
+            if operation.location is None or operation.name in ("ub.poison", "tt.return"):
+                continue
+            if not self.is_library(operation.location.file):
+                lines.add(operation.location)
+        return lines

@@ -17,6 +17,7 @@ class TritonFrontEnd:
         importlib.import_module("ascend_sim._triton.frontend.hooks")
 
     def install(self, session: Session, patches: Patches) -> None:
+        """Gives the session a launcher, and sends Triton's launches to it."""
         from ascend_sim._triton.frontend.hooks import Hooks
         from ascend_sim._triton.launcher import Launcher
 

@@ -48,6 +48,7 @@ def same_but_for_rounding(mine: torch.Tensor, theirs: torch.Tensor) -> bool:
 
 
 def roughly_the_same(mine: torch.Tensor, theirs: torch.Tensor) -> bool:
+    """Says whether two results differ by no more than another order of summing could explain."""
     if not mine.is_floating_point():
         return same_bits(mine, theirs)
     numbers = _numbers(mine)
@@ -61,6 +62,8 @@ def _count_unwritten(copy: torch.Tensor) -> int:
 
 @dataclass
 class _Saved:
+    """One argument, with copies of its values before and after a trial."""
+
     name: str
     view: torch.Tensor
     before: torch.Tensor
@@ -68,6 +71,8 @@ class _Saved:
 
 
 class Snapshot:
+    """The values of the arguments that one trial may change."""
+
     def __init__(self) -> None:
         # The arguments that a kernel may write. A hook may change the others that are saved.
         self.written: set[str] = set()

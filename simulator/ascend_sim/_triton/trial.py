@@ -9,6 +9,8 @@ from ascend_sim._triton.snapshot import Snapshot
 
 @dataclass
 class Trial:
+    """The settings and the results of one trial of a config."""
+
     only_compiles: bool = False
     is_counted: bool = True  # in `Simulation.launches`
     snapshot: Snapshot = field(default_factory=Snapshot)

@@ -41,7 +41,10 @@ _FLAGS = {
 
 
 class MemoryPlan(msgspec.Struct):
-    """With no buffer, rejection or failure, the kernel fits. A failure means that the compiler could not run."""
+    """The compiler's answer about a kernel's on-chip memory.
+
+    With no buffer, rejection or failure, the kernel fits. A failure means that the compiler could not run.
+    """
 
     buffer: str = ""
     needed: int = 0
@@ -53,17 +56,19 @@ class MemoryPlan(msgspec.Struct):
 
 
 def _highest_address(planned: str) -> int:
-    """The end of the last block that a plan puts in the unified buffer."""
-    ends = (
-        max(map(int, re.findall(r"%c(\d+)_i64", starts)), default=0)
-        + math.prod(map(int, shape.split("x")[:-1])) * int(bits) // 8
-        for starts, shape, bits in _UNIFIED_BLOCK.findall(planned)
-    )
-    return max(ends, default=0)
+    """Returns the end of the last block that a plan puts in the unified buffer."""
+    highest = 0
+    for starts, shape, bits in _UNIFIED_BLOCK.findall(planned):
+        last_start = max(map(int, re.findall(r"%c(\d+)_i64", starts)), default=0)
+        elements = math.prod(map(int, re.findall(r"\d+", shape)))
+        highest = max(highest, last_start + elements * int(bits) // 8)
+    return highest
 
 
 @dataclass(frozen=True)
 class Compiler:
+    """An installation of Huawei's compiler."""
+
     folder: Path
     version: str
 

@@ -54,7 +54,10 @@ def is_bare_crash(log: str, status: int) -> bool:
 
 
 def repeated_crash(log: str, status: int, attempts: int) -> Rejection | None:
-    """A tool that crashes on a kernel at every attempt cannot compile it. Its stack dump shows that it had started."""
+    """Returns a rejection for a tool that crashed at every attempt.
+
+    Its stack dump must show that it had started.
+    """
     if not is_bare_crash(log, status) or "Stack dump" not in log:
         return None
     return Rejection(f"it crashed with {signal.Signals(-status).name} in all of {attempts} attempts")

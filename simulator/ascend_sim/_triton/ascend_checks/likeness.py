@@ -11,7 +11,7 @@ _CASTS = ("arith.extf", "arith.truncf", "arith.extsi", "arith.trunci")
 
 @functools.lru_cache(maxsize=512)
 def outline(kernel: Lowered) -> str:
-    """The same for specialisations that differ only in dtypes, constants and block sizes above 1."""
+    """Returns a digest that ignores dtypes, constants and block sizes above 1."""
     steps: list[object] = []
     # Which step made each value. An edit may change only which values an operation is given.
     origins: dict[Variable, object] = {}
@@ -32,7 +32,7 @@ def outline(kernel: Lowered) -> str:
 
 
 def structure(kernel: Lowered) -> str:
-    """The same for specialisations that differ only in block sizes above 1, and in constants other than 0 and 1."""
+    """Returns a digest that ignores block sizes above 1, and constants other than 0 and 1."""
     details: list[object] = []
     for operation in kernel.module.walk():
         if operation.name == "arith.constant":

@@ -36,12 +36,15 @@ class Linalg(msgspec.Struct):
 
 
 class _Behaviour(msgspec.Struct):
+    """The positions of the operations that the device does otherwise than Triton's language says."""
+
     whole_block_reads: set[_Position] = set()
     float_divisions: set[_Position] = set()
     failure: str = ""
 
 
 def _run_lowering(kernel: Lowered) -> Linalg:
+    """Lowers a kernel to linalg, and tells a rejection from a failure to run."""
     # The adapter now and then segfaults on a module that it otherwise lowers.
     for _ in range(_ATTEMPTS):
         try:
@@ -60,12 +63,15 @@ def _run_lowering(kernel: Lowered) -> Linalg:
 
 @functools.lru_cache(maxsize=8)
 def linalg_of(kernel: Lowered) -> Linalg:
-    """A failure is not kept on disk, and one launch asks up to three times."""
+    """Returns the kernel's linalg form. It is also cached in memory, since a failure is not kept on disk."""
     return cache.get_or_compute(cache.digest("linalg", kernel.key), Linalg, lambda: _run_lowering(kernel))
 
 
 def _read_behaviour(linalg: Linalg) -> _Behaviour:
-    """A masked access is safe where the lowering copies a subview or puts it under a condition of its own."""
+    """Finds the hazards in a kernel's linalg text.
+
+    A masked access is safe where the lowering copies a subview or puts it under a condition of its own.
+    """
     if linalg.rejection:
         return _Behaviour(failure=linalg.rejection.message)
     behaviour = _Behaviour(set(), set(), linalg.failure)
@@ -76,9 +82,14 @@ def _read_behaviour(linalg: Linalg) -> _Behaviour:
     for line in filter(None, map(_LINE.match, linalg.text.splitlines())):
         indent, result, name, rest, location = line.groups("")
         found = positions.resolve(location)
-        position = (*found[0], found[1]) if found else ("", 0, 0)
-        if result:
-            (subviews.add if name == "memref.subview" else subviews.discard)(result)
+        position = ("", 0, 0)
+        if found:
+            source_line, column = found
+            position = (*source_line, column)
+        if name == "memref.subview":
+            subviews.add(result)
+        else:
+            subviews.discard(result)
         if name == "scf.if":
             conditions[len(indent)] = len(reads)
         elif name == "}" and location and len(indent) in conditions:
@@ -93,7 +104,9 @@ def _read_behaviour(linalg: Linalg) -> _Behaviour:
 
 
 class DeviceLowering:
-    """Lowering takes as long as many launches, so specialisations with one outline share the answer that all is well.
+    """Says which hazards apply to an operation of one kernel.
+
+    Lowering takes as long as many launches, so specialisations with one outline share the answer that all is well.
     An answer that would raise a warning is always confirmed on the specialisation itself.
     """
 
@@ -109,6 +122,7 @@ class DeviceLowering:
         return self._applies(operation, lambda behaviour: behaviour.float_divisions)
 
     def _applies(self, operation: Operation, positions: Callable[[_Behaviour], set[_Position]]) -> bool:
+        """Says whether the operation is at one of the positions that `positions` picks."""
         if not self._kernel.is_ascend or operation.location is None:
             return False
         position = (*operation.location, operation.column)

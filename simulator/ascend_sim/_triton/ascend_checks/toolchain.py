@@ -15,12 +15,15 @@ from ascend_sim._triton.ascend_checks.diagnosis import Rejection
 from ascend_sim._triton.ascend_checks.lowering import linalg_of
 from ascend_sim._triton.lowered import Lowered
 
+_TAKES_NO_MEMORY = ("tt.splat", "tt.broadcast", "tt.expand_dims", "tt.addptr", "arith.constant", "ub.poison")
+# The compiler pads each row of a block to a multiple of this.
+_UNIT_BYTES = 32
 _BUFFERS = {"ub": "the unified buffer", "cbuf": "L1", "cc": "L0C", "ca": "L0A", "cb": "L0B"}
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """With none of these, nothing speaks against the specialisation."""
+    """What Ascend's tools say of a specialisation. If every field is None, nothing speaks against it."""
 
     overflow: Finding | None = None
     # Only a warning, since the user's versions of the tools may accept what these reject.
@@ -29,15 +32,21 @@ class Verdict:
 
 
 def _footprint(kernel: Lowered) -> int:
-    """Orders specialisations by their blocks: the bytes of all that is loaded or computed, in rows of 32 bytes."""
-    lazy = ("tt.splat", "tt.broadcast", "tt.expand_dims", "tt.addptr", "arith.constant", "ub.poison")
-    types = (r.type for op in kernel.module.walk() if op.name not in lazy for r in op.results if r.type.shape)
-    return max(
-        (math.prod(t.shape[:-1]) * -(-t.shape[-1] * t.item_size // 32) for t in types if t.pointee is None), default=0
-    )
+    """Returns the size of a specialisation's largest block, in units of 32 bytes."""
+    largest = 0
+    for operation in kernel.module.walk():
+        if operation.name in _TAKES_NO_MEMORY:
+            continue
+        for result in operation.results:
+            if result.type.shape and result.type.pointee is None:
+                *outer_sizes, width = result.type.shape
+                units_in_row = math.ceil(width * result.type.item_size / _UNIT_BYTES)
+                largest = max(largest, math.prod(outer_sizes) * units_in_row)
+    return largest
 
 
 def _rejected(kernel: Lowered, tool: str, rejection: Rejection) -> Finding:
+    """Makes the warning that a tool has rejected the kernel."""
     in_the_kernel = (location for location in rejection.locations if not kernel.is_library(location.file))
     if kernel.uses_later_names:
         advice = "The kernel is written for a later version, which may accept it"
@@ -72,6 +81,7 @@ class Toolchain:
     _overflowing: set[object] = field(default_factory=set)
 
     def verdict(self, kernel: Lowered) -> Verdict:
+        """Returns the verdict on a specialisation. The tools are asked about each at most once."""
         if kernel.key not in self._verdicts:
             if self.compiler is not None:
                 self.compilations.was_planned[kernel.key] = False
@@ -92,6 +102,7 @@ class Toolchain:
         return None
 
     def _compile(self, kernel: Lowered, structure: str) -> Verdict:
+        """Gets the memory plan from the cache, or from the compiler if the specialisation is worth its time."""
         compiler = self.compiler
         if compiler is None:
             return Verdict(not_checked="on-chip memory: it needs the `compiler` extra")
@@ -129,6 +140,7 @@ class Toolchain:
         return Verdict(not_checked=f"whether {kernel.name} compiles: some specialisations were past the time budget")
 
     def _note(self, kernel: Lowered, structure: str, size: int, plan: MemoryPlan) -> None:
+        """Remembers a plan, which decides what later specialisations are compiled."""
         self.compilations.was_planned[kernel.key] = not (plan.rejection or plan.failure)
         self._largest_tried[kernel.location] = max(size, self._largest_tried[kernel.location])
         if plan.unified_bytes:
@@ -141,6 +153,7 @@ class Toolchain:
             self._compiled_structures.add(structure)
 
     def _read(self, kernel: Lowered, plan: MemoryPlan) -> Verdict:
+        """Turns a plan into a verdict."""
         if plan.failure:
             return Verdict(not_checked=f"on-chip memory of {kernel.name}: {plan.failure}")
         if plan.rejection:

@@ -41,6 +41,8 @@ def _deciding_operands(operation: Operation) -> list[Variable]:
 
 
 class Atomics:
+    """Answers questions about the atomics of one kernel."""
+
     def __init__(self, module: Module, provenance: Provenance) -> None:
         self._module = module
         self._provenance = provenance

@@ -25,6 +25,8 @@ _END_OF_FUNCTION = ("def ", "@", "class ")
 
 @dataclass(frozen=True)
 class Hint:
+    """One call of a hint function, with its number for each axis."""
+
     function: str
     numbers: tuple[int, ...]
     location: Location | None
@@ -43,7 +45,10 @@ class Hint:
 
 
 def _off_their_group(values: Array, lengths: tuple[int, ...], step: int) -> Array:
-    """Along each axis, the lanes form groups of that axis's length, in which each value is `step` above the last."""
+    """Gives the lanes that break `max_contiguous` or `max_constancy`.
+
+    Along each axis, the lanes form groups of that axis's length, in which each value is `step` above the last.
+    """
     broken = np.zeros(values.shape, bool)
     for axis, (size, length) in enumerate(zip(values.shape, lengths)):
         if length > 1:
@@ -54,7 +59,10 @@ def _off_their_group(values: Array, lengths: tuple[int, ...], step: int) -> Arra
 
 
 def _not_multiples(values: Array, divisors: tuple[int, ...], step: int) -> Array:
-    """Only the first value of each contiguous run must be a multiple. If it is not, the whole run is broken."""
+    """Gives the lanes that break `multiple_of`.
+
+    Only the first value of each contiguous run must be a multiple. If it is not, the whole run is broken.
+    """
     continues = [np.diff(values, axis=axis, prepend=values.take([0], axis)) == step for axis in range(values.ndim)]
     broken = values % np.lcm.reduce(np.maximum(divisors, 1)) != 0
     for flags in continues:
@@ -90,6 +98,7 @@ def _line_of_hint(function: str, definition: Location | None) -> Location | None
 
 
 def _hints_on(operation: Operation, variable: Variable, suffix: str = "") -> Iterator[tuple[Variable, Hint]]:
+    """Gives the hints among an operation's attributes, as hints on this variable."""
     for attribute, function in _FUNCTIONS.items():
         numbers = operation.attributes.get(attribute + suffix)
         if isinstance(numbers, int):
@@ -99,7 +108,10 @@ def _hints_on(operation: Operation, variable: Variable, suffix: str = "") -> Ite
 
 
 def _counter_in_source(loop: Operation) -> Variable:
-    """A loop that counts down is made to count up, and its body starts with `stop - counter + start`."""
+    """Returns the variable that is the loop's counter in the user's source.
+
+    A loop that counts down is made to count up, and its body starts with `stop - counter + start`.
+    """
     body = loop.regions[0].blocks[0]
     counter = body.arguments[0]
     start, stop = loop.operands[:2]
@@ -125,6 +137,7 @@ def _hints_in_loop(loop: Operation, previous: Operation) -> Iterator[tuple[Varia
 
 
 def _all_hints(module: Module) -> Iterator[tuple[Variable, Hint]]:
+    """Gives each hint of a module, with the variable that it is about."""
     previous = module.entry
     for operation in module.walk():
         if operation.name == "scf.for":

@@ -14,6 +14,8 @@ LARGE_FACTOR = 1 << 24
 
 
 class Executable:
+    """A lowered kernel, with what is known of it before any launch, and its translations."""
+
     def __init__(self, lowered: Lowered) -> None:
         self.lowered = lowered
         self.parameters = lowered.module.entry.regions[0].blocks[0].arguments
@@ -40,6 +42,7 @@ class Executable:
 
     @functools.cached_property
     def has_large_factor(self) -> bool:
+        """Says whether an int32 is multiplied or shifted by a constant that is large enough to wrap it."""
         operations = list(self.lowered.module.walk())
         constants = {op.results[0]: op.attributes["value"] for op in operations if op.name == "arith.constant"}
         for operation in operations:

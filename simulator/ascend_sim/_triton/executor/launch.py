@@ -34,13 +34,16 @@ KernelArgument = torch.Tensor | int | float
 _STEPS_ALWAYS_ALLOWED = 250_000
 
 
-def _scalar(value: Any, type: Type) -> Any:
+def _scalar(value: int | float, type: Type) -> Any:
+    """Converts a number that is passed to a kernel to the type of its parameter."""
     if type.is_integer:
         return bool(value) if type.bits == 1 else wrap(int(value), type.bits)
     return ROUND.get(type.element, register_type(type).type)(value)
 
 
 class Launch:
+    """One launch of a kernel. The generated code and the memory core call its public methods."""
+
     def __init__(
         self,
         executable: Executable,
@@ -56,25 +59,33 @@ class Launch:
         self._atomics = executable.atomics
         self._overflows: Overflows = {}
         self.memory = _core.Memory(self)
-        given = list(zip(arguments.items(), executable.parameters, executable.may_write, strict=True))
-        tensors = [
-            Argument(name, value, written) for (name, value), _, written in given if isinstance(value, torch.Tensor)
-        ]
+        tensors = []
+        for (name, value), may_write in zip(arguments.items(), executable.may_write, strict=True):
+            if isinstance(value, torch.Tensor):
+                tensors.append(Argument(name, value, may_write))
         self.written = [argument for argument in tensors if argument.is_written]
         self.tensors = Tensors(self.memory, tensors, executable.narrowest_cast, may_race=math.prod(grid) > 1)
-        self._values = [
-            self.tensors.pointers[name] if isinstance(value, torch.Tensor) else _scalar(value, parameter.type)
-            for (name, value), parameter, _ in given
-        ]
-        factors = [abs(value) for value, p in zip(self._values, executable.parameters) if p.type.element == "i32"]
-        may_wrap = self.tensors.largest_span >= 2**31 or max(factors, default=0) >= LARGE_FACTOR
-        self._translated = executable.translated(
-            may_wrap or executable.has_large_factor or executable.draws_random_numbers
-        )
+        self._values = []
+        for (name, value), parameter in zip(arguments.items(), executable.parameters):
+            if isinstance(value, torch.Tensor):
+                self._values.append(self.tensors.pointers[name])
+            else:
+                self._values.append(_scalar(value, parameter.type))
+        self._translated = executable.translated(tracks_overflow=self._may_overflow(executable))
         self._max_steps = _STEPS_ALWAYS_ALLOWED + sum(argument.tensor.numel() for argument in tensors)
         self.uses = Uses(self._reporter, self.memory, self.tensors, self._translated.accesses)
 
+    def _may_overflow(self, executable: Executable) -> bool:
+        """Says whether 32-bit arithmetic could wrap. Only then is it tracked, since tracking is slow."""
+        if self.tensors.largest_span >= 2**31 or executable.has_large_factor or executable.draws_random_numbers:
+            return True
+        for value, parameter in zip(self._values, executable.parameters):
+            if parameter.type.element == "i32" and abs(value) >= LARGE_FACTOR:
+                return True
+        return False
+
     def run(self, coverage: Coverage) -> None:
+        """Runs every program, and adds the lines that ran to `coverage`, even if a fault stops the launch."""
         hits = [0] * len(self._translated.coverage_blocks)
         try:
             with np.errstate(all="ignore"):
@@ -92,7 +103,10 @@ class Launch:
             coverage.record(self._translated.coverage_blocks, hits)
 
     def _hint_at_order(self) -> None:
-        """Explains a wrong result, should one follow. Whether the order makes it wrong, only its user can tell."""
+        """Records a hint if the kernel stores an atomic's result.
+
+        Explains a wrong result, should one follow. Whether the order makes it wrong, only its user can tell.
+        """
         if not self._atomics.can_see_order or math.prod(self._grid) < 2:
             return
         if atomic := self._atomics.stored_ticket:
@@ -147,7 +161,7 @@ class Launch:
             self._reporter.report(self._finding("assertion", message, location))
 
     def report(self, fault: _core.Fault, site: int, pointer: int, other_site: int, other_program: int) -> None:
-        """Called by the memory core, which goes on if this returns."""
+        """Reports a fault that the memory core has noticed. The core goes on if this returns."""
         access = self._translated.accesses[site]
         place = self.tensors.describe(pointer)
         if other_site < 0:
@@ -172,21 +186,26 @@ class Launch:
         return self._device.divides_in_floats(operation)
 
     def check_hazard(self, hazard: Hazard, result: str, *operands: Any) -> None:
+        """Labels the lanes of a result that the hazard applies to."""
         lanes = hazard.lanes(*operands)
         if lanes is not None and np.any(lanes) and hazard.applies(self):
             origin = replace(hazard.origin, location=hazard.locate(*operands)) if hazard.locate else hazard.origin
             self.uses.mark(result, lanes, origin)
 
     def check_overflow(self, site: int, live: Any, parts: Sequence[Any]) -> None:
+        """Stops the launch if wrapped arithmetic has reached the mask of an access, or a live lane's address."""
         access = self._translated.accesses[site]
-        wrapped = [(self._overflows[name], scale) for name, scale in access.address if name in self._overflows]
-        delta = np.asarray(sum(wrap.delta * scale for wrap, scale in wrapped) * np.asarray(live))
-        if delta.any():
-            self._stop_at_overflow(access, parts[0], wrapped[0][0], "at the wrong address")
+        base = parts[0]
+        in_address = [(self._overflows[name], scale) for name, scale in access.address if name in self._overflows]
+        delta = sum(overflow.delta * scale for overflow, scale in in_address)
+        if np.logical_and(delta, live).any():
+            first_overflow, _ = in_address[0]
+            self._stop_at_overflow(access, base, first_overflow, "at the wrong address")
         if access.mask in self._overflows:
-            self._stop_at_overflow(access, parts[0], self._overflows[access.mask], "with the wrong mask")
+            self._stop_at_overflow(access, base, self._overflows[access.mask], "with the wrong mask")
 
-    def _stop_at_overflow(self, access: Access, base: int, wrap: Overflow, mistake: str) -> NoReturn:
+    def _stop_at_overflow(self, access: Access, base: int, overflow: Overflow, mistake: str) -> NoReturn:
+        """Reports the line at which the arithmetic wrapped, and the access that it spoiled."""
         argument = self.tensors.describe(base).argument
         message = (
             f"32-bit arithmetic wraps here, and program {self._reporter.program} then {access.verb} "
@@ -194,4 +213,4 @@ class Launch:
             "convert to tl.int64 before multiplying or adding"
         )
         details = {"argument": argument, "other_location": access.location}
-        self._reporter.stop(self._reporter.finding("offset-overflow", message, wrap.location, **details))
+        self._reporter.stop(self._reporter.finding("offset-overflow", message, overflow.location, **details))

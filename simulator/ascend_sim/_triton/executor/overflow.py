@@ -15,13 +15,17 @@ from ascend_sim._triton.executor.values import Array
 
 
 class Cause(enum.Enum):
+    """Why a value has wrapped."""
+
     ARITHMETIC = enum.auto()
     HASH = enum.auto()  # a product with a large odd constant, which is meant to wrap
     CUT = enum.auto()  # a conversion from 64 bits
 
 
 class Overflow(NamedTuple):
-    delta: Array
+    """How far a value is from the exact one, and where it first wrapped."""
+
+    delta: Array  # the exact value minus the one that the kernel has
     location: Location | None
     cause: Cause
 
@@ -39,6 +43,8 @@ Overflows = dict[str, Overflow]
 
 
 def flow(exact: ExactForm, result: str, operands: Sequence[str], location: Location | None) -> Callable[..., None]:
+    """Returns the step that the generated code runs after an operation, to find the overflow of its result."""
+
     def step(overflows: Overflows, actual: Any, *values: Any) -> None:
         inherited = [overflows.get(name) for name in operands]
         overflows.pop(result, None)

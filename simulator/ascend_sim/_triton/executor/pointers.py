@@ -27,6 +27,7 @@ def _add(writer: Writer, left: Value, right: Value, type: Type) -> Value:
 
 
 def byte_offsets(writer: Writer, pointer: Pointer) -> Value:
+    """Adds up a pointer's offset arrays, in bytes."""
     type = pointer.type.of("i64")
     total = None
     for offset, scale in pointer.offsets:
@@ -53,6 +54,7 @@ def from_addresses(writer: Writer, value: Value, type: Type) -> Pointer:
 
 
 def flatten(writer: Writer, values: Iterable[AnyValue]) -> list[Value]:
+    """Lists the plain variables that values and pointers consist of."""
     flat: list[Value] = []
     for value in values:
         if isinstance(value, BlockPointer):
@@ -60,20 +62,28 @@ def flatten(writer: Writer, values: Iterable[AnyValue]) -> list[Value]:
                 raise Unsupported("a descriptor that pads with NaN cannot cross a branch or a loop")
             flat += value.parts
         elif isinstance(value, Pointer):
-            flat += [value.base, byte_offsets(writer, value)] if value.type.shape else [value.base]
+            flat.append(value.base)
+            if value.type.shape:
+                flat.append(byte_offsets(writer, value))
         else:
             flat.append(value)
     return flat
 
 
 def declare(writer: Writer, type: Type) -> AnyValue:
+    """Makes new variables for a value of this type, in the structure that `flatten` takes apart."""
     if type.pointee is None:
         return writer.variable(type)
     base = writer.variable(ADDRESS)
     if type.pointee.shape:
-        sizes, strides, offsets = (tuple(writer.variable(ADDRESS) for _ in type.pointee.shape) for _ in range(3))
+        sizes = tuple(writer.variable(ADDRESS) for _ in type.pointee.shape)
+        strides = tuple(writer.variable(ADDRESS) for _ in type.pointee.shape)
+        offsets = tuple(writer.variable(ADDRESS) for _ in type.pointee.shape)
         return BlockPointer(type, base, sizes, strides, offsets)
-    return Pointer(type, base, ((writer.variable(type.of("i64")), 1),) if type.shape else ())
+    if not type.shape:
+        return Pointer(type, base)
+    offset = writer.variable(type.of("i64"))
+    return Pointer(type, base, ((offset, 1),))
 
 
 def regroup(values: Sequence[AnyValue], flat: Iterable[Value]) -> list[AnyValue]:
@@ -83,7 +93,9 @@ def regroup(values: Sequence[AnyValue], flat: Iterable[Value]) -> list[AnyValue]
     for value in values:
         first = next(parts)
         if isinstance(value, BlockPointer):
-            sizes, strides, offsets = (tuple(next(parts) for _ in value.sizes) for _ in range(3))
+            sizes = tuple(next(parts) for _ in value.sizes)
+            strides = tuple(next(parts) for _ in value.strides)
+            offsets = tuple(next(parts) for _ in value.offsets)
             grouped.append(BlockPointer(value.type, first, sizes, strides, offsets))
         elif isinstance(value, Pointer):
             grouped.append(Pointer(value.type, first, tuple((next(parts), 1) for _ in value.offsets)))

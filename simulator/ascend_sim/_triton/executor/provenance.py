@@ -17,19 +17,27 @@ def _flows(module: Module, operation: Operation) -> Iterator[tuple[list[Variable
     if operation.name == "tt.call":
         body = module.functions[operation.attributes["callee"]]
         yield body.blocks[0].arguments, operation.operands
-        yield from ((operation.results, values) for values in _leaving(body))
+        for values in _leaving(body):
+            yield operation.results, values
     elif operation.name == "scf.if":
-        yield from ((operation.results, values) for region in operation.regions for values in _leaving(region))
+        for region in operation.regions:
+            for values in _leaving(region):
+                yield operation.results, values
     elif operation.name == "scf.for":
         for values in (operation.operands[3:], *_leaving(operation.regions[0])):
             yield operation.regions[0].blocks[0].arguments[1:], values
             yield operation.results, values
     elif operation.name == "scf.while":
         test, step = (region.blocks[0] for region in operation.regions)
-        yield from ((test.arguments, values) for values in (operation.operands, step.operations[-1].operands))
-        yield from ((targets, test.operations[-1].operands[1:]) for targets in (step.arguments, operation.results))
+        _condition, *passed_on = test.operations[-1].operands
+        yield test.arguments, operation.operands
+        yield test.arguments, step.operations[-1].operands
+        yield step.arguments, passed_on
+        yield operation.results, passed_on
     else:
-        yield from (([result], [operand]) for result in operation.results for operand in operation.operands)
+        for result in operation.results:
+            for operand in operation.operands:
+                yield [result], [operand]
 
 
 def _is_pointer(variable: Variable) -> bool:
@@ -37,6 +45,8 @@ def _is_pointer(variable: Variable) -> bool:
 
 
 class Provenance:
+    """The graph of which variables each variable is computed from."""
+
     def __init__(self, module: Module) -> None:
         self._module = module
         self._sources: defaultdict[Variable, list[Variable]] = defaultdict(list)
@@ -55,7 +65,8 @@ class Provenance:
         pending = list(variables)
         reached = set()
         while pending:
-            if (variable := pending.pop()) not in reached:
+            variable = pending.pop()
+            if variable not in reached:
                 reached.add(variable)
                 pending += filter(follows, self._sources[variable])
         return reached

@@ -9,6 +9,8 @@ Grid = tuple[int, int, int]
 
 
 class Reporter:
+    """Knows the running program, and passes its findings on to the session."""
+
     def __init__(self, grid: Grid, warn: Callable[[Finding], None], goes_past: Callable[[Finding], bool]) -> None:
         self.number = 0  # of the running program
         self._grid = grid

@@ -16,6 +16,8 @@ CHECK_EVERY = 64
 
 @dataclass(frozen=True, eq=False)
 class Loop:
+    """A `while` loop of the kernel."""
+
     location: Location | None
     polls: bool  # it has an atomic or a volatile load, so it may be waiting for another program
 
@@ -26,6 +28,8 @@ Pause = tuple[Loop, int, list[Any]] | None
 
 @dataclass
 class Task:
+    """One program that can pause, with its state."""
+
     number: int
     undefined: Labels
     overflows: Overflows
@@ -35,6 +39,8 @@ class Task:
 
 
 class Host(Protocol):
+    """What the scheduler needs of a launch."""
+
     memory: _core.Memory
 
     def enter(self, number: int, undefined: Labels, overflows: Overflows) -> None: ...
@@ -43,6 +49,8 @@ class Host(Protocol):
 
 
 class Scheduler:
+    """Lets the programs of a launch take turns, and notices loops that never end."""
+
     def __init__(self, host: Host, max_steps: int) -> None:
         self._host = host
         self._max_steps = max_steps
@@ -50,26 +58,36 @@ class Scheduler:
         self._at_barrier: list[Task] = []
 
     def run(self, tasks: Iterable[Task]) -> None:
+        """Runs all programs to their end. A barrier is passed when no program waits in a loop."""
         for task in tasks:
             self._advance(task)
         while self._waiting or self._at_barrier:
             if not self._waiting:
                 self._host.memory.pass_barrier()
-                self._waiting, self._at_barrier = self._at_barrier, []
-            changes, turn, self._waiting = self._host.memory.changes(), self._waiting, []
+                self._waiting = self._at_barrier
+                self._at_barrier = []
+            changes_before = self._host.memory.changes()
+            turn = self._waiting
+            self._waiting = []
             # A program mostly waits for a lower one, so this order needs the fewest turns.
             for task in sorted(turn, key=lambda task: task.number):
                 self._advance(task)
-            if changes == self._host.memory.changes() and (loop := turn[0].stuck_in) and all(t.stuck_in for t in turn):
-                self._host.enter(turn[0].number, {}, {})
-                self._host.fail("endless-loop", "this loop waits for a write that no program will make", loop.location)
+            if self._host.memory.changes() == changes_before and all(task.stuck_in for task in turn):
+                self._report_deadlock(turn[0])
+
+    def _report_deadlock(self, task: Task) -> NoReturn:
+        assert task.stuck_in is not None
+        self._host.enter(task.number, {}, {})
+        self._host.fail("endless-loop", "this loop waits for a write that no program will make", task.stuck_in.location)
 
     def _advance(self, task: Task) -> None:
+        """Runs a program until it ends, reaches a barrier, or may be waiting for another program."""
         self._host.enter(task.number, task.undefined, task.overflows)
         task.stuck_in = None
         for pause in task.steps:
             if pause is None:
-                return self._at_barrier.append(task)
+                self._at_barrier.append(task)
+                return
             loop, steps, carried = pause
             state = (self._host.memory.changes(), [np.asarray(value).tobytes() for value in carried])
             repeats = task.last_seen.get(loop) == (steps - CHECK_EVERY, *state)
@@ -78,7 +96,8 @@ class Scheduler:
                 self._host.fail("endless-loop", f"this loop is still running after {steps:,} steps", loop.location)
             if loop.polls:
                 task.stuck_in = loop if repeats else None
-                return self._waiting.append(task)
+                self._waiting.append(task)
+                return
             if repeats:
                 message = "this loop never ends: its variables repeat and it changes no memory"
                 self._host.fail("endless-loop", message, loop.location)

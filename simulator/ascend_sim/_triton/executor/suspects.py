@@ -38,6 +38,7 @@ def _origin(hint: Hint) -> Origin:
 
 
 def with_hints(writer: Writer, value: AnyValue, hints: Sequence[Hint]) -> AnyValue:
+    """Returns the same value, with labels on the lanes that break a hint."""
     if isinstance(value, Pointer):
         return _pointer_with_hints(writer, value, hints)
     if not isinstance(value, Value) or not value.type.is_integer:
@@ -79,6 +80,8 @@ def random_counters(writer: Writer, counters: Sequence[Value]) -> list[Value]:
 
 
 def _overflow_hazard(writer: Writer, name: str) -> Hazard:
+    """Returns the hazard that this word of a random counter has wrapped."""
+
     def repeated_lanes(counter: Any, overflows: Overflows, *other_words: Any) -> Any:
         overflow = overflows[name]
         # A 64-bit counter is rightly cut in two, if its high half goes into another word.

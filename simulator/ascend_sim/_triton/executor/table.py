@@ -12,6 +12,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def translates(*names: str) -> Callable[[_Function], _Function]:
+    """Registers a function as the translation of these operations."""
+
     def register(function: _Function) -> _Function:
         TRANSLATIONS.update(dict.fromkeys(names, function))
         return function

@@ -17,6 +17,8 @@ from ascend_sim._triton.executor.values import Array
 
 @dataclass(frozen=True)
 class Argument:
+    """A tensor that is passed to a kernel, and whether the kernel may write to it."""
+
     name: str
     tensor: torch.Tensor
     is_written: bool
@@ -24,6 +26,8 @@ class Argument:
 
 @dataclass(frozen=True)
 class _Region:
+    """The elements that a pointer may reach: one argument, or a whole storage that a raw address led to."""
+
     name: str
     pointer: int
     address: int
@@ -41,6 +45,8 @@ class _Region:
 
 @dataclass(frozen=True)
 class Place:
+    """Where a pointer points, in terms that the user knows."""
+
     argument: str | None
     index: tuple[int, ...] | None
     text: str
@@ -49,6 +55,8 @@ class Place:
 
 @dataclass(frozen=True)
 class _Storage:
+    """A storage, and its number in the memory core."""
+
     number: int
     storage: torch.UntypedStorage
     unwritten: _core.Unwritten | None
@@ -62,7 +70,7 @@ def _protection(state: allocator.StorageState) -> _core.Protection:
 
 
 def _unwritten_by_type(tensors: Sequence[torch.Tensor]) -> _core.Unwritten:
-    """For a storage that did not come from `torch.empty`.
+    """Makes the record of never-written elements for a storage that did not come from `torch.empty`.
 
     In floats the poison is a NaN that no arithmetic makes, and 64 bits do not match it by chance.
     So in those types, any poison has been copied from such a storage.
@@ -73,6 +81,8 @@ def _unwritten_by_type(tensors: Sequence[torch.Tensor]) -> _core.Unwritten:
 
 
 class Tensors:
+    """Registers a launch's tensors with the memory core, and converts between its pointers and raw addresses."""
+
     def __init__(self, memory: _core.Memory, arguments: Sequence[Argument], narrowest: int, may_race: bool) -> None:
         self._memory = memory
         self._may_race = may_race
@@ -87,7 +97,9 @@ class Tensors:
             tensors = [argument.tensor for argument in group]
             cell_size = min(narrowest, *(tensor.element_size() for tensor in tensors))
             allocator.refresh_unwritten(tensors[0])
-            self._add_storage(tensors[0].untyped_storage(), tensors, cell_size, any(a.is_written for a in group))
+            self._add_storage(
+                tensors[0].untyped_storage(), tensors, cell_size, any(argument.is_written for argument in group)
+            )
         self.pointers = {}
         for argument in arguments:
             region = self._add_region(argument.name, argument.tensor.untyped_storage(), Layout.of(argument.tensor))
@@ -100,6 +112,7 @@ class Tensors:
     def _add_storage(
         self, storage: torch.UntypedStorage, tensors: Sequence[torch.Tensor], cell_size: int, is_written: bool
     ) -> None:
+        """Registers a storage. Races are tracked in cells of `cell_size` bytes, if the kernel may write to it."""
         state = allocator.state_of(storage)
         unwritten = state.unwritten
         if unwritten is None and not state.is_input:
@@ -111,6 +124,7 @@ class Tensors:
         self._storages[storage.data_ptr()] = _Storage(number, storage, unwritten, tensors[0] if tensors else None)
 
     def _add_region(self, name: str, storage: torch.UntypedStorage, layout: Layout) -> _Region:
+        """Registers a view of a storage that is already registered."""
         if layout.span and layout.offset + layout.span * layout.item_size > storage.nbytes():
             raise ValueError(f"the storage of argument `{name}` is smaller than the tensor: it was resized or freed")
         pointer = self._memory.add_region(self._storages[storage.data_ptr()].number, *layout)
@@ -136,6 +150,7 @@ class Tensors:
         return self._regions[number - 1] if 0 < number <= len(self._regions) else None
 
     def describe(self, pointer: int) -> Place:
+        """Names the argument and the element that a pointer points at."""
         region = self._region_of(pointer)
         if region is None:
             return Place(None, None, f"address {pointer:#x}, which is in no tensor")
@@ -154,7 +169,10 @@ class Tensors:
         return _shifted(pointers, [region.layout.offset - region.pointer for region in self._regions])
 
     def from_raw(self, addresses: Any) -> Array:
-        """An address may reach all of the storage that it lies in. One in none stays raw, and cannot be used."""
+        """Turns raw addresses into pointers.
+
+        An address may reach all of the storage that it lies in. One in none stays raw, and cannot be used.
+        """
         pointers = np.array(addresses, np.int64)
         pending = pointers != 0
         while pending.any():
@@ -174,12 +192,14 @@ class Tensors:
         return StorageFinder(each.storage for each in self._storages.values())
 
     def _raw_region(self, storage: torch.UntypedStorage) -> _Region:
+        """Returns the region that covers every byte of a storage."""
         start = storage.data_ptr()
         if start not in self._raw_regions:
             if start not in self._storages:
                 self._add_storage(storage, [], 1, is_written=True)
-            owners = (a.name for a in self._arguments if a.tensor.untyped_storage().data_ptr() == start)
-            name = f"the bytes of {next(owners, f'the tensor at {start:#x}')}"
+            owners = [each.name for each in self._arguments if each.tensor.untyped_storage().data_ptr() == start]
+            owner = owners[0] if owners else f"the tensor at {start:#x}"
+            name = f"the bytes of {owner}"
             self._raw_regions[start] = self._add_region(name, storage, Layout(0, (storage.nbytes(),), (1,), 1))
         return self._raw_regions[start]
 

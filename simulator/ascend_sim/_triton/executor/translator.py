@@ -38,6 +38,8 @@ class Access:
 
 @dataclass
 class Translated:
+    """The generated code of a kernel. `bind` takes a launch's arguments and returns the function of a program."""
+
     bind: Callable[..., Any] = field(init=False)
     accesses: list[Access] = field(default_factory=list)
     coverage_blocks: list[CoverageBlock] = field(default_factory=list)
@@ -45,6 +47,8 @@ class Translated:
 
 
 class Translator(Writer):
+    """Translates one kernel. The functions in `operations` get it as their first argument."""
+
     def __init__(self, kernel: Lowered, provenance: Provenance, atomics: Atomics, tracks_overflow: bool) -> None:
         super().__init__(tracks_overflow)
         self.kernel = kernel
@@ -56,6 +60,7 @@ class Translator(Writer):
         self._hints: dict[Variable, list[Hint]] = {}
 
     def translate(self) -> Translated:
+        """Translates the entry function, with every call inlined."""
         self._hints = find_hints(self.kernel.module)
         body = self.kernel.module.entry.regions[0]
         parameters = [self.parameter(argument.type) for argument in body.blocks[0].arguments]
@@ -91,7 +96,7 @@ class Translator(Writer):
             self.values[variable] = suspects.with_hints(self, value, hints) if hints else value
 
     def visit(self, operation: Operation, caller: Location | None) -> None:
-        """Inside Triton's own library, the position stays at the user's call."""
+        """Moves to an operation's line. Inside Triton's own library, the line stays at the user's call."""
         if operation.location is None or self.kernel.is_library(operation.location.file):
             self.location = caller
         else:
@@ -100,8 +105,9 @@ class Translator(Writer):
 
     @contextlib.contextmanager
     def covered(self, operation: Operation | None = None, arm: str = "") -> Iterator[None]:
-        """Starts a stretch of code that runs as a whole, as an arm of the operation if one is given."""
-        outer, location = self.coverage_block, operation.location if operation else None
+        """Starts a block of code that runs as a whole, as an arm of the operation if one is given."""
+        outer = self.coverage_block
+        location = operation.location if operation else None
         is_users = location is not None and not self.kernel.is_library(location.file)
         self.coverage_block = CoverageBlock(Branch(location, arm) if location and is_users else None)
         self.emit(f"hits[{len(self.output.coverage_blocks)}]=1")

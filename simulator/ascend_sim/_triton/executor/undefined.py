@@ -42,6 +42,8 @@ def rank_of(label: int) -> int:
 
 @dataclass(frozen=True)
 class Origin:
+    """Where and why lanes became unreliable."""
+
     kind: str
     rank: Rank
     description: str
@@ -60,6 +62,7 @@ class Origins:
         self._labels: dict[Origin, int] = {}
 
     def label(self, origin: Origin) -> int:
+        """Returns the label of an origin, which is numbered at its first use."""
         if origin not in self._labels:
             self._origins.append(origin)
             flag = 0 if origin.address is None else AS_LOADED
@@ -98,6 +101,8 @@ def absorbed_by(absorbing: int) -> Rule:
 
 
 def flow(rule: Rule, results: Sequence[str], operands: Sequence[str], moves: bool) -> Callable[..., None]:
+    """Returns the step that the generated code runs after an operation, to label its results."""
+
     def step(labels: Labels, *values: Any) -> None:
         if any(name in labels for name in operands):
             label = np.asarray(rule([labels.get(name, DEFINED) for name in operands], values))
@@ -110,10 +115,10 @@ def flow(rule: Rule, results: Sequence[str], operands: Sequence[str], moves: boo
     return step
 
 
-def carry(shadows: dict[str, Any], targets: Sequence[str], sources: Sequence[str]) -> None:
+def carry(facts: dict[str, Any], targets: Sequence[str], sources: Sequence[str]) -> None:
     """Mirrors a simultaneous assignment in a dictionary of what is known about variables."""
-    for target, shadow in zip(targets, [shadows.get(source) for source in sources]):
-        if shadow is None:
-            shadows.pop(target, None)
+    for target, fact in zip(targets, [facts.get(source) for source in sources]):
+        if fact is None:
+            facts.pop(target, None)
         else:
-            shadows[target] = shadow
+            facts[target] = fact

@@ -32,6 +32,8 @@ _DOUBTS = {
 
 
 class Uses:
+    """Holds the labels of one launch, and decides which uses of labelled lanes are findings."""
+
     def __init__(self, reporter: Reporter, memory: _core.Memory, tensors: Tensors, accesses: Sequence[Access]) -> None:
         self.labels: Labels = {}  # of the running program
         # By site: the known error that made the launch go on with undefined lanes.
@@ -52,6 +54,7 @@ class Uses:
         self._origins.mark(self.labels, name, lanes, origin)
 
     def read_doubtful(self, doubt: Doubt, site: int, lanes: Array, pointer: int) -> None:
+        """Labels the lanes of a load or an atomic that the memory core has doubts about."""
         access = self._accesses[site]
         assert access.result is not None
         if doubt == Doubt.outside:
@@ -72,7 +75,7 @@ class Uses:
         self._require(self._merged(names, live), use, location)
 
     def check_access(self, site: int, live: Any) -> None:
-        """Runs before an access, while any variable of the program has labels."""
+        """Checks the mask, address and values of an access. It runs only while some variable has labels."""
         access = self._accesses[site]
         mask = self._merged([access.mask] if access.mask else [], True)
         address = self._merged([name for name, _ in access.address], live)
@@ -103,7 +106,7 @@ class Uses:
         labels = [self.labels[name] for name in names if name in self.labels]
         if not labels:
             return DEFINED
-        return np.asarray(functools.reduce(np.maximum, labels) * live, np.int32)
+        return np.asarray(np.where(live, functools.reduce(np.maximum, labels), DEFINED), np.int32)
 
     def _require(self, labels: Array, use: str, location: Location | None) -> None:
         label = int(labels.max())
@@ -125,6 +128,7 @@ class Uses:
             self._memory.set_tickets(tickets)
 
     def _ticket_for(self, label: int, access: Access) -> int:
+        """Returns what the memory core stores with a never-written lane: a mark of a copy, or a finding's number."""
         origin = self._origins[label]
         if not label & AS_LOADED:
             self._deferred.append(self._finding(origin, "a result", access.location))
@@ -135,6 +139,7 @@ class Uses:
         return _COPY
 
     def _report(self, label: int, use: str, location: Location | None) -> None:
+        """Reports a use of a labelled lane. The launch cannot go on from an undefined one."""
         origin = self._origins[label]
         if origin.known is not None:
             self._reporter.stop(origin.known)
@@ -144,7 +149,7 @@ class Uses:
             self._reporter.report(self._finding(origin, use, location))
 
     def _finding(self, origin: Origin, use: str, location: Location | None) -> Finding:
-        """An undefined value is reported where it is used, and anything else where it arises."""
+        """Makes the finding. An undefined value is reported where it is used, and anything else where it arises."""
         program = self._reporter.program
         details: dict[str, Any] = {"argument": origin.argument, "index": origin.index}
         if origin.rank > Rank.SUSPECT:

@@ -32,12 +32,15 @@ class Hazard:
 
 
 class Writer:
+    """Collects the lines of the generated code, and the objects that they name."""
+
     def __init__(self, tracks_overflow: bool) -> None:
         self.tracks_overflow = tracks_overflow
         self.has_launch = True
         self.location: Location | None = None
         self.namespace: dict[str, Any] = {"np": np, "expand": _core.expand, "carry": undefined.carry}
-        self.launch_scope, self.program_scope = Scope(0), Scope(1)
+        self.launch_scope = Scope(0)
+        self.program_scope = Scope(1)
         self._open = [self.launch_scope, self.program_scope]
         self._numbers = itertools.count()
         self._bound: dict[int, str] = {}
@@ -53,7 +56,8 @@ class Writer:
     def bind(self, thing: object) -> str:
         """Gives the name by which the generated code reaches a Python object."""
         if id(thing) not in self._bound:
-            self._bound[id(thing)] = name = f"k{next(self._numbers)}"
+            name = f"k{next(self._numbers)}"
+            self._bound[id(thing)] = name
             self.namespace[name] = thing
         return self._bound[id(thing)]
 
@@ -62,6 +66,7 @@ class Writer:
 
     @contextlib.contextmanager
     def block(self, header: str) -> Iterator[None]:
+        """Opens an indented block, such as the body of a loop."""
         # The header is written last, so that what moves out of the block lands before it.
         self._open.append(Scope(len(self._open)))
         yield
@@ -69,10 +74,12 @@ class Writer:
         self.scope.lines += [header, *(f" {line}" for line in inner.lines or ["pass"])]
 
     def constant(self, number: Any, type: Type) -> Value:
+        """Returns a constant, which the code can name both as a scalar and as an array."""
         array = np.asarray(number, register_type(type))
         scalar = array.item() if type.is_integer else array[()]
         name = self._constants.setdefault((array.dtype.name, array.tobytes()), self.fresh_name())
-        self.namespace[name], self.namespace[f"{name}a"] = scalar, array
+        self.namespace[name] = scalar
+        self.namespace[f"{name}a"] = array
         return Value(name, type, None, self.launch_scope, constant=scalar)
 
     def variable(self, type: Type) -> Value:
@@ -116,7 +123,8 @@ class Writer:
         tracks = exact is not None and self.tracks_overflow and type.is_integer
         scope = self._home(operands, per_program=bool(hazards) or tracks)
         may_be_undefined = bool(hazards) or any(operand.may_be_undefined for operand in operands)
-        result = scope.computed[code] = Value(self.fresh_name(), type, extent, scope, may_be_undefined)
+        result = Value(self.fresh_name(), type, extent, scope, may_be_undefined)
+        scope.computed[code] = result
         names = [operand.name for operand in operands]
         listed = ",".join(names)
         scope.lines.append(f"{result.name}={code}")
@@ -126,24 +134,31 @@ class Writer:
             scope.lines.append(
                 f"if undefined:{self.bind(undefined.flow(rule, [result.name], names, moves))}(undefined,{listed})"
             )
-        for hazard in hazards if self.has_launch else ():
-            check = f"launch.check_hazard({self.bind(hazard)},'{result.name}',{listed})"
-            scope.lines.append(f"if {hazard.guard}:{check}")
+        if self.has_launch:
+            for hazard in hazards:
+                check = f"launch.check_hazard({self.bind(hazard)},'{result.name}',{listed})"
+                scope.lines.append(f"if {hazard.guard}:{check}")
         if exact is not None and tracks:
             step = overflow.flow(exact, result.name, names, self.location)
             scope.lines.append(f"{self.bind(step)}(overflows,{result.name},{listed})")
         return result
 
     def assign(self, targets: Sequence[Value], sources: Sequence[Value]) -> None:
-        pairs = [(t.name, self.whole(s).name) for t, s in zip(targets, sources, strict=True) if t.name != s.name]
+        """Assigns all targets at once, together with their labels and overflows."""
+        pairs = []
+        for target, source in zip(targets, sources, strict=True):
+            if target.name != source.name:
+                pairs.append((target.name, self.whole(source).name))
         if not pairs:
             return
         into, out_of = zip(*pairs)
         self.emit(f"{','.join(into)}={','.join(out_of)}")
-        for shadows in ("undefined", "overflows") if self.tracks_overflow else ("undefined",):
-            self.emit(f"if {shadows}:carry({shadows},{into},{out_of})")
+        self.emit(f"if undefined:carry(undefined,{into},{out_of})")
+        if self.tracks_overflow:
+            self.emit(f"if overflows:carry(overflows,{into},{out_of})")
 
     def _home(self, operands: Sequence[Value], per_program: bool) -> Scope:
+        """Returns the outermost open scope in which all the operands exist."""
         home = self.program_scope if per_program else self.launch_scope
         for operand in operands:
             if operand.scope not in self._open:

@@ -21,7 +21,8 @@ class _MissingFeature:
     __triton_builtin__ = True
 
     def __init__(self, name: str, installation: Installation) -> None:
-        self._name, self._installation = name, installation
+        self._name = name
+        self._installation = installation
 
     def __getattr__(self, name: str) -> "_MissingFeature":
         if name.startswith("_"):
@@ -33,11 +34,15 @@ class _MissingFeature:
 
 
 def _merged(name: str, installation: Installation, *sources: Any) -> types.ModuleType:
+    """Makes a module that takes each attribute from the first source that has it."""
+
     def find(attribute: str) -> Any:
         if attribute.startswith("__"):
             raise AttributeError(attribute)
-        owner = next((source for source in sources if hasattr(source, attribute)), None)
-        return getattr(owner, attribute) if owner else _MissingFeature(f"{name}.{attribute}", installation)
+        for source in sources:
+            if hasattr(source, attribute):
+                return getattr(source, attribute)
+        return _MissingFeature(f"{name}.{attribute}", installation)
 
     module = types.ModuleType(name)
     vars(module).update(__getattr__=find, __path__=[], __ascend_sim_alias__=True)
@@ -79,32 +84,47 @@ def _give_upstream_the_hints(patches: Patches) -> None:
     patches.attribute(tl, "parallel", tl.range)
 
 
+def _add_extension_package(
+    patches: Patches, installation: Installation, package: str, libdevice: types.ModuleType
+) -> None:
+    """Makes `triton.language.extra.PACKAGE` importable, with its `libdevice` and its `extension`."""
+    newer = _newer_builtins() if installation.is_ascend else None
+    sources_by_module = {
+        f"{_EXTRA}.{package}": (),
+        f"{_EXTRA}.{package}.libdevice": (newer, libdevice, tl.math, tl),
+        f"{_EXTRA}.{package}.extension": (newer, tl, tl.math, libdevice),
+    }
+    for name, sources in sources_by_module.items():
+        patches.module(name, _merged(name, installation, *sources))
+
+
+def _imitate_later_ascend(patches: Patches, installation: Installation, libdevice: types.ModuleType) -> None:
+    """Gives triton-ascend 3.2.0 the names that later versions have outside `cann`."""
+    importlib.import_module("triton.backends.ascend")
+    # As in later versions, the device-neutral names, which are empty stubs here, mean Ascend's functions.
+    neutral = importlib.import_module(f"{_EXTRA}.libdevice")
+    for name in list(vars(neutral)):
+        if not name.startswith("_") and hasattr(libdevice, name):
+            patches.attribute(neutral, name, getattr(libdevice, name))
+    # Later versions turn on Ascend's own autotuner when this is imported.
+    if not (installation.folder / "backends/ascend/runtime").exists():
+        for name in ("triton.backends.ascend.runtime", "triton.backends.ascend.runtime.autotuner"):
+            patches.module(name, _merged(name, installation, triton.runtime.autotuner))
+
+
 def install_aliases(patches: Patches, installation: Installation) -> None:
+    """Adds the modules of later versions of triton-ascend, unless this Triton has them."""
     if (installation.folder / "language/extra/cann").exists():
         return
-    libdevice = importlib.import_module(f"{_EXTRA}.{'ascend' if installation.is_ascend else 'cuda'}.libdevice")
-    if not installation.is_ascend:
-        _give_upstream_the_hints(patches)
-    newer = _newer_builtins() if installation.is_ascend else None
-    for package in ("cann",) if installation.is_ascend else ("cann", "ascend"):
-        prefix = f"{_EXTRA}.{package}"
-        patches.module(prefix, _merged(prefix, installation))
-        patches.module(
-            f"{prefix}.libdevice", _merged(f"{prefix}.libdevice", installation, newer, libdevice, tl.math, tl)
-        )
-        patches.module(
-            f"{prefix}.extension", _merged(f"{prefix}.extension", installation, newer, tl, tl.math, libdevice)
-        )
     if installation.is_ascend:
-        importlib.import_module("triton.backends.ascend")
-        # As in later versions, the device-neutral names, which are empty stubs here, mean Ascend's functions.
-        neutral = importlib.import_module(f"{_EXTRA}.libdevice")
-        for name in filter(lambda name: not name.startswith("_") and hasattr(libdevice, name), list(vars(neutral))):
-            patches.attribute(neutral, name, getattr(libdevice, name))
-        # Later versions turn on Ascend's own autotuner when this is imported.
-        if not (installation.folder / "backends/ascend/runtime").exists():
-            for name in ("triton.backends.ascend.runtime", "triton.backends.ascend.runtime.autotuner"):
-                patches.module(name, _merged(name, installation, triton.runtime.autotuner))
+        libdevice = importlib.import_module(f"{_EXTRA}.ascend.libdevice")
+        _add_extension_package(patches, installation, "cann", libdevice)
+        _imitate_later_ascend(patches, installation, libdevice)
+    else:
+        libdevice = importlib.import_module(f"{_EXTRA}.cuda.libdevice")
+        _give_upstream_the_hints(patches)
+        _add_extension_package(patches, installation, "cann", libdevice)
+        _add_extension_package(patches, installation, "ascend", libdevice)
     if "triton.extension" not in sys.modules:
         for name in ("triton.extension", "triton.extension.buffer", "triton.extension.buffer.language"):
             patches.module(name, _merged(name, installation))

@@ -41,6 +41,7 @@ class _Tuning:
         self._location = definition(call.tuner.base_fn)
 
     def run(self) -> Any:
+        """Plays the call in each way that matters, and leaves the results of one. Returns what that one returns."""
         __tracebackhide__ = True
         session = self._session
         trials = self._usable_trials(only_compiles=session.autotune_config is not None)
@@ -73,6 +74,7 @@ class _Tuning:
             return self._call.first_call(kept, timed=kept, repeats=0)
 
     def _usable_trials(self, only_compiles: bool) -> dict[int, Trial]:
+        """Tries every config, and returns the trials of those that a device would not pass over."""
         trials = {}
         for number in range(len(self._call.configs)):
             try:
@@ -83,6 +85,7 @@ class _Tuning:
         return trials
 
     def _later_call(self, chosen: int, trial: Trial) -> Trial:
+        """Plays and undoes a call that finds this config in the autotuner's cache."""
         try:
             return self._play_and_undo(trial, lambda: self._call.later_call(chosen))
         except KernelFault as fault:
@@ -93,6 +96,7 @@ class _Tuning:
             raise type(fault)(fault.finding.with_remark(remark)) from fault.__cause__
 
     def _first_call(self, chosen: int, timed: int, repeats: int = 1) -> Trial:
+        """Plays and undoes a first call, which times one config and then launches the chosen one."""
         try:
             return self._play_and_undo(Trial(is_counted=False), lambda: self._call.first_call(chosen, timed, repeats))
         except KernelFault as fault:
@@ -100,6 +104,7 @@ class _Tuning:
             raise KernelFault(fault.finding.with_remark(remark)) from fault.__cause__
 
     def _play_and_undo(self, trial: Trial, play: Callable[[], Any]) -> Trial:
+        """Runs `play` as a trial, and then restores the tensors. The trial keeps what was written."""
         if self._call.has_tuning_hooks or any(config.pre_hook for config in self._call.configs):
             for name, tensor in self._call.tensors().items():
                 trial.snapshot.save(name, tensor)
@@ -170,6 +175,7 @@ class _Tuning:
         return repeated if set(spoiled) <= set(clearly_spoiled) else first
 
     def _side_effect(self, names: list[str]) -> Finding:
+        """Makes the finding that autotuning changes these arguments, with its remedy."""
         reset = [name for name in names if name in getattr(self._call.tuner, "reset_to_zero", ())]
         if reset:
             message = (
@@ -186,6 +192,7 @@ class _Tuning:
 
 
 def _launch(launcher: Launcher, call: TunerCall) -> Any:
+    """Makes one call of an autotuned kernel."""
     __tracebackhide__ = True
     try:
         returned = call.find_configs()
@@ -199,6 +206,7 @@ def _launch(launcher: Launcher, call: TunerCall) -> Any:
 
 
 def _subclasses(tuner_class: type) -> list[type]:
+    """Returns the class and all that derive from it."""
     found = [tuner_class]
     children: list[type] = tuner_class.__subclasses__()
     for child in children:
@@ -207,6 +215,8 @@ def _subclasses(tuner_class: type) -> list[type]:
 
 
 def check_every_config(patches: Patches, launcher: Launcher) -> None:
+    """Diverts the `run` of each of Triton's autotuners, also of those that are imported later."""
+
     def run_all(run: Callable[..., Any], tuner: Any, /, *arguments: Any, **options: Any) -> Any:
         __tracebackhide__ = True
         if Launcher.active is not launcher:

@@ -1,4 +1,4 @@
-"""A stand-in for Triton's driver, which answers questions about the simulated chip."""
+"""A fake of Triton's driver, which answers questions about the simulated chip."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,12 +9,14 @@ from ascend_sim._session.chips import Chip
 
 
 def run_once(call: Callable[[], object], *, quantiles: Sequence[float] | None = None, **options: Any) -> Any:
-    """Stands in for a benchmark. Simulated time says nothing of a device's, so every time is NaN."""
+    """Replaces a benchmark with one call. Simulated time says nothing of a device's, so every time is NaN."""
     call()
     return [float("nan")] * len(quantiles) if quantiles else float("nan")
 
 
 class Driver:
+    """What Triton's runtime and users' host code ask of `triton.runtime.driver.active`."""
+
     def __init__(self, chip: Chip, target: Any) -> None:
         self._chip = chip
         self._target = target

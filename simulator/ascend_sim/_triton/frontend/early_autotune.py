@@ -17,6 +17,7 @@ def _benchmark_on_the_device(*arguments: Any, **options: Any) -> Any:
 
 
 def _with_deferred_benchmark(initialise: Callable[..., None]) -> Callable[..., None]:
+    """Wraps `Autotuner.__init__`, so that it does not ask the driver for a benchmark."""
     signature = inspect.signature(initialise)
 
     @functools.wraps(initialise)
@@ -30,7 +31,9 @@ def _with_deferred_benchmark(initialise: Callable[..., None]) -> Callable[..., N
 
 
 def allow_autotune_without_a_device() -> None:
-    """triton-ascend 3.2 asks the driver for its benchmark as the decorator runs; this defers that, as later ones do.
+    """Lets `@triton.autotune` run with no device.
+
+    triton-ascend 3.2 asks the driver for its benchmark as the decorator runs; this defers that, as later ones do.
 
     It changes the class and not `triton.autotune`, which Ascend's own autotuner replaces when it is imported.
     """

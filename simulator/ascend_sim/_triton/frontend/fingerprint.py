@@ -33,11 +33,14 @@ _USUAL_LOOKUPS = (object.__getattribute__, type.__getattribute__, types.SimpleNa
 
 @dataclass(frozen=True)
 class _Reads:
+    """The dotted names that a function's body reads, and the plain names that it assigns."""
+
     paths: tuple[tuple[str, ...], ...]  # such as ("tl", "math", "exp")
     assigned: frozenset[str]
 
 
 def _path_of(node: ast.AST) -> tuple[str, ...] | None:
+    """Returns the parts of a dotted name, or None if the node is anything else."""
     if isinstance(node, ast.Name):
         return (node.id,)
     if isinstance(node, ast.Attribute) and (owner := _path_of(node.value)):
@@ -102,6 +105,8 @@ def _attribute(owner: object, name: str) -> object:
 
 
 class Fingerprint:
+    """A description of a kernel, of the kernels that it calls, and of the values that they read."""
+
     def __init__(self) -> None:
         self.is_complete = True
         self.functions: list[str] = []
@@ -110,6 +115,7 @@ class Fingerprint:
         self._numbers: dict[int, int] = {}  # of the kernels met so far, by their ids
 
     def describe(self, thing: Any) -> str:
+        """Returns text that changes whenever the thing does. If there is none, the fingerprint is incomplete."""
         kind = type(thing)
         if kind in _PLAIN_TYPES or isinstance(thing, (np.number, np.bool_, tl.dtype)):
             return f"{kind.__name__}({thing!r})"
@@ -136,6 +142,7 @@ class Fingerprint:
         return UNKNOWN
 
     def _describe_kernel(self, kernel: Any) -> str:
+        """Adds a kernel to the fingerprint, once, and returns a short name for it."""
         function = kernel.fn
         position = str(definition(function))
         if id(kernel) not in self._numbers:
@@ -148,6 +155,7 @@ class Fingerprint:
         return f"{position} {self._numbers[id(kernel)]}"
 
     def _describe_reads(self, function: types.FunctionType, reads: _Reads) -> dict[str, str]:
+        """Describes each global and each variable of the closure that a function reads."""
         scope = function.__globals__
         annotations = scope.get("__annotations__", {})
         values = {}
@@ -164,6 +172,7 @@ class Fingerprint:
         return values
 
     def _describe_path(self, value: object, attributes: list[str]) -> str:
+        """Follows attributes from a value as far as that is safe, and describes what it reaches."""
         for attribute in attributes:
             inner = _MISSING if value is _MISSING else _attribute(value, attribute)
             if inner is value:
@@ -173,6 +182,7 @@ class Fingerprint:
 
 
 def _from_closure(function: types.FunctionType, name: str) -> object:
+    """Returns the value of a function's free variable, which may not be assigned yet."""
     cells = dict(zip(function.__code__.co_freevars, function.__closure__ or ()))
     try:
         return cells[name].cell_contents

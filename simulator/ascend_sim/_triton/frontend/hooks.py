@@ -8,29 +8,26 @@ import collections
 import math
 import os
 import sys
-import types
 import weakref
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
 import triton
 import triton.testing
 from triton.compiler import make_backend
-from triton.runtime import Heuristics, JITFunction, TensorWrapper, driver
+from triton.runtime import Heuristics, JITFunction, driver
 
-from ascend_sim._session.findings import SetupError, Unsupported
+from ascend_sim._session.findings import SetupError
 from ascend_sim._session.patches import Patches
 from ascend_sim._triton.ascend_checks.grid import MAX_PROGRAMS
-from ascend_sim._triton.ascend_checks.lowering import linalg_of
 from ascend_sim._triton.executor.kernel import Executable
 from ascend_sim._triton.frontend import aliases, autotune, keys, later_versions, lowering
+from ascend_sim._triton.frontend.binary import SimulatedBinary
 from ascend_sim._triton.frontend.driver import Driver, run_once
 from ascend_sim._triton.frontend.fingerprint import fingerprint_of
 from ascend_sim._triton.frontend.refusal import refused_by_this_version
 from ascend_sim._triton.frontend.source import definition
 from ascend_sim._triton.launcher import Launcher
-from ascend_sim._triton.lowered import Lowered
 
 # Launch options of every version of triton-ascend. They steer its compiler and change no result.
 _ASCEND_OPTIONS = frozenset(
@@ -52,74 +49,12 @@ _executables: "weakref.WeakValueDictionary[str, Executable]" = weakref.WeakValue
 _recent_executables: collections.deque[Executable] = collections.deque(maxlen=64)
 
 
-def _leaves(name: str, path: tuple[int, ...], value: Any) -> Iterator[tuple[str, tuple[int, ...], Any]]:
-    if isinstance(value, tuple):
-        for index, item in enumerate(value):
-            yield from _leaves(f"{name}[{index}]", (*path, index), item)
-    else:
-        yield name, path, value.base if isinstance(value, TensorWrapper) else value
-
-
 def _plain(value: Any) -> Any:
-    """Later versions take a `tl.constexpr` object as an argument, and 3.2.0 only its value."""
+    """Unwraps a `tl.constexpr`.
+
+    Later versions take a `tl.constexpr` object as an argument, and 3.2.0 only its value.
+    """
     return value.value if isinstance(value, triton.language.constexpr) else value
-
-
-class _Stages(dict[str, str]):
-    def __init__(self, kernel: Lowered) -> None:
-        super().__init__(ttir=kernel.output.ttir)
-        self._kernel = kernel
-
-    def __missing__(self, stage: str) -> str:
-        if stage != "ttadapter" or not self._kernel.is_ascend:
-            raise Unsupported(f"a simulated kernel has no {stage} stage")
-        return linalg_of(self._kernel).text
-
-
-class _SimulatedBinary:
-    """What Triton's launch code expects of a compiled kernel."""
-
-    function = packed_metadata = None
-    n_regs = n_spills = 0
-
-    def __init__(self, executable: Executable, source: Any, options: dict[str, Any]) -> None:
-        self._executable, self._source = executable, source
-        self.name, self.hash = source.name, executable.lowered.key
-        self.asm = _Stages(executable.lowered)
-        self.metadata = types.SimpleNamespace(**options, name=source.name, shared=1)
-
-    def _init_handles(self) -> None:
-        """There is nothing to load."""
-
-    def launch_metadata(self, *arguments: Any) -> None:
-        """Nor anything to tell a profiler."""
-
-    def run(self, x: int, y: int, z: int, *rest: Any) -> None:
-        # The stream, the function, two kinds of metadata and two hooks come before the kernel's arguments.
-        self._launch((x, y, z), rest[6:])
-
-    def __getitem__(self, grid: Sequence[int]) -> Callable[..., None]:
-        return lambda *values, stream=None: self._launch(grid, values)
-
-    def _launch(self, grid: Sequence[int], values: Sequence[Any]) -> None:
-        launcher = Launcher.active
-        if launcher is None:
-            raise SetupError("this kernel was compiled in a simulation, so it can be launched only in one")
-        with launcher.session.launching():
-            launcher.launch(self._executable, grid, self._arguments(values))
-
-    def _arguments(self, values: Sequence[Any]) -> dict[str, Any]:
-        kernel, constants = self._source.fn, self._source.constants
-        arguments = {}
-        for parameter, value in zip(self._source.signature, values):
-            for name, path, leaf in _leaves(parameter, (kernel.arg_names.index(parameter),), value):
-                if name not in constants and not any(path[: end + 1] in constants for end in range(len(path))):
-                    arguments[name] = leaf
-        for name, leaf in arguments.items():
-            if not isinstance(leaf, (int, float)) and not (isinstance(leaf, torch.Tensor) and leaf.is_cpu):
-                kind = f"a tensor on {leaf.device}" if isinstance(leaf, torch.Tensor) else f"a {type(leaf).__name__}"
-                raise Unsupported(f"argument `{name}` is {kind}; the simulator takes CPU tensors and numbers")
-        return arguments
 
 
 class Hooks:
@@ -133,7 +68,10 @@ class Hooks:
         self._unknown_options = _ASCEND_OPTIONS - vars(make_backend(self._target).parse_options({})).keys()
 
     def install(self, patches: Patches) -> None:
-        patches.callback(driver.set_active, vars(driver).get("_active", vars(driver).get("active")))
+        """Patches Triton's driver, launches, compile step, benchmarks and autotuners."""
+        # Reading `driver.active` itself would look for a real device.
+        previous_driver = vars(driver).get("_active", vars(driver).get("active"))
+        patches.callback(driver.set_active, previous_driver)
         driver.set_active(Driver(self._session.chip, self._target))
         patches.wrap(JITFunction, "run", self._run)
         patches.wrap(Heuristics, "run", self._as_launch)
@@ -160,10 +98,15 @@ class Hooks:
     def _run(
         self, run: Callable[..., Any], kernel: Any, /, *arguments: Any, grid: Any, warmup: bool, **options: Any
     ) -> Any:
+        """Wraps `JITFunction.run`: drops the options that this Triton does not know, and checks the grid."""
         __tracebackhide__ = True
         if Launcher.active is not self._launcher:
             return run(kernel, *arguments, grid=grid, warmup=warmup, **options)
-        options = {k: _plain(v) for k, v in options.items() if k not in self._unknown_options or k in kernel.arg_names}
+        options = {
+            name: _plain(value)
+            for name, value in options.items()
+            if name not in self._unknown_options or name in kernel.arg_names
+        }
         arguments = tuple(map(_plain, arguments))
 
         def checked_grid(bound: dict[str, Any]) -> Sequence[int]:
@@ -187,26 +130,33 @@ class Hooks:
         fingerprint = fingerprint_of(kernel)
         if warning := keys.changed_global(kernel, fingerprint):
             self._session.warn(warning)
-        name, make = ("device_caches", kernel.create_binder) if "device_caches" in vars(kernel) else ("cache", dict)
+        if "device_caches" in vars(kernel):
+            name = "device_caches"
+            make = kernel.create_binder
+        else:
+            name = "cache"
+            make = dict
         caches = vars(kernel).setdefault(_CACHES, {})
         key = (self._target, keys.kernel_key(fingerprint))
         patches.attribute(kernel, name, caches.setdefault(key, collections.defaultdict(make)))
 
     def _compile(
         self, source: Any, target: Any = None, options: dict[str, Any] | None = None, **_: Any
-    ) -> _SimulatedBinary:
+    ) -> SimulatedBinary:
+        """Replaces Triton's `compile`: lowers the specialisation to TTIR, and returns a binary that simulates it."""
         options = options or {}
         later = {name: options[name] for name in sorted(_ASCEND_OPTIONS - {"stream"}) if options.get(name) is not None}
         with self._session.activity("compiling"):
             lowered = lowering.lower(source, self._target, self._installation, later)
             executable = _executables.get(lowered.key)
             if executable is None:
-                executable = _executables[lowered.key] = Executable(lowered)
+                executable = Executable(lowered)
+                _executables[lowered.key] = executable
         if not lowered.is_reusable:
             # The next launch then runs the front end again, though it may find this translation.
             vars(source.fn).pop(_CACHES, None)
             _recent_executables.append(executable)
-        return _SimulatedBinary(executable, source, options)
+        return SimulatedBinary(executable, source, options)
 
 
 def _refuse_interpreter(*arguments: Any, **options: Any) -> None:

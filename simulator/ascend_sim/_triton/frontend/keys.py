@@ -19,7 +19,10 @@ _FRONT_END_FILES = ("language/**/*.py", "compiler/*.py", "triton_patch/language/
 
 @functools.cache
 def _front_end_digest(installation: Installation) -> str:
-    """A build from source, or a patched one, can change and keep its version."""
+    """Returns a digest of Triton's own files.
+
+    A build from source, or a patched one, can change and keep its version.
+    """
     files = sorted(file for pattern in _FRONT_END_FILES for file in installation.folder.glob(pattern))
     binaries = sorted([*installation.folder.glob("_C/*.so"), *installation.folder.glob("backends/*/*-opt")])
     return cache.digest(installation, [file.read_bytes() for file in files], [file.stat().st_size for file in binaries])
@@ -36,6 +39,7 @@ def kernel_key(fingerprint: Fingerprint) -> str | None:
 
 
 def specialisation_key(source: Any, target: Any, installation: Installation, options: dict[str, object]) -> str | None:
+    """Returns the key of one specialisation, or None if it depends on something that no key can cover."""
     fingerprint = fingerprint_of(source.fn)
     constants = [(name, fingerprint.describe(value)) for name, value in source.constants.items()]
     # Triton's own cache, which comes before this key, knows a function by its name alone.

@@ -1,7 +1,6 @@
 """Has Triton's real front end lower a specialisation to TTIR, with no device."""
 
 import ast
-import functools
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -36,11 +35,12 @@ def target_for(chip: Chip, installation: Installation) -> Any:
 
 
 def _call_with_some(function: Callable[..., Any], **available: Any) -> Any:
-    """Triton's versions differ in which of these arguments they take."""
+    """Calls a function with those of the arguments that it takes. Triton's versions differ in that."""
     return function(**{name: available[name] for name in inspect.signature(function).parameters if name in available})
 
 
 def _make_module(source: Any, backend: Any, options: Any) -> Any:
+    """Runs Triton's code generator, with source positions switched on."""
     context = ir.context()
     # The passes' threads would be missing in a forked process.
     if hasattr(context, "disable_multithreading"):
@@ -48,13 +48,15 @@ def _make_module(source: Any, backend: Any, options: Any) -> Any:
     ir.load_dialects(context)
     for name in _LATER_DIALECTS:
         # To build an operation of a dialect that is not loaded ends the process.
-        if dialects := functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), libtriton):
+        dialects = libtriton
+        for part in name.split("."):
+            dialects = getattr(dialects, part, None)
+        if dialects:
             dialects.load_dialects(context)
     backend.load_dialects(context)
+    helpers = dict(_call_with_some(backend.get_codegen_implementation, options=options))
     # Ascend's cube unit takes blocks of any size.
-    helpers = _call_with_some(backend.get_codegen_implementation, options=options) | {
-        "min_dot_size": lambda *_: (1, 1, 1)
-    }
+    helpers["min_dot_size"] = lambda *_: (1, 1, 1)
     available = {"target": backend.target, "options": options, "codegen_fns": helpers, "context": context}
     with Patches() as patches:
         patches.environment("TRITON_DISABLE_LINE_INFO", "0")
@@ -79,16 +81,19 @@ def _make_linalg(
 
 
 def _make_ttir(source: Any, target: Any, installation: Installation) -> FrontEndOutput:
+    """Lowers a kernel to TTIR text, and notes which of its statements were compiled."""
     backend = make_backend(target)
     statements: set[Location] = set()
     compiled: set[Location] = set()
 
     def note_statements(visit: Callable[..., Any], generator: Any, body: Any) -> Any:
         if not installation.owns(generator.file_name):
-            for statement in body if isinstance(body, list) else [body]:
+            body_statements = body if isinstance(body, list) else [body]
+            for statement in body_statements:
                 compiled.add(Location(generator.file_name, generator.begin_line + statement.lineno))
-                inner = (node for node in ast.walk(statement) if isinstance(node, ast.stmt))
-                statements.update(Location(generator.file_name, generator.begin_line + node.lineno) for node in inner)
+                for node in ast.walk(statement):
+                    if isinstance(node, ast.stmt):
+                        statements.add(Location(generator.file_name, generator.begin_line + node.lineno))
         return visit(generator, body)
 
     with Patches() as patches:
@@ -100,6 +105,7 @@ def _make_ttir(source: Any, target: Any, installation: Installation) -> FrontEnd
 
 
 def lower(source: Any, target: Any, installation: Installation, options: dict[str, object]) -> Lowered:
+    """Lowers a specialisation, or takes it from the cache. Raises a fault or `Unsupported` if Triton refuses it."""
     # Leaving out the divisibility hints, which change no result, makes for far fewer specialisations.
     plain = ASTSource(source.fn, source.signature, source.constants)
     location = definition(source.fn.fn)

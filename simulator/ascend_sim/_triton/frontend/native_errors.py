@@ -17,6 +17,7 @@ _NAME = "MLIR's passes"
 
 
 def run_here(passes: Callable[[], str]) -> str:
+    """Runs the passes in this process, with their error output sent to a file."""
     with tempfile.TemporaryFile() as log:
         stderr = os.dup(_STDERR)
         os.dup2(log.fileno(), _STDERR)
@@ -35,7 +36,7 @@ def run_here(passes: Callable[[], str]) -> str:
 
 
 def run_in_a_fork(passes: Callable[[], str]) -> str:
-    """Is slower than `run_here`, but outlives a crash."""
+    """Runs the passes in a forked process. That is slower than `run_here`, but survives a crash."""
     with tempfile.TemporaryFile(buffering=0) as log, tempfile.TemporaryFile() as output:
         with warnings.catch_warnings():
             # Python warns of a fork beside other threads. The passes share no lock with them.
@@ -50,6 +51,7 @@ def run_in_a_fork(passes: Callable[[], str]) -> str:
 
 
 def _run_as_child(passes: Callable[[], str], log: IO[bytes], output: IO[bytes]) -> NoReturn:
+    """Writes the result or the error of the passes to a file, and ends the process."""
     status = 1
     try:
         faulthandler.disable()

@@ -19,7 +19,9 @@ class _Refused(KernelFault, CompilationError):  # type: ignore[misc]
 
     def __init__(self, finding: Finding) -> None:
         Exception.__init__(self, finding)
-        self.finding, self.message, self.error_message = finding, str(finding), finding.message
+        self.finding = finding
+        self.message = str(finding)
+        self.error_message = finding.message
         self.src = self.node = None
 
     def __reduce__(self) -> Any:
@@ -52,9 +54,10 @@ def refusal(error: CompilationError, kernel: Any, location: Location, installati
             traceback = traceback.tb_next
         if isinstance(cause, Unsupported):
             return Unsupported(cause.reason, location)
-        reason = (
-            getattr(cause, "error_message", None) if isinstance(cause, CompilationError) else repr(cause)
-        ) or reason
+        if isinstance(cause, CompilationError):
+            reason = getattr(cause, "error_message", None) or reason
+        else:
+            reason = repr(cause)
     if not installation.is_ascend:
         return Unsupported(f"upstream Triton refuses this kernel, which says nothing of Ascend's: {reason}", location)
     is_assertion = isinstance(error, CompileTimeAssertionFailure)

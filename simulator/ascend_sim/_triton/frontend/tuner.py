@@ -1,4 +1,4 @@
-"""Steers Triton's real autotuner through one call, by standing in for its cache and its clock."""
+"""Steers Triton's real autotuner through one call, by replacing its cache and its clock."""
 
 import itertools
 from collections.abc import Callable, Mapping, Sequence
@@ -15,6 +15,8 @@ class _Chosen(BaseException):
 
 
 class _StoppingCache(dict[Any, Any]):
+    """An empty cache that stops the autotuner when it stores its choice."""
+
     def __setitem__(self, key: Any, config: Any) -> None:
         raise _Chosen(key)
 

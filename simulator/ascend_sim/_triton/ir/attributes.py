@@ -10,7 +10,9 @@ _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
 
 def split_list(text: str) -> list[str]:
     """Splits at the commas that are outside every bracket and string."""
-    items, depth, start = [], 0, 0
+    items = []
+    depth = 0
+    start = 0
     for token in _TOKEN.finditer(text):
         if token[0] in "<([{":
             depth += 1
@@ -23,9 +25,13 @@ def split_list(text: str) -> list[str]:
 
 
 def unquote(text: str) -> str:
+    """Reads a quoted MLIR string, whose escapes stand for bytes of UTF-8."""
+
     def unescape(escape: re.Match[bytes]) -> bytes:
         code = escape[1]
-        return bytes.fromhex(code.decode()) if len(code) == 2 else {b"n": b"\n", b"t": b"\t"}.get(code, code)
+        if len(code) == 2:
+            return bytes.fromhex(code.decode())
+        return {b"n": b"\n", b"t": b"\t"}.get(code, code)
 
     return _ESCAPE.sub(unescape, text[1:-1].encode()).decode(errors="replace")
 
@@ -40,7 +46,7 @@ def _parse_value(text: str) -> Any:
         return [_parse_value(item) for item in split_list(text[1:-1])]
     text = text.partition(" : ")[0].removeprefix("@")
     if text.startswith("dense<"):
-        return _parse_value(text[6:-1])
+        return _parse_value(text.removeprefix("dense<").removesuffix(">"))
     if re.fullmatch(r"-?\d+", text):
         return int(text)
     return {"true": True, "false": False}.get(text, text)
@@ -48,5 +54,9 @@ def _parse_value(text: str) -> Any:
 
 @functools.lru_cache(maxsize=4096)
 def parse_attributes(text: str) -> dict[str, Any]:
-    pairs = (item.partition(" = ") for item in split_list(text))
-    return {name: _parse_value(value) if value else True for name, _, value in pairs}
+    """Reads the text between the braces of a dictionary. A name with no value is True."""
+    attributes = {}
+    for item in split_list(text):
+        name, _, value = item.partition(" = ")
+        attributes[name] = _parse_value(value) if value else True
+    return attributes

@@ -18,6 +18,8 @@ class Variable:
 
 @dataclass(eq=False)
 class Operation:
+    """One operation, such as `tt.load`. A loop, a branch or a function has its code in `regions`."""
+
     name: str
     operands: list[Variable]
     results: list[Variable] = field(default_factory=list)
@@ -34,6 +36,8 @@ class Operation:
 
 @dataclass(eq=False)
 class Block:
+    """Operations that run in order. The last one says where to go next."""
+
     label: str
     arguments: list[Variable] = field(default_factory=list)
     operations: list[Operation] = field(default_factory=list)
@@ -41,9 +45,12 @@ class Block:
 
 @dataclass(eq=False)
 class Region:
+    """The blocks of a function's body, of a loop's body, or of one arm of a branch."""
+
     blocks: list[Block] = field(default_factory=list)
 
     def walk(self) -> Iterator[Operation]:
+        """Gives every operation, each before those that are nested in it."""
         for block in self.blocks:
             for operation in block.operations:
                 yield operation
@@ -53,6 +60,8 @@ class Region:
 
 @dataclass(frozen=True)
 class Module:
+    """A kernel's entry function, and the body of each function by name."""
+
     entry: Operation
     functions: dict[str, Region]
 

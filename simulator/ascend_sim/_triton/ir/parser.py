@@ -23,6 +23,7 @@ class SourcePositions:
         self._aliases = dict(_ALIAS.findall(text))
 
     def resolve(self, text: str) -> tuple[Location, int] | None:
+        """Returns the line and the column, or None if the position is unknown."""
         for file, line, column, alias in _POSITION.findall(text):
             if line:
                 return Location(unquote(file), int(line)), int(column)
@@ -32,6 +33,8 @@ class SourcePositions:
 
 
 class _Parser:
+    """Reads the lines of one module, and keeps the variables that are in scope."""
+
     def __init__(self, text: str) -> None:
         self._positions = SourcePositions(text)
         self._lines = (line.strip() for line in text.split("\n") if line.strip() and line[0] != "#")
@@ -43,6 +46,7 @@ class _Parser:
         return Module(entry, {function.attributes["sym_name"]: function.regions[0] for function in functions})
 
     def _operation(self, line: str) -> Operation:
+        """Reads the operation that starts on this line, with its regions."""
         head = _HEAD.match(line)
         if head is None:
             raise Unsupported(f"this Triton prints TTIR that the simulator cannot read: {line}")
@@ -65,6 +69,7 @@ class _Parser:
         return operation
 
     def _region(self) -> tuple[Region, str]:
+        """Reads a region. Also returns the line that closes it, on which its operation goes on."""
         region = Region()
         self._variables = self._variables.new_child()
         while not (line := next(self._lines)).startswith("}"):
@@ -79,7 +84,9 @@ class _Parser:
 
     def _argument(self, text: str) -> Variable:
         name, _, rest = text.partition(": ")
-        self._variables[name] = variable = Variable(parse_type(rest.partition(" loc(")[0]))
+        type_text, _, _ = rest.partition(" loc(")
+        variable = Variable(parse_type(type_text))
+        self._variables[name] = variable
         return variable
 
     def _use(self, name: str) -> Variable:
@@ -89,9 +96,14 @@ class _Parser:
 
 
 def _result_names(text: str) -> list[str]:
+    """Returns the names by which results are used. `%0:2` defines `%0#0` and `%0#1`."""
     names: list[str] = []
-    for name, _, count in (group.partition(":") for group in text.split(", ")):
-        names += [f"{name}#{index}" for index in range(int(count))] if count else [name]
+    for group in text.split(", "):
+        name, _, count = group.partition(":")
+        if count:
+            names += [f"{name}#{index}" for index in range(int(count))]
+        else:
+            names.append(name)
     return names
 
 

@@ -48,6 +48,7 @@ class Type:
 
 @functools.lru_cache(maxsize=4096)
 def parse_type(text: str) -> Type:
+    """Reads a type, such as `tensor<16x!tt.ptr<f32>>`."""
     if shaped := _SHAPED.fullmatch(text):
         return parse_type(shaped[2]).with_shape(tuple(int(size) for size in shaped[1].split("x")[:-1]))
     if pointer := _POINTER.fullmatch(text):

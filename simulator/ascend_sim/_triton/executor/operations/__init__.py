@@ -12,4 +12,5 @@ from ascend_sim._triton.executor.operations import (  # noqa: F401
     memory,
     reductions,
     shapes,
+    slices,
 )

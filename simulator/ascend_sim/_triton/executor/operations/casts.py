@@ -35,26 +35,32 @@ def narrow_to_odd(values: Any) -> Array:
 
 
 def _truncate_float(element: str, values: Array) -> Array:
+    """Converts to a narrower float type, rounding towards zero."""
     narrow = _narrow_towards_zero(values)
     if element == "f32":
         return narrow
     kind = _core.Kind.__members__[element]
     nearest = ROUND[element](narrow)
-    bits = _core.reinterpret_half(kind, nearest, True) - (np.abs(nearest) > np.abs(narrow))
-    return _core.reinterpret_half(kind, bits, False)
+    bits = _core.reinterpret_half(kind, nearest, True)
+    was_rounded_away = np.abs(nearest) > np.abs(narrow)
+    return _core.reinterpret_half(kind, np.where(was_rounded_away, bits - np.int16(1), bits), False)
 
 
 def _float_to_integer(bits: int, signed: bool, values: Array) -> Array:
     """Saturates to `bits` bits, with NaN as 0, as the hardware does; MLIR leaves the result open."""
     dtype = np.dtype(f"{'i' if signed else 'u'}{bits // 8}")
-    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    low = np.iinfo(dtype).min
+    high = np.iinfo(dtype).max
     above = values >= float(high + 1)
     inside = np.where(above | np.isnan(values), 0, np.maximum(values, float(low))).astype(dtype)
     return np.where(above, dtype.type(high), inside)
 
 
 def _converted(translator: Translator, type: Type, value: Value, view: Callable[[Array], Any], **options: Any) -> Value:
-    """A copy that changes the type is still a copy, so a conversion counts as a move."""
+    """Applies `view` to a value and converts the result.
+
+    A copy that changes the type is still a copy, so a conversion counts as a move.
+    """
     template = f"{translator.bind(view)}({{0}}).astype({translator.bind(register_type(type))})"
     return elementwise(translator, type, [value], template, moves=True, **options)
 
@@ -65,14 +71,13 @@ def _signed(values: Array) -> Array:
 
 @translates("arith.extsi", "arith.index_cast")
 def _extend_signed(translator: Translator, operation: Operation, value: Value) -> Value:
+    """Widens a signed integer. A Python integer needs no conversion."""
     if value.type.bits > operation.type.bits:
         return _truncate(translator, operation, value)
     if value.extent is None and value.type.bits > 1:
-        return (
-            value.typed(operation.type)
-            if value.constant is None
-            else translator.constant(value.constant, operation.type)
-        )
+        if value.constant is None:
+            return value.typed(operation.type)
+        return translator.constant(value.constant, operation.type)
     return _converted(translator, operation.type, value, _signed, exact=_UNCHANGED)
 
 
@@ -84,6 +89,7 @@ def _extend_unsigned(translator: Translator, operation: Operation, value: Value)
 
 @translates("arith.trunci")
 def _truncate(translator: Translator, operation: Operation, value: Value) -> Value:
+    """Narrows an integer. It wraps, unless an annotation asks for saturation."""
     type = operation.type
     if type.bits == 1:
         return elementwise(translator, type, [value], "({0}&1)!=0")
@@ -97,7 +103,9 @@ def _truncate(translator: Translator, operation: Operation, value: Value) -> Val
 
 @translates("arith.extf", "arith.truncf", "tt.fp_to_fp")
 def _convert_float(translator: Translator, operation: Operation, value: Value) -> Value:
-    source, type = value.type, operation.type
+    """Converts between float types, and rounds only once."""
+    source = value.type
+    type = operation.type
     if register_type(type) == register_type(source) and not type.is_half:
         return value.typed(type)
     if operation.attributes.get("rounding") == _TOWARDS_ZERO:
@@ -126,6 +134,7 @@ def _to_integer(translator: Translator, operation: Operation, value: Value) -> V
 
 
 def _reinterpret(source: Type, target: Type, values: Array) -> Array:
+    """Reads the bits of one type as another. Half floats are held as fp32, so they are packed first."""
     if source.is_half:
         values = _core.reinterpret_half(_core.Kind.__members__[source.element], values, True)
     if target.is_half:
@@ -135,6 +144,7 @@ def _reinterpret(source: Type, target: Type, values: Array) -> Array:
 
 @translates("arith.bitcast", "tt.bitcast")
 def _bitcast(translator: Translator, operation: Operation, value: AnyValue) -> AnyValue:
+    """Changes the type of a pointer, or reinterprets the bits of numbers."""
     if not isinstance(value, Value) or value.type == operation.type:
         return replace(value, type=operation.type)
     return call(

@@ -12,6 +12,9 @@ from ascend_sim._triton.executor.translator import Translator
 from ascend_sim._triton.executor.values import AnyValue, Value
 from ascend_sim._triton.ir.nodes import Block, Operation, Region, Variable
 
+# The number of 32-bit words in the counter of Philox.
+_COUNTER_WORDS = 4
+
 
 def _in_flow_order(body: Region) -> list[Block]:
     """The reachable blocks. The front end makes blocks only for an `if` that returns, so they form no cycle."""
@@ -34,10 +37,13 @@ def _in_flow_order(body: Region) -> list[Block]:
 def _inline(
     translator: Translator, body: Region, arguments: Sequence[AnyValue], results: Sequence[Variable]
 ) -> list[AnyValue]:
+    """Translates a function's body in place. With several blocks, a variable says which of them runs next."""
     blocks = _in_flow_order(body)
     if len(blocks) == 1:
         return translator.run(blocks[0], arguments)
-    current, returned, caller = translator.fresh_name(), translator.declare(results), translator.location
+    current = translator.fresh_name()
+    returned = translator.declare(results)
+    caller = translator.location
     numbers = {block.label: number for number, block in enumerate(blocks)}
     parameters = {block.label: translator.declare(block.arguments) for block in blocks[1:]}
 
@@ -50,8 +56,10 @@ def _inline(
             jump(terminator.successors[0], operands)
         elif terminator.name == "cf.cond_br":
             translator.visit(terminator, caller)
-            split = 1 + terminator.attributes["operandSegmentSizes"][1]
-            arms = zip(_headers(translator, operands[0]), terminator.successors, (operands[1:split], operands[split:]))
+            condition, *passed = operands
+            _, count_if_true, _ = terminator.attributes["operandSegmentSizes"]
+            values_by_arm = (passed[:count_if_true], passed[count_if_true:])
+            arms = zip(_headers(translator, condition), terminator.successors, values_by_arm)
             for (header, arm), label, values in arms:
                 with translator.block(header), translator.covered(terminator, arm):
                     jump(label, values)
@@ -76,20 +84,22 @@ def is_philox(function: str) -> bool:
 
 @translates("tt.call")
 def _call(translator: Translator, operation: Operation, *arguments: AnyValue) -> list[AnyValue]:
+    """Inlines a call. A call of Philox first has its counter checked for overflow."""
     callee = operation.attributes["callee"]
     body = translator.kernel.module.functions[callee]
-    counters = [value for value in arguments[:4] if isinstance(value, Value)]
-    if not (is_philox(callee) and translator.tracks_overflow and len(counters) == 4):
+    counters = [value for value in arguments[:_COUNTER_WORDS] if isinstance(value, Value)]
+    if not (is_philox(callee) and translator.tracks_overflow and len(counters) == _COUNTER_WORDS):
         return _inline(translator, body, arguments, operation.results)
     checked = suspects.random_counters(translator, counters)
     # Philox itself wraps on purpose.
     translator.tracks_overflow = False
-    results = _inline(translator, body, [*checked, *arguments[4:]], operation.results)
+    results = _inline(translator, body, [*checked, *arguments[_COUNTER_WORDS:]], operation.results)
     translator.tracks_overflow = True
     return results
 
 
 def _headers(translator: Translator, condition: AnyValue) -> list[tuple[str, str]]:
+    """Returns the Python header and the name of each arm of a branch."""
     assert isinstance(condition, Value)
     translator.require_defined([condition], "a branch")
     # Not `else`: what moves out of the second arm lands between the two.
@@ -98,6 +108,7 @@ def _headers(translator: Translator, condition: AnyValue) -> list[tuple[str, str
 
 @translates("scf.if")
 def _if(translator: Translator, operation: Operation, condition: Value) -> list[AnyValue]:
+    """Translates a branch, whose arms assign the same result variables."""
     results = translator.declare(operation.results)
     for (header, arm), region in zip(_headers(translator, condition), operation.regions):
         with translator.block(header), translator.covered(operation, arm):
@@ -110,6 +121,7 @@ def _if(translator: Translator, operation: Operation, condition: Value) -> list[
 def _for(
     translator: Translator, operation: Operation, start: Value, stop: Value, step: Value, *initial: AnyValue
 ) -> list[AnyValue]:
+    """Translates a counted loop. One whose step is not positive is reported as endless."""
     translator.require_defined([start, stop, step], "the bounds of a loop")
     carried = translator.declare(operation.results)
     translator.move(carried, initial)
@@ -131,16 +143,19 @@ def _for(
 
 @translates("scf.while")
 def _while(translator: Translator, operation: Operation, *initial: AnyValue) -> list[AnyValue]:
+    """Translates a `while` loop, which pauses now and then so that the scheduler can see whether it is stuck."""
     test, body = (region.blocks[0] for region in operation.regions)
-    carried, results = translator.declare(test.arguments), translator.declare(operation.results)
+    carried = translator.declare(test.arguments)
+    results = translator.declare(operation.results)
     translator.move(carried, initial)
-    steps, earlier_accesses = translator.fresh_name(), len(translator.output.accesses)
+    steps = translator.fresh_name()
+    earlier_accesses = len(translator.output.accesses)
     translator.emit(f"{steps}=0")
     with translator.block("while True:"):
         condition, *passed = translator.run(test, translator.here(carried))
-        ends, _ = _headers(translator, condition)[1]
+        _, (if_false, _) = _headers(translator, condition)
         translator.move(results, passed)
-        translator.emit(f"{ends}break")
+        translator.emit(f"{if_false}break")
         with translator.covered(operation, "body"):
             translator.move(carried, translator.run(body, translator.here(results)))
         polls = any(access.synchronising for access in translator.output.accesses[earlier_accesses:])
@@ -155,6 +170,7 @@ def _while(translator: Translator, operation: Operation, *initial: AnyValue) -> 
 
 @translates("tt.custom")
 def _synchronise(translator: Translator, operation: Operation) -> None:
+    """Translates Ascend's barriers. At one for all programs, the program pauses."""
     name = operation.attributes["op_name"]
     if name == "sync_block_all":
         translator.emit("yield")

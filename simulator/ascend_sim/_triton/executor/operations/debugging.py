@@ -16,6 +16,7 @@ from ascend_sim._triton.ir.nodes import Operation
 
 @translates("tt.assert", "llvm.intr.assume")
 def _assert(translator: Translator, operation: Operation, condition: Value) -> None:
+    """Checks a `device_assert` or an `assume` in every lane."""
     if operation.name == "tt.assert":
         message = f"device_assert failed: {operation.attributes['message']}"
     else:
@@ -27,6 +28,7 @@ def _assert(translator: Translator, operation: Operation, condition: Value) -> N
 
 @translates("tt.print")
 def _print(translator: Translator, operation: Operation, *values: Value | Pointer) -> None:
+    """Prints values in the form that Triton's `device_print` has."""
     attributes = operation.attributes
     numbers = [translator.whole(pointers.addresses(translator, v) if isinstance(v, Pointer) else v) for v in values]
 

@@ -31,11 +31,21 @@ _EXACT = {
 }
 _UFUNCS = {f"math.{name}": name for name in ("exp", "exp2", "log", "log2", "sin", "cos", "tanh", "sqrt")}
 _UFUNCS["tt.precise_sqrt"] = "sqrt"
-_ORDERED = {1: "{0}=={1}", 2: "{0}>{1}", 3: "{0}>={1}", 4: "{0}<{1}", 5: "{0}<={1}", 6: "({0}<{1})|({0}>{1})"}
-_ORDERED[7] = "({0}=={0})&({1}=={1})"
+# Keyed by MLIR's numbers for the predicates. An ordered one is false if an operand is NaN.
+_ORDERED = {
+    1: "{0}=={1}",
+    2: "{0}>{1}",
+    3: "{0}>={1}",
+    4: "{0}<{1}",
+    5: "{0}<={1}",
+    6: "({0}<{1})|({0}>{1})",
+    7: "({0}=={0})&({1}=={1})",
+}
+_ALWAYS_TRUE = 15
+_UNORDERED_NOT_EQUAL = 13
 # Each unordered predicate is the negation of an ordered one.
-_PREDICATES = _ORDERED | {15 - number: f"np.logical_not({test})" for number, test in _ORDERED.items()}
-_PREDICATES[13] = "{0}!={1}"
+_PREDICATES = _ORDERED | {_ALWAYS_TRUE - number: f"np.logical_not({test})" for number, test in _ORDERED.items()}
+_PREDICATES[_UNORDERED_NOT_EQUAL] = "{0}!={1}"
 _PROPAGATES_NAN = 0xFFFF
 
 
@@ -48,6 +58,7 @@ def _from_torch(function: Callable[[torch.Tensor], torch.Tensor]) -> Callable[[A
 
 
 def _fused(a: Array, b: Array, c: Array) -> Any:
+    """Computes a * b + c in a wider type, so that the caller's rounding is the only one."""
     if a.dtype == np.float64:
         return np.asarray(a, np.longdouble) * b + c
     product = np.asarray(a, np.float64) * np.asarray(b, np.float64)
@@ -168,6 +179,7 @@ def _compare(translator: Translator, operation: Operation, *operands: Value) -> 
 
 @translates("tt.extern_elementwise")
 def _libdevice(translator: Translator, operation: Operation, *operands: Value) -> Value:
+    """Calls the numpy or torch function that matches a symbol of libdevice."""
     symbol = operation.attributes["symbol"]
     name = _SYMBOL_PREFIX.sub("", symbol)
     function = _LIBDEVICE.get(name) or _LIBDEVICE.get(_TYPE_SUFFIX.sub("", name))

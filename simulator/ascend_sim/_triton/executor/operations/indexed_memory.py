@@ -28,6 +28,7 @@ def _lanes(
     shape: Shape,
     addressing: Addressing,
 ) -> tuple[Pointer, Value]:
+    """Turns a base and a block of indices into a block of pointers and a mask."""
     coordinates = np.indices(shape, sparse=True)
 
     def compute(index: Array, *scalars: int) -> list[Array]:
@@ -38,9 +39,8 @@ def _lanes(
     both = translator.compute(
         code, operands, indices.type, shape, rule=lambda *known: undefined.any_operand(*known).max()
     )
-    offsets, mask = (
-        translator.compute(f"{both.name}[{i}]", [both], Type(t, shape), shape) for i, t in enumerate(("i64", "i1"))
-    )
+    offsets = translator.compute(f"{both.name}[0]", [both], Type("i64", shape), shape)
+    mask = translator.compute(f"{both.name}[1]", [both], Type("i1", shape), shape)
     assert base.type.pointee is not None
     return Pointer(base.type.with_shape(shape), base.base, ((offsets, base.type.pointee.item_size),)), mask
 
@@ -61,7 +61,9 @@ def _shifted(coordinates: Sequence[Array], starts: Sequence[int]) -> list[Array]
 def _index_select(
     translator: Translator, operation: Operation, base: Pointer, indices: Value, *numbers: Value
 ) -> Value:
-    axis, shape = operation.attributes["dim"], operation.type.shape
+    """Loads a block, whose coordinate on one axis comes from the indices."""
+    axis = operation.attributes["dim"]
+    shape = operation.type.shape
 
     def addressing(index: Array, lanes: Sequence[Array], scalars: Sequence[int]) -> tuple[Any, Any]:
         coordinates = _shifted(lanes, scalars[len(shape) :])
@@ -76,11 +78,15 @@ def _index_select(
 
 @translates("tt.embedding_gather")
 def _embedding(translator: Translator, operation: Operation, base: Pointer, indices: Value, *numbers: Value) -> Value:
+    """Loads one row of a table for each index. An index outside the bound is masked off."""
     shape = operation.type.shape
 
     def addressing(index: Array, lanes: Sequence[Array], scalars: Sequence[int]) -> tuple[Any, Any]:
-        bound, starts, sizes = scalars[0], scalars[2 : 2 + len(shape)], scalars[2 + len(shape) :]
-        coordinates, rows = _shifted(lanes, starts), index[..., None]
+        bound, _, *rest = scalars
+        starts = rest[: len(shape)]
+        sizes = rest[len(shape) :]
+        coordinates = _shifted(lanes, starts)
+        rows = index[..., None]
         return rows * sizes[-1] + coordinates[-1], _below(coordinates, sizes) & (rows >= 0) & (rows < bound)
 
     return access(translator, operation, "load", *_lanes(translator, base, indices, numbers, shape, addressing), [None])
@@ -88,12 +94,19 @@ def _embedding(translator: Translator, operation: Operation, base: Pointer, indi
 
 @translates("tt.gather_out_to_ub")
 def _gather(translator: Translator, operation: Operation, base: Pointer, indices: Value, *numbers: Value) -> Value:
-    shape, rank = operation.type.shape, len(operation.type.shape)
-    numbers, other = numbers[: 2 + 3 * rank], numbers[2 + 3 * rank :]
+    """Loads one element for each index. An index outside the bound is masked off."""
+    shape = operation.type.shape
+    rank = len(operation.type.shape)
+    # The bound and the axis, and then a stride, a size and a start for each axis. A fill value may follow.
+    count = 2 + 3 * rank
+    other = numbers[count:]
+    numbers = numbers[:count]
 
     def addressing(index: Array, lanes: Sequence[Array], scalars: Sequence[int]) -> tuple[Any, Any]:
         bound, axis, *rest = scalars
-        strides, sizes, coordinates = rest[:rank], rest[rank : 2 * rank], _shifted(lanes, rest[2 * rank :])
+        strides = rest[:rank]
+        sizes = rest[rank : 2 * rank]
+        coordinates = _shifted(lanes, rest[2 * rank :])
         live = _below(coordinates, sizes) & (index >= 0) & (index < bound)
         coordinates[axis] = index
         return sum(map(np.multiply, coordinates, strides)), live
@@ -106,10 +119,13 @@ def _gather(translator: Translator, operation: Operation, base: Pointer, indices
 def _index_put(
     translator: Translator, operation: Operation, base: Pointer, indices: Value, value: Value, *numbers: Value
 ) -> None:
+    """Stores a block, whose coordinate on one axis comes from the indices."""
     shape = value.type.shape
 
     def addressing(index: Array, lanes: Sequence[Array], scalars: Sequence[int]) -> tuple[Any, Any]:
-        axis, sizes, coordinates = scalars[0], scalars[1 : 1 + len(shape)], _shifted(lanes, scalars[1 + len(shape) :])
+        axis, *rest = scalars
+        sizes = rest[: len(shape)]
+        coordinates = _shifted(lanes, rest[len(shape) :])
         coordinates[axis] = index.reshape(lanes[axis].shape)
         return _row_major(coordinates, sizes), True
 

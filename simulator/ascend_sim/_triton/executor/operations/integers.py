@@ -9,7 +9,7 @@ import numpy as np
 from ascend_sim import _core
 from ascend_sim._session.findings import Unsupported
 from ascend_sim._triton.executor import pointers, undefined
-from ascend_sim._triton.executor.operations.elementwise import call, elementwise, unsigned
+from ascend_sim._triton.executor.operations.elementwise import ROUND, call, elementwise, unsigned
 from ascend_sim._triton.executor.overflow import Cause, ExactForm
 from ascend_sim._triton.executor.table import translates
 from ascend_sim._triton.executor.translator import Translator
@@ -63,7 +63,9 @@ _DIVISIONS: dict[str, tuple[Callable[..., Any], str | None]] = {
 
 @translates("arith.constant")
 def _constant(translator: Translator, operation: Operation) -> Value:
-    number, type = operation.attributes["value"], operation.type
+    """Makes a constant. MLIR prints some floats, such as infinity, as their bits in hex."""
+    number = operation.attributes["value"]
+    type = operation.type
     if isinstance(number, list) or (type.is_integer and isinstance(number, str)):
         raise Unsupported("the simulator lacks block constants whose lanes differ")
     if type.is_integer:
@@ -74,8 +76,9 @@ def _constant(translator: Translator, operation: Operation) -> Value:
         if type.is_half:
             return translator.constant(_core.reinterpret_half(_core.Kind.__members__[type.element], bits, False), type)
         return translator.constant(bits.view(f"f{type.item_size}"), type)
-    number = {"f16": _core.round_f16, "bf16": _core.round_bf16}.get(type.element, float)(float(number))
-    return translator.constant(number, type)
+    if type.is_half:
+        return translator.constant(ROUND[type.element](float(number)), type)
+    return translator.constant(float(number), type)
 
 
 @translates("ub.poison")
@@ -106,6 +109,7 @@ def _is_hash_multiplier(value: Value) -> bool:
 
 
 def _arithmetic(translator: Translator, name: str, operation: Operation, operands: list[Value]) -> Value:
+    """Translates an integer operation on operands of at least 8 bits."""
     type = operands[0].type
     if name in _RING:
         symbol, function = _RING[name]
@@ -142,15 +146,19 @@ def _zero_divisors(dividend: Any, divisor: Any) -> Any:
 
 
 def _inexact_quotients(dividend: Any, divisor: Any) -> Any:
+    """Gives the lanes in which a division in fp32 differs from the exact one."""
     if np.abs(dividend).max() <= _EXACT_IN_FP32:
         return None
-    a, b = np.asarray(dividend, np.int32), np.asarray(divisor, np.int32)
+    a = np.asarray(dividend, np.int32)
+    b = np.asarray(divisor, np.int32)
     return (np.trunc(a.astype(np.float32) / b.astype(np.float32)) != _truncated_quotient(a, b)) & (b != 0)
 
 
 def _divide(translator: Translator, name: str, operation: Operation, dividend: Value, divisor: Value) -> Value:
+    """Translates a quotient or a remainder, with checks for a zero divisor and for Ascend's inexact division."""
     function, symbol = _DIVISIONS[name]
-    type, hazards = dividend.type, []
+    type = dividend.type
+    hazards = []
     if not divisor.constant:
         origin = undefined.Origin(
             "undefined-value", undefined.Rank.UNDEFINED, "an integer division by zero", translator.location
@@ -168,6 +176,7 @@ def _divide(translator: Translator, name: str, operation: Operation, dividend: V
 
 @translates(*_BITWISE)
 def _bitwise(translator: Translator, operation: Operation, *operands: Value) -> Value:
+    """Translates `&`, `|` and `^`. One defined operand can settle the result of the first two."""
     symbol = _BITWISE[operation.name]
     absorbing = {"&": 0, "|": 1 if operation.type.bits == 1 else -1}.get(symbol)
     rule = undefined.any_operand if absorbing is None else undefined.absorbed_by(absorbing)
@@ -178,6 +187,7 @@ def _bitwise(translator: Translator, operation: Operation, *operands: Value) -> 
 
 @translates("arith.cmpi")
 def _compare(translator: Translator, operation: Operation, *operands: Value | Pointer) -> Value:
+    """Compares integers or pointers."""
     predicate = operation.attributes["predicate"]
     template = f"{{0}}{_COMPARISONS[predicate]}{{1}}"
     numbers = [pointers.addresses(translator, value) if isinstance(value, Pointer) else value for value in operands]
@@ -190,6 +200,7 @@ def _compare(translator: Translator, operation: Operation, *operands: Value | Po
 
 
 def _choose(translator: Translator, type: Type, condition: Value, yes: Value, no: Value) -> Value:
+    """Picks from two numbers in each lane. Only the chosen one can make the result undefined."""
     operands = [condition, yes, no]
     options: dict[str, Any] = {
         "rule": undefined.chosen_operand,
@@ -202,6 +213,7 @@ def _choose(translator: Translator, type: Type, condition: Value, yes: Value, no
 
 @translates("arith.select")
 def _select(translator: Translator, operation: Operation, condition: Value, yes: AnyValue, no: AnyValue) -> AnyValue:
+    """Translates `tl.where` for numbers, pointers and block pointers."""
     if isinstance(yes, Pointer) and isinstance(no, Pointer):
         choices = pointers.addresses(translator, yes), pointers.addresses(translator, no)
         chosen = _choose(translator, operation.type.of("i64"), condition, *choices)

@@ -27,6 +27,8 @@ def _integer_product(left: Array, right: Array) -> Array:
 
 
 def _rows_and_columns(left: Value, right: Value) -> Rule:
+    """Returns the rule that an undefined lane spoils its whole row or column of a product."""
+
     def rule(labels: Sequence[Array], values: Sequence[Any]) -> Any:
         rows = _core.expand(labels[0], left.type.shape).max(-1, keepdims=True)
         columns = _core.expand(labels[1], right.type.shape).max(-2, keepdims=True)
@@ -38,7 +40,9 @@ def _rows_and_columns(left: Value, right: Value) -> Rule:
 def _product(
     translator: Translator, operation: Operation, left: Value, right: Value, sum: Value, template: str
 ) -> Value:
-    left, right = translator.whole(left), translator.whole(right)
+    """Applies `template` to two matrices and adds the accumulator."""
+    left = translator.whole(left)
+    right = translator.whole(right)
     code = template.format(left.name, right.name)
     if sum.constant != 0:
         code += f"+{translator.array(sum)}"
@@ -49,6 +53,7 @@ def _product(
 
 @translates("tt.dot")
 def _dot(translator: Translator, operation: Operation, left: Value, right: Value, accumulator: Value) -> Value:
+    """Multiplies matrices, in the precision that Ascend uses for their type."""
     template = "{0}.dot({1})" if len(operation.type.shape) == 2 else "np.matmul({0},{1})"
     if operation.type.is_integer:
         template = f"{translator.bind(_integer_product)}({{0}},{{1}})"
@@ -59,7 +64,7 @@ def _dot(translator: Translator, operation: Operation, left: Value, right: Value
 
 
 def _scaled(values: Array, exponents: Array, axis: int) -> Array:
-    """One power of two for each run of lanes along the summed axis."""
+    """Multiplies each run of lanes along the summed axis by its own power of two."""
     exponents = exponents if axis == -1 else np.swapaxes(exponents, -1, -2)
     powers = np.repeat(exponents.astype(np.int32), values.shape[axis] // exponents.shape[axis], axis)
     return np.asarray(np.ldexp(values, powers))
@@ -69,12 +74,14 @@ def _scaled(values: Array, exponents: Array, axis: int) -> Array:
 def _dot_scaled(
     translator: Translator, operation: Operation, left: Value, right: Value, sum: Value, *scales: Value
 ) -> Value:
+    """Multiplies matrices after scaling them."""
     if not translator.kernel.is_ascend or not (left.type.is_half and right.type.is_half and scales):
         raise Unsupported("the simulator has tt.dot_scaled only as Ascend has it, on fp16 and bf16")
     operands = []
     for value, scale, axis in zip((left, right), (*scales, None), (-1, -2)):
         if scale is not None:
-            value, scale = translator.whole(value), translator.whole(scale)
+            value = translator.whole(value)
+            scale = translator.whole(scale)
             code = rounded(translator, f"{translator.bind(_scaled)}({value.name},{scale.name},{axis})", value.type)
             value = translator.compute(
                 code,

@@ -27,6 +27,7 @@ def _pointee(pointer: Pointer | BlockPointer) -> Type:
 
 @translates("tt.addptr")
 def add_to_pointer(translator: Translator, operation: Operation, pointer: Pointer, offset: Value) -> Pointer:
+    """Adds a scalar to a pointer's base, or appends a block to its offsets."""
     scale = _pointee(pointer).item_size
     if offset.extent is None:
         return replace(pointer, base=pointers.advance(translator, pointer.base, offset, scale))
@@ -67,11 +68,15 @@ def access(
     if kind is None or len(type.shape) > _core.MAX_RANK:
         raise Unsupported(f"the simulator cannot access {type.element} blocks of shape {type.shape} in memory")
     if isinstance(pointer, Pointer):
-        address, scales = [(pointer.base, 1), *pointer.offsets], [scale for _, scale in pointer.offsets]
+        address = [(pointer.base, 1), *pointer.offsets]
+        scales = [scale for _, scale in pointer.offsets]
     else:
-        address, scales = [(part, 1) for part in pointer.parts], []
-    mask = None if mask is None or mask.constant is True else mask
-    index, result = len(translator.output.accesses), translator.variable(type)
+        address = [(part, 1) for part in pointer.parts]
+        scales = []
+    if mask is not None and mask.constant is True:
+        mask = None
+    index = len(translator.output.accesses)
+    result = translator.variable(type)
     update = atomics.update_of(operation)
     writes = method != "load"
     synchronising = atomics.is_synchronising(operation)
@@ -112,11 +117,16 @@ def access(
 
 
 def _block_lanes(parts: Sequence[int], shape: Sequence[int], checked_axes: Sequence[int]) -> object:
-    live, rank = np.ones(shape, bool), len(shape)
+    """Gives the lanes of a block pointer that pass its boundary check."""
+    live = np.ones(shape, bool)
+    rank = len(shape)
+    _base, *numbers = parts
+    sizes = numbers[:rank]
+    offsets = numbers[2 * rank :]
     for axis, lanes in enumerate(np.indices(shape, sparse=True)):
         if axis in checked_axes:
-            position = lanes + parts[1 + 2 * rank + axis]
-            live &= (position >= 0) & (position < parts[1 + axis])
+            position = lanes + offsets[axis]
+            live &= (position >= 0) & (position < sizes[axis])
     return live
 
 
@@ -132,6 +142,7 @@ def _load(
     mask: Value | None = None,
     other: Value | None = None,
 ) -> Value:
+    """Translates a load. With `care_padding=False`, its masked-off lanes are undefined."""
     if isinstance(pointer, BlockPointer):
         padding = _padding(translator, pointer, operation.attributes.get("padding") == _PAD_WITH_NAN)
         return access(
@@ -157,6 +168,7 @@ def _store(
     value: Value,
     mask: Value | None = None,
 ) -> None:
+    """Translates a store through pointers or a block pointer."""
     access(
         translator,
         operation,

@@ -63,9 +63,12 @@ def _only_operation(translator: Translator, region: Region) -> str | None:
 
 
 def _ufunc(translator: Translator, operation: Operation) -> str | None:
+    """Returns the name of the numpy ufunc that does the same as the combining region, if there is one."""
     name = _only_operation(translator, operation.regions[0]) or ""
     inexact = operation.type.bits == 1 or (operation.type.is_half and name == "arith.mulf")
-    ufunc = _SELECTING.get(name) or (None if inexact else _ARITHMETIC.get(name))
+    ufunc = _SELECTING.get(name)
+    if ufunc is None and not inexact:
+        ufunc = _ARITHMETIC.get(name)
     if ufunc:
         translator.coverage_block.lines |= translator.kernel.lines_in(operation.regions[0])
     return ufunc
@@ -79,7 +82,8 @@ def _combiner(translator: Translator, operation: Operation) -> Combine:
         raise Unsupported(f"the simulator lacks {lacking[0]} in a combining function")
     on_arrays = not any(name.startswith(_NOT_ELEMENTWISE) for name in names)
     inner = Translator(translator.kernel, translator.provenance, translator.atomics, tracks_overflow=False)
-    inner.location, inner.has_launch = translator.location, False
+    inner.location = translator.location
+    inner.has_launch = False
     types = [argument.type for argument in region.blocks[0].arguments]
     parameters = [Value(inner.fresh_name(), type, (1,) if on_arrays else None, inner.launch_scope) for type in types]
     results = [value for value in inner.run(region.blocks[0], parameters) if isinstance(value, Value)]
@@ -100,17 +104,24 @@ def _combiner(translator: Translator, operation: Operation) -> Combine:
 def _reduce_pairwise(combine: Combine, axis: int, *blocks: Array) -> list[Array]:
     """Combines neighbours, so a function that is associative but not commutative sees its operands in order."""
     rows = [np.moveaxis(block, axis, 0) for block in blocks]
-    while (count := len(rows[0])) > 1:
+    while len(rows[0]) > 1:
+        count = len(rows[0])
         paired = combine(*(row[0 : count - 1 : 2] for row in rows), *(row[1::2] for row in rows))
-        rows = [np.concatenate([pairs, row[-1:]]) for pairs, row in zip(paired, rows)] if count % 2 else list(paired)
+        if count % 2:
+            rows = [np.concatenate([pairs, row[-1:]]) for pairs, row in zip(paired, rows)]
+        else:
+            rows = list(paired)
     return [row[0] for row in rows]
 
 
 def _scan_by_doubling(combine: Combine, axis: int, *blocks: Array) -> list[Array]:
-    rows, distance = [np.moveaxis(block, axis, 0) for block in blocks], 1
+    """Scans along an axis, in steps that each combine lanes twice as far apart."""
+    rows = [np.moveaxis(block, axis, 0) for block in blocks]
+    distance = 1
     while distance < len(rows[0]):
         combined = combine(*(row[:-distance] for row in rows), *(row[distance:] for row in rows))
-        rows, distance = [np.concatenate([row[:distance], rest]) for row, rest in zip(rows, combined)], 2 * distance
+        rows = [np.concatenate([row[:distance], rest]) for row, rest in zip(rows, combined)]
+        distance *= 2
     return [np.moveaxis(row, 0, axis) for row in rows]
 
 
@@ -125,7 +136,9 @@ def _results(
     together = translator.compute(code, blocks, operation.type, operation.type.shape, rule=rule)
     results = []
     for index, result in enumerate(operation.results):
-        item = f"{together.name}[{index}]" + (".item()" if result.type.is_integer and not result.type.shape else "")
+        item = f"{together.name}[{index}]"
+        if result.type.is_integer and not result.type.shape:
+            item += ".item()"
         results.append(translator.compute(item, [together], result.type, result.type.shape or None))
     return results
 
@@ -139,12 +152,16 @@ def _whole_numbers(translator: Translator, values: Sequence[object]) -> list[Val
 
 @translates("tt.reduce")
 def _reduce(translator: Translator, operation: Operation, *values: Value) -> Value | list[Value]:
-    axis, type, blocks = int(operation.attributes["axis"]), operation.type, _whole_numbers(translator, values)
+    """Translates a reduction, with one numpy ufunc if possible."""
+    axis = int(operation.attributes["axis"])
+    type = operation.type
+    blocks = _whole_numbers(translator, values)
     rule = _spread(values[0].type.shape, lambda labels: labels.max(axis))
     names = ",".join(block.name for block in blocks)
     if ufunc := _ufunc(translator, operation):
         code = f"{translator.bind(getattr(np, ufunc).reduce)}({names},{axis},{translator.bind(register_type(type))})"
-        code += ".item()" if type.is_integer and not type.shape else ""
+        if type.is_integer and not type.shape:
+            code += ".item()"
         return translator.compute(rounded(translator, code, type), blocks, type, type.shape or None, rule=rule)
     reduce = functools.partial(_reduce_pairwise, _combiner(translator, operation), axis)
     return _results(translator, operation, f"{translator.bind(reduce)}({names})", blocks, rule)
@@ -152,7 +169,9 @@ def _reduce(translator: Translator, operation: Operation, *values: Value) -> Val
 
 @translates("tt.scan")
 def _scan(translator: Translator, operation: Operation, *values: Value) -> list[Value]:
-    axis, blocks = operation.attributes["axis"], _whole_numbers(translator, values)
+    """Translates a scan, with one numpy ufunc if possible."""
+    axis = operation.attributes["axis"]
+    blocks = _whole_numbers(translator, values)
     order = (*[slice(None)] * axis, slice(None, None, -1 if operation.attributes["reverse"] else 1))
     ufunc = _ufunc(translator, operation)
     combine = None if ufunc else _combiner(translator, operation)
@@ -170,25 +189,34 @@ def _scan(translator: Translator, operation: Operation, *values: Value) -> list[
 
 @translates("tt.sort")
 def _sort(translator: Translator, operation: Operation, value: Value) -> Value:
-    axis, shape, block = int(operation.attributes["dim"]), operation.type.shape, translator.whole(value)
+    """Sorts along an axis. One undefined lane spoils its whole row."""
+    axis = int(operation.attributes["dim"])
+    shape = operation.type.shape
+    block = translator.whole(value)
     code = f"np.sort({block.name},{axis})"
-    code = f"np.flip({code},{axis})" if operation.attributes["descending"] else code
+    if operation.attributes["descending"]:
+        code = f"np.flip({code},{axis})"
     rule = _spread(shape, lambda labels: labels.max(axis, keepdims=True))
     return translator.compute(code, [block], operation.type, shape, rule=rule)
 
 
 @translates("tt.histogram")
 def _histogram(translator: Translator, operation: Operation, *values: Value) -> Value:
-    bins, blocks = operation.type.size, _whole_numbers(translator, values)
+    """Counts the numbers that fall in each bin, and ignores the others."""
+    bins = operation.type.size
+    blocks = _whole_numbers(translator, values)
 
     def count(numbers: Array, mask: Any = True) -> Array:
         wide = numbers.astype(np.int64)
-        return np.bincount(wide[mask & (wide >= 0) & (wide < bins)], minlength=bins).astype(
-            register_type(operation.type)
-        )
+        counted = wide[mask & (wide >= 0) & (wide < bins)]
+        return np.bincount(counted, minlength=bins).astype(register_type(operation.type))
 
     def rule(labels: Sequence[Array], values: Sequence[Any]) -> Any:
-        return (labels[0] if len(labels) == 1 else np.maximum(labels[0] * values[1], labels[1])).max()
+        if len(labels) == 1:
+            return labels[0].max()
+        number_labels, mask_labels = labels
+        _, mask = values
+        return np.maximum(np.where(mask, number_labels, undefined.DEFINED), mask_labels).max()
 
     code = f"{translator.bind(count)}({','.join(block.name for block in blocks)})"
     return translator.compute(code, blocks, operation.type, (bins,), rule=rule)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ascend_sim import _core
-from ascend_sim._session.findings import Unsupported
 from ascend_sim._triton.executor import pointers, undefined
 from ascend_sim._triton.executor.overflow import ExactForm
 from ascend_sim._triton.executor.table import translates
@@ -17,8 +16,6 @@ from ascend_sim._triton.executor.values import Array, Pointer, Shape, Value
 from ascend_sim._triton.executor.writer import Hazard
 from ascend_sim._triton.ir.nodes import Operation
 from ascend_sim._triton.ir.types import Type
-
-_DYNAMIC = -(2**63)
 
 
 def rearranged(
@@ -67,6 +64,7 @@ def _each_array(value: Value | Pointer, type: Type, change: Callable[[Value, Typ
 
 
 def _viewed(translator: Translator, value: Value, type: Type, suffix: str, view: Callable[[Array], Array]) -> Value:
+    """Takes a numpy view of a lazy value. `suffix` is the code that does what `view` does."""
     shape: Shape = value.type.shape
 
     def move(array: Any) -> Array:
@@ -104,6 +102,7 @@ def _expand_dims(translator: Translator, operation: Operation, value: Value | Po
 
 @translates("tt.trans")
 def _transpose(translator: Translator, operation: Operation, value: Value | Pointer) -> Value | Pointer:
+    """Permutes the axes, without copying."""
     order = tuple(map(int, operation.attributes["order"]))
     suffix = f".transpose({order})"
     return _each_array(
@@ -148,6 +147,7 @@ def _flip(translator: Translator, operation: Operation, value: Value | Pointer) 
 
 @translates("tt.gather")
 def _gather(translator: Translator, operation: Operation, value: Value, indices: Value) -> Value | Pointer:
+    """Picks lanes along an axis. A lane whose index is outside the block is undefined."""
     axis = operation.attributes["axis"]
     size = value.type.shape[axis]
     return rearranged(
@@ -158,87 +158,3 @@ def _gather(translator: Translator, operation: Operation, value: Value, indices:
         [indices],
         outside=lambda block, index: (index < 0) | (index.astype(np.int64) >= size),
     )
-
-
-def _inside(starts: Sequence[int], steps: Sequence[int], part: Shape, whole: Shape) -> bool:
-    return all(
-        i >= 0 and step > 0 and i + step * (n - 1) < size for i, step, n, size in zip(starts, steps, part, whole)
-    )
-
-
-def _slices(starts: Sequence[int], steps: Sequence[int], part: Shape) -> tuple[slice, ...]:
-    return tuple(slice(start, start + step * count, step) for start, step, count in zip(starts, steps, part))
-
-
-def _starts_and_steps(translator: Translator, operation: Operation, dynamic: Sequence[Value]) -> list[Value]:
-    given = iter(dynamic)
-    starts, _, steps = (
-        [
-            next(given) if n == _DYNAMIC else translator.constant(n, Type("i64"))
-            for n in operation.attributes[f"static_{key}"]
-        ]
-        for key in ("offsets", "sizes", "strides")
-    )
-    return starts + steps
-
-
-@translates("tensor.extract_slice")
-def _extract_slice(translator: Translator, operation: Operation, value: Value, *dynamic: Value) -> Value | Pointer:
-    part, whole, rank = operation.type.shape, value.type.shape, len(value.type.shape)
-    if len(part) != rank:
-        raise Unsupported("the simulator lacks extract_slice to a lower rank")
-
-    def positions(bounds: Sequence[int]) -> tuple[Array, ...]:
-        return np.ix_(*(start + step * np.arange(n) for start, step, n in zip(bounds, bounds[rank:], part)))
-
-    def move(block: Array, *bounds: int) -> Array:
-        if _inside(bounds[:rank], bounds[rank:], part, whole):
-            return block[_slices(bounds[:rank], bounds[rank:], part)]
-        return np.asarray(block[tuple(np.clip(index, 0, size - 1) for index, size in zip(positions(bounds), whole))])
-
-    def outside(block: Array, *bounds: int) -> Any:
-        if _inside(bounds[:rank], bounds[rank:], part, whole):
-            return None
-        return functools.reduce(np.logical_or, ((i < 0) | (i >= size) for i, size in zip(positions(bounds), whole)))
-
-    return rearranged(
-        translator, operation.type, move, [value], _starts_and_steps(translator, operation, dynamic), outside
-    )
-
-
-@translates("tensor.insert_slice")
-def _insert_slice(
-    translator: Translator, operation: Operation, value: Value, into: Value, *dynamic: Value
-) -> Value | Pointer:
-    part, whole, rank = value.type.shape, into.type.shape, len(into.type.shape)
-    bounds = _starts_and_steps(translator, operation, dynamic)
-
-    def fits(*bounds: int) -> bool:
-        return _inside(bounds[:rank], bounds[rank:], part, whole)
-
-    def move(piece: Array, block: Array, *bounds: int) -> Array:
-        block = block.copy()
-        if fits(*bounds):
-            block[_slices(bounds[:rank], bounds[rank:], part)] = piece
-        return block
-
-    names = [bound.name for bound in bounds]
-    message = translator.bind(f"insert_slice puts a block of shape {part} outside one of shape {whole}, at offsets ")
-    fail = (
-        f"launch.fail('out-of-bounds',{message}+str([{','.join(names[:rank])}]),{translator.bind(translator.location)})"
-    )
-    translator.emit(f"if not {translator.bind(fits)}({','.join(names)}):{fail}")
-    return rearranged(translator, operation.type, move, [value, into], bounds)
-
-
-@translates("tensor.extract")
-def _extract(translator: Translator, operation: Operation, value: Value | Pointer, *indices: Value) -> Value | Pointer:
-    shape = value.type.shape
-
-    def outside(block: Array, *index: int) -> Any:
-        return None if all(0 <= i < size for i, size in zip(index, shape)) else True
-
-    def move(block: Array, *index: int) -> Any:
-        return block[(0,) * len(shape) if outside(block, *index) else index]
-
-    return rearranged(translator, operation.type, move, [value], indices, outside)
