@@ -11,7 +11,7 @@ import triton
 import triton.language as tl
 
 import ascend_sim
-from ascend_sim import _simulation
+from ascend_sim._triton import launcher
 from ascend_sim._triton.ascend_checks.compiler import Compiler, MemoryPlan
 from ascend_sim._triton.launcher import Launcher
 
@@ -107,7 +107,7 @@ def test_on_chip_memory_is_judged_by_the_real_compiler(fault, soc, fits, capacit
 
 
 def test_without_the_compiler_it_says_what_was_not_checked(monkeypatch):
-    monkeypatch.setattr(_simulation, "find_compiler", lambda: None)
+    monkeypatch.setattr(launcher, "find_compiler", lambda: None)
     with ascend_sim.simulate() as simulation:
         launch_add(100_000)
     assert simulation.not_checked == {"on-chip memory: it needs the `compiler` extra"}

@@ -227,7 +227,7 @@ def mismatched(out):
 def test_what_the_front_end_refuses(values_only, line_of):
     """Only Ascend's refusal says something of Ascend."""
     with pytest.raises(
-        ascend_sim.KernelFault if values_only.installation.is_ascend else ascend_sim.Unsupported
+        ascend_sim.KernelFault if ascend_sim.find_installation().is_ascend else ascend_sim.Unsupported
     ) as caught:
         mismatched[(1,)](torch.empty(8))
     assert "{}:{}".format(*line_of(mismatched, "store")) in str(caught.value)

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Callable
-from typing import Any
 
 from ascend_conformance._errors import UsageError
 from ascend_conformance._model.observation import Observation
@@ -76,9 +75,22 @@ class Target:
 
 
 def _observation(found: Finding) -> Observation:
-    facts: dict[str, Any] = dict(vars(found))
-    facts |= {name: str(facts[name]) for name in ("location", "other_location") if facts[name]}
-    return Observation(**facts, variety=found.argument or "" if found.kind == "out-of-bounds" else "")
+    """Converts a finding of the simulator to the suite's form."""
+    # Accesses outside two different tensors are two faults, even on one line.
+    variety = ""
+    if found.kind == "out-of-bounds" and found.argument:
+        variety = found.argument
+    return Observation(
+        kind=found.kind,
+        message=found.message,
+        severity=found.severity,
+        location=str(found.location) if found.location else None,
+        other_location=str(found.other_location) if found.other_location else None,
+        program=found.program,
+        argument=found.argument,
+        index=found.index,
+        variety=variety,
+    )
 
 
 class Simulated(Target):

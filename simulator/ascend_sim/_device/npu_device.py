@@ -81,6 +81,7 @@ _EITHER = _Device("npu", "cpu")
 
 
 def _names_npu(device: object) -> bool:
+    """Says whether a `device` argument means the NPU. A bare number does."""
     if isinstance(device, _DeviceName):
         return True
     if isinstance(device, (str, _RealDevice)):

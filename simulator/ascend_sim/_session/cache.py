@@ -20,6 +20,7 @@ def digest(*parts: object) -> str:
 
 
 def _path(key: str) -> Path:
+    """Returns the file of an entry, under `ASCEND_SIM_CACHE` or else under the user's cache folder."""
     root = os.environ.get("ASCEND_SIM_CACHE")
     if not root:
         user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")

@@ -46,6 +46,7 @@ class Coverage:
                 self.branches[block.branch] = ran or self.branches.get(block.branch, False)
 
     def merge(self, other: "Coverage") -> None:
+        """Adds what another coverage knows. A line or branch has run if it ran in either."""
         self.record_source(other._statements, other._compiled)
         for line, ran in other.lines.items():
             self.lines[line] = ran or self.lines.get(line, False)

@@ -37,7 +37,7 @@ class Record:
         self.outer: Record | None = None
         self._capture = Capture()
         self._not_checked: set[str] = set()
-        self._earlier_launches = 0
+        self._launches = 0
         self._coverage = Coverage()
         self._mailbox = Mailbox()
 
@@ -58,13 +58,12 @@ class Record:
     def launches(self) -> int:
         with _lock:
             self._receive()
-            return self._earlier_launches + self._capture.launches
+            return self._launches
 
     @property
     def coverage(self) -> Coverage:
         with _lock:
             self._receive()
-            self._coverage.merge(self._capture.coverage)
             return self._coverage
 
     def restart_capture(self) -> Capture:
@@ -73,8 +72,6 @@ class Record:
             self._receive()
             ended = self._capture
             self._capture = Capture()
-            self._earlier_launches += ended.launches
-            self._coverage.merge(ended.coverage)
             return ended
 
     def has_found(self, finding: Finding) -> bool:
@@ -117,5 +114,7 @@ class Record:
             self._not_checked.add(event.not_checked)
         if event.coverage:
             capture.coverage.merge(event.coverage)
+            self._coverage.merge(event.coverage)
+        self._launches += event.launches
         capture.launches += event.launches
         capture.most_configs = max(capture.most_configs, event.configs)

@@ -83,6 +83,7 @@ class _Parser:
         return region, line
 
     def _argument(self, text: str) -> Variable:
+        """Reads and defines one argument of a block, such as `%arg0: i32 loc(#loc)`."""
         name, _, rest = text.partition(": ")
         type_text, _, _ = rest.partition(" loc(")
         variable = Variable(parse_type(type_text))
