@@ -73,7 +73,9 @@ def test_a_law_does_not_report_a_known_fault_again(check):
 )
 def test_each_law_shows_what_the_first_call_does_not(check, law, fault, kind):
     implementation = f"attention_in_torch.py:attention_with_{fault}"
-    (finding,) = check("attention", implementation, [f"law={law}"], strict=True, exit_first=True).findings
+    is_warning = kind == "unstable-bits"
+    result = check("attention", implementation, [f"law={law}"], strict=is_warning, exit_first=True)
+    (finding,) = (finding for finding in result.findings if is_warning or finding.severity == "error")
     assert (finding.kind, finding.case["axes"]["law"]) == (kind, law)
 
 
