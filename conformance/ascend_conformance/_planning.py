@@ -9,7 +9,8 @@ from ascend_conformance._config.known import read_known
 from ascend_conformance._config.project import Project
 from ascend_conformance._environment import sign_of_cann
 from ascend_conformance._errors import UsageError
-from ascend_conformance._model.domain import Domain, is_about, split_clauses
+from ascend_conformance._model.clauses import is_about, split_clauses
+from ascend_conformance._model.domain import Domain
 from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._naming import builtin_kernel, resolved, split_implementation
 from ascend_conformance._operators import OPERATORS, operator_name, own_name

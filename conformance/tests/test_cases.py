@@ -1,7 +1,10 @@
 import dataclasses
 import hashlib
+import importlib
 import itertools
 import json
+import sys
+import tempfile
 from pathlib import Path
 
 import msgspec
@@ -30,13 +33,25 @@ def test_a_seed_fixes_the_cases():
     assert drawn(space_of("gather")) == drawn(space_of("gather")) != drawn(space_of("gather"), seed=1)
 
 
+def test_the_modules_that_are_loaded_do_not_change_the_cases(monkeypatch):
+    """Hypothesis would mix the numbers of this module into its draws."""
+    before = drawn(space_of("gather"))
+    # It passes over any path that looks like a test's.
+    with tempfile.TemporaryDirectory(prefix="kernels") as folder:
+        Path(folder, "many_numbers.py").write_text(f"SIZES = {list(range(1001, 1400))}")
+        monkeypatch.syspath_prepend(folder)
+        monkeypatch.setitem(sys.modules, "many_numbers", importlib.import_module("many_numbers"))
+        assert drawn(space_of("gather")) == before
+
+
 @pytest.mark.parametrize("name", OPERATORS)
 def test_a_quick_run_reaches_every_choice(name):
     space = space_of(name)
     seen = {pair for case in space.edge_cases() + drawn(space) for pair in case.axes.items()}
-    for axis in (axis for axis in space.operator.axes if isinstance(axis, Choice)):
-        unseen = {value for value in axis.values if (axis.name, value) not in seen}
-        assert unseen <= set(FAR), axis.name
+    for axis in space.operator.axes:
+        if isinstance(axis, Choice):
+            unseen = {value for value in axis.values if (axis.name, value) not in seen}
+            assert unseen <= set(FAR), axis.name
 
 
 @pytest.mark.parametrize("name", OPERATORS)
@@ -48,15 +63,19 @@ def test_edge_cases_are_run_as_they_are_written(name):
 @pytest.mark.parametrize("name", OPERATORS)
 def test_the_reference_takes_even_the_smallest_cases(name):
     sizes = [axis.name for axis in OPERATORS[name].axes if not isinstance(axis, Choice) and "page" not in axis.name]
-    for case in drawn(space_of(name, " ".join(f"{size}=0..2" for size in sizes))):
+    for case in drawn(space_of(name, " ".join(f"{size}=0..2" for size in sizes)), count=100):
         arguments = OPERATORS[name].arguments(case)
         results = OPERATORS[name].reference(**arguments)
-        assert "attention" not in name or not results[0].isnan().any(), case
+        first = results if isinstance(results, torch.Tensor) else results[0]
+        expected = OPERATORS[name].expect(**arguments)[0]
+        assert (first.shape, first.dtype) == (expected.value.shape, expected.dtype), case
+        assert first.isnan().equal(expected.value.isnan()), case
 
 
 def test_cases_stay_inside_the_domain():
     space = space_of("gather", "DTYPE = fp16, torch.bfloat16; C=16..256:16 M=R R=3,100..110 strides=last_contiguous")
-    for axes in (case.axes for case in space.edge_cases() + drawn(space)):
+    for case in space.edge_cases() + drawn(space):
+        axes = case.axes
         assert axes["dtype"] in ("float16", "bfloat16")
         assert axes["C"] in range(16, 257, 16)
         assert axes["M"] == axes["R"] in (3, *range(100, 111))
@@ -76,11 +95,6 @@ def test_cases_stay_inside_the_domain():
 def test_a_bad_domain_is_explained(only, message):
     with pytest.raises(UsageError, match=message):
         space_of("gather", only)
-
-
-def test_an_unknown_layout_is_refused():
-    with pytest.raises(ValueError, match="trasposed"):
-        lay_out("trasposed", (2, 3))
 
 
 def test_a_stored_case_that_lacks_a_newer_axis_has_its_default():

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from ascend_conformance._config.toml import Table, read_text
 from ascend_conformance._errors import UsageError, unknown
-from ascend_conformance._model.domain import Domain, split_clauses
+from ascend_conformance._model.clauses import split_clauses
+from ascend_conformance._model.domain import Domain
 from ascend_conformance._model.plan import Job, KnownFailureEntry
 from ascend_conformance._naming import resolved
 from ascend_conformance._operators import OPERATORS, operator_name, own_name

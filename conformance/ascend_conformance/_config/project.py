@@ -9,7 +9,8 @@ from pathlib import Path
 
 from ascend_conformance._config.toml import Table, read_text
 from ascend_conformance._errors import UsageError
-from ascend_conformance._model.domain import Domain, split_clauses
+from ascend_conformance._model.clauses import split_clauses
+from ascend_conformance._model.domain import Domain
 from ascend_conformance._model.plan import Job
 from ascend_conformance._naming import split_implementation
 from ascend_conformance._operators import OPERATORS, operator_name

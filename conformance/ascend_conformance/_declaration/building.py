@@ -17,7 +17,7 @@ from ascend_conformance._errors import UsageError, unknown
 from ascend_conformance._model.axes import Axis, Choice, Size
 from ascend_conformance._model.case import Arguments, Axes, AxisValue
 from ascend_conformance._model.case_axes import CaseAxes
-from ascend_conformance._model.domain import split_clauses
+from ascend_conformance._model.clauses import split_clauses
 from ascend_conformance._model.expressions import ElementCount, size_names
 from ascend_conformance._model.layouts import FAR, strides_axis
 from ascend_conformance._model.random import Random

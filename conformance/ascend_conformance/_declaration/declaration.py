@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ascend_conformance._declaration.inputs import (
-    FLOAT_DTYPES,
     Input,
     checked_input,
     dtype_name,
@@ -17,6 +16,7 @@ from ascend_conformance._declaration.inputs import (
 from ascend_conformance._model.axes import Axis
 from ascend_conformance._model.case import Arguments, Axes
 from ascend_conformance._model.case_axes import CaseAxes
+from ascend_conformance._model.dtypes import FLOAT_DTYPES
 from ascend_conformance._model.expressions import size_names
 
 if TYPE_CHECKING:

@@ -3,11 +3,8 @@
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal
 
+from ascend_conformance._model.dtypes import DTYPES, FLOAT_DTYPES, INTEGER_DTYPES, name_of_dtype
 from ascend_conformance._model.expressions import size_names
-
-FLOAT_DTYPES = ("float32", "float16", "bfloat16")
-_INTEGER_DTYPES = ("int8", "int32", "int64")
-_DTYPES = (*FLOAT_DTYPES, *_INTEGER_DTYPES, "bool")
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ def expressions_of(given: Input) -> list[str]:
 
 
 def dtype_name(dtype: object, allowed: tuple[str, ...]) -> str:
-    name = str(dtype).removeprefix("torch.")
+    name = name_of_dtype(dtype)
     if name not in allowed:
         raise ValueError(f"dtype {dtype} is not one of {', '.join(allowed)}")
     return name
@@ -66,7 +63,7 @@ def _mistake_in(given: Input) -> str | None:
         return "needs at least one axis; a number belongs among the options"
     if (given.low is None) != (given.high is None):
         return "needs both low and high, or neither"
-    if is_structured and given.dtype not in _INTEGER_DTYPES:
+    if is_structured and given.dtype not in INTEGER_DTYPES:
         return "needs an integer dtype for `unique`, `padding`, `cumulative` or `lengths`"
     if given.unique not in (True, False, "row"):
         return f'has unique={given.unique!r}; give True, False or "row"'
@@ -89,7 +86,7 @@ def checked_input(name: str, given: Input | str) -> Input:
     if isinstance(given, str):
         given = Input(given)
     if given.dtype is not None:
-        given = replace(given, dtype=dtype_name(given.dtype, _DTYPES))
+        given = replace(given, dtype=dtype_name(given.dtype, tuple(DTYPES)))
     if mistake := _mistake_in(given):
         raise ValueError(f"the input {name} {mistake}")
     for expression in (*sizes_of(given), *expressions_of(given)):

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from ascend_conformance._generation.space import LARGE_CASE, Space
 from ascend_conformance._model.axes import Size
 from ascend_conformance._model.case import Axes, Case
-from ascend_conformance._model.domain import UNBOUNDED
+from ascend_conformance._model.size_ranges import UNBOUNDED
 
 _FIRST_OCTAVE = 16
 # Below this, drawn cases are dense, so one edge case in an octave is enough.
@@ -19,11 +19,12 @@ _SHORT_SIZE = 2
 
 def _largest_size(space: Space, axis: Size) -> int:
     """Gives the largest size that the operator or the domain names, for this axis or for one that must equal it."""
-    names = [axis.name, *(name for name, other in space.domain.equal.items() if other == axis.name)]
-    named = [edge[name] for edge in space.operator.edges for name in names if name in edge]
-    stated = [sizes for ranges in space.domain.ranges(axis) for sizes in ranges]
-    limits = [sizes[-1] for sizes in stated if sizes and sizes.stop <= UNBOUNDED]
-    return int(max(axis.typical_max, *named, *limits))
+    named = [axis.typical_max]
+    for name in space.domain.with_equal_sizes(axis.name):
+        named += [int(edge[name]) for edge in space.operator.edges if name in edge]
+    for ranges in space.domain.ranges(axis):
+        named += [sizes[-1] for sizes in ranges if sizes and sizes.stop <= UNBOUNDED]
+    return max(named)
 
 
 def _sizes_in_octave(space: Space, axis: Size, power: int, largest: int) -> Iterator[int]:
@@ -45,10 +46,12 @@ def _bases(space: Space, axis: Size, edges: Sequence[Case]) -> Iterator[Axes]:
 
 
 def _case_in_octave(space: Space, axis: Size, power: int, edges: Sequence[Case], budget: int) -> Case | None:
+    """Gives a case within the budget whose size lies above `power` and at most at twice that, if there is one."""
     largest = _largest_size(space, axis)
     for base in _bases(space, axis, edges):
         for size in _sizes_in_octave(space, axis, power, largest):
-            case = space.nearest(space.with_room({**base, axis.name: size}), power.bit_length(), budget, budget)
+            wanted = space.with_room({**base, axis.name: size})
+            case = space.nearest(wanted, seed=power.bit_length(), budget=budget, limit=budget)
             if case is not None and power < int(case.axes.get(axis.name, 0)) <= 2 * power:
                 return case
     return None

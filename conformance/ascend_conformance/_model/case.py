@@ -16,6 +16,8 @@ Arguments = dict[str, Any]
 
 
 class Case(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
+    """The values of an operator's axes, and the seed of its tensors' values."""
+
     format: int = FORMAT
     operator: str
     axes: dict[str, AxisValue]
@@ -27,10 +29,13 @@ class Case(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=True
 
 
 class _Header(msgspec.Struct):
+    """The one field that a case of any format has."""
+
     format: int
 
 
 def read_case(path: Path) -> Case:
+    """Reads a stored case. Raises UsageError if the file is anything else."""
     try:
         if path.stat().st_size > _MAX_BYTES or path.is_char_device():
             raise UsageError(f"{path} is larger than a case can be ({_MAX_BYTES >> 20} MiB)")

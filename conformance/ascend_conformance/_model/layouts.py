@@ -1,19 +1,23 @@
-"""The ways in which a tensor can lie in memory."""
+"""The ways in which a tensor can lie in memory. Stored cases name them, so a layout never changes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 from torch import Tensor
 
 from ascend_conformance._model.axes import Choice
 
+# In a far layout, some elements lie more than 2**31 elements from the start, where a 32-bit offset overflows.
 FAR_OUTER = ("far", "far_second", "far_inner")
-LAST_CONTIGUOUS = ("contiguous", "offset", "padded", "padded_by_one", "sliced", "permuted", "expanded", *FAR_OUTER)
 FAR = (*FAR_OUTER, "far_last")
+LAST_CONTIGUOUS = ("contiguous", "offset", "padded", "padded_by_one", "sliced", "permuted", "expanded", *FAR_OUTER)
+# These have a stride of 0.
 REPEATING = ("expanded", "expanded_last", "expanded_all")
 # Followed by another tensor's name: the first columns of that tensor, as V is of K in MLA.
 PART_OF = "part_of_"
+# Followed by an offset and strides: the layout of a tensor that a user has made.
+_EXPLICIT = "explicit:"
 _ORDINARY = (
     "transposed",
     "stepped",
@@ -26,77 +30,123 @@ _ORDINARY = (
     "sliced",
     "padded_by_one",
 )
-_NAMES = {"contiguous", *_ORDINARY, *REPEATING, *FAR}
 # Each index of a far axis costs a page of its own.
 _MOST_FAR_INDICES = 512
+_PAST_INT32 = 2**31
+# Half as far again, so that the start of a tile lies past 2**31 too, whatever its size.
+_WELL_PAST_INT32 = 3 * 2**30
+# No hardware asks for a coarser alignment, so an offset matters only up to this many elements.
+_COARSEST_ALIGNMENT = 512
+
+_Shape = Sequence[int]
 
 
 class Layout(NamedTuple):
+    """The strides and the offset of a tensor, both in elements."""
+
     strides: list[int]
     offset: int = 0
 
-    def span(self, shape: Sequence[int]) -> int:
-        return self.offset + (0 if 0 in shape else 1 + sum((n - 1) * stride for n, stride in zip(shape, self.strides)))
+    def span(self, shape: _Shape) -> int:
+        """Gives the number of elements that the tensor's storage must hold."""
+        if 0 in shape:
+            return self.offset
+        last = sum((size - 1) * stride for size, stride in zip(shape, self.strides))
+        return self.offset + last + 1
 
 
 def strides_axis(tensor: str, *special: str, may_repeat: bool = True, **conditions: Any) -> Choice:
+    """Makes the axis that chooses a tensor's layout. `conditions` are further fields of the `Choice`."""
     ordinary = tuple(name for name in _ORDINARY if may_repeat or name not in REPEATING)
     weights = {"contiguous": 56} | dict.fromkeys(FAR, 0) | dict.fromkeys(ordinary, 6) | dict.fromkeys(special, 16)
     value_groups: list[str | tuple[str, ...]] = ["contiguous", ordinary, FAR, *special]
     return Choice(f"strides.{tensor}", f"how {tensor} lies in memory", value_groups, weights, **conditions)
 
 
-def _dense(shape: Sequence[int], inner_first: Sequence[int], step: int = 1) -> list[int]:
+def _dense(shape: _Shape, inner_first: Iterable[int], step: int = 1) -> Layout:
+    """Packs these axes one around the other. An axis that is not listed gets a stride of 0."""
     strides = [0] * len(shape)
     for axis in inner_first:
-        strides[axis], step = step, step * max(shape[axis], 1)
-    return strides
+        strides[axis] = step
+        step *= max(shape[axis], 1)
+    return Layout(strides)
 
 
-def _far(shape: Sequence[int], axes: Sequence[int], reach: int = 2**31) -> Layout | None:
-    """Spreads an axis so that its last index lies past `reach` elements, with a stride that fits 32 bits if it can."""
-    axis = next((axis for least in (3, 2) for axis in axes if least <= shape[axis] <= _MOST_FAR_INDICES), None)
-    if axis is None or 0 in shape:
-        return None
-    strides = _dense(shape, [other for other in reversed(range(len(shape))) if other != axis])
+def _contiguous(shape: _Shape, step: int = 1, without: int | None = None) -> Layout:
+    """Packs the axes in their usual order, all but the axis `without`."""
+    return _dense(shape, [axis for axis in reversed(range(len(shape))) if axis != without], step)
+
+
+def _outer_axes(shape: _Shape) -> range:
+    return range(len(shape) - 1)
+
+
+def _padded(shape: _Shape) -> Layout:
+    outer = [size + 1 for size in shape[:-1]]
+    return _contiguous([*outer, shape[-1] + 3])
+
+
+def _odd_units(shape: _Shape) -> Layout:
+    """Gives each axis of size 1 a stride that makes no sense, as torch may."""
+    strides = _contiguous(shape).strides
+    for axis, size in enumerate(shape):
+        if size == 1:
+            strides[axis] = 7 + 10 * axis
+    return Layout(strides)
+
+
+def _expanded(shape: _Shape) -> Layout:
+    """Repeats along the first outer axis that has several indices."""
+    repeated = next((axis for axis in _outer_axes(shape) if shape[axis] > 1), None)
+    return _contiguous(shape, without=repeated)
+
+
+def _far(shape: _Shape, axes: Sequence[int], reach: int) -> Layout:
+    """Spreads one of these axes so that its last index lies past `reach` elements."""
+    usable = [axis for axis in axes if 2 <= shape[axis] <= _MOST_FAR_INDICES]
+    if not usable or 0 in shape:
+        return _contiguous(shape)
+    # With three indices or more, the stride itself fits 32 bits.
+    axis = next((axis for axis in usable if shape[axis] >= 3), usable[0])
+    strides = _contiguous(shape, without=axis).strides
     strides[axis] = max(reach // (shape[axis] - 1) + 65, math.prod(shape))
     return Layout(strides)
 
 
-def lay_out(name: str, shape: Sequence[int]) -> Layout:
-    """A layout that the shape has no room for, such as `permuted` with two axes, is contiguous."""
-    if name not in _NAMES:
+_LAYOUTS: dict[str, Callable[[_Shape], Layout]] = {
+    "contiguous": _contiguous,
+    "offset": lambda shape: Layout(_contiguous(shape).strides, offset=3),
+    "padded": _padded,
+    "padded_by_one": lambda shape: _contiguous([*shape[:-1], shape[-1] + 1]),
+    "sliced": lambda shape: _contiguous([*shape[:-1], 3 * shape[-1]]),
+    "permuted": lambda shape: _dense(shape, [len(shape) - 1, *_outer_axes(shape)]),
+    "transposed": lambda shape: _dense(shape, range(len(shape))),
+    "stepped": lambda shape: _contiguous(shape, step=2),
+    "odd_units": _odd_units,
+    "expanded": _expanded,
+    "expanded_last": lambda shape: _contiguous(shape, without=len(shape) - 1),
+    "expanded_all": lambda shape: _dense(shape, []),
+    "far": lambda shape: _far(shape, _outer_axes(shape), _PAST_INT32),
+    "far_second": lambda shape: _far(shape, _outer_axes(shape)[1:2], _WELL_PAST_INT32),
+    "far_inner": lambda shape: _far(shape, _outer_axes(shape)[-1:], _WELL_PAST_INT32),
+    "far_last": lambda shape: _far(shape, [len(shape) - 1], _PAST_INT32),
+}
+
+
+def layout_name_of(tensor: Tensor) -> str:
+    """Gives a name for which `lay_out` gives this tensor's strides and alignment."""
+    numbers = [int(tensor.storage_offset()) % _COARSEST_ALIGNMENT, *tensor.stride()]
+    return _EXPLICIT + ",".join(map(str, numbers))
+
+
+def lay_out(name: str, shape: _Shape) -> Layout:
+    """Gives the layout of this name. It is contiguous if the shape has no room for it, as for `far` with one row."""
+    if name.startswith(_EXPLICIT):
+        offset, *strides = map(int, name.removeprefix(_EXPLICIT).split(","))
+        return Layout(strides, offset)
+    if name not in _LAYOUTS:
         raise ValueError(f"there is no layout named {name!r}")
-    rank = len(shape)
-    outer, backwards = range(rank - 1), range(rank - 1, -1, -1)
-    strides = _dense(shape, backwards)
-    if name == "offset":
-        return Layout(strides, 3)
-    if name == "padded":
-        return Layout(_dense([*(size + 1 for size in shape[:-1]), shape[-1] + 3], backwards))
-    if name in ("padded_by_one", "sliced"):
-        return Layout(_dense([*shape[:-1], 3 * shape[-1] if name == "sliced" else shape[-1] + 1], backwards))
-    if name == "permuted":
-        return Layout(_dense(shape, [rank - 1, *outer]))
-    if name == "transposed":
-        return Layout(_dense(shape, range(rank)))
-    if name == "stepped":
-        return Layout(_dense(shape, backwards, step=2))
-    if name == "odd_units":
-        return Layout(
-            [stride if size != 1 else 7 + 10 * axis for axis, (size, stride) in enumerate(zip(shape, strides))]
-        )
-    if name == "expanded_all":
-        return Layout([0] * rank)
-    if name in REPEATING:
-        repeated = rank - 1 if name == "expanded_last" else next((axis for axis in outer if shape[axis] > 1), None)
-        return Layout(_dense(shape, [axis for axis in backwards if axis != repeated]))
-    if name in FAR_OUTER[1:]:
-        # Half as far again, so that the start of a tile lies past 2**31 too, whatever its size.
-        return _far(shape, outer[1:2] if name == "far_second" else outer[-1:], 3 * 2**30) or Layout(strides)
-    if name in FAR:
-        return _far(shape, outer if name == "far" else [rank - 1]) or Layout(strides)
-    return Layout(strides)
+    return _LAYOUTS[name](shape)
 
 
 def distinct(tensor: Tensor, strides: Sequence[int]) -> Tensor:
@@ -105,7 +155,7 @@ def distinct(tensor: Tensor, strides: Sequence[int]) -> Tensor:
 
 
 def as_laid_out(values: Tensor, name: str) -> Tensor:
-    """What a tensor will hold once a layout has made it repeat."""
+    """Gives what a tensor will hold once a layout has made it repeat."""
     if name.startswith(PART_OF):
         return values
     return distinct(values, lay_out(name, values.shape).strides).expand(values.shape)

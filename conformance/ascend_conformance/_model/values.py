@@ -9,10 +9,15 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ascend_conformance._model.axes import Choice
+from ascend_conformance._model.dtypes import FLOAT_DTYPES
 from ascend_conformance._model.random import Random, Shape
 
-FLOAT_DTYPE = Choice("dtype", "of the floating-point tensors", ["float32", ("float16", "bfloat16")])
+FLOAT_DTYPE = Choice("dtype", "of the floating-point tensors", [FLOAT_DTYPES[0], FLOAT_DTYPES[1:]])
 INDEX_DTYPE = Choice("index_dtype", "of the integer tensor", ["int32", "int64"])
+# A sparse tensor costs as much as a filled one with this many times fewer elements.
+SPARSE_DISCOUNT = 4096
+# A little more than it takes to overflow a 32-bit offset.
+_LARGEST_CHEAP_TABLE = 2**32 + 2**24
 
 
 @dataclass(frozen=True)
@@ -29,8 +34,13 @@ class Sparse:
 
 
 def cost_of_table(elements: int, filled_up_to: int) -> int:
-    """A sparse one is cheap, until it is larger than a 32-bit overflow needs: a device must hold all of it."""
-    return elements >> 12 if filled_up_to < elements <= 2**32 + 2**24 else elements
+    """Gives the cost of a table that is sparse if it has more than `filled_up_to` elements.
+
+    A sparse table is cheap only up to a limit, since a device must hold all of it.
+    """
+    if filled_up_to < elements <= _LARGEST_CHEAP_TABLE:
+        return elements // SPARSE_DISCOUNT
+    return elements
 
 
 def dtype_named(name: str) -> torch.dtype:
@@ -39,19 +49,22 @@ def dtype_named(name: str) -> torch.dtype:
 
 
 def as_tensor(values: NDArray[Any], dtype: torch.dtype) -> Tensor:
-    """Floats go by way of fp32, so that every version of torch rounds them alike."""
+    """Converts an array. Floats go by way of fp32, so that every version of torch rounds them alike."""
     return torch.from_numpy(np.array(values, np.float32 if dtype.is_floating_point else None)).to(dtype)
 
 
 def payload_axis(tensor: str) -> Choice:
+    """Makes the axis that chooses the recipe of `payload`."""
     return Choice(f"values.{tensor}", "ordinary numbers, or the dtype's special ones too", ["normal", "special"])
 
 
 def payload(recipe: str, shape: Shape, dtype: torch.dtype, random: Random) -> Tensor:
-    """Data that is only moved. Special values show a copy that goes through arithmetic or another dtype."""
+    """Makes data that an operator only moves. Special values show a copy through arithmetic or another dtype."""
     if not dtype.is_floating_point:
-        whole_range = random.bits(shape).view(np.int64) >> 64 - 8 * dtype.itemsize
-        return as_tensor(whole_range if recipe == "special" else random.below(201, shape) - 100, dtype)
+        if recipe == "special":
+            spare_bits = 64 - 8 * dtype.itemsize
+            return as_tensor(random.bits(shape).view(np.int64) >> spare_bits, dtype)
+        return as_tensor(random.below(201, shape) - 100, dtype)
     values = random.normal(shape)
     if recipe == "special":
         limits = torch.finfo(dtype)

@@ -7,19 +7,13 @@ import torch
 from msgspec import Struct
 from torch import Tensor
 
+from ascend_conformance._model.dtypes import SMALL_VALUES, name_of_dtype
 from ascend_reports import Precision
 
 _Grade = Literal["L2", "L1", "L0", "none"]
 _NOT_FINITE = 1e30
 # The standard adds this to the denominator of a relative error.
 _RELATIVE_EPSILON = 1e-7
-
-
-class _SmallValues(NamedTuple):
-    """Values below `threshold` are counted and not measured. It is also the floor under a ratio's denominator."""
-
-    threshold: float
-    allowed_error: float
 
 
 class _Ratios(NamedTuple):
@@ -29,11 +23,6 @@ class _Ratios(NamedTuple):
     small_values: float  # of the numbers of errors among small values
 
 
-_SMALL_VALUES = {
-    "float16": _SmallValues(2.0**-11, 2.0**-16),
-    "bfloat16": _SmallValues(2.0**-8, 2.0**-16),
-    "float32": _SmallValues(2.0**-14, 2.0**-30),
-}
 _LIMITS: dict[_Grade, _Ratios] = {
     "L2": _Ratios(2, 1.2, 1.2, 2),
     "L1": _Ratios(5, 1.5, 1.5, 2),
@@ -87,7 +76,7 @@ class ErrorSums(Struct):
 
     def graded(self, result: str, inputs: str) -> Precision:
         """Gives the ratios and their grade. `inputs` is the dtype of the inputs."""
-        floor = _SMALL_VALUES[self.dtype].threshold
+        floor = SMALL_VALUES[self.dtype].threshold
         pairs = zip(self.actual.metrics(self.count), self.benchmark.metrics(self.count))
         mare, mere, rmse = (ours / max(theirs, floor) for ours, theirs in pairs)
         small_values = self.actual.small_misses / max(self.benchmark.small_misses, 1)
@@ -97,10 +86,10 @@ class ErrorSums(Struct):
 
 def measure_errors(actual: Tensor, benchmark: Tensor, golden: Tensor) -> ErrorSums | None:
     """Sums the errors of a result and of the benchmark. None for a dtype that Huawei's standard does not cover."""
-    dtype = str(actual.dtype).removeprefix("torch.")
-    if dtype not in _SMALL_VALUES:
+    dtype = name_of_dtype(actual.dtype)
+    if dtype not in SMALL_VALUES:
         return None
-    small_values = _SMALL_VALUES[dtype]
+    small_values = SMALL_VALUES[dtype]
     size = golden.abs()
     is_usable = benchmark.isfinite()
     is_small = is_usable & (size < small_values.threshold)
