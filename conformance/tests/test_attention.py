@@ -81,7 +81,7 @@ def test_each_law_shows_what_the_first_call_does_not(check, law, fault, kind):
 
 def test_splitting_keys_keeps_each_start_within_its_length():
     operator = OPERATORS["paged_attention"]
-    case = Space.of(operator).nearest({"B": 9, "Skv": 40, "kv_start": "all", "law": "split"})
+    case = Space.of(operator).closest_valid_case({"B": 9, "Skv": 40, "kv_start": "all", "law": "split"})
     _, follow_up = operator.law_and_follow_up(case, operator.arguments(case))
     assert [bool((call["kv_start"] <= call["kv_lengths"]).all()) for call in follow_up.calls] == [True, True]
 

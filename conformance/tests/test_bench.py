@@ -39,7 +39,7 @@ def test_a_time_becomes_throughput(name, axes, operations, moved):
     trial = CaseRunner(
         operator, load_implementation(f"ascend_references:{name}", operator), StandIn(), lambda activity: None
     )
-    timing = trial.time(Space(operator, Domain(operator.axes)).nearest(SIZES | axes)).timing
+    timing = trial.time(Space(operator, Domain(operator.axes)).closest_valid_case(SIZES | axes)).timing
     assert describe(Measurement("", "", timing)).endswith(f"{operations / 1e3:.3g} TOPS, {moved / 1e3:.3g} TB/s")
 
 

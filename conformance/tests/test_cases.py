@@ -57,7 +57,7 @@ def test_a_quick_run_reaches_every_choice(name):
 @pytest.mark.parametrize("name", OPERATORS)
 def test_edge_cases_are_run_as_they_are_written(name):
     for edge in [*OPERATORS[name].edges, *OPERATORS[name].details.models]:
-        assert edge.items() <= space_of(name).nearest(edge).axes.items()
+        assert edge.items() <= space_of(name).closest_valid_case(edge).axes.items()
 
 
 @pytest.mark.parametrize("name", OPERATORS)

@@ -71,14 +71,14 @@ def test_a_clause_for_one_tensor_overrides_a_general_one(clauses):
 
 def test_a_clause_for_all_tensors_passes_over_an_unsupported_option():
     space = Space.of(OPERATORS["gather"], ["strides=transposed"], ["out"])
-    assert space.nearest({}).axes["strides.table"] == "transposed"
+    assert space.closest_valid_case({}).axes["strides.table"] == "transposed"
     with pytest.raises(UsageError, match="leaves no value"):
         Space.of(OPERATORS["gather"], ["strides.out=transposed"], ["out"])
 
 
 @pytest.mark.parametrize("only", ["Sq>Skv Skv>Sq", "Sq=Skv Skv>Sq", "Hq<Hkv", "Sq/0=1"])
 def test_a_contradiction_leaves_no_case(only):
-    assert attention(only).nearest({"Sq": 9, "Skv": 4}) is None
+    assert attention(only).closest_valid_case({"Sq": 9, "Skv": 4}) is None
 
 
 def test_an_operators_constraints_hold_together_with_a_domain():
@@ -110,7 +110,7 @@ def test_shapes_and_relations_compute_as_python_does(a, b):
 
 def test_a_size_makes_room_for_a_wanted_one():
     space = attention("Skv<=Sq")
-    assert space.nearest(space.with_room({"Sq": 2, "Skv": 300})).axes["Skv"] == 300
+    assert space.closest_valid_case(space.with_room({"Sq": 2, "Skv": 300})).axes["Skv"] == 300
 
 
 @pytest.mark.parametrize(
@@ -138,7 +138,7 @@ def test_a_bad_clause_is_explained(only, message):
 )
 def test_the_nearest_case_is_in_the_domain_and_is_its_own_nearest(clause, wanted):
     space = attention(clause)
-    case = space.nearest(wanted)
+    case = space.closest_valid_case(wanted)
     assume(case is not None)
     assert CLAUSES[clause](case.axes)
-    assert space.nearest(case.axes, budget=1 << 24) == case
+    assert space.closest_valid_case(case.axes, budget=1 << 24) == case

@@ -49,7 +49,7 @@ def test_a_slice_ends_when_its_time_is_up(check):
 
 
 def test_kept_failures_are_tried_first_and_leave_the_other_cases_alone(check):
-    kept = [Space.of(OPERATORS["softmax_lse"]).nearest({"N": size}) for size in (777, 5000)]
+    kept = [Space.of(OPERATORS["softmax_lse"]).closest_valid_case({"N": size}) for size in (777, 5000)]
     plain = check("softmax_lse", "daily.py:at_one_size")
     result = check("softmax_lse", "daily.py:at_one_size", kept=kept)
     assert (plain.verdict, result.verdict, result.kept_cases) == ("pass", "fail", 1)

@@ -58,7 +58,7 @@ def test_output_takes_no_room_and_its_end_is_kept(tmp_path, monkeypatch):
     file = Path(__file__).with_name("implementations") / "meddling.py"
     job = Job("twice", f"{file}:loud_then_aborting", declaration=f"{file}:twice")
     with ForkServer() as server, contextlib.closing(open_sandbox(job, Settings(), server)) as child:
-        case = space_of(job, child.load()).nearest({})
+        case = space_of(job, child.load()).closest_valid_case({})
         (observation,) = child.run(Request(case)).observations
         assert sum(path.stat().st_size for path in tmp_path.rglob("*")) < 100_000
     assert observation.message.endswith("SIGABRT, after printing: from a subprocess from native code")

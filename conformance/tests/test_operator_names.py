@@ -28,7 +28,7 @@ def wrong(x):
 """
 ENTRY = '[[tool.ascend-conformance.implementations]]\noperator = "{}"\nimplementation = "ops.py:{}"\n'
 OWN_AXES = {"dtype": "float32", "N": 2, "values.x": "normal", "strides.x": "contiguous"}
-BUILT_IN_CASE = Space.of(OPERATORS["gather"]).nearest({})
+BUILT_IN_CASE = Space.of(OPERATORS["gather"]).closest_valid_case({})
 
 
 @pytest.fixture(autouse=True)
@@ -116,7 +116,7 @@ def test_each_saved_case_that_is_left_out_is_mentioned():
 
 
 def test_so_is_one_outside_the_domain(check):
-    kept = [Space.of(OPERATORS["softmax_lse"]).nearest({"N": size}) for size in (7, 5000)]
+    kept = [Space.of(OPERATORS["softmax_lse"]).closest_valid_case({"N": size}) for size in (7, 5000)]
     result = check("softmax_lse", "daily.py:right", ["N=1..9"], kept=kept, cases=1)
     assert result.kept_cases == 1
     assert any("not tried" in note for note in result.notes)

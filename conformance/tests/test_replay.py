@@ -41,7 +41,7 @@ def script_for(tmp_path, monkeypatch):
 
     def write(name, axes, message="", **changes):
         operator = OPERATORS[name]
-        packed = pack(operator, operator.options[:-1], Space.of(operator).nearest(operator.edges[0] | axes))
+        packed = pack(operator, operator.options[:-1], Space.of(operator).closest_valid_case(operator.edges[0] | axes))
         check = Check(operator=name, implementation=f"ascend_references:{name}", target="sim", verdict="fail")
         script = write_script(check, Finding(kind="race", severity="error", message=message), Settings(), False, packed)
         (tmp_path / "script.safetensors").write_bytes(script.tensors)

@@ -34,25 +34,25 @@ def test_it_tries_only_valid_cases_and_returns_one_that_failed(data, only, rando
 @given(st.integers(1, 1000))
 def test_it_finds_a_threshold_and_drops_all_else(threshold):
     space = SPACES[""]
-    smallest = shrink(space, space.nearest(LARGE, seed=7), lambda case: case.axes["Skv"] >= threshold)
-    assert smallest == space.nearest({"Skv": threshold})
+    smallest = shrink(space, space.closest_valid_case(LARGE, seed=7), lambda case: case.axes["Skv"] >= threshold)
+    assert smallest == space.closest_valid_case({"Skv": threshold})
 
 
 def test_it_keeps_the_choices_that_the_fault_needs():
     space = SPACES[""]
-    smallest = shrink(space, space.nearest(LARGE), lambda case: case.axes["dtype"] != "float32")
-    assert smallest == space.nearest({"dtype": "float16"})
+    smallest = shrink(space, space.closest_valid_case(LARGE), lambda case: case.axes["dtype"] != "float32")
+    assert smallest == space.closest_valid_case({"dtype": "float16"})
 
 
 def test_a_related_size_shrinks_only_as_far_as_the_relation_allows():
     space = SPACES["Skv>=Sq"]
-    smallest = shrink(space, space.nearest(LARGE), lambda case: case.axes["Sq"] >= 70)
+    smallest = shrink(space, space.closest_valid_case(LARGE), lambda case: case.axes["Sq"] >= 70)
     assert (smallest.axes["Sq"], smallest.axes["Skv"]) == (70, 70)
 
 
 def test_sizes_in_a_fixed_ratio_shrink_together():
     space = SPACES["Hq=2*Hkv D=Dv+8"]
-    smallest = shrink(space, space.nearest(LARGE | {"Hkv": 8, "D": 100}), lambda case: case.axes["Hq"] > 5)
+    smallest = shrink(space, space.closest_valid_case(LARGE | {"Hkv": 8, "D": 100}), lambda case: case.axes["Hq"] > 5)
     assert [smallest.axes[name] for name in ("Hkv", "Hq", "D", "Dv")] == [3, 6, 9, 1]
 
 
@@ -67,4 +67,4 @@ def test_out_of_attempts_it_returns_the_last_case_that_failed():
             failed.append(case)
         return case.axes["Skv"] >= 70
 
-    assert shrink(space, space.nearest(LARGE), fails_twice) == failed[1]
+    assert shrink(space, space.closest_valid_case(LARGE), fails_twice) == failed[1]

@@ -62,7 +62,10 @@ def test_the_fixed_cases_reach_long_and_unusual_inputs(check, operator, name, on
 
 def test_equal_totals_that_a_domain_states_mean_equal_lengths():
     space = Space.of(OPERATORS["varlen_attention"], ["Tk=Tq"])
-    assert space.nearest({"B": 3, "Tq": 40, "values.lengths": "other_splits"}).axes["values.lengths"] != "other_splits"
+    assert (
+        space.closest_valid_case({"B": 3, "Tq": 40, "values.lengths": "other_splits"}).axes["values.lengths"]
+        != "other_splits"
+    )
 
 
 def test_a_domain_of_large_cases_gets_a_larger_budget():

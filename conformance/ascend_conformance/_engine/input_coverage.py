@@ -45,7 +45,7 @@ def reached(space: Space, counts: dict[str, Counter[AxisValue]]) -> dict[str, di
     """Counts the cases on each axis: by value for a choice, and by kind for a size."""
     found = {}
     for axis in space.operator.axes:
-        if axis.option in space.domain.absent:
+        if axis.option in space.domain.unsupported_options:
             continue
         by_value = counts.get(axis.name, Counter())
         if isinstance(axis, Choice):

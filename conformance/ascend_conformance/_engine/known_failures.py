@@ -48,10 +48,12 @@ class KnownFailure:
     def probes(self, space: Space) -> list[Case]:
         """Gives a few cases in the region, which a run might otherwise never enter. The first is the simplest."""
         try:
-            inside = Space.of(space.operator, [*space.domain.clauses, *self.entry.region], space.domain.absent)
+            inside = Space.of(
+                space.operator, [*space.domain.clauses, *self.entry.region], space.domain.unsupported_options
+            )
         except UsageError:
             return []
-        cases = [inside.nearest({}), *inside.edge_cases()[:_MOST_PROBES]]
+        cases = [inside.closest_valid_case({}), *inside.edge_cases()[:_MOST_PROBES]]
         return [case for case in cases if case is not None and case.axes in self.region and case.axes in space.domain]
 
 

@@ -26,7 +26,7 @@ def time_workloads(job: Job, settings: Settings, server: ForkServer) -> Generato
     with contextlib.closing(open_sandbox(job, settings, server)) as sandbox:
         space = space_of(job, sandbox.load())
         for name, axes in space.operator.details.workloads.items():
-            case = space.nearest(axes, budget=_LARGEST_WORKLOAD, limit=_LARGEST_WORKLOAD)
+            case = space.closest_valid_case(axes, budget=_LARGEST_WORKLOAD, limit=_LARGEST_WORKLOAD)
             if case is None:
                 yield Measurement(name, "no case", None, "the domain has nothing like it")
                 continue

@@ -121,7 +121,7 @@ def case_families(
                     wanted[axis.name] = draw_size(axis)
                 elif not (is_contiguous and axis.name.startswith("strides.")):
                     wanted[axis.name] = draw(choices[axis.name])
-            return space.nearest(wanted, draw(st.integers(0, _LARGEST_SEED)), budget)
+            return space.closest_valid_case(wanted, draw(st.integers(0, _LARGEST_SEED)), budget)
 
         cases = [draw_case(space.operator.axes)]
         if resampled_axes:

@@ -51,7 +51,7 @@ def _case_in_octave(space: Space, axis: Size, power: int, edges: Sequence[Case],
     for base in _bases(space, axis, edges):
         for size in _sizes_in_octave(space, axis, power, largest):
             wanted = space.with_room({**base, axis.name: size})
-            case = space.nearest(wanted, seed=power.bit_length(), budget=budget, limit=budget)
+            case = space.closest_valid_case(wanted, seed=power.bit_length(), budget=budget, limit=budget)
             if case is not None and power < int(case.axes.get(axis.name, 0)) <= 2 * power:
                 return case
     return None

@@ -61,7 +61,7 @@ class Resolver:
         if axis.multiple_of:
             step = earlier.size(axis.multiple_of)
         least = axis.at_least(earlier)
-        tied_to = [self.domain.equal.get(axis.name), axis.must_equal(earlier, self.domain.absent)]
+        tied_to = [self.domain.equal.get(axis.name), axis.must_equal(earlier, self.domain.unsupported_options)]
         if fixed := {earlier.size(name) for name in tied_to if name and name in earlier}:
             size = max(fixed)
             is_allowed = fixed == {self.domain.nearest_size(axis, size, step)} and size >= least

@@ -60,7 +60,7 @@ def _with_choices(space: Space, case: Case, wanted: Mapping[str, str], budget: i
     # A case has the axes of an option only if that option is given.
     needed_options = {axis.option for axis in choices if axis.name in wanted and axis.name not in case.axes}
     options = {axis.name: space.domain.choices(axis)[-1] for axis in choices if axis.name in needed_options}
-    return space.nearest({**case.axes, **options, **wanted}, case.seed, budget) or case
+    return space.closest_valid_case({**case.axes, **options, **wanted}, case.seed, budget) or case
 
 
 def _cover_all_choices(space: Space, drawn: list[Case], budget: int) -> Iterator[Case]:

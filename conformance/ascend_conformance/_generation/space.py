@@ -40,9 +40,11 @@ class Space:
     domain: Domain
 
     @classmethod
-    def of(cls, operator: OperatorSchema, clauses: Iterable[str] = (), absent: Collection[str] = ()) -> "Space":
-        """Adds clauses to the operator's own limits. `absent` lists the options that are not supported."""
-        return cls(operator, Domain.of(operator.axes, [operator.domain, *clauses], absent))
+    def of(
+        cls, operator: OperatorSchema, clauses: Iterable[str] = (), unsupported_options: Collection[str] = ()
+    ) -> "Space":
+        """Adds clauses to the operator's own limits. An unsupported option keeps its default."""
+        return cls(operator, Domain.of(operator.axes, [operator.domain, *clauses], unsupported_options))
 
     def __contains__(self, case: Case) -> bool:
         """Says whether a case, which may come from a file, is valid as it is."""
@@ -97,12 +99,14 @@ class Space:
 
     def budget(self, usual: int) -> int:
         """Gives the cost up to which cases are drawn: the usual one, or more if the domain has only large cases."""
-        smallest = self.nearest({})
+        smallest = self.closest_valid_case({})
         if smallest is None:
             return usual
         return max(usual, min(_SMALLEST_CASES_IN_A_BUDGET * self.operator.cost(smallest.axes), _LARGEST_BUDGET))
 
-    def nearest(self, wanted: Axes, seed: int = 0, budget: int = LARGE_CASE, limit: int = LARGEST_CASE) -> Case | None:
+    def closest_valid_case(
+        self, wanted: Axes, seed: int = 0, budget: int = LARGE_CASE, limit: int = LARGEST_CASE
+    ) -> Case | None:
         """Gives the valid case that is closest to what is wanted. An axis that is left out takes its simplest value.
 
         Sizes are halved until the case costs no more than `budget`, or the domain allows nothing smaller.
@@ -124,7 +128,7 @@ class Space:
 
     def changed(self, case: Case, changes: Axes) -> Case | None:
         """Gives the valid case that is closest to this one with these changes."""
-        return self.nearest({**case.axes, **changes}, case.seed, LARGEST_CASE)
+        return self.closest_valid_case({**case.axes, **changes}, case.seed, LARGEST_CASE)
 
     def edge_cases(self, with_models: bool = False) -> list[Case]:
         """Gives the operator's edge cases, each moved into the domain. Those that become equal are listed once."""
@@ -133,7 +137,7 @@ class Space:
             edges += self.operator.details.models
         cases = {}
         for seed, edge in enumerate(edges):
-            if case := self.nearest(self.with_room(edge), seed):
+            if case := self.closest_valid_case(self.with_room(edge), seed):
                 cases[frozenset(case.axes.items())] = case
         return list(cases.values())
 

@@ -57,7 +57,7 @@ def _plan_drawn_call(function: Function, inputs: DrawnInputs) -> PlannedCall:
     unsupported = set(operator.unsupported_options(implementation.supported_options))
     clauses = [*implementation.domain, *drawn_domain.clauses]
     try:
-        space = space_with_cases(operator, clauses, unsupported | drawn_domain.absent)
+        space = space_with_cases(operator, clauses, unsupported | drawn_domain.unsupported_options)
     except UsageError as error:
         raise UsageError(
             f"{name_of(function)} supports none of the drawn inputs: {error}. "

@@ -21,7 +21,7 @@ _MOST_PRINTED_ELEMENTS = 16
 def space_with_cases(operator: RunnableOperator, clauses: Sequence[str], unsupported_options: Iterable[str]) -> Space:
     """Gives the operator's cases inside a domain. Raises an error if there are none."""
     space = Space.of(operator, clauses, set(unsupported_options))
-    if space.nearest({}) is None:
+    if space.closest_valid_case({}) is None:
         raise UsageError(
             f"no case of {operator.name} was found that meets all of these: {' '.join(space.domain.clauses)}. "
             "Check whether they contradict each other, or allow only very large tensors"
@@ -55,7 +55,7 @@ class DrawnInputs(dict[str, Any]):
         writable = [name for name in arguments if not str(case.axes.get(f"strides.{name}")).startswith(PART_OF)]
         tensors = {placed.name: placed.host for placed in place_inputs(arguments, case.axes, writable)}
         for name, value in (arguments | tensors).items():
-            if name not in space.domain.absent:
+            if name not in space.domain.unsupported_options:
                 self[name] = value
         self.operator = operator
         self.space = space

@@ -23,18 +23,18 @@ class Domain:
     axes: Sequence[Axis]
     clauses: list[str] = field(default_factory=list)
     equal: dict[str, str] = field(default_factory=dict)  # a size, and the earlier one that it must equal
-    absent: set[str] = field(default_factory=set)  # the options that the implementation does not support
+    unsupported_options: set[str] = field(default_factory=set)  # the options that the implementation does not support
     relations: list[Relation] = field(default_factory=list)
     _choices: dict[str, list[str]] = field(default_factory=dict)
     # One list for each clause on a size. The size must be in some range of every list.
     _ranges: dict[str, list[list[range]]] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, axes: Sequence[Axis], texts: Iterable[str], absent: Collection[str] = ()) -> "Domain":
+    def of(cls, axes: Sequence[Axis], texts: Iterable[str], unsupported_options: Collection[str] = ()) -> "Domain":
         """Reads texts in the syntax of `--only`. Raises UsageError for a clause that is wrong or leaves no value."""
-        domain = cls(axes, absent=set(absent))
+        domain = cls(axes, unsupported_options=set(unsupported_options))
         for axis in axes:
-            if isinstance(axis, Choice) and axis.option in absent:
+            if isinstance(axis, Choice) and axis.option in unsupported_options:
                 domain._choices[axis.name] = [axis.simplest]
         clauses = [parse_clause(text) for text in dict.fromkeys(split_clauses(texts))]
         with_own_clause: set[str] = set()
@@ -134,7 +134,7 @@ class Domain:
             if len(axes) > 1 and listed.isdisjoint(axis.values):
                 continue
             # An unsupported option has no tensor for a clause on all tensors to apply to.
-            if len(axes) > 1 and axis.option in self.absent:
+            if len(axes) > 1 and axis.option in self.unsupported_options:
                 continue
             if clause.comparison == "=":
                 kept = [value for value in self.choices(axis) if value in listed]
