@@ -1,4 +1,4 @@
-"""The known-failure file."""
+"""Reads the known-failure file."""
 
 import re
 from collections.abc import Collection
@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ascend_conformance._config.toml import Table, read_text
-from ascend_conformance._errors import UsageError, unknown
+from ascend_conformance._errors import unknown
 from ascend_conformance._model.clauses import split_clauses
 from ascend_conformance._model.domain import Domain
 from ascend_conformance._model.plan import Job, KnownFailureEntry
@@ -15,9 +15,12 @@ from ascend_conformance._operators import OPERATORS, operator_name, own_name
 from ascend_reports import KINDS
 
 FORMAT = 1
+_HEADER = re.compile(r"\s*\[\[\s*known\s*\]\]", re.IGNORECASE)
 
 
 class Entry(NamedTuple):
+    """A known failure, and the jobs that it is for."""
+
     operators: set[str]  # a bare name may be both a built-in operator's and one of the user's
     implementations: set[str]  # resolved from the working folder, and from the file's
     known: KnownFailureEntry
@@ -27,7 +30,7 @@ class Entry(NamedTuple):
 
 
 def _operators(text: str, in_use: Collection[str]) -> set[str]:
-    """The user's own operator comes before a built-in of its name, which counts too only if it is in use."""
+    """Gives the operators that a name means. The user's own comes first; a built-in counts too if it is in use."""
     if ":" in text:
         return {operator_name(text)}
     name = text if text in in_use else operator_name(text)
@@ -35,40 +38,44 @@ def _operators(text: str, in_use: Collection[str]) -> set[str]:
 
 
 def _entry(table: Table, place: str, in_use: Collection[str]) -> Entry:
+    """Reads and checks one `[[known]]` table."""
     table.allow_only("operator", "implementation", "kind", "where", "line", "result", "reason", "link")
-    operator, implementation, reason = (
-        table.get(key, str, is_required=True).strip() for key in ("operator", "implementation", "reason")
-    )
+    operator = table.required_text("operator")
+    implementation = table.required_text("implementation")
+    reason = table.required_text("reason")
     kinds = [kind.strip().lower().replace("_", "-") for kind in table.strings("kind", is_required=True)]
-    region, line = split_clauses(table.strings("where")), (table.get("line", str) or "").strip()
-    key = "operator"
-    try:
+    region = split_clauses(table.strings("where"))
+    line = (table.get("line", str) or "").strip()
+    with table.errors_at("operator"):
         operators = _operators(operator, in_use)
-        key = "implementation"
+    with table.errors_at("implementation"):
         implementations = {resolved(implementation, folder) for folder in (Path(), table.path.parent)}
-        key = "kind"
-        for kind in (kind for kind in kinds if kind not in KINDS):
-            raise unknown("kind", kind, KINDS)
-        key = "where"
-        # Only its child knows the axes of a user's operator.
-        if operators <= OPERATORS.keys():
+    for kind in kinds:
+        if kind not in KINDS:
+            raise table.error("kind", unknown("kind", kind, KINDS))
+    # Only a child process knows the axes of a user's operator.
+    if operators <= OPERATORS.keys():
+        with table.errors_at("where"):
             Domain.of(OPERATORS[min(operators)].axes, region)
-    except UsageError as error:
-        raise table.error(key, error) from None
     results = [name.strip() for name in table.strings("result") if name.strip()]
     known = KnownFailureEntry(place, kinds, region, line, reason, table.get("link", str) or None, results)
     return Entry(operators, implementations, known)
 
 
 def read_known(path: Path, in_use: Collection[str] = ()) -> list[Entry]:
-    """`in_use` names the operators of the run and of the project."""
+    """Reads a known-failure file. `in_use` names the operators of the run and of the project."""
     file = Table(path, read_text(path))
     if (version := file.get("format", int)) not in (None, FORMAT):
         raise file.error("format", f"the file has format {version}, and this release reads format {FORMAT}: upgrade it")
     file.allow_only("format", "known")
     tables = file.tables("known")
-    headers = [n + 1 for n, line in enumerate(file.text.split("\n")) if re.match(r"\s*\[\[\s*known\s*\]\]", line, re.I)]
-    places = [
-        f"{path}:{headers[n]}" if len(headers) == len(tables) else f"{path} entry {n + 1}" for n in range(len(tables))
-    ]
+    places = _places(file, len(tables))
     return [_entry(table, place, in_use) for table, place in zip(tables, places)]
+
+
+def _places(file: Table, count: int) -> list[str]:
+    """Names each entry by the line of its header, or by its number if the headers cannot be found."""
+    lines = [number for number, line in enumerate(file.text.split("\n"), 1) if _HEADER.match(line)]
+    if len(lines) == count:
+        return [f"{file.path}:{line}" for line in lines]
+    return [f"{file.path} entry {number}" for number in range(1, count + 1)]

@@ -1,4 +1,4 @@
-"""`[tool.ascend-conformance]` in the nearest pyproject.toml."""
+"""Reads `[tool.ascend-conformance]` in the nearest pyproject.toml."""
 
 import difflib
 import os
@@ -21,37 +21,38 @@ _MENTION = re.compile(rb"(?im)^[^#=\n]*ascend[-_]conformance\W{0,2}\s*[=.\]]")
 
 @dataclass
 class Project:
+    """What a project's pyproject.toml says to check."""
+
     path: Path | None = None
     jobs: list[Job] = field(default_factory=list)
     known: Path | None = None
 
 
 def _from_here(text: str, folder: Path) -> str:
+    """Rewrites a FILE.py:NAME that is relative to `folder`, so that it works from the working folder."""
     source, name = split_implementation(text, folder)
     return f"{os.path.relpath(source)}:{name}" if isinstance(source, Path) else text
 
 
 def _job(table: Table) -> Job:
+    """Reads and checks one entry of `implementations`."""
     table.allow_only("operator", "implementation", "only")
-    operator, implementation = (table.get(key, str, is_required=True).strip() for key in ("operator", "implementation"))
-    only, key = split_clauses(table.strings("only")), "implementation"
-    try:
+    operator = table.required_text("operator")
+    implementation = table.required_text("implementation")
+    only = split_clauses(table.strings("only"))
+    with table.errors_at("implementation"):
         implementation = _from_here(implementation, table.path.parent)
-        key = "operator"
-        name, declaration = (
-            operator_name(operator),
-            _from_here(operator, table.path.parent) if ":" in operator else None,
-        )
-        key = "only"
-        if declaration is None:
+    with table.errors_at("operator"):
+        name = operator_name(operator)
+        declaration = _from_here(operator, table.path.parent) if ":" in operator else None
+    if declaration is None:
+        with table.errors_at("only"):
             Domain.of(OPERATORS[name].axes, only)
-    except UsageError as error:
-        raise table.error(key, error) from None
     return Job(name, implementation, only, declaration=declaration)
 
 
 def _read(path: Path, is_needed: bool) -> Table | None:
-    """A broken file is none of the suite's business, unless it speaks of the suite or might have said what to check."""
+    """Reads the file. A broken one is ignored, unless it names the suite, or is needed and cannot be opened."""
     try:
         return Table(path, read_text(path))
     except UsageError:
@@ -65,23 +66,25 @@ def _read(path: Path, is_needed: bool) -> Table | None:
 
 
 def _refuse_near_misses(table: Table, valid: Collection[str]) -> None:
-    """A misspelt section would leave a bare `run` to pass on other kernels."""
+    """Refuses a misspelt name of the suite's table, which would leave a bare `run` to pass on other kernels."""
     for key in table:
         if key.lower() not in valid and difflib.get_close_matches(key.lower(), _NAMES, cutoff=0.85):
             raise table.error(key, f"unknown table {key!r}; did you mean [tool.{_NAMES[0]}]?")
 
 
 def find_project(start: Path, is_needed: bool = True) -> Project:
+    """Reads the nearest pyproject.toml from `start` upwards. It `is_needed` if nothing else says what to check."""
     found = (folder / "pyproject.toml" for folder in (start.absolute(), *start.absolute().parents))
     nearest = next(filter(os.path.isfile, found), None)
     file = _read(Path(os.path.relpath(nearest)), is_needed) if nearest else None
     if file is None:
         return Project()
-    path, tools = file.path, file.table("tool")
+    tools = file.table("tool")
     _refuse_near_misses(file, ())
     _refuse_near_misses(file.table("tools"), ())
     _refuse_near_misses(tools, _NAMES)
     section = tools.table(next((name for name in _NAMES if tools.get(name, dict) is not None), _NAMES[0]))
     section.allow_only("implementations", "known")
     known = section.get("known", str)
-    return Project(path, [_job(table) for table in section.tables("implementations")], known and path.parent / known)
+    jobs = [_job(table) for table in section.tables("implementations")]
+    return Project(file.path, jobs, file.path.parent / known if known else None)

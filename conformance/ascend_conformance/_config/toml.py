@@ -1,5 +1,6 @@
 """Reads a TOML file of the user's, with errors that give the line."""
 
+import contextlib
 import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -24,11 +25,12 @@ _STRING_OR_COMMENT = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_KINDS = {str: "a string", list: "a list", int: "a number", dict: "a table"}
+_TYPE_NAMES = {str: "a string", list: "a list", int: "a number", dict: "a table"}
 Keys = tuple[str | int, ...]
 
 
 def read_text(path: Path) -> str:
+    """Reads a TOML file's text, or raises a `UsageError` that says why it cannot."""
     try:
         with path.open("rb") as file:
             content = file.read(_MAX_BYTES + 1)
@@ -42,6 +44,7 @@ def read_text(path: Path) -> str:
 
 
 def _refuse_long_keys(path: Path, text: str) -> None:
+    """Refuses a key with so many dots that parsing it would take too long."""
     bare = _STRING_OR_COMMENT.sub(lambda found: "\n" * found[0].count("\n"), text)
     for found in re.finditer(r"[^=,\n\[\]{}]+", bare):
         if found[0].count(".") >= _MOST_KEY_PARTS:
@@ -58,10 +61,12 @@ def _parse(path: Path, text: str) -> Any:
 
 
 class Table:
-    """Its keys may be in any letter case."""
+    """One table of a TOML file, which knows where its keys stand. They may be in any letter case."""
 
     def __init__(self, path: Path, text: str, keys: Keys = (), content: Mapping[str, Any] | None = None) -> None:
-        self.path, self.text, self._keys = path, text, keys
+        self.path = path
+        self.text = text
+        self._keys = keys  # that lead to it from the top of the file
         self._content: Mapping[str, Any] = _parse(path, text) if content is None else content
         self._spelling = {key.lower(): key for key in self._content}
 
@@ -69,7 +74,7 @@ class Table:
         return iter(self._content)
 
     def _line_of(self, key: str) -> int | None:
-        """The parser keeps no positions. So the text is parsed again, with the key renamed after where it stands."""
+        """Finds a key's line. The parser keeps no positions, so the text is parsed again with them in the keys."""
         if not key:
             return None
         # A key that is named like a table around it must not rename that table's header.
@@ -86,27 +91,47 @@ class Table:
         return self.text.count("\n", 0, start) + 1
 
     def error(self, key: str | None, problem: object) -> UsageError:
-        line = self._line_of(self._spelling.get(key or "", key or next(iter(self._content), "")))
-        return UsageError(f"{self.path}{f':{line}' if line else ''}: {problem}")
+        """Makes an error that names a key's line. Without a key, it names the table's first one."""
+        if key:
+            line = self._line_of(self._spelling.get(key, key))
+        else:
+            line = self._line_of(next(iter(self._content), ""))
+        place = f"{self.path}:{line}" if line else self.path
+        return UsageError(f"{place}: {problem}")
+
+    @contextlib.contextmanager
+    def errors_at(self, key: str) -> Iterator[None]:
+        """Adds a key's line to any `UsageError` that is raised inside."""
+        try:
+            yield
+        except UsageError as error:
+            raise self.error(key, error) from None
 
     def allow_only(self, *valid: str) -> None:
+        """Refuses every other key, and any key that is given twice."""
         for key in self._content:
             if key.lower() not in valid:
                 raise self.error(key, unknown("key", key, valid, always_advise=True))
             if self._spelling[key.lower()] != key:
                 raise self.error(key, f"{key} is given twice")
 
-    def get(self, key: str, *kinds: type, is_required: bool = False) -> Any:
+    def get(self, key: str, *types: type, is_required: bool = False) -> Any:
+        """Gives a key's value, which must have one of the types, or None if it is absent."""
         value = self._content.get(self._spelling.get(key, key))
         if value is None and is_required:
             raise self.error(None, f"this entry needs `{key}`")
-        if value is not None and type(value) not in kinds:
-            raise self.error(key, f"{key} must be {' or '.join(_KINDS[kind] for kind in kinds)}")
+        if value is not None and type(value) not in types:
+            raise self.error(key, f"{key} must be {' or '.join(_TYPE_NAMES[each] for each in types)}")
         if is_required and not (value.strip() if isinstance(value, str) else value):
             raise self.error(key, f"{key} may not be empty")
         return value
 
+    def required_text(self, key: str) -> str:
+        text: str = self.get(key, str, is_required=True)
+        return text.strip()
+
     def strings(self, key: str, is_required: bool = False) -> list[str]:
+        """Gives a list of strings. A single string counts as a list of one."""
         value = self.get(key, str, list, is_required=is_required) or []
         if not all(isinstance(item, str) for item in value):
             raise self.error(key, f"{key} must hold only strings")
@@ -116,7 +141,9 @@ class Table:
         return Table(self.path, self.text, (*self._keys, self._spelling.get(key, key)), self.get(key, dict) or {})
 
     def tables(self, key: str) -> list["Table"]:
-        keys, entries = (*self._keys, self._spelling.get(key, key)), self.get(key, list, dict) or []
+        """Gives the entries of an array of tables."""
+        keys = (*self._keys, self._spelling.get(key, key))
+        entries = self.get(key, list, dict) or []
         if isinstance(entries, dict) or not all(isinstance(entry, dict) for entry in entries):
             raise self.error(key, f"begin each entry with [[{'.'.join(map(str, keys))}]]")
         return [Table(self.path, self.text, (*keys, number), entry) for number, entry in enumerate(entries)]

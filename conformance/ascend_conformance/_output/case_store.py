@@ -20,12 +20,15 @@ def _stem(operator: str) -> str:
 
 
 def case_path(out: Path, check: Check, finding: Finding) -> Path:
+    """Names a finding's case file after its content, so that one case is stored once."""
     return out / "cases" / f"{_stem(check.operator)}-{_digest(finding.case)[:10]}.json"
 
 
 def script_path(out: Path, check: Check, finding: Finding) -> Path:
-    case, own = case_path(out, check, finding), _digest(check.implementation, check.target, finding.kind)
-    return case.with_name(f"{case.stem}-{own[:4]}.py")
+    """Names a finding's script. Findings that share a case may still need different scripts."""
+    case = case_path(out, check, finding)
+    digest = _digest(check.implementation, check.target, finding.kind)
+    return case.with_name(f"{case.stem}-{digest[:4]}.py")
 
 
 def store_case(out: Path, check: Check, finding: Finding) -> Path:
@@ -36,7 +39,7 @@ def store_case(out: Path, check: Check, finding: Finding) -> Path:
 
 
 def saved_cases(out: Path, operator: str, warn: Callable[[str], None]) -> dict[Path, Case]:
-    """The cases that are saved under an operator's name. Warns of each file that is none."""
+    """Reads the cases that are saved under an operator's name. Warns of each file that is not such a case."""
     cases = {}
     for path in sorted((out / "cases").glob(f"{_stem(operator)}-*.json")):
         if not path.is_file():

@@ -1,4 +1,4 @@
-"""A run's hold on its folder of reports: one run at a time, and nothing of an earlier run is taken for its own."""
+"""Locks a run's folder of reports, and makes sure that an earlier run's reports are not taken for this run's."""
 
 import contextlib
 import datetime
@@ -75,7 +75,7 @@ def _read_if_possible(path: Path) -> Results | None:
 
 
 def _extent(results: Results) -> tuple[object, ...]:
-    """What makes two runs of one check different work, where neither stands in for the other."""
+    """Gives the settings that make two runs of one check different work, so that neither replaces the other."""
     settings = results.settings
     return settings.get("shard"), settings.get("replayed"), "fuzzed" in settings
 
@@ -106,21 +106,23 @@ class ReportFolder(contextlib.ExitStack):
             self._withdraw()
 
     def claim_if_present(self) -> None:
-        """For the very start of a command, which should make no folder if it is then refused."""
+        """Claims the folder only if it exists. A command that is then refused should leave no new folder."""
         if os.path.isdir(self.path):
             self.claim()
 
     def settle(self, results: Results) -> str | None:
         """Takes note of the last results that were written. Gives a warning if they replaced other work."""
         earlier = self._earlier
-        is_same_work = earlier is None or _extent(earlier) == _extent(results)
-        repeated = {check.identity for check in results.checks if is_same_work}
-        for check in results.checks:
-            if check.identity in repeated and check.reason is None:
-                self._failures.pop(check.identity, None)
+        repeated = set()
+        if earlier is None or _extent(earlier) == _extent(results):
+            for check in results.checks:
+                repeated.add(check.identity)
+                if check.reason is None:
+                    self._failures.pop(check.identity, None)
         self._save_failures()
-        lost = [check for check in earlier.checks if check.identity not in repeated] if earlier else []
-        lost = [check for check in lost if check.verdict != "not_run"]
+        if earlier is None:
+            return None
+        lost = [check for check in earlier.checks if check.identity not in repeated and check.verdict != "not_run"]
         return self._warning(lost) if lost else None
 
     def _warning(self, lost: list[Check]) -> str:
@@ -134,6 +136,7 @@ class ReportFolder(contextlib.ExitStack):
         return " ".join(sentences)
 
     def _withdraw(self) -> None:
+        """Replaces the reports with ones that say that the run has not started."""
         try:
             # Removing comes first, since it works on a full disk too.
             for name in (*_PAGES, RESULTS):
@@ -143,6 +146,7 @@ class ReportFolder(contextlib.ExitStack):
             raise UsageError(f"cannot write reports to {self.path}: {error.strerror}") from None
 
     def _save_failures(self) -> None:
+        """Writes replaced.json, or removes it if no earlier failure is left."""
         path = self.path / REPLACED
         with contextlib.suppress(OSError):
             if self._failures:

@@ -19,11 +19,13 @@ def is_built_in_case(case: Case) -> bool:
 
 
 def cases_to_retry(out: Path, operator: str, in_the_run: Collection[str], warn: Callable[[str], None]) -> list[Case]:
-    """The newest of an operator's saved cases, in the order of their names. `in_the_run` names the run's operators."""
+    """Gives an operator's newest saved cases, sorted by file name. `in_the_run` names the run's operators."""
     cases = saved_cases(out, operator, warn)
     bare_name = operator.removeprefix(OWN_PREFIX)
     if operator in OPERATORS:
-        for path in [path for path, case in cases.items() if not is_built_in_case(case)]:
+        for path, case in list(cases.items()):
+            if is_built_in_case(case):
+                continue
             del cases[path]
             if own_name(operator) not in in_the_run:
                 warn(f"warning: {path} is not tried, since it is not a valid case of the built-in {operator}")

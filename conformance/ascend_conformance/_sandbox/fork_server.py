@@ -25,6 +25,7 @@ _PR_SET_PDEATHSIG = 1
 
 
 def _become_child(channel: int, folder: Path) -> None:
+    """Sets a forked process up as a child, and serves requests in it. It never returns."""
     os.setpgid(0, 0)
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
@@ -42,9 +43,15 @@ def _become_child(channel: int, folder: Path) -> None:
 
 
 def _wait(child: int, control: socket.socket) -> int:
-    """If the check's process dies first, its end of the socket closes, and the child is killed with all it started."""
+    """Waits for the child to end, and gives its exit code.
+
+    If the check's process dies first, its end of the socket closes, and the child is killed with all that it started.
+    """
     control.settimeout(0.005)
-    while not (ended := os.waitpid(child, os.WNOHANG))[0]:
+    while True:
+        ended, status = os.waitpid(child, os.WNOHANG)
+        if ended:
+            break
         try:
             control.recv(1)
         except TimeoutError:
@@ -55,17 +62,24 @@ def _wait(child: int, control: socket.socket) -> int:
         os.killpg(child, signal.SIGKILL)
         sys.exit()
     control.settimeout(None)
-    return os.waitstatus_to_exitcode(ended[1])
+    return os.waitstatus_to_exitcode(status)
 
 
 def main() -> None:
-    control, folder = socket.socket(fileno=int(sys.argv[1])), Path(sys.argv[2])
+    """Forks a child for each channel that arrives. Replies with its process id, and later with its exit code."""
+    descriptor, folder_name = sys.argv[1:]
+    control = socket.socket(fileno=int(descriptor))
+    folder = Path(folder_name)
     session.preload()
     gc.freeze()
     # However the check's process ends, this one sees its socket close.
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    while channels := socket.recv_fds(control, 1, 1)[1]:
-        if (child := os.fork()) == 0:
+    while True:
+        _message, channels, _flags, _address = socket.recv_fds(control, 1, 1)
+        if not channels:
+            return
+        child = os.fork()
+        if child == 0:
             control.close()
             _become_child(channels[0], folder)
         os.close(channels[0])

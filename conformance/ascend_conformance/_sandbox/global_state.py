@@ -25,6 +25,8 @@ _inference_guards: list[object] = []
 
 @dataclass(frozen=True, eq=False)
 class _Setting:
+    """How to read and write one process-wide setting."""
+
     read: Callable[[], Any]  # gives None if the setting has no value that could be written back
     write: Callable[[Any], object]
 
@@ -36,7 +38,7 @@ def _set_inference_mode(is_on: bool) -> None:
 
 
 def _flushes_denormals() -> bool:
-    """torch cannot be asked, but the flag is the processor's, and so shows in Python's arithmetic."""
+    """Reads the processor's flag through Python's own arithmetic, since torch cannot be asked."""
     return sys.float_info.min / 2 == 0
 
 
@@ -53,7 +55,8 @@ def _determinism() -> tuple[bool, bool]:
 
 def _set_determinism(flags: tuple[bool, bool]) -> None:
     # The public function also imports torch's compiler, which takes seconds.
-    torch._C._set_deterministic_algorithms(flags[0], warn_only=flags[1])
+    is_on, warn_only = flags
+    torch._C._set_deterministic_algorithms(is_on, warn_only=warn_only)
 
 
 def _set_warning_filters(filters: list[Any]) -> None:
@@ -74,7 +77,7 @@ def _set_working_folder(folder: str) -> None:
 
 
 def _attribute(owner: object, name: str) -> _Setting:
-    """The value is wrapped in a tuple, since None is a value here."""
+    """Makes a setting of an attribute. Its value is wrapped in a tuple, since None is a value here."""
     return _Setting(lambda: (getattr(owner, name, None),), lambda value: setattr(owner, name, value[0]))
 
 
@@ -128,6 +131,8 @@ _SETTINGS = [
 
 @dataclass(frozen=True, eq=False)
 class _ModeStack:
+    """One of torch's stacks of function or dispatch modes."""
+
     read: Callable[[], list[Any]]
     pop: Callable[[], object]
     push: Callable[[Any], object]
@@ -162,7 +167,7 @@ def _set_function(namespace: object, name: str, function: object) -> None:
 
 
 def _replaced_functions(namespace: object, before: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    """New names do not count, unless they hide an inherited method: libraries add some when they are imported."""
+    """Lists the functions that were replaced. Libraries add new names, so those count only if they hide a method."""
     now = vars(namespace)
     with contextlib.suppress(Exception):  # a value may refuse to be compared
         if now == before:

@@ -25,20 +25,23 @@ from ascend_sim import SetupError, missing_triton
 
 @dataclass(frozen=True)
 class Implementation:
+    """A user's function, and what its signature says that it supports."""
+
     function: Callable[..., Any]
     positional: list[str]
     supported_options: list[str]
-    near_misses: dict[str, str]
+    near_misses: dict[str, str]  # for an option that it lacks, its parameter with a similar name
     domain: list[str]
     scope: Scope
 
-    def __call__(self, arguments: Arguments) -> Any:
+    def __call__(self, arguments: Arguments) -> object:
         options = {name: arguments.get(name) for name in self.supported_options}
         with self.scope.entered():
             return self.function(*(arguments[name] for name in self.positional), **options)
 
 
 def _find(text: str, scope: Scope) -> Any:
+    """Imports the callable that FILE.py:NAME or MODULE:NAME names."""
     source, name = split_implementation(text)
     file = source.absolute() if isinstance(source, Path) else None
     folder = os.getcwd()
@@ -69,7 +72,7 @@ def _find(text: str, scope: Scope) -> Any:
 
 
 def _named_parameters(function: Any, operator: RunnableOperator, text: str) -> list[inspect.Parameter]:
-    """The parameters that the operator's positional arguments leave over."""
+    """Gives the parameters that the operator's positional arguments leave over."""
     try:
         signature = inspect.signature(getattr(function, "forward", function))
     except ValueError:  # compiled functions often have none
@@ -107,6 +110,7 @@ class Loader:
         self._function = _find(implementation, self._scope)
 
     def declared(self) -> RunnableOperator | None:
+        """Loads the user's own operator, if there is one."""
         if self._declaration is None:
             return None
         scope = self._reference_scope
@@ -124,26 +128,38 @@ def _source_of(text: str) -> str:
 
 
 def load_implementation(text: str, operator: RunnableOperator) -> Implementation:
-    """For a built-in operator."""
+    """Loads an implementation of a built-in operator."""
     return Loader(text).implementation(operator)
 
 
+def _similar_name(option: str, names: list[str]) -> str | None:
+    """Finds the parameter that was probably meant as an option, such as `is_causal` for `causal`."""
+    similar = [name for name in names if option in name.split("_")]
+    similar = similar or difflib.get_close_matches(option, names, n=1, cutoff=0.65)
+    return similar[0] if similar else None
+
+
 def _read_signature(function: Any, operator: RunnableOperator, text: str, scope: Scope) -> Implementation:
-    parameters = _named_parameters(function, operator, text)
-    supported_options = [p.name for p in parameters if p.name in operator.options and p.kind != p.POSITIONAL_ONLY]
-    others = [parameter for parameter in parameters if parameter.name not in supported_options]
+    """Works out which of the operator's options a function takes, and reads its `only` attribute."""
+    supported_options = []
+    others = []
+    for parameter in _named_parameters(function, operator, text):
+        if parameter.name in operator.options and parameter.kind != parameter.POSITIONAL_ONLY:
+            supported_options.append(parameter.name)
+        else:
+            others.append(parameter)
     near_misses = {}
-    for option in (option for option in operator.options if option not in supported_options):
-        similar = [other.name for other in others if option in other.name.split("_")]
-        if similar := similar or difflib.get_close_matches(option, [other.name for other in others], n=1, cutoff=0.65):
-            near_misses[option] = similar[0]
+    for option in operator.options:
+        if option not in supported_options and (name := _similar_name(option, [other.name for other in others])):
+            near_misses[option] = name
     if required := [parameter.name for parameter in others if parameter.default is parameter.empty]:
         known = ", ".join([*operator.positional, *operator.options])
         raise UsageError(
             f"{text} requires `{required[0]}`, which {operator.name} does not have (it has {known}); give it a default"
         )
     domain = getattr(function, "only", [])
-    domain = [domain] if isinstance(domain, str) else domain
+    if isinstance(domain, str):
+        domain = [domain]
     if not isinstance(domain, (list, tuple)) or not all(isinstance(clause, str) for clause in domain):
         raise UsageError(f"the `only` attribute of {text} must be a string or a list of strings, as given to --only")
     return Implementation(function, list(operator.positional), supported_options, near_misses, list(domain), scope)

@@ -87,6 +87,7 @@ class Imports(importlib.abc.MetaPathFinder):
         sys.meta_path.insert(0, self)
 
     def activate(self, side: Side) -> None:
+        """Puts one side's path and helper modules in place, and puts the other side's away."""
         if side is self._active:
             return
         leaving = self._active
@@ -103,6 +104,7 @@ class Imports(importlib.abc.MetaPathFinder):
         self._idle = leaving
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        """Finds a module as Python would, but reuses the other side's copy of the same file where that is safe."""
         finders = (finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec"))
         spec = next(filter(None, (finder.find_spec(name, path, target) for finder in finders)), None)
         if spec is None and path is None and self._active is self.implementation:
@@ -135,7 +137,7 @@ class Imports(importlib.abc.MetaPathFinder):
         return module
 
     def _can_share(self, name: str, file: str) -> bool:
-        """A file is run once where possible, since it may register operators, which cannot be done twice."""
+        """Says whether to reuse the other side's module. A file that registers operators cannot be run twice."""
         if _file_of(self._idle.modules.get(name)) != file:
             return False
         if not file.endswith(".py") or "." in name or self._is_installed(name, file):

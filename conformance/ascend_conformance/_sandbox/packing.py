@@ -2,7 +2,6 @@
 
 import pprint
 from collections.abc import Collection
-from typing import Any
 
 import safetensors.torch
 import torch
@@ -18,26 +17,32 @@ from ascend_conformance._sandbox.protocol import Packed
 _MAX_BYTES = 64 << 20
 
 
-def _pack_argument(placed: Placed, values: object, tensors: dict[str, Tensor]) -> dict[str, Any]:
-    host, name = placed.host, placed.name
+def _pack_argument(placed: Placed, values: object, tensors: dict[str, Tensor]) -> dict[str, object]:
+    """Adds an argument's values to `tensors`, and gives its layout."""
+    host = placed.host
+    name = placed.name
     if isinstance(placed, PlacedView):
         return {"first_columns_of": placed.base.name, "shape": list(host.shape)}
     if isinstance(values, Sparse):
-        tensors[f"{name}.rows"], tensors[name] = values.rows, host[values.rows]
+        tensors[f"{name}.rows"] = values.rows
+        tensors[name] = host[values.rows]
     else:
         tensors[name] = host
     return {"shape": list(host.shape), "strides": list(host.stride()), "offset": host.storage_offset()}
 
 
-def _pack_result(expected: Expected, tensors: dict[str, Tensor]) -> dict[str, Any]:
+def _pack_result(expected: Expected, tensors: dict[str, Tensor]) -> dict[str, object]:
+    """Adds an expected result and its bounds to `tensors`, and says how to compare it."""
     name = f"expected.{expected.name}"
     tensors[name] = expected.value
-    if isinstance(expected, BoundedResult):
-        for level in ("tight", "loose"):
-            tensors[f"{name}.{level}"] = getattr(expected, level).masked_fill(
-                expected.value < expected.floor, torch.inf
-            )
-    rule = "any" if isinstance(expected, CheckedResult) else "near" if isinstance(expected, BoundedResult) else "exact"
+    rule = "exact"
+    if isinstance(expected, CheckedResult):
+        rule = "any"
+    elif isinstance(expected, BoundedResult):
+        rule = "near"
+        is_unjudged = expected.value < expected.floor
+        tensors[f"{name}.tight"] = expected.tight.masked_fill(is_unjudged, torch.inf)
+        tensors[f"{name}.loose"] = expected.loose.masked_fill(is_unjudged, torch.inf)
     return {
         "name": expected.name,
         "dtype": str(expected.dtype),
@@ -48,22 +53,33 @@ def _pack_result(expected: Expected, tensors: dict[str, Tensor]) -> dict[str, An
 
 
 def _is_literal(value: object) -> bool:
-    if type(value) in (list, tuple, dict):
-        return all(map(_is_literal, value.items() if isinstance(value, dict) else value))  # type: ignore[call-overload]
+    """True if the value's `repr` gives it back in a script. That of a subclass may not."""
+    if type(value) is dict:
+        return all(map(_is_literal, value.items()))
+    if type(value) is list or type(value) is tuple:
+        return all(map(_is_literal, value))
     return type(value) in (type(None), bool, int, float, str, torch.dtype)
 
 
 def pack(operator: RunnableOperator, supported_options: Collection[str], case: Case) -> Packed | None:
-    """None if the tensors are too large to attach to a bug report, or an option cannot be written as a literal."""
-    pending, calls, stored = [operator.arguments(case)], list[dict[str, Any]](), dict[str, Tensor]()
-    for arguments in pending:
-        placed, tensors = place_inputs(arguments, case.axes), dict[str, Tensor]()
+    """Packs a case's call, and the further calls of its law.
+
+    Gives None if the tensors are too large to attach to a bug report, or an option cannot be written as a literal.
+    """
+    pending = [operator.arguments(case)]
+    calls: list[dict[str, object]] = []
+    stored: dict[str, Tensor] = {}
+    while pending:
+        arguments = pending.pop(0)
+        placed = place_inputs(arguments, case.axes)
+        tensors: dict[str, Tensor] = {}
         on_host: Arguments = arguments | {each.name: each.host for each in placed}
         expected = () if case.invalid else operator.expect(**on_host)
         if expected and case.axes.get("out") == "given":
             placed.append(place_buffer(expected[0], case.axes))
         if expected and not calls and (further := operator.law_and_follow_up(case, on_host)):
-            pending += further[1].calls
+            _law, follow_up = further
+            pending += follow_up.calls
         layouts = {each.name: _pack_argument(each, arguments.get(each.name), tensors) for each in placed}
         names = [*operator.positional, *supported_options]
         calls.append(
@@ -75,7 +91,8 @@ def pack(operator: RunnableOperator, supported_options: Collection[str], case: C
             }
         )
         stored |= {f"{len(calls)}.{name}": tensor for name, tensor in tensors.items()}
-    if not _is_literal(calls) or sum(tensor.numel() * tensor.element_size() for tensor in stored.values()) > _MAX_BYTES:
+    size = sum(tensor.numel() * tensor.element_size() for tensor in stored.values())
+    if size > _MAX_BYTES or not _is_literal(calls):
         return None
     dense = {name: tensor.clone(memory_format=torch.contiguous_format) for name, tensor in stored.items()}
     return Packed(pprint.pformat(calls, width=120, sort_dicts=False, compact=True), safetensors.torch.save(dense))

@@ -28,7 +28,7 @@ _START = (
 
 
 class ForkServer(contextlib.ExitStack):
-    """Has one child at a time."""
+    """Starts the fork server, and ends it on leaving the context. It has one child at a time."""
 
     def __init__(self, card: str | None = None) -> None:
         super().__init__()
@@ -43,7 +43,8 @@ class ForkServer(contextlib.ExitStack):
         # Cases are small, and parallel work is xdist's job.
         environment = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **os.environ}
         environment |= {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0", "TRITON_INTERPRET": "0"}
-        environment |= {} if card is None else {CARDS_VARIABLE: card}
+        if card is not None:
+            environment[CARDS_VARIABLE] = card
         with theirs:
             process = subprocess.Popen(
                 [sys.executable, "-u", "-c", _START, str(theirs.fileno()), folder],
@@ -68,6 +69,7 @@ class ForkServer(contextlib.ExitStack):
         return self._dumps.read(_DUMP_BYTES).decode(errors="replace")
 
     def read_number(self) -> int:
+        """Waits for the server's next reply: a new child's process id, or an ended child's exit code."""
         with contextlib.suppress(OSError, ValueError):
             while not self.output.wait_for(self.control, seconds=60):
                 pass
@@ -76,6 +78,8 @@ class ForkServer(contextlib.ExitStack):
 
 
 class Child:
+    """A process that the fork server has forked to run an implementation."""
+
     def __init__(self, server: ForkServer) -> None:
         self._server = server
         ours, theirs = socket.socketpair()
@@ -96,18 +100,18 @@ class Child:
 
     @property
     def activity(self) -> str:
-        """Time in a subprocess counts as compiling: that is how C++ extensions and device kernels are built."""
+        """What the child is doing. A busy subprocess means compiling: extensions and device kernels are built so."""
         activity = self.stated_activity
-        with contextlib.suppress(psutil.Error):
-            if activity == "host" and any(
-                p.status() == psutil.STATUS_RUNNING for p in psutil.Process(self._pid).children(True)
-            ):
-                return "compiling"
+        if activity == "host":
+            with contextlib.suppress(psutil.Error):
+                subprocesses = psutil.Process(self._pid).children(recursive=True)
+                if any(process.status() == psutil.STATUS_RUNNING for process in subprocesses):
+                    return "compiling"
         return activity
 
     @property
     def has_died(self) -> bool:
-        """The channel alone cannot tell, since a process that the child forked may hold it open."""
+        """True if the process is gone. The channel cannot tell, since a process that it forked may hold that open."""
         return not psutil.pid_exists(self._pid)
 
     def dump_stack(self) -> None:

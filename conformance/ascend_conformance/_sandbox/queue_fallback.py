@@ -11,8 +11,8 @@ from ascend_conformance._sandbox.protocol import CaseResult, Loaded, Request
 from ascend_conformance._sandbox.task_queue import OFF, VERSIONS_KEY
 
 
-def _error_kinds(outcome: CaseResult) -> set[str]:
-    return {observation.kind for observation in outcome.observations if observation.severity == "error"}
+def _error_kinds(result: CaseResult) -> set[str]:
+    return {observation.kind for observation in result.observations if observation.is_error}
 
 
 def _shows_the_same(first: CaseResult, second: CaseResult) -> bool:
@@ -20,7 +20,7 @@ def _shows_the_same(first: CaseResult, second: CaseResult) -> bool:
 
 
 class QueueFallback(Sandbox):
-    """On a target that has no task queue, it is the same as `Isolated`."""
+    """A sandbox that can switch the task queue off. On a target without one, it is a plain `Sandbox`."""
 
     _has_queue = False
     # Whether a valid case has been run both ways, and whether it then failed both ways.
@@ -35,26 +35,26 @@ class QueueFallback(Sandbox):
     def run(self, request: Request) -> CaseResult:
         if not request.case.invalid:
             self._skip_queue(self._stays_off)
-        outcome = super().run(request)
+        result = super().run(request)
         was_queued = self._has_queue and not self._setup.skips_task_queue
-        if not (was_queued and outcome.needs_restart and request.action == "judge"):
-            return outcome
+        if not (was_queued and result.needs_restart and request.action == "judge"):
+            return result
         if request.case.invalid:
             # The queue delays a refusal until after the call, where it cannot be told from a device error.
             return self._run_without_queue(request)
         if self._has_compared:
-            return outcome
+            return result
         self._has_compared = True
         unqueued = self._run_without_queue(request)
-        self._stays_off = _shows_the_same(outcome, unqueued)
-        return unqueued if self._stays_off else outcome
+        self._stays_off = _shows_the_same(result, unqueued)
+        return unqueued if self._stays_off else result
 
     def _run_without_queue(self, request: Request) -> CaseResult:
         self._skip_queue(True)
         return super().run(request)
 
     def _skip_queue(self, skips: bool) -> None:
-        """A process reads the setting only once, so a change ends the child."""
+        """Switches the queue off or on. A process reads the setting only once, so a change ends the child."""
         if skips != self._setup.skips_task_queue:
             self._setup = replace(self._setup, skips_task_queue=skips)
             self.close()

@@ -11,7 +11,7 @@ from ascend_conformance._sandbox.imports import Imports, Side
 
 
 class Scope:
-    """The implementation has one, and a user's reference has another.
+    """Isolates one piece of users' code. The implementation has one scope, and a user's reference has another.
 
     Inside it, the code finds its own helper modules and the global settings that it made. Neither gets out, and
     nor does a process that it forks.
@@ -25,7 +25,7 @@ class Scope:
 
     @contextlib.contextmanager
     def entered(self) -> Iterator[None]:
-        """It may be entered again from inside, which costs nothing."""
+        """Enters the scope. Entering it again from inside costs nothing."""
         if self._is_entered:
             with EndsForks():
                 yield
@@ -39,6 +39,8 @@ class Scope:
             self._is_entered = False
 
     def around(self, function: Callable[..., Any]) -> Callable[..., Any]:
+        """Wraps a function so that it always runs in this scope."""
+
         @functools.wraps(function)
         def scoped(*arguments: Any, **options: Any) -> Any:
             with self.entered():

@@ -36,16 +36,20 @@ from ascend_sim import SetupError
 
 
 def preload() -> None:
+    """Imports what is slow to import, once, before any child is forked."""
     # A broken Triton is reported by the child that needs it.
     with contextlib.suppress(Exception):
         ascend_sim.preload()
 
 
-def _answer(trial: CaseRunner, request: Request) -> CaseResult:
+def _answer(runner: CaseRunner, request: Request) -> CaseResult:
+    """Does what a request asks. A failure of the suite or of the reference makes the case inconclusive."""
     try:
         if request.action == "pack":
-            return CaseResult(packed=pack(trial.operator, trial.implementation.supported_options, request.case))
-        return trial.time(request.case) if request.action == "time" else trial.run(request.case, request.known)
+            return CaseResult(packed=pack(runner.operator, runner.implementation.supported_options, request.case))
+        if request.action == "time":
+            return runner.time(request.case)
+        return runner.run(request.case, request.known)
     except CannotJudge as error:
         return CaseResult(status=error.status, reason=str(error))
     except Exception as error:
@@ -60,8 +64,10 @@ def open_target(settings: Settings, on_activity: Callable[[str], None], skips_ta
 
 
 def start(setup: Setup, on_activity: Callable[[str], None]) -> tuple[CaseRunner, Loaded]:
+    """Opens the target, and loads the operator and the implementation into this process."""
     os.chdir(setup.folder)
-    sys.argv[1:], sys.path[:] = [], list(dict.fromkeys([*setup.import_path, *sys.path]))
+    del sys.argv[1:]
+    sys.path[:] = list(dict.fromkeys([*setup.import_path, *sys.path]))
     # Python's cache goes by whole seconds, and would hide an edit made just after a run.
     sys.dont_write_bytecode = True
     target = open_target(setup.settings, on_activity, setup.skips_task_queue)
@@ -78,12 +84,15 @@ def start(setup: Setup, on_activity: Callable[[str], None]) -> tuple[CaseRunner,
         device=target.name,
         versions=installed_versions() | target.versions,
         schema=as_plain_data(declared) if declared else None,
-        **{name: getattr(implementation, name) for name in ("supported_options", "near_misses", "domain")},
+        supported_options=implementation.supported_options,
+        near_misses=implementation.near_misses,
+        domain=implementation.domain,
     )
     return CaseRunner(operator, implementation, target, on_activity), loaded
 
 
 def serve(channel: Connection, folder: Path) -> None:
+    """Reads a `Setup` from the channel, and then answers requests until it closes."""
     with open(folder / ACTIVITY_FILE, "r+b") as file:
         shared = mmap.mmap(file.fileno(), 1)
 
@@ -95,7 +104,7 @@ def serve(channel: Connection, folder: Path) -> None:
             shared[0] = ACTIVITIES.index(activity)
 
     try:
-        trial, loaded = start(receive(channel, Setup), on_activity)
+        runner, loaded = start(receive(channel, Setup), on_activity)
     except (UsageError, SetupError) as error:
         return send(channel, Loaded(error=str(error)))
     except NotRunnable as error:
@@ -103,11 +112,12 @@ def serve(channel: Connection, folder: Path) -> None:
     except BrokenDevice as error:
         return send(channel, Loaded(error=str(error), trouble="broken_device"))
     send(channel, loaded)
-    target = trial.target
+    target = runner.target
     with contextlib.suppress(EOFError):
         while True:
-            outcome = _answer(trial, receive(channel, Request))
-            outcome.evidence = target.evidence() if outcome.launches or outcome.observations else None
-            send(channel, outcome)
-            if not outcome.needs_restart:
+            result = _answer(runner, receive(channel, Request))
+            if result.launches or result.observations:
+                result.evidence = target.evidence()
+            send(channel, result)
+            if not result.needs_restart:
                 target.release()

@@ -1,4 +1,4 @@
-"""Finds the user's line in an exception or in a crashed process's last words."""
+"""Finds the user's line in an exception or in the stack dump of a crashed process."""
 
 import dis
 import inspect
@@ -33,32 +33,37 @@ def _first_of_users(innermost_first: Iterable[tuple[str, object]]) -> str | None
 
 
 def users_location(error: BaseException) -> str | None:
+    """Gives the innermost line of the user's in an exception's traceback."""
     frames = reversed(traceback.extract_tb(error.__traceback__))
     return _first_of_users((frame.filename, frame.lineno) for frame in frames)
 
 
 def users_caller() -> str | None:
-    """The innermost line of the user's that is running now."""
+    """Gives the innermost line of the user's that is running now."""
     frames = traceback.walk_stack(inspect.currentframe())
     return _first_of_users((frame.f_code.co_filename, line) for frame, line in frames)
 
 
 def users_frames(error: BaseException) -> list[TracebackType]:
-    frames, entry = [], error.__traceback__
+    """Gives the entries of a traceback that are in the user's files, outermost first."""
+    frames = []
+    entry = error.__traceback__
     while entry is not None:
-        frames += [entry] * _is_users(entry.tb_frame.f_code.co_filename)
+        if _is_users(entry.tb_frame.f_code.co_filename):
+            frames.append(entry)
         entry = entry.tb_next
     return frames
 
 
 def location_in_dump(log: str) -> str | None:
-    """Reads faulthandler's dump, which spells out characters beyond ASCII."""
+    """Gives the innermost line of the user's in faulthandler's dump, which escapes characters beyond ASCII."""
     stack = log.rpartition("Current thread")[2]
     frames = ((file.encode().decode("unicode_escape", "replace"), line) for file, line in _DUMPED_FRAME.findall(stack))
     return _first_of_users(frames)
 
 
 def message_of(error: BaseException) -> str:
+    """Gives an exception's message on one line, shortened in the middle if it is long."""
     text = " ".join(str(error).split()).encode(errors="backslashreplace").decode()
     text = _QUEUE_ADVICE.sub("", text)
     if len(text) <= _MESSAGE_START + _MESSAGE_END:
@@ -70,15 +75,22 @@ def describe_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {message_of(error)}".removesuffix(": ")
 
 
-def observation_of(error: BaseException) -> Observation:
+def _was_raised_by_user(error: BaseException) -> bool:
+    """True if the exception comes straight from a `raise` or an `assert` in the user's code."""
     last = error.__traceback__
-    while last is not None and last.tb_next is not None:
+    if last is None:
+        return False
+    while last.tb_next is not None:
         last = last.tb_next
-    code = last.tb_frame.f_code if last else None
-    is_refusal = bool(
-        last and code and _is_users(code.co_filename) and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-    )
-    message = f"a valid input {'was refused with' if is_refusal else 'raised'} {describe_error(error)}"
+    code = last.tb_frame.f_code
+    return _is_users(code.co_filename) and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+
+
+def observation_of(error: BaseException) -> Observation:
+    """Describes an exception that a valid input led to."""
+    is_refusal = _was_raised_by_user(error)
+    verb = "was refused with" if is_refusal else "raised"
+    message = f"a valid input {verb} {describe_error(error)}"
     return Observation(
         kind="exception",
         message=message,
