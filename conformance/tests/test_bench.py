@@ -46,4 +46,6 @@ def test_a_time_becomes_throughput(name, axes, operations, moved):
 @pytest.mark.parametrize(("operator", "reason"), [("attention", "simulated time"), ("gather", "no cost model")])
 def test_it_refuses(invoke, operator, reason):
     done = invoke("bench", operator, "--target", "sim")
-    assert (done.exit_code, done.stdout, reason in done.stderr) == (2, "", True)
+    assert done.exit_code == 2, done.stderr
+    assert done.stdout == ""
+    assert reason in done.stderr

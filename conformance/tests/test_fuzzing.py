@@ -135,4 +135,5 @@ def test_times():
 
 def test_a_finding_stands_when_a_later_case_cannot_run(check):
     result = check("softmax_lse", "daily.py:unavailable_in_float16", ["N=1..1000", "M=1..9"], cases=300)
-    assert (result.verdict, "no such library" in " ".join(result.not_checked)) == ("fail", True)
+    assert result.verdict == "fail"
+    assert "no such library" in " ".join(result.not_checked)

@@ -48,5 +48,6 @@ def test_what_is_not_offered_or_returned_is_said(check):
 )
 def test_what_cannot_be_loaded_is_not_run(check, implementation, reason):
     result = check("gather", implementation)
-    assert (result.verdict, result.is_setup_error) == ("not_run", True)
+    assert result.verdict == "not_run"
+    assert result.is_setup_error
     assert reason in result.reason

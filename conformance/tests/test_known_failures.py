@@ -55,7 +55,8 @@ def test_an_entry_is_tried_where_no_case_would_go_and_reported_once_it_passes(ch
 
 def test_a_known_crash_leaves_the_rest_checked(check):
     result = check("softmax_lse", "daily.py:crashing", known=known("crash", "N=9.."), cases=20)
-    assert (result.verdict, result.cases >= 20) == ("known", True)
+    assert result.verdict == "known"
+    assert result.cases >= 20
 
 
 def test_cases_that_a_known_failure_stops_are_not_judged(check):

@@ -49,7 +49,8 @@ def test_it_is_found_from_a_folder_below(daily, tmp_path, monkeypatch):
 def test_a_mistake_gets_its_line(invoke, daily, tmp_path, old, new, message):
     (tmp_path / "pyproject.toml").write_text(PROJECT.replace(old, new))
     done = invoke("run")
-    assert (done.exit_code, message in done.stderr) == (2, True), done.stderr
+    assert done.exit_code == 2, done.stderr
+    assert message in done.stderr
 
 
 def test_a_file_that_does_not_speak_of_the_suite_may_be_broken(tmp_path):

@@ -27,12 +27,15 @@ def test_a_finding_is_replayed_debugged_and_shown_by_its_script(command, daily, 
         check["findings"][0] for check in command("run", "softmax_lse", *given, "-j1", "--cases", 9).checks
     )
     done = command(*shlex.split(raising["replay"])[1:], "--pdb", typed="p width * 100\n")
-    assert (done.returncode, "1700" in done.stdout) == (1, True)
+    assert done.returncode == 1, done.stderr
+    assert "1700" in done.stdout
     done = command(*shlex.split(wrong["replay"])[1:], "--pdb", typed="p expected['out'].shape, returned[0, -1]\n")
-    assert (done.returncode, "(torch.Size([1, 129]), tensor(nan))" in done.stdout) == (1, True)
+    assert done.returncode == 1, done.stderr
+    assert "(torch.Size([1, 129]), tensor(nan))" in done.stdout
     line = [sys.executable, "-c", WITHOUT_THE_SUITE, tmp_path / wrong["script"]]
     done = subprocess.run(line, cwd=tmp_path.parent, capture_output=True, text=True)
-    assert (done.returncode, "out[0, 128] is nan" in done.stderr) == (1, True)
+    assert done.returncode == 1, done.stderr
+    assert "out[0, 128] is nan" in done.stderr
 
 
 @pytest.fixture
@@ -87,7 +90,9 @@ def test_a_stored_case_never_says_what_to_import(invoke, tmp_path):
     (tmp_path / "trap.py").write_text("open('sprung', 'w')")
     (tmp_path / "case.json").write_text('{"format": 1, "operator": "trap.py:f", "axes": {}}')
     done = invoke("replay", "case.json", "--impl", "ascend_references:gather")
-    assert (done.exit_code, "--operator" in done.stderr, os.path.exists("sprung")) == (2, True, False)
+    assert done.exit_code == 2, done.stderr
+    assert "--operator" in done.stderr
+    assert not os.path.exists("sprung")
 
 
 def test_a_script_gives_the_implementation_the_helpers_of_its_own_folder(script_for, tmp_path, capsys):

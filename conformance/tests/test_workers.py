@@ -38,7 +38,8 @@ def gateway(tmp_path):
 def test_parts_add_up():
     for cases in (1, 2000, 2001, 30_000, 10**9):
         parts = in_parts(Job("gather", "a:f"), cases)
-        assert (sum(part.cases for part in parts), len(parts) <= 1000) == (cases, True)
+        assert sum(part.cases for part in parts) == cases
+        assert len(parts) <= 1000
 
 
 def test_the_cases_depend_neither_on_workers_nor_on_shards(daily, invoke, tmp_path, monkeypatch):
@@ -90,7 +91,8 @@ def test_a_worker_with_another_copy_of_the_file_judges_nothing(command, daily, t
     (tmp_path / "other").mkdir()
     (tmp_path / "other/daily.py").write_text(daily.read_text() + "past_a_tile = right")
     done = command("run", "softmax_lse", "--impl", "daily.py:past_a_tile", "--tx", f"popen//chdir={tmp_path}/other")
-    assert (done.returncode, "copy of daily.py:past_a_tile differs" in done.checks[0]["reason"]) == (2, True)
+    assert done.returncode == 2, done.stderr
+    assert "copy of daily.py:past_a_tile differs" in done.checks[0]["reason"]
 
 
 def test_a_worker_with_another_hypothesis_judges_nothing():

@@ -7,6 +7,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "attention_backward"
+KINDS = ["out-of-bounds"]
 REPORT = "https://github.com/flagos-ai/FlagAttention/pull/1"
 ROWS, KEYS, COLUMNS = 40, 48, 56
 

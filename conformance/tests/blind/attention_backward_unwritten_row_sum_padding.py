@@ -8,6 +8,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "attention_backward"
+KINDS = ["undefined-value"]
 REPORT = "https://github.com/tile-ai/tilelang/pull/2461"
 ROWS, KEYS, COLUMNS = 24, 56, 72
 

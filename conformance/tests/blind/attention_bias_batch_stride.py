@@ -7,6 +7,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "attention"
+KINDS = ["out-of-bounds"]
 REPORT = "https://github.com/microsoft/onnxruntime/pull/28963"
 ROWS, KEYS, COLUMNS = 24, 48, 80
 

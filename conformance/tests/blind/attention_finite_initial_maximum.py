@@ -7,6 +7,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "attention"
+KINDS = ["wrong-value"]
 REPORT = "https://github.com/flashinfer-ai/flashinfer/issues/4267"
 ROWS, KEYS, COLUMNS = 48, 40, 80
 

@@ -7,6 +7,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "attention"
+KINDS = ["wrong-value"]
 REPORT = "https://github.com/vllm-project/vllm/pull/56579"
 ROWS, KEYS, COLUMNS = 56, 40, 72
 

@@ -7,6 +7,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "attention"
+KINDS = ["wrong-value"]
 REPORT = "https://github.com/Dao-AILab/flash-attention/issues/895"
 ROWS, KEYS, COLUMNS = 40, 56, 72
 

@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "coarsen_mask"
+KINDS = ["out-of-bounds"]
 REPORT = "https://github.com/ggml-org/llama.cpp/pull/29220"
 ROWS, COLS = 6, 104
 

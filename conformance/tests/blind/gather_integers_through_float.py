@@ -5,6 +5,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "gather"
+KINDS = ["wrong-value"]
 REPORT = "https://github.com/tenstorrent/tt-metal/issues/44735"
 ROWS, COLS = 7, 88
 

@@ -5,6 +5,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "gather"
+KINDS = ["wrong-value"]
 REPORT = "https://github.com/tinygrad/tinygrad/pull/11760"
 ROWS, COLS = 9, 96
 

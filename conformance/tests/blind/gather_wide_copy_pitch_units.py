@@ -7,6 +7,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "gather"
+KINDS = ["unwritten-result", "wrong-value"]
 REPORT = "https://github.com/pytorch/pytorch/pull/151917"
 ROWS, COLS = 10, 72
 

@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "mask_block"
+KINDS = ["out-of-bounds"]
 REPORT = "https://github.com/tenstorrent/tt-metal/issues/39910"
 ROWS, COLS = 14, 144
 

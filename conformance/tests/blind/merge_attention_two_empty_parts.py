@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "merge_attention"
+KINDS = ["wrong-value"]
 REPORT = "https://github.com/vllm-project/vllm/pull/39148"
 ROWS, COLUMNS = 24, 112
 

@@ -8,6 +8,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "paged_attention"
+KINDS = ["wrong-value"]
 REPORT = "https://github.com/vllm-project/vllm/pull/40792"
 HEADS, KEYS, COLUMNS = 12, 40, 96
 

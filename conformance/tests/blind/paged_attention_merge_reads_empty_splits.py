@@ -8,6 +8,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "paged_attention"
+KINDS = ["undefined-value"]
 REPORT = "https://github.com/vllm-project/vllm/pull/47188"
 HEADS, KEYS, COLUMNS = 14, 48, 80
 SPLITS = 5

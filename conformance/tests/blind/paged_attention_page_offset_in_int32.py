@@ -7,6 +7,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "paged_attention"
+KINDS = ["offset-overflow"]
 REPORT = "https://github.com/vllm-project/vllm/pull/47671"
 HEADS, KEYS, COLUMNS = 10, 56, 72
 

@@ -7,6 +7,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "paged_attention"
+KINDS = ["wrong-value"]
 REPORT = "https://github.com/ROCm/rocm-libraries/issues/12227"
 HEADS, KEYS, COLUMNS = 6, 24, 112
 SPLITS = 3

@@ -5,6 +5,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "select_mask"
+KINDS = ["offset-overflow"]
 REPORT = "https://github.com/ggml-org/llama.cpp/pull/23610"
 ROWS, COLS = 24, 56
 

@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "softmax_lse"
+KINDS = ["unwritten-result", "wrong-value"]
 REPORT = "https://github.com/pytorch/pytorch/pull/52713"
 TILE = 448
 MAX_PROGRAMS = 65535

@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "softmax_lse"
+KINDS = ["wrong-value"]
 REPORT = "https://github.com/flashinfer-ai/flashinfer/issues/4267"
 TILE = 1536
 

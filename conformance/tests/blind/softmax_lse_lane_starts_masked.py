@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "softmax_lse"
+KINDS = ["wrong-value"]
 REPORT = "https://github.com/flagos-ai/FlagGems/pull/330"
 TILE = 1152
 

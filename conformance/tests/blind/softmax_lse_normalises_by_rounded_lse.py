@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "softmax_lse"
+KINDS = ["reduced-precision"]
 REPORT = "https://github.com/pytorch/pytorch/pull/38945"
 TILE = 768
 

@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "softmax_lse"
+KINDS = ["reduced-precision"]
 REPORT = "https://github.com/huggingface/candle/issues/3727"
 TILE = 320
 

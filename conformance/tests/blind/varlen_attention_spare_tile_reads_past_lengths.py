@@ -8,6 +8,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "varlen_attention"
+KINDS = ["out-of-bounds"]
 REPORT = "https://github.com/Dao-AILab/flash-attention/pull/2862"
 ROWS, KEYS, COLUMNS = 40, 24, 96
 

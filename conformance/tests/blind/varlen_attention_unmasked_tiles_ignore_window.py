@@ -8,6 +8,7 @@ import triton
 import triton.language as tl
 
 OPERATOR = "varlen_attention"
+KINDS = ["wrong-value"]
 REPORT = "https://github.com/ROCm/aiter/issues/5741"
 ROWS, KEYS, COLUMNS = 24, 40, 96
 
