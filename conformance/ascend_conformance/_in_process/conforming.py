@@ -13,7 +13,8 @@ from ascend_conformance._in_process.calls import PlannedCall, plan_call
 from ascend_conformance._in_process.naming import name_of
 from ascend_conformance._in_process.targets import open_target
 from ascend_conformance._model.observation import Observation
-from ascend_conformance._sandbox.case_runner import Call, CaseRunner
+from ascend_conformance._sandbox.calls import Call
+from ascend_conformance._sandbox.case_runner import CaseRunner
 from ascend_conformance._sandbox.protocol import CaseResult
 from ascend_sim import KernelWarning, Unsupported
 
