@@ -20,7 +20,7 @@ def _private(owner: object, path: str) -> Any:
         if not hasattr(owner, name):
             raise UsageError(
                 f"ascend-conformance needs `{path}`, which Hypothesis {hypothesis.__version__} does not have. "
-                "Upgrade ascend-conformance, or install a version of Hypothesis from 6.131.1 to 6.178"
+                "Upgrade ascend-conformance, or install a version of Hypothesis from 6.140 to 6.178"
             )
         owner = getattr(owner, name)
     return owner

@@ -21,7 +21,8 @@ _MOST_PRINTED_ELEMENTS = 16
 def space_with_cases(operator: RunnableOperator, clauses: Sequence[str], unsupported_options: Iterable[str]) -> Space:
     """Gives the operator's cases inside a domain. Raises an error if there are none."""
     space = Space.of(operator, clauses, set(unsupported_options))
-    if space.closest_valid_case({}) is None:
+    # Some choices are not valid with the smallest sizes.
+    if space.closest_valid_case({}) is None and not space.edge_cases():
         raise UsageError(
             f"no case of {operator.name} was found that meets all of these: {' '.join(space.domain.clauses)}. "
             "Check whether they contradict each other, or allow only very large tensors"
