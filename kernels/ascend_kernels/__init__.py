@@ -56,11 +56,22 @@ _MODULES = {
 }
 
 
+def _module_of(name: str) -> str | None:
+    """Gives the module that should define a public name, if there is one."""
+    if name in _MODULES:
+        return f"{__name__}.{_MODULES[name]}"
+    module = f"{__name__}._triton.{name}"
+    if name.isidentifier() and not name.startswith("_") and importlib.util.find_spec(module):
+        return module
+    return None
+
+
 def __getattr__(name: str) -> Any:
     if name in ("aclnn", "adaptive_cp", "npu"):
         return importlib.import_module(f"{__name__}.{name}")
-    module = f"{__name__}.{_MODULES.get(name, f'_triton.{name}')}"
-    is_there = name in _MODULES or (name.isidentifier() and name[0] != "_" and importlib.util.find_spec(module))
-    if not is_there or not hasattr(found := importlib.import_module(module), name):
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(found, name)
+    module_name = _module_of(name)
+    if module_name is not None:
+        module = importlib.import_module(module_name)
+        if hasattr(module, name):
+            return getattr(module, name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -16,7 +16,10 @@ INDICES = (torch.int32, torch.int64)
 def require_tensor(
     name: str, value: object, axes: str | None, dtypes: Collection[torch.dtype], beside: Tensor | None = None
 ) -> None:
-    """`axes` names them, as in "B, S, D"; None allows any number."""
+    """Checks a tensor's dtype and rank, and that it is on the same device as `beside`.
+
+    `axes` names its axes, as in "B, S, D". None allows any number.
+    """
     if not isinstance(value, Tensor):
         raise TypeError(f"{name} must be a tensor, not {type(value).__name__}")
     if value.dtype not in dtypes:
@@ -28,6 +31,7 @@ def require_tensor(
 
 
 def require_integer(name: str, value: Any, lowest: int) -> int:
+    """Checks that a value is an integer of at least `lowest`, and gives it as an int."""
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be an integer, not {type(value).__name__}")
     if value < lowest:
@@ -36,7 +40,7 @@ def require_integer(name: str, value: Any, lowest: int) -> int:
 
 
 def require_between(name: str, values: Tensor, lowest: int | None, highest: int) -> None:
-    """Waits for the device, which is the price of never reading outside a tensor."""
+    """Checks the range of a tensor's values. This waits for the device, but keeps kernels inside their tensors."""
     if values.numel():
         smallest, largest = torch.stack(torch.aminmax(values)).tolist()
         if largest > highest:
@@ -46,6 +50,7 @@ def require_between(name: str, values: Tensor, lowest: int | None, highest: int)
 
 
 def require_number(name: str, value: Any) -> float:
+    """Checks that a value is a finite number, and gives it as a float."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {type(value).__name__}")
     if not math.isfinite(value):

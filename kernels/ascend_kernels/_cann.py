@@ -26,15 +26,27 @@ class Unavailable(NotImplementedError):
 
 
 def _custom_packages() -> Iterator[Path]:
-    yield from map(Path, filter(None, os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":")))
+    """Yields the folders of custom operator packages, in the order in which they are searched."""
+    for folder in os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":"):
+        if folder:
+            yield Path(folder)
     vendors = Path(os.environ.get("ASCEND_OPP_PATH", "/nonexistent"), "vendors")
-    if (config := vendors / "config.ini").is_file():
-        priority = re.search(r"^\s*load_priority\s*=(.*)", config.read_text("utf-8-sig", "replace"), re.MULTILINE)
-        yield from (vendors / name.strip() for name in (priority[1] if priority else "").split(",") if name.strip())
+    config = vendors / "config.ini"
+    if not config.is_file():
+        return
+    priority = re.search(r"^\s*load_priority\s*=(.*)", config.read_text("utf-8-sig", "replace"), re.MULTILINE)
+    if priority is None:
+        return
+    for name in priority[1].split(","):
+        if name.strip():
+            yield vendors / name.strip()
 
 
 def search_path() -> list[str]:
-    """In torch_npu's order. Like it, this passes over a custom library that another user could have put there."""
+    """Lists the libraries that may have an operator, in torch_npu's order.
+
+    Like torch_npu, this passes over a custom library that another user could have put there.
+    """
     custom = (package / "op_api/lib/libcust_opapi.so" for package in _custom_packages())
     trusted = [path for path in custom if path.is_file() and path.stat().st_uid in (0, os.geteuid())]
     families = Path(os.environ.get("ASCEND_HOME_PATH", "/nonexistent"), "lib64").glob("libopapi_*.so")
@@ -53,6 +65,7 @@ def is_stand_in() -> bool:
 
 
 def torch_npu() -> Any:
+    """Imports torch_npu, or raises `Unavailable`."""
     try:
         return importlib.import_module("torch_npu")
     except ImportError as error:
@@ -77,6 +90,7 @@ def is_at_least(version: str, major: int) -> bool:
 
 
 def require_version(name: str, version: str, major: int | None) -> None:
+    """Raises `Unavailable` if `version` is older than the major release that `name` needs."""
     if major is not None and not is_at_least(version, major):
         raise Unavailable(
             f"{name} needs CANN {major}.0 or later, and this is {version or 'too old to say its version'}"
@@ -84,6 +98,7 @@ def require_version(name: str, version: str, major: int | None) -> None:
 
 
 def require(name: str, major: int | None) -> None:
+    """Raises `Unavailable` unless this CANN is new enough and has both phases of an aclnn operator."""
     require_version(name, cann_version(), major)
     for symbol in (f"{name}GetWorkspaceSize", name):
         if not libraries().has(symbol):
@@ -91,7 +106,7 @@ def require(name: str, major: int | None) -> None:
 
 
 def vendor_function(name: str) -> Callable[..., Any]:
-    """One of torch_npu's operators. It raises `Unavailable` if CANN turns out not to have it for this chip."""
+    """Gives one of torch_npu's operators. A call raises `Unavailable` if CANN does not have it for this chip."""
     module = torch_npu()
     if not hasattr(module, name):
         raise Unavailable(f"torch_npu {module.__version__} has no {name}")

@@ -24,10 +24,21 @@ def forms(x: Tensor, **arguments: Tensor | None) -> dict[str, Form]:
         raise ValueError(f"x must be [T, n, D] or [B, S, n, D] and not empty, not {list(x.shape)}")
     *tokens, n, width = x.shape
     gates = n * n + 2 * n
-    shapes = {"phi": (gates, n * width), "alpha": (3,), "bias": (gates,), "gamma": (n, width), "inv_rms": tuple(tokens)}
-    shapes |= {"h_pre": (*tokens, n), "h_post": (*tokens, n), "h_res": (*tokens, n, n), "h_mix": (*tokens, gates)}
-    known = {name: Form(shape, torch.float32) for name, shape in shapes.items()}
-    known |= dict.fromkeys(("x", "x_post"), Form(tuple(x.shape), x.dtype)) | {"h_in": Form((*tokens, width), x.dtype)}
+    like_x = Form(tuple(x.shape), x.dtype)
+    known = {
+        "x": like_x,
+        "x_post": like_x,
+        "phi": Form((gates, n * width), torch.float32),
+        "alpha": Form((3,), torch.float32),
+        "bias": Form((gates,), torch.float32),
+        "gamma": Form((n, width), torch.float32),
+        "h_in": Form((*tokens, width), x.dtype),
+        "h_pre": Form((*tokens, n), torch.float32),
+        "h_post": Form((*tokens, n), torch.float32),
+        "h_res": Form((*tokens, n, n), torch.float32),
+        "h_mix": Form((*tokens, gates), torch.float32),
+        "inv_rms": Form(tuple(tokens), torch.float32),
+    }
     known |= {f"grad_{name}": form for name, form in known.items()}
     for name, tensor in arguments.items():
         if tensor is not None or name not in _OPTIONAL:
@@ -39,4 +50,5 @@ def forms(x: Tensor, **arguments: Tensor | None) -> dict[str, Form]:
 
 
 def allocate(x: Tensor, known: dict[str, Form], *names: str) -> list[Tensor]:
+    """Allocates the named tensors on x's device."""
     return [x.new_empty(known[name].shape, dtype=known[name].dtype) for name in names]

@@ -13,17 +13,33 @@ from ascend_kernels._cann import Unavailable, cann_version, is_stand_in
 
 __all__ = ["Operator", "StatusError", "Unavailable", "cann_version", "is_stand_in"]
 
-_DTYPES = {torch.float32: 0, torch.float16: 1, torch.int8: 2, torch.int32: 3, torch.uint8: 4, torch.int16: 6}
-_DTYPES |= {torch.int64: 9, torch.float64: 11, torch.bool: 12, torch.complex64: 16, torch.complex128: 17}
-_DTYPES |= {torch.bfloat16: 27, torch.float8_e5m2: 35, torch.float8_e4m3fn: 36}
+# The values of aclDataType.
+_DTYPES = {
+    torch.float32: 0,
+    torch.float16: 1,
+    torch.int8: 2,
+    torch.int32: 3,
+    torch.uint8: 4,
+    torch.int16: 6,
+    torch.int64: 9,
+    torch.float64: 11,
+    torch.bool: 12,
+    torch.complex64: 16,
+    torch.complex128: 17,
+    torch.bfloat16: 27,
+    torch.float8_e5m2: 35,
+    torch.float8_e4m3fn: 36,
+}
 # As torch_npu does it: NCL, NCHW and NCDHW by rank, and otherwise ND.
-_FORMATS, _ND = {3: 47, 4: 0, 5: 30}, 2
+_FORMATS = {3: 47, 4: 0, 5: 30}
+_ND = 2
 _INTEGERS = {f"int{bits}_t": range(-(2 ** (bits - 1)), 2 ** (bits - 1)) for bits in (8, 16, 32, 64)}
 _INTEGERS |= {f"uint{bits}_t": range(2**bits) for bits in (8, 16, 32, 64)}
 _INTEGERS |= {"bool": range(2), "int": _INTEGERS["int32_t"]}
 _REALS = "float", "double"
 _KINDS = "aclTensor*", "aclTensorList*", "aclIntArray*", "aclScalar*", "char*", "aclDataType", *_REALS, *_INTEGERS
-_MOST_REALS, _MOST_ARGUMENTS = 8, 94
+_MOST_REALS = 8
+_MOST_ARGUMENTS = 94
 _STATUSES = {
     161001: "a null argument",
     161002: "an invalid argument",
@@ -46,30 +62,37 @@ class _NoKernel(StatusError, Unavailable):
 
 
 def _parse(name: str, parameters: str | Sequence[str]) -> list[tuple[str, str]]:
+    """Gives the C type and the name of each parameter."""
+    if isinstance(parameters, str):
+        parameters = parameters.split(",")
     parsed = []
-    for number, text in enumerate(parameters.split(",") if isinstance(parameters, str) else parameters, 1):
+    for number, text in enumerate(parameters, 1):
         match = re.fullmatch(r"\s*(\w+)\s*(\*?)\s*(\w*)\s*", re.sub(r"\bconst\b", "", text))
         if match is None or match[1] + match[2] not in _KINDS:
             raise ValueError(f"{name}: {text.strip()!r} is not one of {', '.join(_KINDS)}")
-        parsed.append((match[1] + match[2], match[3] or f"argument {number}"))
+        base_type, star, parameter_name = match.groups()
+        parsed.append((base_type + star, parameter_name or f"argument {number}"))
     if len(parsed) > _MOST_ARGUMENTS or sum(kind in _REALS for kind, _ in parsed) > _MOST_REALS:
         raise ValueError(f"{name} may have {_MOST_ARGUMENTS} arguments, and {_MOST_REALS} of them float or double")
     return parsed
 
 
 def _described(tensor: object, devices: set[torch.device]) -> tuple[Any, ...]:
+    """Gives what aclCreateTensor needs to know of a tensor, and adds its device to `devices`."""
     if not isinstance(tensor, Tensor) or tensor.dtype not in _DTYPES:
         raise TypeError(f"not a tensor of a dtype that aclnn has: {getattr(tensor, 'dtype', type(tensor).__name__)}")
     if tensor.device.type != "npu" or devices - {tensor.device}:
         raise TypeError(f"on {tensor.device}, but all tensors must be on one NPU")
     devices.add(tensor.device)
-    storage, form = tensor.untyped_storage(), (_DTYPES[tensor.dtype], _FORMATS.get(tensor.ndim, _ND))
+    storage = tensor.untyped_storage()
+    dtype = _DTYPES[tensor.dtype]
+    form = _FORMATS.get(tensor.ndim, _ND)
     elements = storage.nbytes() // tensor.element_size()
-    return tensor.shape, tensor.stride(), tensor.storage_offset(), *form, elements, storage.data_ptr()
+    return tensor.shape, tensor.stride(), tensor.storage_offset(), dtype, form, elements, storage.data_ptr()
 
 
 def _dtype_code(dtype: Any) -> int:
-    """A number is passed on, since aclnn has types that torch lacks."""
+    """Gives the aclDataType of a torch dtype. A number is passed on, since aclnn has types that torch lacks."""
     if not isinstance(dtype, torch.dtype):
         return operator.index(dtype)
     if dtype not in _DTYPES:
@@ -78,6 +101,7 @@ def _dtype_code(dtype: Any) -> int:
 
 
 def _converted(kind: str, value: Any, devices: set[torch.device]) -> tuple[str, object]:
+    """Checks a value against its C type, and gives the pair that the C++ binding takes."""
     if kind == "aclDataType":
         return _converted("int", _dtype_code(value), devices)
     if kind in _INTEGERS:
@@ -100,7 +124,7 @@ def _converted(kind: str, value: Any, devices: set[torch.device]) -> tuple[str, 
 
 
 class Operator:
-    """`parameters` are those of `NAMEGetWorkspaceSize`, less its last two, as its header has them.
+    """An aclnn operator. `parameters` are those that its header gives `NAMEGetWorkspaceSize`, less the last two.
 
     Call it with a value for each: outputs are allocated by the caller, and None is a null pointer. It raises
     `Unavailable` if no library has the operator, if CANN's major version is below `since_cann`, or if CANN finds no
@@ -108,13 +132,15 @@ class Operator:
     """
 
     def __init__(self, name: str, parameters: str | Sequence[str], *, since_cann: int | None = None) -> None:
-        self._name, self._parameters, self._since_cann = name, _parse(name, parameters), since_cann
+        self._name = name
+        self._parameters = _parse(name, parameters)
+        self._since_cann = since_cann
 
     def __call__(self, *arguments: object) -> None:
         _cann.require(self._name, self._since_cann)
         if len(arguments) != len(self._parameters):
             raise TypeError(f"{self._name} takes {len(self._parameters)} arguments, not {len(arguments)}")
-        values, workspace = [], []
+        values = []
         devices: set[torch.device] = set()
         for (kind, name), value in zip(self._parameters, arguments):
             try:
@@ -122,6 +148,7 @@ class Operator:
             except (TypeError, ValueError) as error:
                 raise TypeError(f"{self._name}, {name}: {error}") from None
         npu = _cann.torch_npu().npu
+        workspace = []
 
         def prepare(size: int) -> tuple[int, int]:
             # The allocator reuses this only for later work on the same stream, so it may be dropped after the launch.
@@ -136,6 +163,7 @@ class Operator:
         _cann.has_run.add(self._name)
 
     def _error_of(self, function: str, status: int, message: bytes) -> StatusError:
+        """Makes the error for a status. It is also `Unavailable` if the operator has no kernel and has never run."""
         is_lacking = status in _cann.NO_KERNEL_STATUSES and self._name not in _cann.has_run
         kind = _NoKernel if is_lacking else StatusError
         meaning = _STATUSES.get(status, "an error")

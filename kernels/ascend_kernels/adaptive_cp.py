@@ -16,6 +16,7 @@ __all__ = ["coarsen_mask", "get_mask_list_with_remap", "get_mask_list_without_re
 
 
 def coarsen_mask(input: Tensor, splitNum: int, output: Tensor) -> None:
+    """Cuts `input` into `splitNum` x `splitNum` blocks, and sets a cell of `output` where its whole block is True."""
     cells, splits = _check.divided("input", input, "splitNum", splitNum)
     grid = _check.writable("output", output, (splits, splits), cells)
     _mask.coarsen(cells, splits, grid, _check.thread_count(None, cells.size))
@@ -24,7 +25,7 @@ def coarsen_mask(input: Tensor, splitNum: int, output: Tensor) -> None:
 def get_mask_list_with_remap(
     attnMask: Tensor, output: Tensor, rowIdxSeq: Sequence[int], colIdxSeq: Sequence[int]
 ) -> None:
-    """An `output` that is larger than the selection gets it in its top left corner."""
+    """Copies the given rows and columns of a mask. An `output` that is larger gets them in its top left corner."""
     cells = _check.view_of("attnMask", attnMask, "bool", 2)
     rows = _check.indices_below("rowIdxSeq", rowIdxSeq, cells.shape[0])
     columns = _check.indices_below("colIdxSeq", colIdxSeq, cells.shape[1])
@@ -34,14 +35,17 @@ def get_mask_list_with_remap(
 
 
 def get_mask_list_without_remap(attnMask: Tensor, output: Tensor, blockIdx: Sequence[int], cpSize: int) -> None:
+    """Copies one of a mask's `cpSize` x `cpSize` blocks. `blockIdx` is its row and column."""
     cells, splits = _check.divided("attnMask", attnMask, "cpSize", cpSize)
-    if len(position := _check.indices_below("blockIdx", blockIdx, splits)) != 2:
+    position = _check.indices_below("blockIdx", blockIdx, splits)
+    if len(position) != 2:
         raise ValueError(f"blockIdx must be a row and a column, not {position.tolist()}")
     block = _check.block_of(cells, splits, row=position[0], col=position[1])
     _mask.copy(block, _check.writable("output", output, block.shape, cells), _check.thread_count(None, block.size))
 
 
 def _features(reduced: object, tokens: int) -> _check.Array:
+    """Checks the points that k-means clusters, one for each token, and gives them as an array."""
     try:
         features = np.asarray(reduced, np.float32)
     except (TypeError, ValueError):
@@ -76,7 +80,9 @@ def search_kmeans(
         raise ValueError("optGridMask shares memory with optAttnMask")
     if not isinstance(optNumCluster, list) or not optNumCluster:
         raise TypeError("optNumCluster must be a list with an entry to overwrite")
-    features, rounds = _features(reduceMask, len(cells)), min(require_integer("numIters", numIters, 0), 2**62)
+    features = _features(reduceMask, len(cells))
+    # C++ counts the rounds in 64 bits.
+    rounds = min(require_integer("numIters", numIters, 0), 2**62)
     threads = _check.thread_count(None, 4 * cells.size)
     order, optNumCluster[0] = _mask.search(cells, splits, features, rounds, threads)
     _mask.select(cells, order, order, reordered, threads)

@@ -27,10 +27,12 @@ def coarsen_mask(mask: Kind, splits: int, *, out: Kind | None = None, threads: i
 def select_mask(mask: Kind, rows: Kind, cols: Kind, *, out: Kind | None = None, threads: int | None = None) -> Kind:
     """`mask[rows][:, cols]`, for int64 indices that are in range."""
     cells = view_of("mask", mask, "bool", 2)
-    down, across = indices_below("rows", rows, cells.shape[0]), indices_below("cols", cols, cells.shape[1])
-    out = result_like(mask, out, (len(down), len(across)))
-    target = writable("out", out, (len(down), len(across)), cells)
-    _mask.select(cells, down, across, target, thread_count(threads, target.size))
+    row_indices = indices_below("rows", rows, cells.shape[0])
+    column_indices = indices_below("cols", cols, cells.shape[1])
+    shape = (len(row_indices), len(column_indices))
+    out = result_like(mask, out, shape)
+    target = writable("out", out, shape, cells)
+    _mask.select(cells, row_indices, column_indices, target, thread_count(threads, target.size))
     return out
 
 

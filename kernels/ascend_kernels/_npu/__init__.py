@@ -1,0 +1,1 @@
+"""Adapters from the suite's signatures to the operators of torch_npu and CANN."""

@@ -7,6 +7,8 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 def only(domain: str) -> Callable[[_Function], _Function]:
+    """Marks an adapter with the cases that it supports, in the syntax of `--only`."""
+
     def mark(function: _Function) -> _Function:
         vars(function)["only"] = domain
         return function
@@ -15,5 +17,6 @@ def only(domain: str) -> Callable[[_Function], _Function]:
 
 
 def decline_if(condition: object, reason: str) -> None:
+    """Skips a case that the vendor's operator does not support."""
     if condition:
         raise NotImplementedError(reason)

@@ -15,7 +15,17 @@ _PADDED = _HEADS + "D=1..768 B=1.. Sq=1.. Skv=1.."
 
 
 def _options(masking: Masking) -> dict[str, Any]:
-    return dict(zip(("atten_mask", "sparse_mode", "pre_tockens", "next_tockens", "inner_precise"), masking))
+    return {
+        "atten_mask": masking.atten_mask,
+        "sparse_mode": masking.sparse_mode,
+        "pre_tockens": masking.left,
+        "next_tockens": masking.right,
+        "inner_precise": masking.inner_precise,
+    }
+
+
+def _lengths(ends: list[int]) -> list[int]:
+    return [stop - start for start, stop in itertools.pairwise(ends)]
 
 
 def _scale(scale: float | None, width: int, value_width: int) -> float:
@@ -33,6 +43,7 @@ def _padded(
     layout: str,
     heads: int | None,
 ) -> tuple[int, float, dict[str, Any]]:
+    """Gives the number of heads, the scale and the masking options for a padded batch."""
     sizes = sizes_of(q, k, v, layout, heads)
     if mask is None and band.is_sparse(sizes.queries, sizes.keys):
         masking = band.sparse(q)
@@ -55,6 +66,7 @@ def fusion_attention(
     layout: str = "BNSD",
     heads: int | None = None,
 ) -> tuple[Tensor, Tensor]:
+    """Runs `attention` with `npu_fusion_attention`."""
     heads, scale, options = _padded(q, k, v, scale, Band(causal, align, window), mask, layout, heads)
     out, peak, total, *_ = vendor_function("npu_fusion_attention")(q, k, v, heads, layout, scale=scale, **options)
     return out, lse_of(peak, total)
@@ -77,17 +89,19 @@ def fusion_attention_backward(
     layout: str = "BNSD",
     heads: int | None = None,
 ) -> tuple[Tensor, ...]:
+    """Runs `attention_backward` with `npu_fusion_attention_grad`."""
     heads, scale, options = _padded(q, k, v, scale, Band(causal, align, window), mask, layout, heads)
     options |= statistics_of(lse) | {"attention_in": out, "scale_value": scale}
     return tuple(vendor_function("npu_fusion_attention_grad")(q, k, v, grad_out, heads, layout, **options)[:3])
 
 
 def _packed(q: Tensor, band: Band, query_ends: list[int], key_ends: list[int]) -> dict[str, Any]:
-    """The vendor's cumulative lengths have no leading 0."""
-    for rows, keys in zip(*([b - a for a, b in itertools.pairwise(ends)] for ends in (query_ends, key_ends))):
+    """Gives the masking options and the lengths for packed requests, or skips a case that TND cannot express."""
+    for rows, keys in zip(_lengths(query_ends), _lengths(key_ends)):
         is_short = not keys or (keys < rows and not band.is_open and band.align == "bottom_right")
         decline_if(rows and is_short, "in TND, a row that sees nothing is not supported")
         decline_if(rows and not band.is_sparse(rows, keys), "in TND, a window is anchored bottom-right")
+    # The vendor's cumulative lengths have no leading 0.
     return _options(band.sparse(q)) | {"actual_seq_qlen": query_ends[1:], "actual_seq_kvlen": key_ends[1:]}
 
 
@@ -104,13 +118,16 @@ def fusion_varlen_attention(
     align: str = "bottom_right",
     window: Window = None,
 ) -> tuple[Tensor, Tensor]:
-    ends, heads = cu_seqlens_q.tolist(), q.shape[1]
+    """Runs `varlen_attention` with `npu_fusion_attention`, in the layout TND."""
+    ends = cu_seqlens_q.tolist()
+    heads = q.shape[1]
     options = _packed(q, Band(causal, align, window), ends, cu_seqlens_k.tolist())
     options["scale"] = _scale(scale, q.shape[2], v.shape[2])
     out, peak, total, *_ = vendor_function("npu_fusion_attention")(q, k, v, heads, "TND", **options)
     # Whatever their shape says, the statistics lie head by head within each sequence.
     lse = lse_of(peak, total)
-    return out, torch.cat([lse[a:b].reshape(heads, b - a).T for a, b in itertools.pairwise(ends)])
+    requests = [lse[start:stop].reshape(heads, stop - start).T for start, stop in itertools.pairwise(ends)]
+    return out, torch.cat(requests)
 
 
 @only(_HEADS + "D=1..512 B=1..1024 Sq=1.. Skv=1..")
@@ -129,9 +146,12 @@ def fusion_packed_attention_backward(
 ) -> tuple[Tensor, ...]:
     """Checks the gradient's TND form, by packing the requests of a BNSD batch."""
     batch, heads = q.shape[:2]
-    ends = ([request * tensor.shape[2] for request in range(batch + 1)] for tensor in (q, k))
-    options = _packed(q, Band(causal, align, window), *ends) | {"scale_value": _scale(scale, q.shape[3], v.shape[3])}
-    *inputs, options["attention_in"] = (tensor.transpose(1, 2).flatten(0, 1) for tensor in (q, k, v, grad_out, out))
+    query_ends = [request * q.shape[2] for request in range(batch + 1)]
+    key_ends = [request * k.shape[2] for request in range(batch + 1)]
+    options = _packed(q, Band(causal, align, window), query_ends, key_ends)
+    options["scale_value"] = _scale(scale, q.shape[3], v.shape[3])
+    q, k, v, grad_out, out = (tensor.transpose(1, 2).flatten(0, 1) for tensor in (q, k, v, grad_out, out))
+    options["attention_in"] = out
     options |= statistics_of(lse.reshape(-1, heads))
-    gradients = vendor_function("npu_fusion_attention_grad")(*inputs, heads, "TND", **options)
+    gradients = vendor_function("npu_fusion_attention_grad")(q, k, v, grad_out, heads, "TND", **options)
     return tuple(gradient.unflatten(0, (batch, -1)).transpose(1, 2) for gradient in gradients[:3])

@@ -19,11 +19,21 @@ _NEWER_CANN = 9
 def _infer(
     inputs: tuple[Tensor, ...], heads: tuple[int, int], scale: float, masking: Masking, **options: Any
 ) -> tuple[Tensor, Tensor]:
-    decline_if(heads[0] > _LARGEST_GROUP * heads[1], f"at most {_LARGEST_GROUP} query heads may share a KV head")
-    options |= zip(("atten_mask", "sparse_mode", "pre_tokens", "next_tokens", "inner_precise"), masking)
-    call = _cann.vendor_function("npu_fused_infer_attention_score")
-    out, lse = call(
-        *inputs, num_heads=heads[0], num_key_value_heads=heads[1], scale=scale, softmax_lse_flag=True, **options
+    """Calls the vendor's operator on q, k and v. `heads` counts the query heads and the KV heads."""
+    query_heads, kv_heads = heads
+    decline_if(query_heads > _LARGEST_GROUP * kv_heads, f"at most {_LARGEST_GROUP} query heads may share a KV head")
+    out, lse = _cann.vendor_function("npu_fused_infer_attention_score")(
+        *inputs,
+        num_heads=query_heads,
+        num_key_value_heads=kv_heads,
+        scale=scale,
+        softmax_lse_flag=True,
+        atten_mask=masking.atten_mask,
+        sparse_mode=masking.sparse_mode,
+        pre_tokens=masking.left,
+        next_tokens=masking.right,
+        inner_precise=masking.inner_precise,
+        **options,
     )
     return out, our_lse(lse[..., 0])
 
@@ -48,7 +58,9 @@ def infer_attention(
     layout: str = "BNSD",
     heads: int | None = None,
 ) -> tuple[Tensor, Tensor]:
-    sizes, band = sizes_of(q, k, v, layout, heads), Band(causal, align, window)
+    """Runs `attention` with `npu_fused_infer_attention_score`."""
+    sizes = sizes_of(q, k, v, layout, heads)
+    band = Band(causal, align, window)
     decline_if(mask is not None and mask.ndim > 2 and mask.shape[-3] > 1, "a mask must be the same for every head")
     # For a single query, the sparse modes are ignored.
     if mask is None and (band.is_open or (sizes.queries > 1 and band.is_sparse(sizes.queries, sizes.keys))):
@@ -92,7 +104,9 @@ def infer_paged_attention(
     scale: float | None = None,
     cu_seqlens_q: Tensor | None = None,
 ) -> tuple[Tensor, Tensor]:
-    heads, scale = (q.shape[1], k_cache.shape[2]), q.shape[2] ** -0.5 if scale is None else scale
+    """Runs `paged_attention` with `npu_fused_infer_attention_score`."""
+    heads = (q.shape[1], k_cache.shape[2])
+    scale = q.shape[2] ** -0.5 if scale is None else scale
     caches = k_cache.flatten(2), v_cache.flatten(2)
     # With pages, KV lengths are not cumulative even in TND.
     lengths = kv_lengths.tolist()
@@ -108,10 +122,12 @@ def infer_paged_attention(
 
 @only("P=1..16 T=1.. D=8..512:8")
 def attention_update(outs: Tensor, lses: Tensor) -> tuple[Tensor, Tensor]:
-    """The vendor's operator needs finite values in an empty part, and gives NaN where every part is empty."""
+    """Runs `merge_attention` with `npu_attention_update`."""
     _cann.require_version("npu_attention_update with an LSE", _cann.operators_version(), _NEWER_CANN)
     is_empty = lses == -torch.inf
     nothing = is_empty.all(0)
-    parts, logits = outs.masked_fill(is_empty[..., None], 0).flatten(1, 2), lses.masked_fill(nothing, 0).flatten(1)
+    # The vendor's operator needs finite values in an empty part, and gives NaN where every part is empty.
+    parts = outs.masked_fill(is_empty[..., None], 0).flatten(1, 2)
+    logits = lses.masked_fill(nothing, 0).flatten(1)
     out, lse = _cann.vendor_function("npu_attention_update")(list(logits.contiguous()), list(parts.contiguous()), 1)
     return out.view(outs.shape[1:]), lse.view(nothing.shape).masked_fill(nothing, -torch.inf)

@@ -10,13 +10,13 @@ from torch import Tensor
 
 
 def kernel(function: Callable[..., None]) -> Any:
-    """Sizes and strides vary from call to call, and should not each cost a compilation."""
+    """Like `triton.jit`, but never specialises on sizes and strides, which would cost a compilation for each."""
     parameters = inspect.signature(function).parameters.values()
     return triton.jit(function, do_not_specialize=[p.name for p in parameters if p.annotation is p.empty])
 
 
 def launch_options(tensor: Tensor) -> dict[str, int]:
-    """Pipelining would overflow a GPU's shared memory at large head sizes, and Ascend complains of the option."""
+    """Turns pipelining off on a GPU, where it overflows shared memory. Ascend complains of the option."""
     return {"num_stages": 1} if tensor.is_cuda else {}
 
 

@@ -29,6 +29,7 @@ def _gather_kernel(
 
 
 def _bits_of(default: float, dtype: torch.dtype) -> int:
+    """Checks that the table's dtype can hold `default`, and gives its bits as an integer."""
     if not isinstance(default, (int, float)):
         raise TypeError(f"default must be a number, not {type(default).__name__}")
     if dtype.is_floating_point:

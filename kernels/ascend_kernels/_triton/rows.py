@@ -12,11 +12,12 @@ _STRIDED_TILE = 1024
 
 
 def as_bits(tensor: Tensor) -> Tensor:
-    """Moving integers keeps every bit, and needs one kernel for each element size."""
+    """Views a tensor as integers. Moving those keeps every bit, and needs one kernel for each element size."""
     return tensor.detach().view(_SAME_SIZE[tensor.element_size()])
 
 
 def tile_width(source: Tensor) -> int:
+    """Gives the number of columns to copy at a time."""
     largest = _TILE_BYTES // source.element_size() if source.stride(-1) == 1 else _STRIDED_TILE
     return next((size for size in (64, 1024) if source.shape[-1] <= size), largest)
 

@@ -9,13 +9,14 @@ Array = NDArray[Any]
 
 
 def _segments(n: int) -> Array:
+    """Gives, for each gate, the entry of alpha that scales it."""
     return np.minimum(np.arange(n * n + 2 * n) // n, 2)
 
 
 def _rounded(x: Array, first: Array, *others: Array) -> tuple[Array, ...]:
-    return first.astype(x.dtype), *(
-        other.astype(np.float64 if x.dtype == np.float64 else np.float32) for other in others
-    )
+    """Rounds the first result to x's dtype and the others to fp32, unless x is in fp64."""
+    wide = np.float64 if x.dtype == np.float64 else np.float32
+    return first.astype(x.dtype), *(other.astype(wide) for other in others)
 
 
 def mhc_pre(
@@ -28,16 +29,22 @@ def mhc_pre(
     norm_eps: float = 1e-6,
     hc_eps: float = 1e-6,
 ) -> tuple[Array, ...]:
-    tokens, (n, width) = x.shape[:-2], x.shape[-2:]
+    """Gives h_in, h_post, h_res, inv_rms, h_mix and h_pre."""
+    tokens = x.shape[:-2]
+    n, width = x.shape[-2:]
     weights = phi.astype(np.float64) * (1 if gamma is None else gamma.ravel())
     shapes = (width,), (n,), (n, n), (), (len(phi),), (n,)
     h_in, h_post, h_res, inv_rms, h_mix, h_pre = results = [np.zeros(tokens + shape) for shape in shapes]
     for token in np.ndindex(tokens):
         flat = x[token].astype(np.float64).ravel()
-        inv_rms[token], h_mix[token] = 1 / np.sqrt(flat @ flat / flat.size + norm_eps), weights @ flat
+        inv_rms[token] = 1 / np.sqrt(flat @ flat / flat.size + norm_eps)
+        h_mix[token] = weights @ flat
         logits = alpha[_segments(n)] * (weights @ (flat * inv_rms[token])) + bias
-        h_pre[token], h_post[token] = (1 + np.tanh(logits[:n] / 2)) / 2 + hc_eps, 1 + np.tanh(logits[n : 2 * n] / 2)
-        h_in[token], h_res[token] = h_pre[token] @ flat.reshape(n, width), logits[2 * n :].reshape(n, n)
+        # The sigmoid of z is (1 + tanh(z / 2)) / 2.
+        h_pre[token] = (1 + np.tanh(logits[:n] / 2)) / 2 + hc_eps
+        h_post[token] = 1 + np.tanh(logits[n : 2 * n] / 2)
+        h_in[token] = h_pre[token] @ flat.reshape(n, width)
+        h_res[token] = logits[2 * n :].reshape(n, n)
     return _rounded(x, *results)
 
 
@@ -50,20 +57,30 @@ def mhc_pre_backward(
     hc_eps: float = 1e-6,
     grad_x_post: Array | None = None,
 ) -> tuple[Array, ...]:
-    """`per_token` is grad_h_in, grad_h_post, grad_h_res, inv_rms, h_mix, h_pre and h_post."""
+    """Gives the gradients of `mhc_pre` for x, phi, alpha, bias and gamma.
+
+    `per_token` is grad_h_in, grad_h_post, grad_h_res, inv_rms, h_mix, h_pre and h_post.
+    """
     n, width = x.shape[-2:]
     weight = np.ones(n * width) if gamma is None else gamma.ravel()
     grad_x = np.zeros(x.shape) + (0 if grad_x_post is None else grad_x_post)
-    grad_phi, grad_alpha, grad_bias, grad_gamma = (np.zeros(s) for s in (phi.shape, [3], [len(phi)], [n * width]))
+    grad_phi = np.zeros(phi.shape)
+    grad_alpha = np.zeros(3)
+    grad_bias = np.zeros(len(phi))
+    grad_gamma = np.zeros(n * width)
     for token in np.ndindex(x.shape[:-2]):
-        streams, grad_in, grad_post, grad_res, r, mix, pre, post = (np.float64(1) * a[token] for a in (x, *per_token))
-        pre_slope, post_slope = 0.25 - (pre - hc_eps - 0.5) ** 2, (1 - (post - 1) ** 2) / 2
+        streams, grad_in, grad_post, grad_res, inv_rms, mix, pre, post = (
+            np.float64(1) * a[token] for a in (x, *per_token)
+        )
+        pre_slope = 0.25 - (pre - hc_eps - 0.5) ** 2
+        post_slope = (1 - (post - 1) ** 2) / 2
         grad_logits = np.concatenate([streams @ grad_in * pre_slope, grad_post * post_slope, grad_res.ravel()])
-        scaled, normalised = grad_logits * alpha[_segments(n)], r * streams.ravel()
+        scaled = grad_logits * alpha[_segments(n)]
+        normalised = inv_rms * streams.ravel()
         grad_bias += grad_logits
-        grad_alpha += np.bincount(_segments(n), grad_logits * r * mix)
+        grad_alpha += np.bincount(_segments(n), grad_logits * inv_rms * mix)
         grad_phi += np.outer(scaled, normalised * weight)
         grad_gamma += scaled @ phi * normalised
-        along_itself = normalised * (scaled @ (r * mix)) / normalised.size
-        grad_x[token] += (r * (scaled @ phi * weight - along_itself)).reshape(n, width) + np.outer(pre, grad_in)
+        along_itself = normalised * (scaled @ (inv_rms * mix)) / normalised.size
+        grad_x[token] += (inv_rms * (scaled @ phi * weight - along_itself)).reshape(n, width) + np.outer(pre, grad_in)
     return _rounded(x, grad_x, grad_phi, grad_alpha, grad_bias, grad_gamma.reshape(n, width))

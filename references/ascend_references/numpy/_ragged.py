@@ -1,3 +1,6 @@
+"""Packed and paged attention, one request at a time."""
+
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +13,7 @@ def _blank(q: Array, v: Array) -> tuple[Array, Array]:
 
 
 def _attend(q: Array, k: Array, v: Array, **options: Any) -> tuple[Array, Array]:
+    """Runs attention on one request, whose tensors are TND."""
     out, lse = attention(q[None], k[None], v[None], layout="BSND", **options)
     return out[0], lse[0].T
 
@@ -17,6 +21,7 @@ def _attend(q: Array, k: Array, v: Array, **options: Any) -> tuple[Array, Array]
 def varlen_attention(
     q: Array, k: Array, v: Array, cu_seqlens_q: Array, cu_seqlens_k: Array, **options: Any
 ) -> tuple[Array, Array]:
+    """Gives the result and the LSE of requests that are packed end to end."""
     out, lse = _blank(q, v)
     for request in range(len(cu_seqlens_q) - 1):
         rows, keys = (slice(*ends[request : request + 2]) for ends in (cu_seqlens_q, cu_seqlens_k))
@@ -25,7 +30,9 @@ def varlen_attention(
 
 
 def _unpaged(cache: Array, table: Array, length: int, scale: Array | None) -> Array:
-    tokens = cache[table[: -(-length // cache.shape[1])]].reshape(-1, *cache.shape[2:])[:length]
+    """Takes one request's keys or values out of a cache."""
+    pages = table[: math.ceil(length / cache.shape[1])]
+    tokens = cache[pages].reshape(-1, *cache.shape[2:])[:length]
     return tokens if scale is None else tokens * scale.astype(np.float64)
 
 
@@ -42,10 +49,12 @@ def paged_attention(
     v_scale: Array | None = None,
     **options: Any,
 ) -> tuple[Array, Array]:
+    """Gives the result and the LSE of causal attention over a paged cache."""
     out, lse = _blank(q, v_cache)
     for request, (table, length) in enumerate(zip(block_table, kv_lengths.tolist())):
         rows = slice(request, request + 1) if cu_seqlens_q is None else slice(*cu_seqlens_q[request : request + 2])
-        k, v = _unpaged(k_cache, table, length, k_scale), _unpaged(v_cache, table, length, v_scale)
+        k = _unpaged(k_cache, table, length, k_scale)
+        v = _unpaged(v_cache, table, length, v_scale)
         mask = None if kv_start is None else np.arange(length) < kv_start[request]
         out[rows], lse[rows] = _attend(q[rows], k, v, causal=True, mask=mask, **options)
     return out, lse

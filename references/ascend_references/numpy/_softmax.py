@@ -1,3 +1,5 @@
+"""Softmax one row at a time, with an exact sum."""
+
 import math
 from typing import Any
 
@@ -6,7 +8,9 @@ from numpy.typing import NDArray
 
 
 def softmax_lse(x: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-    out, lse = np.zeros(x.shape), np.full((*x.shape[:-1], 1), -np.inf)
+    """Gives the softmax over the last axis, and its log-sum-exp."""
+    out = np.zeros(x.shape)
+    lse = np.full((*x.shape[:-1], 1), -np.inf)
     for row in np.ndindex(x.shape[:-1]):
         scores = x[row].astype(np.float64)
         visible = np.flatnonzero(np.isfinite(scores))

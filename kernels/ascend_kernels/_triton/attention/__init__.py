@@ -1,0 +1,1 @@
+"""Attention in its padded, packed and paged forms, with its gradients and its merge."""

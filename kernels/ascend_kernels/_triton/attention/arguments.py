@@ -1,5 +1,6 @@
 """Checks attention's arguments and brings them into the one form that the kernels take."""
 
+import itertools
 from typing import Any, NamedTuple
 
 import torch
@@ -14,7 +15,7 @@ _AXES = {"BNSD": "B, N, S, D", "BSND": "B, S, N, D", "BSH": "B, S, H", "SBH": "S
 
 
 class Scoring(NamedTuple):
-    """In the order of the kernels' parameters. No cap is a `softcap` of 0."""
+    """How scores are made, in the order of the kernels' parameters. No cap is a `softcap` of 0."""
 
     scale: float
     softcap: float
@@ -24,6 +25,7 @@ class Scoring(NamedTuple):
 
 
 def scoring(q: Tensor, scale: float | None, causal: bool, align: str, window: Window, softcap: float | None) -> Scoring:
+    """Checks the options that shape the scores, and gives them as the kernels take them."""
     if align not in ("bottom_right", "top_left"):
         raise ValueError(f"align must be bottom_right or top_left, not {align!r}")
     if window is not None and (not isinstance(window, (tuple, list)) or len(window) != 2):
@@ -36,11 +38,14 @@ def scoring(q: Tensor, scale: float | None, causal: bool, align: str, window: Wi
 
 
 def with_unit_stride(tensor: Tensor) -> Tensor:
-    """Ascend copies rows in bulk only if their elements are adjacent."""
-    return tensor.detach() if tensor.stride(-1) == 1 or tensor.shape[-1] == 1 else tensor.detach().contiguous()
+    """Copies a tensor if the elements of its rows are not adjacent, since Ascend moves only adjacent ones in bulk."""
+    if tensor.stride(-1) == 1 or tensor.shape[-1] == 1:
+        return tensor.detach()
+    return tensor.detach().contiguous()
 
 
 def as_bnsd(name: str, tensor: Tensor, layout: str, heads: int) -> Tensor:
+    """Views a tensor as BNSD. `heads` is used for BSH and SBH only."""
     if tensor.ndim == 3:
         if not heads or tensor.shape[2] % heads:
             raise ValueError(f"the last axis of {name} ({tensor.shape[2]}) does not hold {heads} heads")
@@ -51,14 +56,15 @@ def as_bnsd(name: str, tensor: Tensor, layout: str, heads: int) -> Tensor:
 def require_heads(
     q: Tensor, k: Tensor, v: Tensor, widest: tuple[int, int], names: tuple[str, str] = ("k", "v")
 ) -> None:
-    """Of BNSD views."""
+    """Checks the heads and head sizes of BNSD views. `widest` limits the head sizes of q and of v."""
+    k_name, v_name = names
     if k.shape[:3] != v.shape[:3]:
-        raise ValueError(f"{names[0]} and {names[1]} may differ only in their head size")
+        raise ValueError(f"{k_name} and {v_name} may differ only in their head size")
     if not (q.shape[1] and k.shape[1]) or q.shape[1] % k.shape[1]:
-        raise ValueError(f"the {q.shape[1]} heads of q are not a multiple of the {k.shape[1]} heads of {names[0]}")
+        raise ValueError(f"the {q.shape[1]} heads of q are not a multiple of the {k.shape[1]} heads of {k_name}")
     if q.shape[3] != k.shape[3]:
-        raise ValueError(f"q has head size {q.shape[3]}, but {names[0]} has {k.shape[3]}")
-    for name, tensor, limit in zip(("q", names[1]), (q, v), widest):
+        raise ValueError(f"q has head size {q.shape[3]}, but {k_name} has {k.shape[3]}")
+    for name, tensor, limit in zip(("q", v_name), (q, v), widest):
         if not 1 <= tensor.shape[3] <= limit:
             raise ValueError(f"{name} has head size {tensor.shape[3]}, which is not between 1 and {limit}")
         if tensor.shape[2] > MAX_TOKENS:
@@ -68,6 +74,7 @@ def require_heads(
 def dense_views(
     q: Tensor, k: Tensor, v: Tensor, layout: str, heads: int | None, widest: tuple[int, int]
 ) -> tuple[Tensor, Tensor, Tensor]:
+    """Checks q, k and v in any padded layout, and gives them as BNSD with adjacent elements in each row."""
     if layout not in _AXES:
         raise ValueError(f"layout must be one of {', '.join(_AXES)}, not {layout!r}")
     require_tensor("q", q, _AXES[layout], FLOATS)
@@ -77,7 +84,8 @@ def dense_views(
     if heads not in (None, q.shape[1]):
         raise ValueError(f"heads is {heads}, but q has {q.shape[1]}")
     kv_heads = k.shape[-1] // max(q.shape[3], 1)
-    k, v = as_bnsd("k", k, layout, kv_heads), as_bnsd("v", v, layout, kv_heads)
+    k = as_bnsd("k", k, layout, kv_heads)
+    v = as_bnsd("v", v, layout, kv_heads)
     require_heads(q, k, v, widest)
     if len(q) != len(k):
         raise ValueError(f"q has a batch of {len(q)}, but k has one of {len(k)}")
@@ -85,6 +93,7 @@ def dense_views(
 
 
 def _per_score(name: str, extra: Tensor | None, dtype: torch.dtype, q: Tensor, keys: int) -> list[Any]:
+    """Checks a mask or a bias, and gives it with its batch, head and token strides."""
     if extra is None:
         return [None, 0, 0, 0]
     require_tensor(name, extra, None, [dtype], beside=q)
@@ -96,12 +105,12 @@ def _per_score(name: str, extra: Tensor | None, dtype: torch.dtype, q: Tensor, k
 
 
 def mask_and_bias(mask: Tensor | None, bias: Tensor | None, q: Tensor, keys: int) -> list[Any]:
-    """Each with its batch, head and token strides."""
+    """Checks the mask and the bias, and gives the kernels' arguments for both."""
     return _per_score("mask", mask, torch.bool, q, keys) + _per_score("bias", bias, q.dtype, q, keys)
 
 
 def sink_logits(sinks: Tensor | None, q: Tensor) -> Tensor:
-    """A logit of -inf is no sink, which saves a specialisation."""
+    """Checks the sinks. Without any it gives logits of -inf, which saves a specialisation."""
     if sinks is None:
         return q.new_full([q.shape[1]], -torch.inf, dtype=torch.float32)
     require_tensor("sinks", sinks, "Hq", [torch.float32], beside=q)
@@ -111,14 +120,14 @@ def sink_logits(sinks: Tensor | None, q: Tensor) -> Tensor:
 
 
 def request_lengths(name: str, cumulative: Tensor, tokens: Tensor) -> list[int]:
-    """Waits for the device, which is the price of never reading outside a tensor."""
+    """Checks cumulative lengths, and gives each request's length. This waits for the device."""
     require_tensor(name, cumulative, "B + 1", [torch.int32], beside=tokens)
     ends = cumulative.tolist()
     if ends[:1] != [0] or ends[-1] != len(tokens) or ends != sorted(ends):
         raise ValueError(f"{name} must rise from 0 to the number of tokens, {len(tokens)}")
-    return [end - start for start, end in zip(ends, ends[1:])]  # noqa: RUF007
+    return [end - start for start, end in itertools.pairwise(ends)]
 
 
 def strided(*tensors: Tensor) -> list[Any]:
-    """Each tensor with its batch, head and token strides."""
+    """Lists each tensor with its batch, head and token strides."""
     return [item for tensor in tensors for item in (tensor, *tensor.stride()[:3])]

@@ -142,6 +142,7 @@ def _key_gradient_kernel(
 
 
 def _like_the_result(name: str, tensor: Tensor, q: Tensor, layout: str, shape: tuple[int, ...]) -> Tensor:
+    """Checks a tensor that must have the shape of attention's result, and gives it as BNSD."""
     require_tensor(name, tensor, ", ".join(layout), [q.dtype], beside=q)
     view = as_bnsd(name, tensor, layout, shape[1])
     if view.shape != shape:
@@ -171,7 +172,8 @@ def attention_backward(
     views = dense_views(q, k, v, layout, heads, _WIDEST)
     dq, dk, dv = q.new_empty(q.shape), k.new_empty(k.shape), v.new_empty(v.shape)
     q, k, v = views
-    (batch, heads, queries, width), (_, kv_heads, keys, value_width) = q.shape, v.shape
+    batch, heads, queries, width = q.shape
+    _, kv_heads, keys, value_width = v.shape
     grad_out = _like_the_result("grad_out", grad_out, q, layout, (*q.shape[:3], value_width))
     out = _like_the_result("out", out, q, layout, grad_out.shape)
     require_tensor("lse", lse, "B, Hq, Sq", [torch.float32], beside=q)
@@ -181,15 +183,24 @@ def attention_backward(
     if not (q.numel() and keys):
         return dq.zero_(), dk.zero_(), dv.zero_()
 
-    shared = *strided(q, k, v, grad_out, lse.contiguous()), lse.new_empty(lse.shape), *rules
-    shared += kv_heads, heads // kv_heads, queries, keys, width, value_width
-    blocks = dict(zip(("WIDTH", "VALUE_WIDTH"), padded_widths(width, value_width)))
-    blocks["ROWS"], blocks["KEYS"] = _TILES[blocks["WIDTH"]]
-    targets = [as_bnsd("", gradient, layout, view.shape[1]) for gradient, view in zip((dq, dk, dv), views)]
-    for launch, tiles, own in (
-        (_query_gradient_kernel, count_tiles(queries, heads // kv_heads, blocks["ROWS"]), strided(out, targets[0])),
-        (_key_gradient_kernel, triton.cdiv(keys, blocks["KEYS"]), strided(*targets[1:])),
-    ):
-        with one_program_per_core(q, batch * kv_heads * tiles, "num_aicore") as grid:
-            launch[grid](*shared, batch * kv_heads * tiles, *own, **blocks, **launch_options(q))
+    group = heads // kv_heads
+    # The first kernel writes each row's sum of grad_out times out here, and the second reads it.
+    centres = lse.new_empty(lse.shape)
+    sizes = (kv_heads, group, queries, keys, width, value_width)
+    shared = (*strided(q, k, v, grad_out, lse.contiguous()), centres, *rules, *sizes)
+    tile_width, tile_value_width = padded_widths(width, value_width)
+    tile_rows, tile_keys = _TILES[tile_width]
+    options = {"WIDTH": tile_width, "VALUE_WIDTH": tile_value_width, "ROWS": tile_rows, "KEYS": tile_keys}
+    options |= launch_options(q)
+
+    tasks = batch * kv_heads * count_tiles(queries, group, tile_rows)
+    dq_view = as_bnsd("dq", dq, layout, heads)
+    with one_program_per_core(q, tasks, "num_aicore") as grid:
+        _query_gradient_kernel[grid](*shared, tasks, *strided(out, dq_view), **options)
+
+    tasks = batch * kv_heads * triton.cdiv(keys, tile_keys)
+    dk_view = as_bnsd("dk", dk, layout, kv_heads)
+    dv_view = as_bnsd("dv", dv, layout, kv_heads)
+    with one_program_per_core(q, tasks, "num_aicore") as grid:
+        _key_gradient_kernel[grid](*shared, tasks, *strided(dk_view, dv_view), **options)
     return dq, dk, dv

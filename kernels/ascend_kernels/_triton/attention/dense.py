@@ -1,3 +1,5 @@
+"""Attention over padded batches."""
+
 import torch
 from torch import Tensor
 

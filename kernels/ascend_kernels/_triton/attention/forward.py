@@ -159,19 +159,35 @@ def attend(
     mask_and_bias: Sequence[Any] = (None, 0, 0, 0) * 2,
     parts: int = 1,
 ) -> None:
-    """Takes BNSD views; packed tensors have a batch stride of 0. With `parts`, there is one token in each request."""
+    """Launches the forward kernel, which writes `out` and `lse`.
+
+    All tensors are BNSD views, and packed ones have a batch stride of 0. With `parts`, the keys are split and the
+    results merged; each request must then have one token.
+    """
     q, k, v = inputs
-    sinks, group = sink_logits(sinks, q), q.shape[1] // k.shape[1]
+    sinks = sink_logits(sinks, q)
+    group = q.shape[1] // k.shape[1]
     if not out.numel():
         return
     width, value_width = padded_widths(q.shape[3], v.shape[3])
     rows, keys = _TILES[width]
     if requests.block_table is not None:
-        rows, keys = (16 if requests.cu_seqlens_q is None else rows), (16 if requests.page_size <= 16 else keys)
+        # A decode has few rows, and a tile of keys stays within one page.
+        if requests.cu_seqlens_q is None:
+            rows = 16
+        if requests.page_size <= 16:
+            keys = 16
     most_tiles = max(count_tiles(tokens, group, rows) for tokens in set(query_lengths) or [q.shape[2]])
     tasks = len(q) * k.shape[1] * most_tiles * parts
-    outs, lses = (x.new_empty((parts, *x.shape), dtype=torch.float32) if parts > 1 else x[None] for x in (out, lse))
-    sizes = tasks, k.shape[1], group, most_tiles, parts, KEYS_IN_A_PART if parts > 1 else MAX_TOKENS
+    if parts > 1:
+        outs = out.new_empty((parts, *out.shape), dtype=torch.float32)
+        lses = lse.new_empty((parts, *lse.shape), dtype=torch.float32)
+        part_keys = KEYS_IN_A_PART
+    else:
+        outs = out[None]
+        lses = lse[None]
+        part_keys = MAX_TOKENS
+    sizes = (tasks, k.shape[1], group, most_tiles, parts, part_keys)
     with one_program_per_core(q, tasks, "num_aicore") as grid:
         _forward_kernel[grid](
             *strided(q, k, v),
@@ -181,7 +197,7 @@ def attend(
             ROWS=rows,
             KEYS=keys,
             WIDTH=width,
-            TAIL=64 * (q.shape[3] > width),
+            TAIL=64 if q.shape[3] > width else 0,
             VALUE_WIDTH=value_width,
             **launch_options(q),
         )

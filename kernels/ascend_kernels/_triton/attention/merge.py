@@ -42,7 +42,7 @@ def _merge_kernel(outs, lses, out, lse, parts, height, width, ROWS: tl.constexpr
 
 
 def merge_into(outs: Tensor, lses: Tensor, out: Tensor, lse: Tensor) -> None:
-    """All four are contiguous."""
+    """Launches the merge, which writes `out` and `lse`. All four tensors must be contiguous."""
     columns = 64 if outs.shape[3] <= 64 else 256
     rows = _TILE // columns
     with one_program_per_core(outs, triton.cdiv(lse.numel(), rows)) as grid:
@@ -57,7 +57,8 @@ def merge_attention(outs: Tensor, lses: Tensor) -> tuple[Tensor, Tensor]:
         raise ValueError(f"lses has shape {list(lses.shape)}, but outs has {list(outs.shape)}")
     if 0 in (len(outs), *outs.shape[2:]):
         raise ValueError(f"outs must have a part, a head and a head size, not shape {list(outs.shape)}")
-    out, lse = outs.new_empty(outs.shape[1:]), lses.new_empty(lses.shape[1:])
+    out = outs.new_empty(outs.shape[1:])
+    lse = lses.new_empty(lses.shape[1:])
     if out.numel():
         merge_into(outs.contiguous(), lses.contiguous(), out, lse)
     return out, lse

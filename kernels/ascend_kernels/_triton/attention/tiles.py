@@ -11,11 +11,15 @@ from ascend_kernels._triton.blocks import load_tile
 
 
 def count_tiles(tokens: int, group: int, rows: int) -> int:
+    """Counts the tiles for the queries of one KV head, in whichever direction takes fewer."""
     return int(min(group * triton.cdiv(tokens, rows), tokens * triton.cdiv(group, rows)))
 
 
 def padded_widths(width: int, value_width: int) -> tuple[int, int]:
-    """Few pairs, since each is compiled on its own: equal ones, and one for the 192 and 128 of MLA's prefill."""
+    """Gives the widths of the tiles of q and of v.
+
+    Each pair is compiled on its own, so there are few: equal ones, and one for the 192 and 128 of MLA's prefill.
+    """
     wider = min(max(triton.next_power_of_2(max(width, value_width)), 64), 512)
     return wider, 128 if wider == 256 and value_width <= 128 else wider
 

@@ -1,0 +1,1 @@
+"""The pre-mixing step of manifold-constrained hyper-connections, and its gradients."""

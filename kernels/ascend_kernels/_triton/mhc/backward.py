@@ -4,10 +4,11 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from ascend_kernels._arguments import require_number
 from ascend_kernels._mhc_shapes import GRADIENTS, allocate, forms
 from ascend_kernels._triton.blocks import kernel, launch_options, load_tile, product, store_tile
 from ascend_kernels._triton.cores import one_program_per_core
-from ascend_kernels._triton.mhc.gates import TILES, dense, is_column, require_limits, weighted
+from ascend_kernels._triton.mhc.gates import TILES, dense, is_column, require_few_streams, weighted
 
 _GATES = 128
 
@@ -127,8 +128,13 @@ def mhc_pre_backward(
     known = forms(
         x, phi=phi, alpha=alpha, gamma=gamma, inv_rms=inv_rms, h_mix=h_mix, h_pre=h_pre, h_post=h_post, **upstream
     )
-    (hc_eps,), options = require_limits(x, hc_eps=hc_eps), launch_options(x)
-    tokens, n, width = sizes = x.shape[:-2].numel(), *x.shape[-2:]
+    require_few_streams(x)
+    hc_eps = require_number("hc_eps", hc_eps)
+    options = launch_options(x)
+    tokens = x.shape[:-2].numel()
+    n, width = x.shape[-2:]
+    sizes = (tokens, n, width)
+    # grad_z, the gradient of the gates' logits, has the shape of h_mix.
     grad_z, grad_x, grad_phi, grad_alpha, grad_bias, grad_gamma = allocate(x, known, "grad_h_mix", *GRADIENTS)
     x, grad_h_in, inv_rms, h_mix, h_pre = (tensor.contiguous() for tensor in (x, grad_h_in, inv_rms, h_mix, h_pre))
     with one_program_per_core(x, triton.cdiv(tokens, TILES["ROWS"])) as grid:

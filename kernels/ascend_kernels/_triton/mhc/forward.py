@@ -4,10 +4,11 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
+from ascend_kernels._arguments import require_number
 from ascend_kernels._mhc_shapes import RESULTS, allocate, forms
 from ascend_kernels._triton.blocks import kernel, launch_options, load_tile, product, store_tile
 from ascend_kernels._triton.cores import one_program_per_core
-from ascend_kernels._triton.mhc.gates import TILES, dense, is_column, load_row, require_limits, weighted
+from ascend_kernels._triton.mhc.gates import TILES, dense, is_column, load_row, require_few_streams, weighted
 
 
 @triton.jit
@@ -73,7 +74,12 @@ def mhc_pre(
 ) -> tuple[Tensor, ...]:
     """Mixes a token's streams into a block's input. Gives h_in, h_post, h_res, inv_rms, h_mix and h_pre."""
     known = forms(x, phi=phi, alpha=alpha, bias=bias, gamma=gamma)
-    numbers = *require_limits(x, norm_eps=norm_eps, hc_eps=hc_eps), (tokens := x.shape[:-2].numel()), *x.shape[-2:]
+    require_few_streams(x)
+    norm_eps = require_number("norm_eps", norm_eps)
+    hc_eps = require_number("hc_eps", hc_eps)
+    tokens = x.shape[:-2].numel()
+    n, width = x.shape[-2:]
+    numbers = (norm_eps, hc_eps, tokens, n, width)
     results = allocate(x, known, *RESULTS)
     with one_program_per_core(x, triton.cdiv(tokens, TILES["ROWS"]), "num_aicore") as grid:
         _mhc_kernel[grid](*dense(x, phi, alpha, bias, gamma), *results, *numbers, **TILES, **launch_options(x))

@@ -4,20 +4,18 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ascend_kernels._arguments import require_number
-
 MOST_STREAMS = 8
 # Tokens and columns in a tile.
 TILES = {"ROWS": 16, "COLUMNS": 64}
 
 
-def require_limits(x: Tensor, **epsilons: float) -> list[float]:
+def require_few_streams(x: Tensor) -> None:
     if x.shape[-2] > MOST_STREAMS:
         raise ValueError(f"x has {x.shape[-2]} streams, more than the limit of {MOST_STREAMS}")
-    return [require_number(name, value) for name, value in epsilons.items()]
 
 
 def dense(*tensors: Tensor | None) -> list[Tensor | None]:
+    """Gives the tensors contiguous, and leaves None as it is."""
     return [None if tensor is None else tensor.detach().contiguous() for tensor in tensors]
 
 
