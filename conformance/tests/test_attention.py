@@ -9,7 +9,8 @@ from ascend_conformance._operators import OPERATORS
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "examples/flash_attention.py"
-ATTENTION = [name for name in OPERATORS if "attention" in name]
+WITH_KEYS = ["attention", "attention_backward", "paged_attention", "varlen_attention"]
+ATTENTION = [*WITH_KEYS, "merge_attention"]
 
 
 def kinds(result, severity="error"):
@@ -34,14 +35,14 @@ def test_tiled_torch_passes_within_the_tight_bound(check, operator):
         ("attention_backward", "dropping_a_tail"),
         ("paged_attention", "whole_pages"),
         ("merge_attention", "weighing_nan"),
-        *((name, fault) for name in ATTENTION[:4] for fault in ("leaky", "short_window", "aligned_top_left")),
+        *((name, fault) for name in WITH_KEYS for fault in ("leaky", "short_window", "aligned_top_left")),
         ("attention", "base_2"),
         ("attention", "ignoring_strides"),
         ("attention_backward", "unit_stride_gradient"),
         ("paged_attention", "narrow_offsets"),
         ("paged_attention", "page_0_as_padding"),
         ("paged_attention", "heeding_spare_entries"),
-        *((name, "interleaved") for name in ATTENTION[:4]),
+        *((name, "interleaved") for name in WITH_KEYS),
         ("attention_backward", "one_head_of_a_group"),
         ("attention_backward", "no_slope"),
         ("attention", "finite_fill"),
@@ -52,6 +53,7 @@ def test_a_wrong_result_shows_even_in_bf16(check, operator, fault):
     implementation = f"attention_in_torch.py:{operator}_with_{fault}"
     result = check(operator, implementation, ["dtype=bfloat16"], cases=300, exit_first=True)
     assert result.verdict == "fail"
+    assert kinds(result)
     assert kinds(result) <= {"wrong-value", "unwritten-result"}
 
 
@@ -83,7 +85,9 @@ def test_splitting_keys_keeps_each_start_within_its_length():
     operator = OPERATORS["paged_attention"]
     case = Space.of(operator).closest_valid_case({"B": 9, "Skv": 40, "kv_start": "all", "law": "split"})
     _, follow_up = operator.law_and_follow_up(case, operator.arguments(case))
-    assert [bool((call["kv_start"] <= call["kv_lengths"]).all()) for call in follow_up.calls] == [True, True]
+    assert len(follow_up.calls) == 2
+    for call in follow_up.calls:
+        assert (call["kv_start"] <= call["kv_lengths"]).all()
 
 
 def test_options_that_need_each_other_go_together(check):
@@ -110,7 +114,8 @@ def test_results_that_share_a_workspace_break_a_law(check):
 )
 def test_lesser_faults_pass_with_a_warning(check, operator, fault, kind):
     result = check(operator, f"attention_in_torch.py:{operator}_with_{fault}", cases=100)
-    assert (result.verdict, kind in kinds(result, "warning")) == ("pass", True)
+    assert result.verdict == "pass"
+    assert kind in kinds(result, "warning")
 
 
 @pytest.mark.parametrize(("operator", "name"), [("attention", "cpu"), ("attention_backward", "cpu_backward")])
@@ -136,7 +141,9 @@ def test_the_triton_twin_passes(check):
 )
 def test_the_edge_cases_reach_the_simulators_checks(check, source_at, fault, kind, line):
     result = check("attention", f"attention_in_triton.py:attention_with_{fault}", cases=1, exit_first=True)
-    assert (result.findings[0].kind, line in source_at(result.findings[0].location)) == (kind, True)
+    finding = result.findings[0]
+    assert finding.kind == kind
+    assert line in source_at(finding.location)
 
 
 def test_the_example_passes_and_says_what_was_left_out(check):

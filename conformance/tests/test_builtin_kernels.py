@@ -1,3 +1,5 @@
+"""The project's kernels pass the suite, with every line run and every specialisation within the chip's memory."""
+
 import pytest
 
 from ascend_conformance._operators import OPERATORS
@@ -23,7 +25,9 @@ def test_passes_strictly_with_every_line_run(check, operators):
 )
 def test_every_specialisation_fits_the_chip(check, operator):
     """Attention has many, so only its widest dtype is compiled here; the ci profile compiles them all."""
-    only = ["dtype=float32", "B=0..3", "Hq=1..8"] * (operator in (*_SHARING_A_KERNEL, "attention_backward"))
+    only = []
+    if operator in (*_SHARING_A_KERNEL, "attention_backward"):
+        only = ["dtype=float32", "B=0..3", "Hq=1..8"]
     result = check(operator, f"ascend_kernels:{operator}", only, cases=40, profile="ci", strict=True)
     assert (result.verdict, result.not_checked) == ("pass", [])
     assert set(result.specialisations.values()) == {True}

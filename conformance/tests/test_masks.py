@@ -1,3 +1,5 @@
+"""The mask operators catch planted faults, in torch and in a C++ extension."""
+
 import os
 import shutil
 import subprocess
@@ -16,19 +18,21 @@ def test_the_references_pass(check, operator):
 
 
 @pytest.mark.parametrize(
-    ("operator", "name", "said"),
+    ("operator", "name", "kind", "said"),
     [
-        ("select_mask", "select_sorting", "but should be"),
-        ("mask_block", "block_of_a_square", "should have"),
-        ("mask_block", "block_with_narrow_offsets", "but should be"),
-        ("search_order", "order_unchanged", "no better on shuffled documents"),
-        ("search_order", "order_unscored", "worse than the identity"),
-        ("search_order", "order_losing_a_token", "not a permutation"),
+        ("select_mask", "select_sorting", "wrong-value", "but should be"),
+        ("mask_block", "block_of_a_square", "wrong-shape", "should have"),
+        ("mask_block", "block_with_narrow_offsets", "wrong-value", "but should be"),
+        ("search_order", "order_unchanged", "wrong-value", "no better on shuffled documents"),
+        ("search_order", "order_unscored", "wrong-value", "worse than the identity"),
+        ("search_order", "order_losing_a_token", "wrong-value", "not a permutation"),
     ],
 )
-def test_a_fault_is_found(check, operator, name, said):
+def test_a_fault_is_found(check, operator, name, kind, said):
     result = check(operator, f"in_torch.py:{name}", exit_first=True, cases=300)
-    assert (result.verdict, said in result.findings[0].message) == ("fail", True)
+    assert result.verdict == "fail"
+    assert result.findings[0].kind == kind
+    assert said in result.findings[0].message
 
 
 def test_an_orders_score_stands_beside_the_identitys(command, tmp_path):

@@ -1,3 +1,5 @@
+"""The mHC operators catch planted faults, and pass plain torch."""
+
 import pytest
 
 FAULTS = {
