@@ -6,8 +6,7 @@ from typing import TypedDict
 import torch
 from torch import Tensor
 
-from ascend_conformance import Choice, Size
-from ascend_conformance._model.axes import Axis
+from ascend_conformance._model.axes import Axis, Choice, Size
 from ascend_conformance._model.case import Arguments, Axes
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import PART_OF, strides_axis

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor
 
 import ascend_references
-from ascend_conformance import Choice, Size
-from ascend_conformance._model.axes import Axis
+from ascend_conformance._model.axes import Axis, Choice, Size
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis

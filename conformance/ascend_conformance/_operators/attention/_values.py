@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ascend_conformance import Choice
 from ascend_conformance._model import lengths
+from ascend_conformance._model.axes import Choice
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.random import Random
 from ascend_conformance._operators._shared import Array

@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING
 from torch import Tensor
 
 import ascend_references
-from ascend_conformance import Operator
-from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.random import Random

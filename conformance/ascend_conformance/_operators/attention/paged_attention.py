@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, TypedDict
 from torch import Tensor
 
 import ascend_references
-from ascend_conformance import Choice, Operator, Size
-from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model import lengths
+from ascend_conformance._model.axes import Choice, Size
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.values import (

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 import ascend_references
-from ascend_conformance import Operator, Size
-from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._declaration.declaration import Details, Operator
+from ascend_conformance._model.axes import Size
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis

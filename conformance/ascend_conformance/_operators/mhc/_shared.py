@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import torch
 
-from ascend_conformance import Choice, Size
-from ascend_conformance._model.axes import Axis
+from ascend_conformance._model.axes import Axis, Choice, Size
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis

@@ -1,8 +1,7 @@
 """The step of mHC that mixes a token's streams into a block's input."""
 
 import ascend_references
-from ascend_conformance import Operator
-from ascend_conformance._declaration.declaration import Details
+from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._operators.mhc import _shared as shared
 from ascend_conformance._oracle.laws import repeat
