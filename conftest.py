@@ -10,6 +10,7 @@ os.environ.setdefault("OMP_NUM_THREADS", "1")
 os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
 hypothesis.settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=60)
 hypothesis.settings.load_profile("seeded")
+SLOW_FIXTURES = {"check", "command", "invoke", "pytester", "start"}
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -25,6 +26,14 @@ def shared():
     if not (folder / "subjects").is_dir():
         pytest.skip("the vendor's subjects and golden vectors are not in ../shared")
     return folder
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Marks as slow each test that starts a process, or needs Huawei's compiler."""
+    for item in items:
+        if SLOW_FIXTURES.intersection(item.fixturenames) or item.get_closest_marker("ascend_compiler"):
+            item.add_marker(pytest.mark.slow)
 
 
 def pytest_runtest_setup(item):

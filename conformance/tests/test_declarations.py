@@ -66,6 +66,13 @@ def test_a_reference_may_use_an_input_as_scratch_space(check):
     assert "what the reference writes to its input `x`" in result.not_checked[0]
 
 
+def test_a_reference_that_overwrites_an_input_does_not_fail_against_itself(check):
+    result = check(f"{FILE}with_scratch", f"{FILE}with_scratch", ["strides=contiguous"], cases=1)
+    assert result.verdict == "inconclusive"
+    assert "Input(..., mutated=True)" in result.reason
+    assert errors(result) == set()
+
+
 @pytest.mark.parametrize(
     ("folder", "name", "right", "wrong", "kind"),
     [

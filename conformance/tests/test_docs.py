@@ -81,8 +81,10 @@ def test_its_toml_files_work(command, daily, tmp_path):
     assert (done.returncode, done.checks[0]["verdict"]) == (0, "known")
 
 
-def test_the_test_that_it_shows_is_the_examples():
-    assert blocks("own-operators.md", "py") == [(ROOT / "examples/own_operator/test_rms_norm.py").read_text()]
+def test_the_tests_that_it_shows_are_the_examples():
+    with_the_fixture, with_hypothesis = blocks("own-operators.md", "py")
+    assert with_the_fixture == (ROOT / "examples/own_operator/test_rms_norm.py").read_text()
+    assert (ROOT / "examples/cache_write/test_write_cache.py").read_text().endswith(with_hypothesis)
 
 
 def test_it_explains_every_kind_of_finding():

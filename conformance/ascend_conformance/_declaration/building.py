@@ -175,7 +175,7 @@ def make_runnable(declared: Operator, name: str | None = None, wrap: Wrapper = l
         expect=expecting.expect,
         make_invalid=declared.invalid,
         mutated=[name for name, given in inputs.items() if given.mutated],
-        not_checked=expecting.not_checked,
+        scratch_inputs=expecting.scratch_inputs,
     )
     _check_edge_cases(declared, runnable.axes)
     return runnable

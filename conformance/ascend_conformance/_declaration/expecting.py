@@ -26,7 +26,7 @@ from ascend_conformance._oracle.tracing.bounds import derive_bounds
 from ascend_conformance._oracle.tracing.machines import coarser
 from ascend_conformance._oracle.tracing.sampler import DEPENDS_ON_A_TIE
 
-_HOW_TO_DECLARE = "If kernels should change it too, declare it as Input(..., mutated=True); if not, clone it first"
+HOW_TO_DECLARE = "If kernels should change it too, declare it as Input(..., mutated=True); if not, clone it first"
 
 
 def copies_of(arguments: Arguments) -> Arguments:
@@ -72,7 +72,7 @@ class Expecting:
         self._result_names = list(declared.results)
         self._mutated = [name for name, given in tensor_inputs(declared).items() if given.mutated]
         self._optional: set[str] = set()
-        self.not_checked: set[str] = set()
+        self.scratch_inputs: set[str] = set()
 
     def expect(self, /, **arguments: Any) -> list[Expected]:
         if isinstance(self._tolerance, tolerances.Custom):
@@ -153,8 +153,8 @@ class Expecting:
                 continue
             # A reference may use an input as scratch space. One that returns it partly written is a cache write.
             if any(result is copies[name] for result in results.values()) and not changed.all(-1).all():
-                raise CannotJudge("inconclusive", f"the reference changes its input `{name}`. {_HOW_TO_DECLARE}")
-            self.not_checked.add(f"what the reference writes to its input `{name}`. {_HOW_TO_DECLARE}")
+                raise CannotJudge("inconclusive", f"the reference changes its input `{name}`. {HOW_TO_DECLARE}")
+            self.scratch_inputs.add(name)
         return results
 
     def _checked(self, arguments: Arguments) -> dict[str, Expected]:

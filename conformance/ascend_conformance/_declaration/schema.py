@@ -86,7 +86,7 @@ class RunnableOperator(OperatorSchema):
     expect: Callable[..., Sequence[Expected]]  # called like the reference
     make_invalid: Mapping[str, Callable[[Arguments], Arguments]]
     mutated: Sequence[str]  # the inputs that are changed in place
-    not_checked: Collection[str]  # what `expect` has had to leave out so far
+    scratch_inputs: Collection[str]  # other inputs that the reference has been seen to write
 
     def arguments(self, case: Case) -> Arguments:
         arguments = self.build(case.axes, Random(str(case.seed)))

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from ascend_conformance._declaration.expecting import HOW_TO_DECLARE
 from ascend_conformance._declaration.schema import RunnableOperator
 from ascend_conformance._model.case import Arguments, Case
 from ascend_conformance._model.observation import Observation, missing_refusal
@@ -48,7 +49,16 @@ class CaseRunner:
         while config < self.target.configs and self._may_go_on(result):
             result = _with_further_config(result, self._run(case, config), config)
             config += 1
-        return result
+        return self._without_undeclared_writes(result)
+
+    def _without_undeclared_writes(self, result: CaseResult) -> CaseResult:
+        """Leaves a case undecided if the reference, too, writes to an input that is not `mutated`."""
+        others = [observation for observation in result.observations if observation.kind != "input-modified"]
+        if not self.operator.scratch_inputs or len(others) == len(result.observations):
+            return result
+        names = ", ".join(f"`{name}`" for name in sorted(self.operator.scratch_inputs))
+        reason = f"the implementation changes an input, and the reference changes {names}. {HOW_TO_DECLARE}"
+        return msgspec.structs.replace(result, status="inconclusive", reason=reason, observations=others)
 
     def _may_go_on(self, result: CaseResult) -> bool:
         """Says whether further calls can add anything. After a new error they would only show it again."""
@@ -200,7 +210,8 @@ class CaseRunner:
         if any(each.kind == "wrong-value" and not self.target.is_known(each) for each in result.observations):
             result.observations += self.target.hints()
         result.observations += damage
-        result.not_checked = sorted(self.operator.not_checked)
+        for name in sorted(self.operator.scratch_inputs):
+            result.not_checked.append(f"what the reference writes to its input `{name}`. {HOW_TO_DECLARE}")
         result.comparison = comparison
         if comparison.is_trivial and not any(observation.is_error for observation in result.observations):
             result.status = "trivial"
