@@ -70,6 +70,7 @@ class Launcher:
             if self._trial.only_compiles:
                 return
             self._trial.snapshot.save_written(launch.written)
+            self._trial.modules.append(kernel.module)
         raises = session.options.raise_on_chip_overflow
         if overflow and not raises:
             session.record.add(Event(finding=overflow))

@@ -8,10 +8,9 @@ import torch
 from numpy.typing import NDArray
 
 from ascend_sim._device import allocator
+from ascend_sim._triton.agreement import Tolerance, agree, cancellation_error, typical_size
 from ascend_sim._triton.executor.tensors import Argument
 
-# Configs sum in different orders; a difference past this share of the largest value is more than that.
-_CLEAR_DIFFERENCE = 0.05
 # To normalise a row twice moves its values by about this many roundings.
 _ROUNDINGS = 4
 # The simulation watches `torch.Tensor`'s methods for reads of never-written memory. These are the unwatched ones.
@@ -47,13 +46,28 @@ def same_but_for_rounding(mine: torch.Tensor, theirs: torch.Tensor) -> bool:
     return np.allclose(_numbers(mine), _numbers(theirs), rtol=allowed, atol=0, equal_nan=True)
 
 
-def roughly_the_same(mine: torch.Tensor, theirs: torch.Tensor) -> bool:
-    """Says whether two results differ by no more than another order of summing could explain."""
+def same_but_for_noise(mine: torch.Tensor, theirs: torch.Tensor) -> bool:
+    """Is like `same_but_for_rounding`, but lets an element near 0 move as far as a typical one."""
     if not mine.is_floating_point():
         return same_bits(mine, theirs)
     numbers = _numbers(mine)
-    allowed = _CLEAR_DIFFERENCE * np.abs(numbers[np.isfinite(numbers)]).max(initial=0)
-    return np.allclose(numbers, _numbers(theirs), rtol=0, atol=allowed, equal_nan=True)
+    share = _ROUNDINGS * torch.finfo(mine.dtype).eps
+    return np.allclose(numbers, _numbers(theirs), rtol=share, atol=share * typical_size(numbers), equal_nan=True)
+
+
+def roughly_the_same(
+    mine: torch.Tensor, theirs: torch.Tensor, tolerance: Tolerance, inputs: Iterable[torch.Tensor]
+) -> bool:
+    """Says whether two results of a kernel with these inputs differ only as another order of summing would."""
+    if not mine.is_floating_point():
+        return same_bits(mine, theirs)
+    if agree(_numbers(mine), _numbers(theirs), tolerance):
+        return True
+    # If every sum cancels, only the inputs show how large its terms were. The smallest may scale the others.
+    floats = [_numbers(_copy(_distinct(tensor))) for tensor in inputs if tensor.is_floating_point()]
+    errors = [cancellation_error(terms, mine.numel()) for terms in floats]
+    error = min(filter(None, errors), default=0.0)
+    return agree(_numbers(mine), _numbers(theirs), tolerance, least_allowed=error)
 
 
 def _count_unwritten(copy: torch.Tensor) -> int:
@@ -104,6 +118,13 @@ class Snapshot:
     def began_unwritten(self) -> bool:
         """Says whether every saved tensor was still as `torch.empty` returned it."""
         return all(_count_unwritten(saved.before) == saved.before.numel() for saved in self._saved.values())
+
+    def began_with_data(self, name: str) -> bool:
+        """Says whether an argument held floats other than 0, unlike a counter, a new sum or `torch.empty`."""
+        for saved in self._saved.values():
+            if saved.name == name and saved.before.is_floating_point() and typical_size(_numbers(saved.before)) > 0:
+                return True
+        return False
 
     def left_unwritten(self, name: str) -> int:
         """Counts the elements of an argument that were still never written after this undone trial."""

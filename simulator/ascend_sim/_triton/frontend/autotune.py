@@ -4,21 +4,21 @@ On the first call with a key, a device times each config many times on the calle
 fastest. A later call launches only that one. The kernel is right only if both calls give the same results.
 """
 
+import functools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from triton.compiler.errors import CompileTimeAssertionFailure
-from triton.runtime import Autotuner
 
 from ascend_sim._session.findings import Finding, KernelFault, Unsupported
-from ascend_sim._session.patches import Patches
 from ascend_sim._session.record import Event
-from ascend_sim._triton.frontend.later_versions import is_first_version
+from ascend_sim._triton.agreement import loosest, tolerance_for
 from ascend_sim._triton.frontend.source import definition
+from ascend_sim._triton.frontend.tuned_keys import TunedKeys
 from ascend_sim._triton.frontend.tuner import TunerCall
 from ascend_sim._triton.launcher import Launcher
-from ascend_sim._triton.snapshot import roughly_the_same, same_bits, same_but_for_rounding
+from ascend_sim._triton.snapshot import roughly_the_same, same_bits, same_but_for_noise, same_but_for_rounding
 from ascend_sim._triton.trial import Trial
 
 # Enough timed runs to tell a small drift from rounding. It is odd, so that a kernel that swaps cannot undo itself.
@@ -31,23 +31,26 @@ def _is_skipped_on_a_device(error: KernelFault | Unsupported) -> bool:
     return overflows or isinstance(error.__cause__, CompileTimeAssertionFailure)
 
 
-class _Tuning:
+class Tuning:
     """Checks one call of an autotuned kernel. Configs are known by their number in `call.configs`."""
 
-    def __init__(self, launcher: Launcher, call: TunerCall) -> None:
+    def __init__(self, launcher: Launcher, call: TunerCall, keys: TunedKeys) -> None:
         self._launcher = launcher
         self._session = launcher.session
         self._call = call
+        self._keys = keys
         self._location = definition(call.tuner.base_fn)
 
     def run(self) -> Any:
         """Plays the call in each way that matters, and leaves the results of one. Returns what that one returns."""
         __tracebackhide__ = True
         session = self._session
+        is_stale = self._reuse_stale_configs()
         trials = self._usable_trials(only_compiles=session.autotune_config is not None)
         if not trials:
             return self._call.later_call(0)
         usable = list(trials)
+        self._keys.remember(self._call, [self._call.configs[number] for number in usable])
         session.record.add(Event(configs=len(usable)))
         warnings = [trial.toolchain_warning for trial in trials.values() if trial.toolchain_warning]
         if len(warnings) == len(trials):
@@ -59,6 +62,9 @@ class _Tuning:
             kept = usable[session.autotune_config % len(usable)]
             trials = {kept: self._later_call(kept, Trial())}
 
+        if is_stale:
+            with self._launcher.trying(Trial()):
+                return self._call.later_call(kept)
         for chosen, later in trials.items():
             another = usable[usable.index(chosen) - 1]
             if first := self._spoiled_first_call(chosen, another, later):
@@ -72,6 +78,20 @@ class _Tuning:
                 return self._call.later_call(kept)
             # Only its hooks can reset what the trials wrote through a table of addresses.
             return self._call.first_call(kept, timed=kept, repeats=0)
+
+    def _reuse_stale_configs(self) -> bool:
+        """Takes the configs of an earlier call with this key, as a device does. Says whether they differ."""
+        stale = self._keys.stale_configs(self._call)
+        if not stale:
+            return False
+        self._call.configs = stale
+        message = (
+            f"an earlier call with the same key left the configs {[config.kwargs for config in stale]}, and a device "
+            "does not prune again: add the arguments that pruning reads to the key of triton.autotune"
+        )
+        hint = Finding(kind="autotune-mismatch", severity="warning", message=message, location=self._location)
+        self._session.record.add(Event(hint=hint))
+        return True
 
     def _usable_trials(self, only_compiles: bool) -> dict[int, Trial]:
         """Tries every config, and returns the trials of those that a device would not pass over."""
@@ -119,10 +139,14 @@ class _Tuning:
         """Warns of configs that disagree. Returns the config whose results the caller should see."""
         first, *others = trials
         kept = first
+        tolerance = loosest(tolerance_for(module) for trial in trials.values() for module in trial.modules)
+        written = trials[first].snapshot.written
+        inputs = [tensor for name, tensor in self._call.tensors().items() if name not in written]
+        same = functools.partial(roughly_the_same, tolerance=tolerance, inputs=inputs)
         for other in others:
             mine = trials[first].snapshot
             theirs = trials[other].snapshot
-            names = mine.differences(theirs, roughly_the_same)
+            names = mine.differences(theirs, same)
             for name in names:
                 configs = f"{self._call.configs[first].kwargs} and {self._call.configs[other].kwargs}"
                 message = f"configs {configs} leave clearly different values in `{name}`"
@@ -166,13 +190,27 @@ class _Tuning:
             clearly_spoiled = later.snapshot.differences(repeated.snapshot, same_but_for_rounding)
 
         # Some of what a kernel writes may be scratch that nobody reads, but not all of it.
-        if clearly_spoiled and later.snapshot.written <= set(clearly_spoiled):
-            finding = self._side_effect(clearly_spoiled)
+        if later.snapshot.written <= set(clearly_spoiled):
+            results = clearly_spoiled
+        else:
+            results = self._drifting_data(chosen, later, clearly_spoiled)
+        if results:
+            finding = self._side_effect(results)
             if not self._session.goes_past(finding):
                 raise KernelFault(finding)
             return None
         self._session.record.add(Event(hint=replace(self._side_effect(spoiled), severity="warning")))
         return repeated if set(spoiled) <= set(clearly_spoiled) else first
+
+    def _drifting_data(self, chosen: int, later: Trial, spoiled: list[str]) -> list[str]:
+        """Names the spoiled arguments that are no scratch: they held data, and each timed run moves it further."""
+        names = [name for name in spoiled if name in later.snapshot.written and later.snapshot.began_with_data(name)]
+        if not names:
+            return []
+        once = self._first_call(chosen, timed=chosen)
+        often = self._first_call(chosen, timed=chosen, repeats=_MANY_REPEATS)
+        drifting = once.snapshot.differences(often.snapshot, same_but_for_noise)
+        return [name for name in names if name in drifting]
 
     def _side_effect(self, names: list[str]) -> Finding:
         """Makes the finding that autotuning changes these arguments, with its remedy."""
@@ -189,53 +227,3 @@ class _Tuning:
             )
         argument = (reset or names)[0]
         return Finding(kind="autotune-side-effect", message=message, location=self._location, argument=argument)
-
-
-def _launch(launcher: Launcher, call: TunerCall) -> Any:
-    """Makes one call of an autotuned kernel."""
-    __tracebackhide__ = True
-    try:
-        returned = call.find_configs()
-    except TypeError as error:
-        has_no_configs = [config.kwargs for config in call.tuner.configs] == [{}]
-        if has_no_configs and is_first_version(launcher.installation) and "missing" in str(error):
-            reason = f"{launcher.installation} does not generate configs here, as later versions can: {error}"
-            raise Unsupported(reason, definition(call.tuner.base_fn)) from error
-        raise
-    return _Tuning(launcher, call).run() if call.configs else returned
-
-
-def _subclasses(tuner_class: type) -> list[type]:
-    """Returns the class and all that derive from it."""
-    found = [tuner_class]
-    children: list[type] = tuner_class.__subclasses__()
-    for child in children:
-        found += _subclasses(child)
-    return found
-
-
-def check_every_config(patches: Patches, launcher: Launcher) -> None:
-    """Diverts the `run` of each of Triton's autotuners, also of those that are imported later."""
-
-    def run_all(run: Callable[..., Any], tuner: Any, /, *arguments: Any, **options: Any) -> Any:
-        __tracebackhide__ = True
-        if Launcher.active is not launcher:
-            return run(tuner, *arguments, **options)
-        with launcher.session.launching():
-            return _launch(launcher, TunerCall(run, tuner, arguments, options))
-
-    def divert(tuner_class: type) -> None:
-        """Ascend's own autotuner has a `run` of its own. Its module differs by version, and may be imported later."""
-        if "run" in vars(tuner_class) and tuner_class.__module__.startswith("triton."):
-            patches.wrap(tuner_class, "run", run_all)
-
-    for tuner_class in _subclasses(Autotuner):
-        divert(tuner_class)
-    earlier = vars(Autotuner).get("__init_subclass__")
-
-    def divert_new(tuner_class: type) -> None:
-        if earlier is not None:
-            earlier.__func__(tuner_class)
-        divert(tuner_class)
-
-    patches.attribute(Autotuner, "__init_subclass__", classmethod(divert_new))

@@ -21,7 +21,7 @@ from ascend_sim._session.findings import SetupError
 from ascend_sim._session.patches import Patches
 from ascend_sim._triton.ascend_checks.grid import MAX_PROGRAMS
 from ascend_sim._triton.executor.kernel import Executable
-from ascend_sim._triton.frontend import aliases, autotune, keys, later_versions, lowering
+from ascend_sim._triton.frontend import aliases, autotune_hooks, keys, later_versions, lowering
 from ascend_sim._triton.frontend.binary import SimulatedBinary
 from ascend_sim._triton.frontend.driver import Driver, run_once
 from ascend_sim._triton.frontend.fingerprint import fingerprint_of
@@ -87,7 +87,7 @@ class Hooks:
             patches.wrap(interpreter.InterpretedFunction, "run", _refuse_interpreter)
             patches.wrap(interpreter.InterpretedFunction, "run", self._as_launch)
         patches.environment("TRITON_INTERPRET", "0")
-        autotune.check_every_config(patches, self._launcher)
+        autotune_hooks.check_every_config(patches, self._launcher)
         aliases.install_aliases(patches, self._installation)
 
     def _as_launch(self, call: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
