@@ -95,6 +95,14 @@ def test_failure_marked_for_another_reason():
 def test_skipped_marked_for_the_fault():
     overrun()
 
+@pytest.mark.xfail(raises=(KeyError, ascend_sim.KernelFault))
+def test_skipped_marked_for_the_fault_among_others():
+    overrun()
+
+@pytest.mark.xfail(raises=(KeyError, Exception))
+def test_failure_marked_for_any_exception():
+    overrun()
+
 @DEVICE_ERRORS
 @pytest.mark.xfail
 def test_skipped_marked_for_what_a_device_raises(launch):
@@ -158,7 +166,7 @@ def wrong_outcomes(folder, count):
 @pytest.mark.ascend_front_end
 def test_each_way_of_hiding_a_fault(tmp_path):
     done = run_pytest(tmp_path, {"test_project.py": TESTS})
-    assert wrong_outcomes(tmp_path, 26) == {}, done.stdout
+    assert wrong_outcomes(tmp_path, 28) == {}, done.stdout
     assert "restore_value=['count']" in done.stdout
     assert "swallowed-error (simulated)" in done.stdout
     assert "in a test that is marked xfail: out-of-bounds" in done.stdout
@@ -217,6 +225,57 @@ def test_skipped_since_the_launch_stops():
     assert f"accepted by npu_sim_known: race at {tmp_path}/kernels.py:8" in done.stdout
     assert "1 tests are inconclusive" in done.stdout
     assert "not met, though npu_sim_known lists it: race: tl.store(gone, 0)" in done.stdout
+
+
+LONG_STORES = """
+from kernels import *
+
+@triton.jit
+def exchange(cache, slots, seen):
+    me = tl.program_id(0)
+    tl.store(seen + me, tl.load(cache + 3, me == 0, other=0))
+    tl.store(
+        cache + tl.load(slots + me),
+        me,
+    )
+
+@triton.jit
+def collide(out):
+    me = tl.program_id(0)
+    tl.store(
+        out,
+        me,
+    )
+
+@triton.jit
+def collide_by_line(out):
+    number = tl.program_id(0)
+    tl.store(
+        out,
+        number,
+    )
+
+def test_passed_with_a_shared_slot():
+    exchange[(3,)](torch.zeros(4), torch.tensor([0, 0, 2]), torch.empty(3))
+
+def test_failure_of_a_race_with_a_load():
+    exchange[(3,)](torch.zeros(4), torch.tensor([0, 0, 3]), torch.empty(3))
+
+def test_failure_of_another_statement():
+    collide[(2,)](torch.zeros(1))
+
+def test_passed_by_one_line():
+    collide_by_line[(2,)](torch.zeros(1))
+"""
+
+
+@pytest.mark.ascend_front_end
+def test_an_entry_accepts_only_its_own_statement(tmp_path):
+    settings = "[pytest]\nnpu_sim_known =\n  race: tl.store( cache+tl.load(slots + me), me, )\n  race: number,\n"
+    done = run_pytest(tmp_path, {"pytest.ini": settings, "test_project.py": LONG_STORES})
+    assert wrong_outcomes(tmp_path, 4) == {}, done.stdout
+    assert "write `race: tl.store(out, number)`" in done.stdout
+    assert "not met" not in done.stdout
 
 
 @pytest.mark.parametrize(("entry", "complaint"), [("rase: tl.store(x, 0)", "no kind"), ("race", "not of the form")])

@@ -9,7 +9,7 @@ import msgspec
 import pytest
 
 import ascend_sim
-from ascend_conformance._pytest.npu_sim_known import OPTION, KnownFindings, entries_for, source_line
+from ascend_conformance._pytest.npu_sim_known import OPTION, KnownFindings, source_line, whole_statement
 from ascend_conformance._pytest.npu_sim_raises import watching_expected_errors
 from ascend_conformance._pytest.npu_sim_summary import Summary
 from ascend_conformance._torch_npu_cpu.install import answer_from_references
@@ -25,7 +25,7 @@ def _explain(finding: Finding) -> str:
     """Formats a finding for a test report, with the lines of source that it names."""
     lines = [f"{finding.kind} (simulated): {finding.message}"]
     for location in filter(None, dict.fromkeys([finding.location, finding.other_location])):
-        lines.append(f"  {location}\n      {source_line(location)}")
+        lines.append(f"  {location}\n      {whole_statement(location) or source_line(location)}")
     if finding.kind in ("swallowed-error", "compile-error"):
         lines.append("  A test that expects this error must say so with pytest.raises.")
     return "\n".join(lines)
@@ -38,11 +38,18 @@ def _fail(report: pytest.TestReport | pytest.CollectReport, faults: list[Finding
     vars(report).pop("wasxfail", None)
 
 
+def _names_kernel_fault(mark: pytest.Mark) -> bool:
+    """Says whether the mark's `raises`, which is one class or a tuple, has `KernelFault` itself."""
+    raises = mark.kwargs.get("raises")
+    classes = raises if isinstance(raises, tuple) else (raises,)
+    return ascend_sim.KernelFault in classes
+
+
 def _is_expected_to_fail(item: pytest.Item, call: pytest.CallInfo[None], faults: list[Finding]) -> bool:
     """Says whether an xfail mark covers these faults. A mark that was set for another reason must not hide them."""
     if call.excinfo is None or call.excinfo.errisinstance((pytest.xfail.Exception, pytest.skip.Exception)):
         return False
-    if any(mark.kwargs.get("raises") is ascend_sim.KernelFault for mark in item.iter_markers("xfail")):
+    if any(map(_names_kernel_fault, item.iter_markers("xfail"))):
         return True
     return all(fault.kind in _RAISED_ON_A_DEVICE for fault in faults)
 
@@ -91,7 +98,6 @@ class SimulatedNpu:
         faults = []
         for finding in capture.findings + capture.launch_errors:
             if self._known.accept(finding):
-                self._summary.used_entries.update(entries_for(finding))
                 self._remark(f"accepted by {OPTION}", finding)
             elif finding.severity == "error" or self._strict:
                 faults.append(finding)
@@ -179,6 +185,8 @@ class SimulatedNpu:
         simulation = self._simulation
         summary = self._summary
         faults, gap = self._take_outcome()
+        summary.used_entries |= self._known.used
+        summary.remarks |= self._known.advice
         summary.late_faults.update(map(_explain, faults))
         if gap:
             summary.inconclusive.add("outside any test")
