@@ -111,3 +111,11 @@ def test_a_switch_in_the_environment(values_only, module_from, monkeypatch, faul
         patched.setenv("TRITON_ALLOW_NON_CONSTEXPR_GLOBALS", "1")
         assert result(kernel) == 4
     fault("compile-error", result, kernel)
+
+
+def test_a_global_that_a_local_variable_hides_may_change(values_only, module_from):
+    kernel = module_from("@triton.jit\ndef kernel(out):\n    acc = 3.0\n    tl.store(out, acc)\n")["kernel"]
+    for dtype in (tl.float32, tl.float16):
+        kernel.fn.__globals__["acc"] = dtype
+        kernel[(1,)](out := torch.empty(1))
+    assert (out.item(), values_only.findings) == (3, [])

@@ -148,9 +148,13 @@ class Fingerprint:
         if id(kernel) not in self._numbers:
             self._numbers[id(kernel)] = len(self._numbers)
             defaults = self.describe([function.__defaults__, function.__kwdefaults__])
-            values = self._describe_reads(function, _reads(kernel.src))
+            reads = _reads(kernel.src)
+            values = self._describe_reads(function, reads)
             self.functions.append(repr((position, kernel.src, kernel.noinline, defaults, values)))
-            self.values.update({(position, name): value for name, value in values.items()})
+            for name, value in values.items():
+                # A local variable hides a global of its name, so a change of that global is no hazard.
+                if name.partition(".")[0] not in reads.assigned:
+                    self.values[position, name] = value
         # Two kernels from one factory have one position.
         return f"{position} {self._numbers[id(kernel)]}"
 
