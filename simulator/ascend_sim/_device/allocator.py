@@ -45,6 +45,15 @@ class Layout(NamedTuple):
         return 1 + sum((size - 1) * stride for size, stride in zip(self.shape, self.strides))
 
 
+class Tainted(NamedTuple):
+    """The elements of a storage that the host has computed from never-written memory."""
+
+    flags: NDArray[np.bool_]
+    dtype: torch.dtype
+    version: int | None  # torch's count of its own writes, when the flags were set
+    source: Finding
+
+
 @dataclass
 class StorageState:
     """What the simulator knows about one storage. It is kept on the storage, and goes away with it."""
@@ -52,11 +61,15 @@ class StorageState:
     unwritten: _core.Unwritten | None = None
     is_narrow: bool = False
     version: int = 0  # torch's count of its own writes, when `unwritten` was last known to be right
-    was_launched: bool = False
+    was_launched: bool = False  # or written by a host function that is followed
     is_input: bool = False
     has_read_only_pages: bool = False
     is_on_npu: bool = False
     unwritten_copy: Finding | None = None  # where a kernel has copied never-written memory to this storage
+    unwritten_output: Finding | None = None  # the launch that left a part of this storage unwritten
+    searched: set[Layout] = field(default_factory=set)  # the outputs that were searched for such a part
+    allocation: object | None = None  # stands for the call of `torch.empty` that its never-written memory is from
+    tainted: Tainted | None = None
     unread_slots: set[Layout] = field(default_factory=set)
 
 
@@ -101,6 +114,15 @@ def refresh_unwritten(tensor: torch.Tensor) -> None:
     state = state_of(tensor.untyped_storage())
     state.unwritten = current_unwritten(tensor)
     state.was_launched = True
+    state.tainted = None
+
+
+def allocation_of(tensor: torch.Tensor) -> object | None:
+    """Identifies the allocation that the tensor's never-written elements come from. Gives None if that is not sure."""
+    state = state_of(tensor.untyped_storage())
+    if tensor.is_inference() or tensor._version or state.unwritten_copy:
+        return None
+    return state.allocation
 
 
 def mark_filled(tensor: torch.Tensor, *, is_input: bool) -> None:
@@ -122,6 +144,22 @@ def mark_unwritten(tensor: torch.Tensor) -> _core.Unwritten:
     state.unwritten = _core.Unwritten(min(tensor.element_size(), 8), True)
     state.is_narrow = is_narrow(tensor.dtype)
     return state.unwritten
+
+
+def poison_only(tensor: torch.Tensor, unwritten_bytes: NDArray[np.bool_]) -> None:
+    """Makes the flagged bytes of the tensor's storage never written, and all of its other bytes real values."""
+    storage = tensor.untyped_storage()
+    data = bytes_of(storage)
+    poison = np.empty_like(data)
+    _core.fill_poison(poison.ctypes.data, len(poison))
+
+    # With these bytes cleared, whatever looks like poison is a real value.
+    data[unwritten_bytes] = 0
+    mark_unwritten(tensor).note_store(storage.data_ptr(), len(data))
+    data[unwritten_bytes] = poison[unwritten_bytes]
+    state = state_of(storage)
+    state.was_launched = True
+    state.version = 0 if tensor.is_inference() else tensor._version
 
 
 def is_narrow(dtype: torch.dtype) -> bool:
@@ -190,9 +228,29 @@ def poison_new_tensors(patches: Patches, guard_policy: GuardPolicy) -> None:
             tensor = memory.tensor(tensor.dtype, tensor.shape, tensor.stride()).requires_grad_(tensor.requires_grad)
             if guard_policy.is_on:
                 guard_policy.allocations.append(memory)
+        state_of(tensor.untyped_storage()).allocation = object()
         return tensor
+
+    def new(make: Callable[..., torch.Tensor], tensor: torch.Tensor, *arguments: Any, **options: Any) -> torch.Tensor:
+        """Wraps `Tensor.new`, which takes either sizes or values."""
+        if all(type(argument) in (int, torch.Size) for argument in arguments):
+            return poisoned(make, tensor, *arguments, **options)
+        return make(tensor, *arguments, **options)
 
     for name in ("empty", "empty_like", "empty_strided", "empty_permuted"):
         patches.wrap(torch, name, poisoned)
     for name in ("new_empty", "new_empty_strided"):
         patches.wrap(torch.Tensor, name, poisoned)
+    patches.wrap(torch.Tensor, "new", new)
+    patches.wrap(torch.Tensor, "resize_", _resize)
+
+
+def _resize(method: Callable[..., torch.Tensor], tensor: torch.Tensor, *arguments: Any, **options: Any) -> torch.Tensor:
+    """Wraps `Tensor.resize_`, and poisons a storage that had no bytes before."""
+    was_empty = is_in_host_memory(tensor) and not tensor.untyped_storage().nbytes()
+    result = method(tensor, *arguments, **options)
+    if was_empty and 0 < (storage := tensor.untyped_storage()).nbytes() < _ALWAYS_MAPPED_FROM_BYTES:
+        _core.fill_poison(storage.data_ptr(), storage.nbytes())
+        mark_unwritten(tensor)
+        state_of(storage).version = 0 if tensor.is_inference() else tensor._version
+    return result

@@ -7,13 +7,12 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ascend_sim import _core
 from ascend_sim._device import allocator
 from ascend_sim._device.allocator import Layout
 from ascend_sim._session.patches import Patches
 
 _COPYING_METHODS = "to clone contiguous type type_as double float half bfloat16 long int short char byte"
-_REARRANGING_METHODS = "repeat flip index_select"
+_REARRANGING_METHODS = "repeat flip index_select gather reshape flatten"
 
 
 def follow_copies(patches: Patches) -> None:
@@ -42,6 +41,7 @@ def _copy(method: Callable[..., Any], source: torch.Tensor, *arguments: Any, **o
             _track_like(source, copy)
         else:
             poison_like(source, copy)
+        allocator.state_of(copy.untyped_storage()).allocation = allocator.allocation_of(source)
     return copy
 
 
@@ -77,7 +77,9 @@ def _track_like(source: torch.Tensor, copy: torch.Tensor) -> None:
         return
     if state.unwritten is None:
         allocator.mark_unwritten(copy)
-    state.unwritten_copy = state.unwritten_copy or allocator.state_of(source.untyped_storage()).unwritten_copy
+    source_state = allocator.state_of(source.untyped_storage())
+    state.unwritten_copy = state.unwritten_copy or source_state.unwritten_copy
+    state.unwritten_output = state.unwritten_output or source_state.unwritten_output
 
 
 def poison_like(source: torch.Tensor, copy: torch.Tensor) -> None:
@@ -85,19 +87,9 @@ def poison_like(source: torch.Tensor, copy: torch.Tensor) -> None:
     flags = unwritten_elements(source)
     if flags is None or copy.is_complex():
         return
-    storage = copy.untyped_storage()
-    data = allocator.bytes_of(storage)
-    in_storage_order = np.zeros(len(data) // copy.element_size(), bool)
+    in_storage_order = np.zeros(copy.untyped_storage().nbytes() // copy.element_size(), bool)
     np.lib.stride_tricks.as_strided(in_storage_order, copy.shape, copy.stride())[...] = flags
-    unwritten_bytes = np.repeat(in_storage_order, copy.element_size())
-    poison = np.empty_like(data)
-    _core.fill_poison(poison.ctypes.data, len(poison))
-
-    # With these bytes cleared, whatever looks like poison is a real value.
-    data[unwritten_bytes] = 0
-    allocator.mark_unwritten(copy).note_store(storage.data_ptr(), len(data))
-    data[unwritten_bytes] = poison[unwritten_bytes]
-    allocator.state_of(storage).was_launched = True
+    allocator.poison_only(copy, np.repeat(in_storage_order, copy.element_size()))
     _track_like(source, copy)
 
 

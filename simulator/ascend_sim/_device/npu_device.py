@@ -11,7 +11,7 @@ from typing import Any
 import torch
 import torch.utils._device
 
-from ascend_sim._device import addresses, allocator, copies, reads
+from ascend_sim._device import addresses, allocator, copies, host_writes, reads
 from ascend_sim._session.patches import Patches
 
 _RealDevice = torch.device
@@ -190,6 +190,7 @@ def map_npu_to_cpu(patches: Patches) -> None:
     torch.utils._device._device_constructors()
     addresses.remember_addresses(patches)
     copies.follow_copies(patches)
+    host_writes.follow_host_writes(patches)
     reads.prepare_to_watch(patches)
     for name in _FACTORIES.split():
         patches.wrap(torch, name, _make)

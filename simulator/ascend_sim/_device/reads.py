@@ -6,12 +6,12 @@ the poison and fail on a device. torch is patched only once a kernel has made su
 
 import traceback
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
 
-from ascend_sim._device import allocator
+from ascend_sim._device import allocator, outputs
 from ascend_sim._device.copies import poison_like, unwritten_elements
 from ascend_sim._session.findings import Finding, KernelFault
 from ascend_sim._session.patches import Patches
@@ -24,10 +24,10 @@ _REDUCTIONS = "all any sum mean prod max min amax amin argmax argmin count_nonze
 
 @dataclass
 class _Watch:
-    """The patches of one simulation, and whether the watching wrappers are among them yet."""
+    """The patches of one simulation, and the functions that have added watching wrappers to them."""
 
     patches: Patches
-    is_installed: bool = False
+    installed: set[Callable[[Patches], None]] = field(default_factory=set)
 
 
 # One for each simulation that is installed, with the innermost last.
@@ -43,9 +43,20 @@ def watch(storages: Iterable[torch.UntypedStorage], copy: Finding) -> None:
     """Starts to watch the storages. `copy` says where a kernel copied never-written memory to them."""
     for storage in storages:
         allocator.state_of(storage).unwritten_copy = copy
-    if not any(each.is_installed for each in _watches):
-        _watches[-1].is_installed = True
-        _install(_watches[-1].patches)
+    _install_once(outputs.install)
+    _install_once(_install)
+
+
+def watch_output(output: torch.Tensor, launch: Finding) -> None:
+    """Starts to watch an output. `launch` says which launch left a part of it unwritten."""
+    allocator.state_of(output.untyped_storage()).unwritten_output = launch
+    _install_once(outputs.install)
+
+
+def _install_once(install: Callable[[Patches], None]) -> None:
+    if not any(install in each.installed for each in _watches):
+        _watches[-1].installed.add(install)
+        install(_watches[-1].patches)
 
 
 def _install(patches: Patches) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from ascend_sim import _core
-from ascend_sim._device import reads
+from ascend_sim._device import outputs, reads
 from ascend_sim._session.coverage import Coverage
 from ascend_sim._session.findings import Finding, Location
 from ascend_sim._session.record import Event
@@ -57,6 +57,7 @@ class Launch:
         self._reporter = Reporter(grid, session.warn, session.goes_past)
         self._session = session
         self._atomics = executable.atomics
+        self._location = executable.lowered.location
         self._overflows: Overflows = {}
         self.memory = _core.Memory(self)
         tensors = []
@@ -96,11 +97,23 @@ class Launch:
                     self._run_in_turn(program)
             self.uses.finish()
             self._hint_at_order()
+            if self._session.options.check_host_reads:
+                self._watch_outputs()
         finally:
             erased = self.tensors.keep_erasures()
             if self.uses.first_copy is not None and self._session.options.check_host_reads:
                 reads.watch(erased, self.uses.first_copy)
             coverage.record(self._translated.coverage_blocks, hits)
+
+    def _watch_outputs(self) -> None:
+        """Has the host's reads checked, for each output that is still partly unwritten."""
+        for argument in self.written:
+            if outputs.is_newly_left_unwritten(argument.tensor):
+                message = f"the kernel left elements of `{argument.name}` unwritten"
+                finding = Finding(
+                    kind="undefined-value", message=message, location=self._location, argument=argument.name
+                )
+                reads.watch_output(argument.tensor, finding)
 
     def _hint_at_order(self) -> None:
         """Records a hint if the kernel stores an atomic's result.

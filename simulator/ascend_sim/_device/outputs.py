@@ -1,0 +1,123 @@
+"""Reports host code that draws a conclusion from elements which a kernel left unwritten.
+
+Caches and padded buffers are often left so on purpose, and then logged or compared with a clone. So only an assertion
+that rests on such elements is an error. Any other conclusion from them is a warning.
+"""
+
+import linecache
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import torch
+
+from ascend_sim._device import allocator, taint
+from ascend_sim._device.copies import unwritten_elements
+from ascend_sim._session.findings import Finding, KernelFault
+from ascend_sim._session.patches import Patches
+from ascend_sim._session.session import Session, is_inside_a_launch
+
+_ASSERTION = re.compile(r"(^|[:;] )(assert\b|self\.assert)")
+
+
+def is_newly_left_unwritten(output: torch.Tensor) -> bool:
+    """Says whether an output has never-written elements. To keep launches quick, each view is searched only once."""
+    state = allocator.state_of(output.untyped_storage())
+    if state.unwritten is None or state.unwritten_output is not None:
+        return False
+    layout = allocator.Layout.of(output)
+    if layout in state.searched or layout.span > taint.MOST_ELEMENTS:
+        return False
+    state.searched.add(layout)
+    return unwritten_elements(output) is not None
+
+
+def install(patches: Patches) -> None:
+    """Wraps the functions of torch that pass a taint on, and those that draw a conclusion."""
+    wrappers: dict[str, Callable[..., Any]] = {
+        taint.ELEMENTWISE: taint.elementwise,
+        taint.REDUCTIONS: taint.reduce,
+        "item __bool__ __int__ __float__ __index__": _conclude,
+        "equal allclose": _compare,
+    }
+    for names, wrapper in wrappers.items():
+        for name in names.split():
+            patches.wrap(torch.Tensor, name, wrapper)
+            if not name.startswith("__") and hasattr(torch, name):
+                patches.wrap(torch, name, wrapper)
+    for name in taint.CONVERSIONS.split():
+        patches.wrap(torch.Tensor, name, taint.convert)
+    patches.wrap(torch.testing, "assert_close", _compare)
+
+
+def _calling_line() -> str | None:
+    """Returns the source of the line that called the wrapper, or None if torch did, as it does to print a tensor."""
+    frame = sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("ascend_sim."):
+        frame = frame.f_back
+    if frame.f_globals.get("__name__", "").partition(".")[0] == "torch":
+        return None
+    return linecache.getline(frame.f_code.co_filename, frame.f_lineno).strip()
+
+
+def _report(source: Finding, function: Callable[..., Any], *, is_sure: bool) -> None:
+    """Reports that the result of `function` depends on never-written memory."""
+    __tracebackhide__ = True
+    session = Session.active
+    line = _calling_line()
+    if session is None or line is None or is_inside_a_launch():
+        return
+    message = f"{source.message}. The host then relies on such elements, in `{function.__name__}`. "
+    message += "Write them, or leave them out of the check"
+    finding = replace(source, message=message)
+    is_assertion = _ASSERTION.search(line) or function.__name__ == "assert_close"
+    if not (is_sure and is_assertion and source.severity == "error"):
+        session.warn(replace(finding, severity="warning"))
+    elif not session.goes_past(finding):
+        with session.watching():
+            raise KernelFault(finding)
+
+
+def _conclude(method: Callable[..., Any], tensor: torch.Tensor) -> Any:
+    """Wraps a method that turns a tensor into a Python value."""
+    __tracebackhide__ = True
+    result = method(tensor)
+    if found := taint.taint_of(tensor):
+        # In inference mode, torch does not count the writes that may have cleaned a result.
+        _report(found.source, method, is_sure=not tensor.is_inference())
+    return result
+
+
+def _compare(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    """Wraps a test for equality. One that fails needs no report, and a clone does equal its source."""
+    __tracebackhide__ = True
+    result = function(*arguments, **options)
+    pair = [each for each in arguments[:2] if allocator.is_in_host_memory(each)]
+    if result is False or len(pair) < 2 or pair[0].shape != pair[1].shape:
+        return result
+    for tensor, other in zip(pair, reversed(pair)):
+        if not (found := taint.taint_of(tensor)):
+            continue
+        if _are_separate_allocations(tensor, other):
+            _report(found.source, function, is_sure=True)
+        elif _meets_real_nan(tensor, other):
+            _report(found.source, function, is_sure=False)
+    return result
+
+
+def _are_separate_allocations(tensor: torch.Tensor, other: torch.Tensor) -> bool:
+    """Says whether neither tensor's never-written memory can be a copy of the other's."""
+    mine = allocator.allocation_of(tensor)
+    theirs = allocator.allocation_of(other)
+    return mine is not None and theirs is not None and mine is not theirs
+
+
+def _meets_real_nan(tensor: torch.Tensor, other: torch.Tensor) -> bool:
+    """Says whether a never-written float passed for a NaN of `other` that does not look like a copy of it."""
+    flags = unwritten_elements(tensor)
+    if flags is None or not other.is_floating_point():
+        return False
+    values = other.detach()[torch.from_numpy(flags.copy())]
+    return not allocator.is_poison(allocator.bytes_of(values.untyped_storage())).all()
