@@ -7,7 +7,8 @@ import msgspec
 import pytest
 
 from ascend_conformance._cli import main
-from ascend_reports import KINDS, Check, Finding, Results
+from ascend_reports import Check, Finding, Results
+from ascend_reports.internal import KINDS
 
 ROOT = Path(__file__).parents[2]
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}

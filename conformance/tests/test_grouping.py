@@ -12,7 +12,7 @@ from ascend_conformance._engine.suggestion import suggest_domain
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.observation import Observation, missing_refusal
 from ascend_conformance._operators import OPERATORS
-from ascend_reports import KINDS
+from ascend_reports.internal import KINDS
 
 SPACE = Space.of(OPERATORS["softmax_lse"])
 WRONG = Observation(kind="wrong-value", message="wrong")

@@ -5,7 +5,7 @@ import pytest
 from ascend_conformance._config.known import read_known
 from ascend_conformance._errors import UsageError
 from ascend_conformance._model.plan import Job, KnownFailureEntry
-from ascend_reports.text import facts_of
+from ascend_reports.internal import facts_of
 
 ENTRY = """[[known]]
 operator = "softmax_lse"

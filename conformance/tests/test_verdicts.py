@@ -16,7 +16,7 @@ from ascend_conformance._model.plan import Job, KnownFailureEntry, Settings
 from ascend_conformance._operators import OPERATORS
 from ascend_conformance._oracle.judge import ComparisonResult
 from ascend_conformance._sandbox.protocol import CaseResult, Loaded
-from ascend_reports import merge_by_identity
+from ascend_reports.internal import merge_by_identity
 
 SPACE = Space.of(OPERATORS["softmax_lse"])
 CASE = SPACE.nearest({"N": 5})

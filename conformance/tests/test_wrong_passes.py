@@ -14,7 +14,7 @@ from ascend_conformance._operators import OPERATORS
 from ascend_conformance._oracle.expected import BoundedResult, ExactResult
 from ascend_conformance._oracle.judge import judge
 from ascend_conformance._oracle.laws import FollowUp, LawComparison, repeat
-from ascend_reports.text import facts_of
+from ascend_reports.internal import facts_of
 
 FILE = "misjudged.py:"
 PRODUCTION = "dtype=bfloat16 D=128 Dv=D Skv=Sq Sq=128..:128 strides=contiguous"

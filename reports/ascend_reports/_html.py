@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import jinja2
 
-from ascend_reports import _figures, text
+from ascend_reports import _figures, _text
 from ascend_reports._escaping import printable
 from ascend_reports._results import LEVELS, WORST_FIRST, Check, Results
 
@@ -32,7 +32,7 @@ def _template() -> jinja2.Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(describe=text, figures=_figures, levels=LEVELS, web_address=re.compile(r"https?://\S+"))
+    environment.globals.update(describe=_text, figures=_figures, levels=LEVELS, web_address=re.compile(r"https?://\S+"))
     environment.filters["count_of"] = "{:,}".format
     return environment.get_template("index.html")
 

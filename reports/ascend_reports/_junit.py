@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 from ascend_reports._escaping import printable
 from ascend_reports._results import Check, Results
-from ascend_reports.text import as_text, facts_of
+from ascend_reports._text import as_text, facts_of
 
 
 def _element_for(check: Check) -> str | None:

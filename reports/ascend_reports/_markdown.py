@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from ascend_reports._escaping import as_markdown
 from ascend_reports._results import WORST_FIRST, Check, Finding, Results
-from ascend_reports.text import details_of, fate_of, gaps_of, name_of, ran_on
+from ascend_reports._text import details_of, fate_of, gaps_of, name_of, ran_on
 
 # Job pages take about a megabyte.
 _MOST_ENTRIES = 100

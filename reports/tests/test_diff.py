@@ -1,7 +1,7 @@
 import pytest
 
 from ascend_reports import Results
-from ascend_reports.diff import compare, render_changes
+from ascend_reports._diff import compare, render_changes
 
 
 def changes(old, new, **settings):

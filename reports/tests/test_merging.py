@@ -1,7 +1,8 @@
 import pytest
 
-from ascend_reports import DtypeCounts, Results, merge_results
+from ascend_reports import DtypeCounts, Results
 from ascend_reports._merge import merge_checks
+from ascend_reports._shards import merge_results
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ascend_reports import ALL_DECLINED, Check, DtypeCounts, Finding, KnownEntry, Precision, Score
+from ascend_reports import Check, DtypeCounts, Finding, KnownEntry, Precision, Score
 from ascend_reports._merge import merge_checks
+from ascend_reports._results import ALL_DECLINED
 
 IDENTITY = {"operator": "gather", "implementation": "a.py:f", "target": "sim", "only": ["R=1.."]}
 

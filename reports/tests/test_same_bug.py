@@ -1,6 +1,7 @@
 import pytest
 
-from ascend_reports import ReplayCommand, is_same_bug
+from ascend_reports._same_bug import is_same_bug
+from ascend_reports._stored_text import ReplayCommand
 
 HALF = "dtype=float16"
 

@@ -18,7 +18,8 @@ from ascend_conformance._output.folder import ReportFolder
 from ascend_conformance._output.recorder import Recorder
 from ascend_conformance._planning import with_saved_cases
 from ascend_conformance._pytest.gateways import Workers
-from ascend_reports import Check, Finding, is_same_bug
+from ascend_reports import Check, Finding
+from ascend_reports.internal import is_same_bug
 
 # All three are in seconds.
 _LONGEST_SLICE = 120

@@ -13,18 +13,8 @@ from ascend_conformance._errors import UsageError
 from ascend_conformance._options import DEFAULT_OUT
 from ascend_conformance._output.case_store import case_path, script_path, store_case
 from ascend_conformance._output.folder import RESULTS, FolderBusy, ReportFolder, locked
-from ascend_reports import (
-    Check,
-    Finding,
-    ReplayCommand,
-    Results,
-    ResultsError,
-    merge_results,
-    read_results,
-    write_reports,
-)
-from ascend_reports.diff import compare, conclusion, render_changes
-from ascend_reports.files import write_pages
+from ascend_reports import Check, Finding, Results, ResultsError, read_results, write_reports
+from ascend_reports.internal import ReplayCommand, compare, conclusion, merge_results, render_changes, write_pages
 
 _MOST_PRINTED = 100
 

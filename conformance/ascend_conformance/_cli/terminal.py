@@ -13,7 +13,7 @@ from rich.text import Text
 
 from ascend_conformance._model.plan import Plan
 from ascend_reports import Check, Finding, Results
-from ascend_reports.text import details_of, facts_of, launch_remark, printable, ran_on
+from ascend_reports.internal import details_of, facts_of, launch_remark, printable, ran_on
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold red"}
 _WARNING_LABELS = ("known failure", "no kernel")

@@ -12,7 +12,7 @@ from ascend_conformance._model.domain import Domain
 from ascend_conformance._model.plan import Job, KnownFailureEntry
 from ascend_conformance._naming import resolved
 from ascend_conformance._operators import OPERATORS, operator_name, own_name
-from ascend_reports import KINDS
+from ascend_reports.internal import KINDS
 
 FORMAT = 1
 _HEADER = re.compile(r"\s*\[\[\s*known\s*\]\]", re.IGNORECASE)

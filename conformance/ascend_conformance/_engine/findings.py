@@ -12,7 +12,8 @@ from ascend_conformance._generation.space import Space
 from ascend_conformance._model.axes import Choice
 from ascend_conformance._model.observation import Observation, missing_refusal
 from ascend_conformance._model.plan import Job
-from ascend_reports import Comparison, Excerpt, Finding, Place
+from ascend_reports import Comparison, Excerpt, Finding
+from ascend_reports.internal import Place
 
 _CONTEXT_LINES = 3
 # The digits that a heat map has for wrong elements.

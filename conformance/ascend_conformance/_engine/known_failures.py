@@ -13,8 +13,7 @@ from ascend_conformance._model.case import AxisValue, Case
 from ascend_conformance._model.domain import Domain
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.plan import Job, KnownFailureEntry
-from ascend_reports import Signature, kind_named
-from ascend_reports.text import printable
+from ascend_reports.internal import Signature, kind_named, printable
 
 _MOST_PROBES = 10
 _LONGEST_REASON = 100

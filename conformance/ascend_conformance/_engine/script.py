@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from ascend_conformance._model.plan import Settings
 from ascend_conformance._sandbox.protocol import Packed
-from ascend_reports import Check, Finding, kind_named
+from ascend_reports import Check, Finding
+from ascend_reports.internal import kind_named
 
 # The template has stand-in constants between these two lines.
 _BEGIN = "# BEGIN CONSTANTS\n"

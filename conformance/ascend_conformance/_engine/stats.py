@@ -9,7 +9,8 @@ from ascend_conformance._model.observation import MISSING_REFUSAL, Observation
 from ascend_conformance._model.plan import Settings
 from ascend_conformance._oracle.huawei_ratios import ErrorSums
 from ascend_conformance._sandbox.protocol import CaseResult, Evidence
-from ascend_reports import DtypeCounts, Signature
+from ascend_reports import DtypeCounts
+from ascend_reports.internal import Signature
 from ascend_sim import Coverage
 
 _MOST_REASONS = 5

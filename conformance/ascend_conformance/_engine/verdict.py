@@ -2,7 +2,8 @@
 
 from ascend_conformance._engine.stats import CheckStats
 from ascend_conformance._model.plan import Job
-from ascend_reports import ALL_DECLINED, Finding, Verdict
+from ascend_reports import Finding, Verdict
+from ascend_reports.internal import ALL_DECLINED
 
 UNFINISHED = "it was stopped before it had finished"
 # Of the result elements of cases with ordinary values. With more, a pass would rest on what nothing could fail.

@@ -4,8 +4,8 @@ import linecache
 
 import msgspec
 
-from ascend_reports import KINDS, Comparison, Kind, Place, Severity, Signature, kind_named
-from ascend_reports.text import printable
+from ascend_reports import Comparison, Severity
+from ascend_reports.internal import KINDS, Kind, Place, Signature, kind_named, printable
 
 MISSING_REFUSAL = "missing-refusal"
 
@@ -13,7 +13,7 @@ MISSING_REFUSAL = "missing-refusal"
 class Observation(msgspec.Struct, kw_only=True, frozen=True):
     """One thing that was wrong in one case."""
 
-    kind: str  # a key of `ascend_reports.KINDS`
+    kind: str  # a key of `KINDS`
     message: str
     severity: Severity = "error"
     location: str | None = None  # as FILE:LINE

@@ -10,7 +10,7 @@ import pkgutil
 from ascend_conformance._declaration.building import make_runnable
 from ascend_conformance._declaration.schema import RunnableOperator
 from ascend_conformance._errors import unknown
-from ascend_reports import OWN_PREFIX
+from ascend_reports.internal import OWN_PREFIX
 
 
 def _discover() -> list[RunnableOperator]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from ascend_conformance._errors import UsageError
 from ascend_conformance._model.case import Case, read_case
 from ascend_reports import Check, Finding
-from ascend_reports.files import as_json, replace_file
+from ascend_reports.internal import as_json, replace_file
 
 
 def _digest(*parts: object) -> str:

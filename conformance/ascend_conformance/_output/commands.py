@@ -5,7 +5,8 @@ from pathlib import Path
 from ascend_conformance._engine.events import CheckFinished, Event
 from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._output.case_store import case_path, script_path
-from ascend_reports import Finding, ReplayCommand
+from ascend_reports import Finding
+from ascend_reports.internal import ReplayCommand
 
 
 def add_commands(event: Event, job: Job, settings: Settings, out: Path) -> None:

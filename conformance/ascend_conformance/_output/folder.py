@@ -11,7 +11,7 @@ from typing import IO
 
 from ascend_conformance._errors import UsageError
 from ascend_reports import Check, Results, ResultsError, read_results, write_reports
-from ascend_reports.files import as_json, replace_file
+from ascend_reports.internal import as_json, replace_file
 
 RESULTS = "results.json"
 REPLACED = "replaced.json"

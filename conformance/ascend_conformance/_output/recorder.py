@@ -15,8 +15,8 @@ from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._output.case_store import case_path, script_path, store_case
 from ascend_conformance._output.folder import ReportFolder, now
 from ascend_conformance._output.sessions import session_folder
-from ascend_reports import Check, Results, merge_by_identity, write_reports
-from ascend_reports.files import replace_file
+from ascend_reports import Check, Results, write_reports
+from ascend_reports.internal import merge_by_identity, replace_file
 
 _SECONDS_BETWEEN_SAVES = 20
 _RESERVE_BYTES = 4 << 20

@@ -9,7 +9,7 @@ from ascend_conformance._generation.space import Space
 from ascend_conformance._model.case import Case
 from ascend_conformance._operators import OPERATORS, own_name
 from ascend_conformance._output.case_store import saved_cases
-from ascend_reports import OWN_PREFIX
+from ascend_reports.internal import OWN_PREFIX
 
 _MOST_TRIED = 100
 

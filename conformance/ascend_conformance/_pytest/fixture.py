@@ -21,7 +21,7 @@ from ascend_conformance._output.sessions import session_folder
 from ascend_conformance._planning import make_jobs, resolve_settings, with_known, with_saved_cases
 from ascend_conformance._pytest.servers import server_of
 from ascend_reports import Check
-from ascend_reports.text import as_text, name_of, printable
+from ascend_reports.internal import as_text, name_of, printable
 
 Named = str | Callable[..., Any]
 

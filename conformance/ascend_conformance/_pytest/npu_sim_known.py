@@ -7,7 +7,7 @@ from collections.abc import Iterable
 
 import pytest
 
-from ascend_reports import KINDS
+from ascend_reports.internal import KINDS
 from ascend_sim import Finding, Location
 
 OPTION = "npu_sim_known"

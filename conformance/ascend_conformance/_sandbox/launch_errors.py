@@ -12,7 +12,7 @@ from unittest import mock
 
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._sandbox.tracebacks import describe_error, users_caller
-from ascend_reports import Signature
+from ascend_reports.internal import Signature
 
 
 def _with_subclasses(base: type[object]) -> Iterator[type[object]]:

@@ -2,7 +2,7 @@
 
 One bug usually fails hundreds of cases, often in several ways, and two bugs can look alike. There are three steps:
 
-1. Observations arrive sorted by signature: kind, location and variety (see `ascend_reports.is_same_bug`).
+1. Observations arrive sorted by signature: kind, location and variety (see `is_same_bug` in `ascend_reports`).
 2. `splitting` shrinks the simplest case of each signature. What is still unusual in the smallest case, such as
    `dtype=float16`, is the bug's *trigger*. If another case fails even without that trigger, it has a second bug.
 3. `joining` joins groups with different signatures that have one cause, such as a read out of bounds and the wrong
@@ -21,7 +21,7 @@ from ascend_conformance._engine.grouping.splitting import split_by_trigger
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.case import Case
 from ascend_conformance._model.observation import Observation
-from ascend_reports import Signature, kind_named
+from ascend_reports.internal import Signature, kind_named
 
 __all__ = ["FailureGroup", "group_failures", "group_without_shrinking", "unshrunk_group"]
 

@@ -9,7 +9,7 @@ from ascend_conformance._generation.shrinking import OutOfAttempts, shrink
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.case import Case
 from ascend_conformance._model.observation import Observation
-from ascend_reports import Signature, kind_named
+from ascend_reports.internal import Signature, kind_named
 
 RunCase = Callable[[Case], Sequence[Observation]]
 # The kind's number of attempts normally ends the shrinking of a bug. The time limit is only a safety net.

@@ -13,7 +13,7 @@ from ascend_conformance._engine.grouping.triggers import (
 )
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.case import AxisValue, Case
-from ascend_reports import Signature, kind_named
+from ascend_reports.internal import Signature, kind_named
 
 # A second look that leads to shrinking uses up this many more looks.
 _LOOKS_FOR_SHRINKING = 2

@@ -10,8 +10,6 @@ from ascend_reports._junit import render_junit
 from ascend_reports._markdown import render_markdown
 from ascend_reports._results import Results
 
-__all__ = ["as_json", "replace_file", "write_pages", "write_reports"]
-
 
 def replace_file(path: Path, content: str | bytes) -> None:
     """Writes a file so that a reader sees the old one or the new one, never a part."""

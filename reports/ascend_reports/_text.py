@@ -2,11 +2,8 @@
 
 import itertools
 
-from ascend_reports._escaping import printable
 from ascend_reports._results import GRADES, Check, Finding, KnownEntry
 from ascend_reports._stored_text import Place
-
-__all__ = ["as_text", "details_of", "facts_of", "heading_of", "launch_remark", "name_of", "printable", "ran_on"]
 
 
 def name_of(check: Check) -> str:

@@ -10,9 +10,7 @@ from ascend_reports._merge import merge_by_identity
 from ascend_reports._rechecking import Run, why_not_rechecked
 from ascend_reports._results import OWN_PREFIX, Check, Finding, Results
 from ascend_reports._same_bug import is_same_bug
-from ascend_reports.text import heading_of, name_of
-
-__all__ = ["Change", "compare", "conclusion", "render_changes"]
+from ascend_reports._text import heading_of, name_of
 
 _HEADINGS = ("new", "fixed", "unchanged", "not checked again", "verdict", "accuracy")
 _ALL_DTYPES = "all dtypes"

@@ -1,0 +1,42 @@
+"""What `ascend_conformance` needs of this package.
+
+The two are released together, so these names may change at any time.
+"""
+
+from ascend_reports._diff import compare, conclusion, render_changes
+from ascend_reports._escaping import printable
+from ascend_reports._files import as_json, replace_file, write_pages
+from ascend_reports._kinds import KINDS, Kind, kind_named
+from ascend_reports._merge import merge_by_identity
+from ascend_reports._results import ALL_DECLINED, OWN_PREFIX
+from ascend_reports._same_bug import Signature, is_same_bug
+from ascend_reports._shards import merge_results
+from ascend_reports._stored_text import Place, ReplayCommand
+from ascend_reports._text import as_text, details_of, facts_of, launch_remark, name_of, ran_on
+
+__all__ = [
+    "ALL_DECLINED",
+    "KINDS",
+    "OWN_PREFIX",
+    "Kind",
+    "Place",
+    "ReplayCommand",
+    "Signature",
+    "as_json",
+    "as_text",
+    "compare",
+    "conclusion",
+    "details_of",
+    "facts_of",
+    "is_same_bug",
+    "kind_named",
+    "launch_remark",
+    "merge_by_identity",
+    "merge_results",
+    "name_of",
+    "printable",
+    "ran_on",
+    "render_changes",
+    "replace_file",
+    "write_pages",
+]
