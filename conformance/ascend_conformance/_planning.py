@@ -15,13 +15,14 @@ from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._naming import builtin_kernel, resolved, split_implementation
 from ascend_conformance._operators import OPERATORS, operator_name, own_name
 from ascend_conformance._output.retrying import cases_to_retry
-from ascend_sim import SetupError, find_chip, find_installation
+from ascend_sim import SetupError
+from ascend_sim.internal import describe_front_ends, find_chip
 
 
 def resolve_settings(asked: Settings, announce: Callable[[str], None]) -> Settings:
     """Checks the installation and the chip's name, and chooses the target if it is `auto`."""
     try:
-        find_installation()
+        describe_front_ends()  # Raises if an installation is broken.
         soc = find_chip(asked.soc).name
     except (SetupError, ValueError) as error:
         raise UsageError(str(error)) from None

@@ -2,18 +2,13 @@
 
 from ascend_sim._device.unread import mark_unread
 from ascend_sim._session.capture import Capture
-from ascend_sim._session.chips import find_chip
-from ascend_sim._session.coverage import Branch, Coverage
 from ascend_sim._session.findings import Finding, KernelFault, KernelWarning, Location, SetupError, Unsupported
 from ascend_sim._session.options import Options
-from ascend_sim._simulation import Simulation, preload, simulate
+from ascend_sim._simulation import Simulation, simulate
 from ascend_sim._triton.frontend.early_autotune import allow_autotune_without_a_device as _allow_autotune
-from ascend_sim._triton.installation import find_installation, missing_triton
 
 __all__ = [
-    "Branch",
     "Capture",
-    "Coverage",
     "Finding",
     "KernelFault",
     "KernelWarning",
@@ -22,11 +17,7 @@ __all__ = [
     "SetupError",
     "Simulation",
     "Unsupported",
-    "find_chip",
-    "find_installation",
     "mark_unread",
-    "missing_triton",
-    "preload",
     "simulate",
 ]
 

@@ -7,12 +7,11 @@ from ascend_sim._device import allocator, npu_device, torch_npu
 from ascend_sim._session.capture import Capture
 from ascend_sim._session.chips import DEFAULT_SOC, Chip
 from ascend_sim._session.coverage import Coverage
-from ascend_sim._session.findings import Finding
+from ascend_sim._session.findings import Finding, SetupError
 from ascend_sim._session.front_end import FrontEnd
 from ascend_sim._session.options import DEFAULT_COMPILE_SECONDS, Options
 from ascend_sim._session.patches import Patches
 from ascend_sim._session.session import Session
-from ascend_sim._triton.installation import missing_triton
 from ascend_sim._triton.registration import TritonFrontEnd
 
 _FRONT_ENDS: tuple[FrontEnd, ...] = (TritonFrontEnd(),)
@@ -20,6 +19,17 @@ _FRONT_ENDS: tuple[FrontEnd, ...] = (TritonFrontEnd(),)
 
 def _installed_front_ends() -> list[FrontEnd]:
     return [front_end for front_end in _FRONT_ENDS if front_end.is_installed()]
+
+
+def require_front_end() -> None:
+    """Raises `SetupError` if no front end is installed, or if one is broken."""
+    if not _installed_front_ends():
+        raise SetupError("\n".join(front_end.why_missing() for front_end in _FRONT_ENDS))
+
+
+def describe_front_ends() -> str:
+    """Names the installed front ends and their versions. Raises `SetupError` if one is broken."""
+    return " and ".join(front_end.describe() for front_end in _installed_front_ends())
 
 
 def preload() -> None:
@@ -31,7 +41,7 @@ def preload() -> None:
 class Simulation:
     """A context manager in which kernels run on the CPU with checks, and the `npu` device is the CPU.
 
-    `simulate` is the short way to make one. Unlike that, this class also works with no Triton installed.
+    `simulate` is the short way to make one. Unlike that, this class also works with no front end installed.
 
     A launch goes on, where it can, past an error for which `is_known` returns True, so that it does not hide others.
     `on_activity` is called with "compiling", "simulating" or "host" whenever the process turns to that.
@@ -138,8 +148,7 @@ def simulate(
     endless; by default 250,000 plus the number of elements in the launch's tensors.
     """
     simulation = Simulation(Options(soc=soc, compile_seconds=compile_seconds, max_loop_steps=max_loop_steps))
-    if not _installed_front_ends():
-        raise missing_triton()
+    require_front_end()
     with simulation:
         try:
             yield simulation

@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 
 import ascend_sim
+from ascend_sim.internal import find_installation
 
 pytestmark = [pytest.mark.usefixtures("values_only"), pytest.mark.filterwarnings("error::ascend_sim.KernelWarning")]
 
@@ -226,8 +227,6 @@ def mismatched(out):
 
 def test_what_the_front_end_refuses(values_only, line_of):
     """Only Ascend's refusal says something of Ascend."""
-    with pytest.raises(
-        ascend_sim.KernelFault if ascend_sim.find_installation().is_ascend else ascend_sim.Unsupported
-    ) as caught:
+    with pytest.raises(ascend_sim.KernelFault if find_installation().is_ascend else ascend_sim.Unsupported) as caught:
         mismatched[(1,)](torch.empty(8))
     assert "{}:{}".format(*line_of(mismatched, "store")) in str(caught.value)

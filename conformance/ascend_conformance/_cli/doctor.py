@@ -18,7 +18,7 @@ version = device.versions["CANN"] or "of an unknown version"
 print(f"{device.name} with CANN {version} (task queue: {device.versions['task queue']})")
 """
 _TRITON = """
-from ascend_sim import find_installation
+from ascend_sim.internal import find_installation
 try:
     if find_installation():
         import triton

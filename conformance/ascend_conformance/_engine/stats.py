@@ -11,7 +11,7 @@ from ascend_conformance._oracle.huawei_ratios import ErrorSums
 from ascend_conformance._sandbox.protocol import CaseResult, Evidence
 from ascend_reports import DtypeCounts
 from ascend_reports.internal import Signature
-from ascend_sim import Coverage
+from ascend_sim.internal import Coverage
 
 _MOST_REASONS = 5
 # For each signature, and of those accepted, so that memory does not grow with the time spent fuzzing.

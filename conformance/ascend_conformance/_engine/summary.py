@@ -9,7 +9,7 @@ from ascend_conformance._generation.space import Space
 from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._sandbox.protocol import Loaded
 from ascend_reports import Check, Finding, KnownEntry, Score, Verdict
-from ascend_sim import Branch, Coverage, find_chip
+from ascend_sim.internal import Branch, Coverage, find_chip
 
 
 def empty_check(job: Job, settings: Settings, verdict: Verdict, reason: str) -> Check:

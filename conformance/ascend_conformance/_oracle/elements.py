@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from ascend_conformance._oracle.expected import BoundedResult, ExactResult
-from ascend_sim.memory import POISON
+from ascend_sim.internal import POISON
 
 _INTEGER_OF_SIZE = {1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 

@@ -14,6 +14,7 @@ from ascend_conformance._pytest.npu_sim_raises import watching_expected_errors
 from ascend_conformance._pytest.npu_sim_summary import Summary
 from ascend_conformance._torch_npu_cpu.install import answer_from_references
 from ascend_sim import Capture, Finding
+from ascend_sim.internal import describe_front_ends, require_front_end
 
 _OUTPUT_KEY = "npu_sim"
 _NOT_RUN = "inconclusive, not passed: "
@@ -67,8 +68,7 @@ class SimulatedNpu:
         config.add_cleanup(patches.close)
         try:
             self._simulation = ascend_sim.Simulation(ascend_sim.Options(soc=soc), is_known=self._known.accept)
-            if ascend_sim.find_installation() is None:
-                raise ascend_sim.missing_triton()
+            require_front_end()
             patches.enter_context(self._simulation)
         except (ValueError, ascend_sim.SetupError) as error:
             raise pytest.UsageError(f"--npu-sim: {error}") from None
@@ -76,8 +76,7 @@ class SimulatedNpu:
         patches.enter_context(watching_expected_errors(self._forget_expected))
 
     def pytest_report_header(self) -> str:
-        triton = ascend_sim.find_installation()
-        return f"npu-sim: simulating {self._simulation.chip.name} with {triton}; no NPU is used"
+        return f"npu-sim: simulating {self._simulation.chip.name} with {describe_front_ends()}; no NPU is used"
 
     def _forget_expected(self, error: BaseException) -> None:
         self._simulation.capture.forget_error(error, was_expected=True)

@@ -7,7 +7,7 @@ import msgspec
 
 from ascend_conformance._pytest.npu_sim_known import OPTION
 from ascend_conformance._torch_npu_cpu.install import answered_names
-from ascend_sim import Coverage
+from ascend_sim.internal import Coverage
 
 
 class Summary(msgspec.Struct):

@@ -15,7 +15,7 @@ from ascend_conformance._sandbox.placement import Placed
 from ascend_conformance._sandbox.targets import Target
 from ascend_conformance._sandbox.tracebacks import describe_error
 from ascend_kernels import aclnn
-from ascend_sim.memory import poisoning
+from ascend_sim.internal import poisoning
 
 _WARM_UP_CALLS = 3
 _TIMED_CALLS = 21

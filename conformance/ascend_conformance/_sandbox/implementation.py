@@ -20,7 +20,8 @@ from ascend_conformance._operators import operator_name
 from ascend_conformance._sandbox.imports import Imports
 from ascend_conformance._sandbox.scope import Scope
 from ascend_conformance._sandbox.tracebacks import describe_error, users_location
-from ascend_sim import SetupError, missing_triton
+from ascend_sim import SetupError
+from ascend_sim.internal import missing_triton
 
 
 @dataclass(frozen=True)

@@ -14,12 +14,12 @@ from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.values import Sparse
 from ascend_conformance._oracle.elements import bits_of
 from ascend_conformance._oracle.expected import Expected
-from ascend_sim import memory
+from ascend_sim.internal import GUARD_BYTES, LAZY_FROM_BYTES, POISON, GuardedMemory, mark_filled
 
 # An input must stay as it is, a mutated one is changed in place, and a buffer has no values at first.
 Role = Literal["input", "mutated", "buffer"]
 # The pattern twice over. An NPU fills int32 on its AI Cores, but int16 on its small control cores.
-_POISON_WORD = int.from_bytes(memory.POISON.to_bytes(2, "little") * 2, "little", signed=True)
+_POISON_WORD = int.from_bytes(POISON.to_bytes(2, "little") * 2, "little", signed=True)
 
 
 def overrun(name: str, offset: int, size: int) -> Observation:
@@ -42,14 +42,14 @@ class Placed:
         self._values = values
         self._layout = lay_out(layout, values.shape)
         self._geometry = tuple(values.shape), tuple(self._layout.strides), self._layout.offset
-        self._memory = memory.GuardedMemory(self._layout.span(values.shape) * values.dtype.itemsize)
-        self._is_lazy = self._memory.size >= memory.LAZY_FROM_BYTES
+        self._memory = GuardedMemory(self._layout.span(values.shape) * values.dtype.itemsize)
+        self._is_lazy = self._memory.size >= LAZY_FROM_BYTES
         self.host = self._memory.tensor(values.dtype, *self._geometry)
         self.tensor = self.host
         self._device_bytes: Tensor | None = None
         if role != "buffer":
             self._fill(self.host)
-            memory.mark_filled(self.host, is_input=role == "input")
+            mark_filled(self.host, is_input=role == "input")
             if self._is_lazy and role == "input":
                 # Comparing gigabytes would take too long, so a write to them crashes the child instead.
                 self._memory.make_read_only()
@@ -75,7 +75,7 @@ class Placed:
         else:
             self._device_bytes = torch.from_numpy(self._memory.bytes).to(device)
         shape, strides, offset = self._geometry
-        self._geometry = shape, strides, offset + memory.GUARD_BYTES // dtype.itemsize
+        self._geometry = shape, strides, offset + GUARD_BYTES // dtype.itemsize
         whole_elements = self._device_bytes[: size - size % dtype.itemsize]
         self.tensor = whole_elements.view(dtype).as_strided(*self._geometry)
         if self._is_lazy and self.role != "buffer":
@@ -95,14 +95,14 @@ class Placed:
             return
         size = self.host.element_size()
         strides = [*(stride * size for stride in self._layout.strides), 1]
-        start = changed[memory.GUARD_BYTES + self._layout.offset * size :]
+        start = changed[GUARD_BYTES + self._layout.offset * size :]
         in_elements = np.lib.stride_tricks.as_strided(start, (*self._values.shape, size), strides)
         if self.role == "input" and in_elements.any():
             index = tuple(map(int, np.argwhere(in_elements)[0][:-1]))
             yield self._modified(f"the input {self.name}{list(index)} was overwritten", index)
         in_elements[...] = False
         if changed.any():
-            yield overrun(f"`{self.name}`", int(changed.argmax()) - memory.GUARD_BYTES, self._memory.size)
+            yield overrun(f"`{self.name}`", int(changed.argmax()) - GUARD_BYTES, self._memory.size)
 
     def _lazy_damage(self) -> Iterator[Observation]:
         """Does the checks that are quick enough for a tensor too large to keep a copy of."""

@@ -10,7 +10,7 @@ from ascend_conformance._model.case import Case
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.plan import KnownFailureEntry, Settings
 from ascend_conformance._oracle.judge import ComparisonResult
-from ascend_sim import Coverage
+from ascend_sim.internal import Coverage
 
 # What the child is doing, as one byte of a shared file. Each has a time allowance of its own.
 ACTIVITIES = ("suite", "host", "compiling", "simulating")

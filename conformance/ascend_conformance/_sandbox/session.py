@@ -9,7 +9,7 @@ from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-import ascend_sim
+import ascend_sim.internal
 from ascend_conformance._declaration.plain_schema import as_plain_data
 from ascend_conformance._environment import installed_versions
 from ascend_conformance._errors import BrokenDevice, CannotJudge, NotRunnable, UsageError
@@ -39,7 +39,7 @@ def preload() -> None:
     """Imports what is slow to import, once, before any child is forked."""
     # A broken Triton is reported by the child that needs it.
     with contextlib.suppress(Exception):
-        ascend_sim.preload()
+        ascend_sim.internal.preload()
 
 
 def _answer(runner: CaseRunner, request: Request) -> CaseResult:

@@ -9,8 +9,8 @@ from ascend_conformance._model.plan import Settings
 from ascend_conformance._options import PROFILES
 from ascend_conformance._sandbox.placement import Placed
 from ascend_conformance._sandbox.protocol import Evidence
-from ascend_sim import Coverage, Finding, Options, Simulation
-from ascend_sim.memory import GuardPolicy, place_on_npu
+from ascend_sim import Finding, Options, Simulation
+from ascend_sim.internal import Coverage, GuardPolicy, place_on_npu
 
 # Enough of a key to tell specialisations apart.
 _SHORT_KEY_LENGTH = 8

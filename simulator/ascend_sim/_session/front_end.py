@@ -16,6 +16,12 @@ class FrontEnd(Protocol):
     def is_installed(self) -> bool:
         """Says whether the language's tools are present. Raises `SetupError` if they are broken."""
 
+    def why_missing(self) -> str:
+        """Says what is missing and how to install it. It is asked only if the front end is not installed."""
+
+    def describe(self) -> str:
+        """Gives the name and version of the installed tools."""
+
     def preload(self) -> None:
         """Imports whatever is slow to import."""
 

@@ -4,7 +4,7 @@ import importlib
 
 from ascend_sim._session.patches import Patches
 from ascend_sim._session.session import Session
-from ascend_sim._triton.installation import find_installation
+from ascend_sim._triton.installation import find_installation, missing_triton
 
 
 class TritonFrontEnd:
@@ -12,6 +12,12 @@ class TritonFrontEnd:
 
     def is_installed(self) -> bool:
         return find_installation() is not None
+
+    def why_missing(self) -> str:
+        return str(missing_triton())
+
+    def describe(self) -> str:
+        return str(find_installation())
 
     def preload(self) -> None:
         importlib.import_module("ascend_sim._triton.frontend.hooks")

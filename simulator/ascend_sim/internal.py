@@ -1,4 +1,7 @@
-"""GuardedMemory allocation and poison. They also work outside a simulation, and on a real device."""
+"""What `ascend_conformance` needs of this package.
+
+The two are released together, so these names may change at any time.
+"""
 
 import contextlib
 from collections.abc import Iterator
@@ -6,17 +9,29 @@ from collections.abc import Iterator
 from ascend_sim._device import allocator
 from ascend_sim._device.allocator import GUARD_BYTES, LAZY_FROM_BYTES, POISON, GuardedMemory, GuardPolicy, mark_filled
 from ascend_sim._device.npu_device import place_on_npu
+from ascend_sim._session.chips import find_chip
+from ascend_sim._session.coverage import Branch, Coverage
 from ascend_sim._session.patches import Patches
+from ascend_sim._simulation import describe_front_ends, preload, require_front_end
+from ascend_sim._triton.installation import find_installation, missing_triton
 
 __all__ = [
     "GUARD_BYTES",
     "LAZY_FROM_BYTES",
     "POISON",
+    "Branch",
+    "Coverage",
     "GuardPolicy",
     "GuardedMemory",
+    "describe_front_ends",
+    "find_chip",
+    "find_installation",
     "mark_filled",
+    "missing_triton",
     "place_on_npu",
     "poisoning",
+    "preload",
+    "require_front_end",
 ]
 
 
