@@ -132,3 +132,65 @@ def test_a_mask_that_a_wrap_has_changed(fault, line_of):
     finding = fault("offset-overflow", mark_below[(1,)], out, 128, 2**24, 100, tl.int32)
     assert finding.location == line_of(mark_below, "* width")
     assert "mask" in finding.message
+
+
+@triton.jit
+def noise_in_steps(out, row, width, BACKWARDS: tl.constexpr):
+    first = row * width
+    if BACKWARDS:
+        for counter in range(first + 3, first - 1, -1):
+            tl.store(out + (counter - first), tl.rand(1, counter))
+    else:
+        for counter in range(first, first + 4):
+            tl.store(out + (counter - first), tl.rand(1, counter))
+
+
+@pytest.mark.parametrize("backwards", [False, True])
+def test_a_wrap_reaches_the_counter_of_a_loop(fault, line_of, backwards):
+    noise_in_steps[(1,)](out := torch.empty(4), 50_000, 50_000, backwards)
+    finding = fault("offset-overflow", noise_in_steps[(1,)], out, 70_000, 70_000, backwards)
+    assert finding.location == line_of(noise_in_steps, "* width")
+
+
+@triton.jit
+def gather_aligned(x, table, out, CONTIGUOUS: tl.constexpr):
+    lanes = tl.arange(0, 4)
+    offsets = tl.multiple_of(tl.load(table + lanes), 4)
+    if CONTIGUOUS:
+        offsets = tl.max_contiguous(offsets, 4)
+    tl.store(out + lanes, tl.load(x + offsets))
+
+
+def test_every_loaded_value_must_be_a_multiple_unless_they_are_called_contiguous(fault, line_of):
+    x = torch.arange(16.0)
+    gather_aligned[(1,)](x, torch.tensor([8, 0, 4, 12]), out := torch.empty(4), False)
+    gather_aligned[(1,)](x, torch.arange(4, 8), out, True)
+    finding = fault("assertion", gather_aligned[(1,)], x, torch.arange(4, 8), out, False)
+    assert finding.location == line_of(gather_aligned, "multiple_of")
+
+
+@triton.jit
+def bounds_of(table):
+    return tl.load(table), tl.load(table + 1)
+
+
+@triton.jit
+def length_to_aligned_end(table, out):
+    first, last = bounds_of(table)
+    last = tl.multiple_of(last, 4)
+    tl.store(out, last - first)
+
+
+@triton.jit
+def length_between_aligned_ends(table, out):
+    first, last = bounds_of(table)
+    tl.store(out, tl.multiple_of(last, 4) - tl.multiple_of(first, 2))
+
+
+def test_a_hint_on_one_of_several_results(values_only, fault, line_of):
+    length_to_aligned_end[(1,)](torch.tensor([3, 8]), out := torch.empty(1))
+    finding = fault("assertion", length_to_aligned_end[(1,)], torch.tensor([4, 7]), out)
+    assert finding.location == line_of(length_to_aligned_end, "multiple_of")
+    assert not any("hint" in reason for reason in values_only.not_checked)
+    length_between_aligned_ends[(1,)](torch.tensor([2, 8]), out)
+    assert any("a hint in length_between_aligned_ends" in reason for reason in values_only.not_checked)

@@ -9,7 +9,7 @@ from ascend_sim._session.findings import Finding, Location
 MAX_PROGRAMS = 65_535
 
 
-def _has_no_limit() -> bool:
+def has_no_grid_limit() -> bool:
     """Reads the switch as triton-ascend's backend does."""
     return os.environ.get("TRITON_ALL_BLOCKS_PARALLEL", "").lower() in ("true", "1")
 
@@ -23,7 +23,7 @@ def grid_finding(sizes: tuple[int, ...], locate: Callable[[], Location]) -> Find
     programs = math.prod(sizes)
     if not is_well_formed(sizes):
         problem = "is not one to three sizes of 0 or more"
-    elif programs > MAX_PROGRAMS and not _has_no_limit():
+    elif programs > MAX_PROGRAMS and not has_no_grid_limit():
         problem = (
             f"has {programs:,} programs and Ascend launches at most {MAX_PROGRAMS:,}: "
             "launch one program for each core and loop inside it"

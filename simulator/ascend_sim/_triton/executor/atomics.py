@@ -12,7 +12,8 @@ EXCHANGE = 10
 COMPARE_AND_SWAP = 11
 
 _STORES_ITS_SECOND_OPERAND = ("tt.store", "tt.atomic_rmw", "tt.descriptor_store")
-_PASSES_VALUES_ON = ("tt.call", "tt.return", "scf.yield", "scf.condition", "scf.while")
+_PASSES_VALUES_ON = ("tt.call", "tt.return", "scf.yield", "scf.while")
+_ONLY_COMPUTES = ("arith.", "math.", "scf.yield", "tt.splat", "tt.broadcast")
 
 
 def update_of(operation: Operation) -> int:
@@ -26,15 +27,28 @@ def is_synchronising(operation: Operation) -> bool:
     return bool(update_of(operation) or operation.attributes.get("isVolatile"))
 
 
+def _only_chooses_values(branch: Operation) -> bool:
+    """Says whether a branch does no more than `tl.where` does."""
+    return all(inner.name.startswith(_ONLY_COMPUTES) for arm in branch.regions for inner in arm.walk())
+
+
+def _is_number(variable: Variable) -> bool:
+    return variable.type.pointee is None and variable.type.element != "i1"
+
+
 def _deciding_operands(operation: Operation) -> list[Variable]:
     """The operands that become a condition, an address, an index or the bound of a loop."""
     operands = operation.operands
     if operation.name == "scf.for":
         return operands[:3]
-    if operation.name.startswith(("arith.cmp", "arith.fpto", "cf.", "tt.int_to_ptr")):
+    if operation.name == "scf.if":
+        return [] if _only_chooses_values(operation) else operands
+    if operation.name == "scf.condition":
+        return operands[:1]
+    if operation.name.startswith(("cf.", "tt.int_to_ptr")):
         return operands
     if operation.name in _STORES_ITS_SECOND_OPERAND:
-        return operands[2:]
+        return [operands[0], *operands[2:]]
     if operands and operands[0].type.pointee is not None and operation.name not in _PASSES_VALUES_ON:
         return operands
     return []
@@ -52,16 +66,29 @@ class Atomics:
         deciding = [operand for operation in self._module.walk() for operand in _deciding_operands(operation)]
         return self._provenance.sources_of(deciding)
 
+    @functools.cached_property
+    def _only_tested(self) -> set[Variable]:
+        """The variables that are compared, and whose own value is not stored."""
+        compared = []
+        stored = []
+        for operation in self._module.walk():
+            if operation.name.startswith("arith.cmp"):
+                compared += operation.operands
+            elif operation.name in ("tt.store", "tt.descriptor_store"):
+                stored.append(operation.operands[1])
+        return self._provenance.sources_of(compared) - self._provenance.sources_of(stored, follows=_is_number)
+
     def returns_data(self, operation: Operation) -> bool:
         """Says whether the result is a running sum of floats or a running extreme, and steers nothing.
 
         An integer sum is never taken for data: it may be a ticket, such as a token's slot, which is right in any order.
+        Nor is a result that is only tested, as when programs find out which of them came first.
         """
         update = update_of(operation)
         if update != _FLOAT_ADD and update not in _EXTREMES:
             return False
         (result,) = operation.results
-        return result.is_used and result not in self._steering
+        return result.is_used and result not in self._steering and result not in self._only_tested
 
     def acquires(self, operation: Operation) -> bool:
         """Says whether the program can learn from the result that another program has got somewhere."""

@@ -9,17 +9,19 @@ import linecache
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from ascend_sim._session.findings import Location
+from ascend_sim._triton.executor.provenance import Provenance
 from ascend_sim._triton.executor.values import Array
 from ascend_sim._triton.ir.nodes import Module, Operation, Variable
 
 _FUNCTIONS = {"tt.divisibility": "multiple_of", "tt.contiguity": "max_contiguous", "tt.constancy": "max_constancy"}
 _ASSIGNED_NAME = re.compile(r"\s*(?:for\s+)?(\w+)")
+_ASSIGNED_NAMES = re.compile(r"\s*(\w+(?:\s*,\s*\w+)+)\s*=[^=]")
 _END_OF_FUNCTION = ("def ", "@", "class ")
 
 
@@ -30,6 +32,7 @@ class Hint:
     function: str
     numbers: tuple[int, ...]
     location: Location | None
+    has_runs: bool = True  # the compiler may see contiguous runs, of which only the first value must be a multiple
 
     @property
     def description(self) -> str:
@@ -39,6 +42,8 @@ class Hint:
     def broken_lanes(self, values: Array, step: int) -> Any:
         """Gives the lanes that break the hint. Contiguous values are `step` apart: 1, or an item's bytes."""
         values = np.asarray(values, np.int64)
+        if self.function == "multiple_of" and not self.has_runs:
+            return values % np.lcm.reduce(np.maximum(self.numbers, 1)) != 0
         if self.function == "multiple_of":
             return _not_multiples(values, self.numbers, step)
         return _off_their_group(values, self.numbers, step if self.function == "max_contiguous" else 0)
@@ -87,14 +92,47 @@ def _line_of_hint(function: str, definition: Location | None) -> Location | None
     name = _ASSIGNED_NAME.match(line)
     if function in line or name is None:
         return definition
-    call = re.compile(rf"{function}\((?:[\w.]+\()*{name[1]}\b")
+    return _later_call(function, name[1], definition) or definition
+
+
+def _later_call(function: str, name: str, definition: Location) -> Location | None:
+    """Finds the first line after a definition that gives this name to a hint function."""
+    call = re.compile(rf"{function}\((?:[\w.]+\()*{name}\b")
     for number in itertools.count(definition.line + 1):
         line = linecache.getline(definition.file, number)
         if not line or line.startswith(_END_OF_FUNCTION):
             break
         if call.search(line):
             return Location(definition.file, number)
-    return definition
+    return None
+
+
+def _hinted_result(operation: Operation, function: str) -> tuple[Variable, Location] | None:
+    """Finds which of a call's results has the hint, and the hint's line. Only the source can tell."""
+    if operation.name != "tt.call" or operation.location is None:
+        return None
+    line = linecache.getline(*operation.location)
+    assigned = _ASSIGNED_NAMES.match(line)
+    if assigned is None or function in line:
+        return None
+    names = assigned[1].split(",")
+    if len(names) != len(operation.results):
+        return None
+    found = []
+    for name, result in zip(names, operation.results):
+        if location := _later_call(function, name.strip(), operation.location):
+            found.append((result, location))
+    return found[0] if len(found) == 1 else None
+
+
+def _hints_on_one_of_several(operation: Operation) -> Iterator[tuple[Variable, Hint]]:
+    """Gives the hints of an operation with several results, where it is clear which result they are about."""
+    for attribute, function in _FUNCTIONS.items():
+        if attribute in operation.attributes and (found := _hinted_result(operation, function)):
+            result, location = found
+            for _, hint in _hints_on(operation, result):
+                if hint.function == function:
+                    yield result, replace(hint, location=location)
 
 
 def _hints_on(operation: Operation, variable: Variable, suffix: str = "") -> Iterator[tuple[Variable, Hint]]:
@@ -142,14 +180,30 @@ def _all_hints(module: Module) -> Iterator[tuple[Variable, Hint]]:
     for operation in module.walk():
         if operation.name == "scf.for":
             yield from _hints_in_loop(operation, previous)
-        # With several results, the attribute does not say which it is about.
-        if len(operation.results) == 1 and operation.name != "ub.poison":
+        if len(operation.results) > 1:
+            yield from _hints_on_one_of_several(operation)
+        elif operation.results and operation.name != "ub.poison":
             yield from _hints_on(operation, operation.results[0])
         previous = operation
 
 
-def find_hints(module: Module) -> dict[Variable, list[Hint]]:
+def has_unplaced_hints(module: Module) -> bool:
+    """Says whether some hint cannot be checked, because the value that it is about is not known."""
+    for operation in module.walk():
+        for attribute, function in _FUNCTIONS.items():
+            is_on_several = attribute in operation.attributes and len(operation.results) > 1
+            if is_on_several and _hinted_result(operation, function) is None:
+                return True
+            if operation.name == "scf.while" and any(
+                name.startswith(f"{attribute}_arg") for name in operation.attributes
+            ):
+                return True
+    return False
+
+
+def find_hints(module: Module, provenance: Provenance) -> dict[Variable, list[Hint]]:
+    """Returns the hints on each variable that has any."""
     hints = defaultdict(list)
     for variable, hint in _all_hints(module):
-        hints[variable].append(hint)
+        hints[variable].append(replace(hint, has_runs=provenance.may_look_contiguous(variable)))
     return dict(hints)

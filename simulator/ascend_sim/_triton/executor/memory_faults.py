@@ -7,6 +7,11 @@ from ascend_sim._triton.executor.tensors import Place
 from ascend_sim._triton.executor.translator import Access
 
 _UNREAD_SLOT = ". If this is a slot for padding that nobody reads, declare it with `ascend_sim.mark_unread`"
+_POLLED_FLAG = ". If this is a flag that a program waits for, set it with `tl.atomic_xchg`, which orders the programs"
+
+
+def _is_volatile_load(access: Access) -> bool:
+    return access.synchronising and not access.written
 
 
 def describe_own_fault(reporter: Reporter, fault: Fault, access: Access, place: Place) -> Finding:
@@ -48,6 +53,8 @@ def describe_conflict(
         message += f" at {other.location}"
         if access is other and access.has_loaded_address:
             message += _UNREAD_SLOT
+        if _is_volatile_load(access) or _is_volatile_load(other):
+            message += _POLLED_FLAG
     else:
         kind = "masked-store-overlap"
         severity = "warning"

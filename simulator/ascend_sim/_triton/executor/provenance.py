@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator
 from ascend_sim._triton.ir.nodes import Module, Operation, Region, Variable
 
 _WRITING = ("tt.store", "tt.atomic_rmw", "tt.atomic_cas", "tt.descriptor_store", "tt.index_put")
+_KEEPS_VALUES = ("tt.splat", "tt.broadcast", "tt.expand_dims", "tt.reshape", "tt.trans", "arith.extf")
 
 
 def _leaving(region: Region) -> Iterator[list[Variable]]:
@@ -20,6 +21,7 @@ def _flows(module: Module, operation: Operation) -> Iterator[tuple[list[Variable
         for values in _leaving(body):
             yield operation.results, values
     elif operation.name == "scf.if":
+        yield operation.results, operation.operands * len(operation.results)
         for region in operation.regions:
             for values in _leaving(region):
                 yield operation.results, values
@@ -51,7 +53,9 @@ class Provenance:
         self._module = module
         self._sources: defaultdict[Variable, list[Variable]] = defaultdict(list)
         self._loaded: set[Variable] = set()
+        self._made_by: dict[Variable, Operation] = {}
         for operation in module.walk():
+            self._made_by.update(dict.fromkeys(operation.results, operation))
             if operation.name == "tt.load":
                 self._loaded.update(operation.results)
             for targets, values in _flows(module, operation):
@@ -73,6 +77,37 @@ class Provenance:
 
     def depends_on_a_load(self, variable: Variable) -> bool:
         return not self._loaded.isdisjoint(self.sources_of([variable]))
+
+    def is_always_finite(self, variable: Variable) -> bool:
+        """Says whether a value is an integer, or was converted from one, so that no bits make it NaN or infinite."""
+        if variable.type.is_integer:
+            return True
+        operation = self._made_by.get(variable)
+        if operation is None:
+            return False
+        if operation.name in ("arith.sitofp", "arith.uitofp"):
+            return variable.type.element != "f16" or operation.operands[0].type.bits <= 8
+        return operation.name in _KEEPS_VALUES and self.is_always_finite(operation.operands[0])
+
+    def may_look_contiguous(self, variable: Variable) -> bool:
+        """Says whether the compiler may take neighbouring lanes of a block for consecutive numbers.
+
+        It learns that only from `tl.arange` or `tl.max_contiguous`, and never from what a load finds in memory.
+        """
+        pending = [variable]
+        reached = set()
+        while pending:
+            block = pending.pop()
+            if block in reached or not block.type.shape:
+                continue
+            reached.add(block)
+            operation = self._made_by.get(block)
+            # An argument of a loop or of a function may have a hint elsewhere.
+            if operation is None or operation.name == "tt.make_range" or "tt.contiguity" in operation.attributes:
+                return True
+            if block not in self._loaded:
+                pending += self._sources[block]
+        return False
 
     def written_arguments(self) -> list[bool]:
         """For each argument, whether the kernel may write through it. The others need no race shadow."""

@@ -8,6 +8,8 @@ import numpy as np
 
 from ascend_sim import _core
 from ascend_sim._session.findings import Location
+from ascend_sim._session.session import Session
+from ascend_sim._triton.executor.barriers import Barrier
 from ascend_sim._triton.executor.overflow import Overflows
 from ascend_sim._triton.executor.undefined import Labels
 
@@ -22,11 +24,11 @@ class Loop:
     polls: bool  # it has an atomic or a volatile load, so it may be waiting for another program
 
 
-# None at a barrier; in a loop: the loop, its steps so far and the values that it carries.
-Pause = tuple[Loop, int, list[Any]] | None
+# A barrier, or a loop with its steps so far and the values that it carries.
+Pause = Barrier | tuple[Loop, int, list[Any]]
 
 
-@dataclass
+@dataclass(eq=False)
 class Task:
     """One program that can pause, with its state."""
 
@@ -54,18 +56,29 @@ class Scheduler:
     def __init__(self, host: Host, max_steps: int) -> None:
         self._host = host
         self._max_steps = max_steps
+        assert Session.active is not None
+        self._chip = Session.active.chip
+        self._programs = 0
+        self._ended = 0
+        self._unstarted: list[Task] = []  # the lowest is last
         self._waiting: list[Task] = []
-        self._at_barrier: list[Task] = []
+        self._at_barrier: dict[Task, Barrier] = {}
 
     def run(self, tasks: Iterable[Task]) -> None:
-        """Runs all programs to their end. A barrier is passed when no program waits in a loop."""
+        """Runs all programs to their end. A barrier is passed when no program waits in a loop.
+
+        Programs that can see each other's progress come in falling order. Only those need to queue for a core.
+        """
         for task in tasks:
-            self._advance(task)
+            if task.number == self._programs and not self._unstarted:
+                self._advance(task)
+            else:
+                self._unstarted.append(task)
+            self._programs += 1
+        self._fill_cores()
         while self._waiting or self._at_barrier:
             if not self._waiting:
-                self._host.memory.pass_barrier()
-                self._waiting = self._at_barrier
-                self._at_barrier = []
+                self._pass_barrier()
             changes_before = self._host.memory.changes()
             turn = self._waiting
             self._waiting = []
@@ -74,19 +87,50 @@ class Scheduler:
                 self._advance(task)
             if self._host.memory.changes() == changes_before and all(task.stuck_in for task in turn):
                 self._report_deadlock(turn[0])
+            self._fill_cores()
+
+    def _fill_cores(self) -> None:
+        """Gives the free cores to the lowest programs that have not started, and runs those from the highest down."""
+        while self._unstarted:
+            free = self._chip.vector_cores - len(self._waiting) - len(self._at_barrier)
+            if free == 0:
+                return
+            # The highest program must not be left to run last, which is the order that a faulty kernel hopes for.
+            if free > 1 and len(self._unstarted) == free + 1:
+                free -= 1
+            wave = self._unstarted[-free:]
+            del self._unstarted[-free:]
+            for task in wave:
+                self._advance(task)
+
+    def _pass_barrier(self) -> None:
+        """Lets the programs at a barrier go on, unless a device would hang there."""
+        task, barrier = next(iter(self._at_barrier.items()))
+        if reason := barrier.why_it_hangs(self._chip, self._programs, self._ended):
+            self._host.enter(task.number, {}, {})
+            self._host.fail("endless-loop", reason, barrier.location)
+        self._host.memory.pass_barrier()
+        self._waiting = list(self._at_barrier)
+        self._at_barrier = {}
 
     def _report_deadlock(self, task: Task) -> NoReturn:
         assert task.stuck_in is not None
         self._host.enter(task.number, {}, {})
-        self._host.fail("endless-loop", "this loop waits for a write that no program will make", task.stuck_in.location)
+        message = "this loop waits for a write that no program will make"
+        if self._unstarted:
+            message += (
+                f": all {self._chip.vector_cores} cores are taken by programs that wait, so the other "
+                f"{len(self._unstarted):,} never start. Launch at most one program for each core"
+            )
+        self._host.fail("endless-loop", message, task.stuck_in.location)
 
     def _advance(self, task: Task) -> None:
         """Runs a program until it ends, reaches a barrier, or may be waiting for another program."""
         self._host.enter(task.number, task.undefined, task.overflows)
         task.stuck_in = None
         for pause in task.steps:
-            if pause is None:
-                self._at_barrier.append(task)
+            if isinstance(pause, Barrier):
+                self._at_barrier[task] = pause
                 return
             loop, steps, carried = pause
             state = (self._host.memory.changes(), [np.asarray(value).tobytes() for value in carried])
@@ -101,3 +145,4 @@ class Scheduler:
             if repeats:
                 message = "this loop never ends: its variables repeat and it changes no memory"
                 self._host.fail("endless-loop", message, loop.location)
+        self._ended += 1

@@ -7,9 +7,10 @@ from typing import Any
 
 from ascend_sim._session.coverage import Branch, CoverageBlock
 from ascend_sim._session.findings import Location, Unsupported
+from ascend_sim._session.session import Session
 from ascend_sim._triton.executor import pointers, suspects
 from ascend_sim._triton.executor.atomics import Atomics
-from ascend_sim._triton.executor.hints import Hint, find_hints
+from ascend_sim._triton.executor.hints import Hint, find_hints, has_unplaced_hints
 from ascend_sim._triton.executor.provenance import Provenance
 from ascend_sim._triton.executor.table import TRANSLATIONS
 from ascend_sim._triton.executor.values import ADDRESS, AnyValue, Pointer, Value
@@ -46,6 +47,11 @@ class Translated:
     pauses: bool = False  # its programs are generators, which yield at barriers and in `while` loops
 
 
+def _note_not_checked(reason: str) -> None:
+    assert Session.active is not None
+    Session.active.record.note_not_checked(reason)
+
+
 class Translator(Writer):
     """Translates one kernel. The functions in `operations` get it as their first argument."""
 
@@ -61,13 +67,19 @@ class Translator(Writer):
 
     def translate(self) -> Translated:
         """Translates the entry function, with every call inlined."""
-        self._hints = find_hints(self.kernel.module)
+        self._hints = find_hints(self.kernel.module, self.provenance)
+        if has_unplaced_hints(self.kernel.module):
+            self.note_not_checked(f"a hint in {self.kernel.name}: Triton does not record which value it is about")
         body = self.kernel.module.entry.regions[0]
         parameters = [self.parameter(argument.type) for argument in body.blocks[0].arguments]
         with self.covered():
             TRANSLATIONS["tt.func"](self, body, parameters, [])
         self.output.bind = self.finish([value.name for value in pointers.flatten(self, parameters)])
         return self.output
+
+    def note_not_checked(self, reason: str) -> None:
+        """Makes each launch list something as not checked."""
+        self.launch_scope.lines.append(f"{self.bind(_note_not_checked)}({self.bind(reason)})")
 
     def parameter(self, type: Type) -> AnyValue:
         value = Value(self.fresh_name(), type if type.pointee is None else ADDRESS, None, self.launch_scope)

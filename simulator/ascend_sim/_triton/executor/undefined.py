@@ -100,6 +100,19 @@ def absorbed_by(absorbing: int) -> Rule:
     return rule
 
 
+def float_product(are_finite: Sequence[bool]) -> Rule:
+    """A defined 0 settles a product of floats only if the other factor cannot be NaN or infinite."""
+
+    def rule(labels: Sequence[Array], values: Sequence[Any]) -> Any:
+        merged = np.maximum(*labels)
+        for other_is_finite, label, value in zip(reversed(are_finite), labels, values):
+            if other_is_finite:
+                merged = np.where((label == 0) & np.equal(value, 0), DEFINED, merged)
+        return merged
+
+    return rule
+
+
 def flow(rule: Rule, results: Sequence[str], operands: Sequence[str], moves: bool) -> Callable[..., None]:
     """Returns the step that the generated code runs after an operation, to label its results."""
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ascend_sim._session.findings import Unsupported
 from ascend_sim._triton.executor import pointers, suspects
+from ascend_sim._triton.executor.barriers import Barrier
 from ascend_sim._triton.executor.scheduler import CHECK_EVERY, Loop
 from ascend_sim._triton.executor.table import translates
 from ascend_sim._triton.executor.translator import Translator
@@ -136,6 +137,9 @@ def _for(
         translator.block(f"for {counter} in range({start.name},{stop.name},{stride}):"),
         translator.covered(operation, "body"),
     ):
+        if translator.tracks_overflow:
+            # The counter is as far from its exact value as the start is.
+            translator.emit(f"if overflows:carry(overflows,{(counter,)},{(start.name,)})")
         arguments = [Value(counter, start.type, None, translator.scope), *translator.here(carried)]
         translator.move(carried, translator.run(operation.regions[0].blocks[0], arguments))
     return carried
@@ -173,7 +177,13 @@ def _synchronise(translator: Translator, operation: Operation) -> None:
     """Translates Ascend's barriers. At one for all programs, the program pauses."""
     name = operation.attributes["op_name"]
     if name == "sync_block_all":
-        translator.emit("yield")
+        mode = operation.attributes["str_args"][0]
+        uses_cube = any(each.name.startswith("tt.dot") for each in translator.kernel.module.walk())
+        if mode != "all_vector" and not uses_cube:
+            translator.note_not_checked(
+                f"whether a barrier for cube cores hangs in {translator.kernel.name}, which uses none"
+            )
+        translator.emit(f"yield {translator.bind(Barrier(translator.location, mode, uses_cube))}")
         translator.output.pauses = True
     # The other two order the cube and vector halves of one program, which here runs in source order.
     elif name not in ("sync_block_set", "sync_block_wait"):

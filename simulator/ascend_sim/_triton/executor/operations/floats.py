@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from ascend_sim._session.findings import Unsupported
+from ascend_sim._triton.executor import undefined
 from ascend_sim._triton.executor.operations.casts import narrow_to_odd
 from ascend_sim._triton.executor.operations.elementwise import call, elementwise
 from ascend_sim._triton.executor.table import translates
@@ -130,7 +131,10 @@ _TYPE_SUFFIX = re.compile(r"(f|d|i|Dh|Db|_fp32|_fp16|_bf16)$")
 @translates(*_OPERATORS)
 def _operator(translator: Translator, operation: Operation, *operands: Value) -> Value:
     template = f"{{0}}{_OPERATORS[operation.name]}{{1}}"
-    return elementwise(translator, operation.type, operands, template, scalar=template)
+    rule: undefined.Rule = undefined.any_operand
+    if operation.name == "arith.mulf":
+        rule = undefined.float_product([translator.provenance.is_always_finite(each) for each in operation.operands])
+    return elementwise(translator, operation.type, operands, template, scalar=template, rule=rule)
 
 
 @translates(*_EXACT)

@@ -10,7 +10,7 @@ from ascend_sim._session.findings import Unsupported
 from ascend_sim._triton.executor.operations.elementwise import rounded
 from ascend_sim._triton.executor.table import translates
 from ascend_sim._triton.executor.translator import Translator
-from ascend_sim._triton.executor.undefined import Rule
+from ascend_sim._triton.executor.undefined import DEFINED, Rule
 from ascend_sim._triton.executor.values import Array, Value
 from ascend_sim._triton.ir.nodes import Operation
 
@@ -26,12 +26,20 @@ def _integer_product(left: Array, right: Array) -> Array:
     return np.asarray(np.matmul(left.astype(np.float64), right.astype(np.float64)), np.int64).astype(np.int32)
 
 
-def _rows_and_columns(left: Value, right: Value) -> Rule:
-    """Returns the rule that an undefined lane spoils its whole row or column of a product."""
+def _rows_and_columns(left: Value, right: Value, right_is_finite: bool) -> Rule:
+    """Returns the rule that an undefined lane spoils its whole row or column of a product.
+
+    A finite row of the right matrix spoils nothing if it meets only defined zeros, as the unused rows of a cache do.
+    """
 
     def rule(labels: Sequence[Array], values: Sequence[Any]) -> Any:
-        rows = _core.expand(labels[0], left.type.shape).max(-1, keepdims=True)
-        columns = _core.expand(labels[1], right.type.shape).max(-2, keepdims=True)
+        left_labels = _core.expand(labels[0], left.type.shape)
+        right_labels = _core.expand(labels[1], right.type.shape)
+        if right_is_finite:
+            counts = ((left_labels != 0) | (values[0] != 0)).any(-2)
+            right_labels = np.where(counts[..., None], right_labels, DEFINED)
+        rows = left_labels.max(-1, keepdims=True)
+        columns = right_labels.max(-2, keepdims=True)
         return np.maximum(np.maximum(rows, columns), labels[2])
 
     return rule
@@ -47,7 +55,7 @@ def _product(
     if sum.constant != 0:
         code += f"+{translator.array(sum)}"
     code = rounded(translator, code, operation.type)
-    rule = _rows_and_columns(left, right)
+    rule = _rows_and_columns(left, right, translator.provenance.is_always_finite(operation.operands[1]))
     return translator.compute(code, [left, right, sum], operation.type, operation.type.shape, rule=rule)
 
 

@@ -152,7 +152,11 @@ def _load(
     # Ascend's front end omits `other` only for care_padding=False; upstream's omits it where Ascend's gives 0.
     if mask is None or other is not None or not translator.kernel.is_ascend:
         return value
-    description = "a masked-off lane of a load with care_padding=False"
+    return _undefined_where_masked(translator, value, mask, "a masked-off lane of a load with care_padding=False")
+
+
+def _undefined_where_masked(translator: Translator, value: Value, mask: Value, description: str) -> Value:
+    """Returns the same value, with labels on its masked-off lanes."""
     hazard = Hazard(
         lambda _, live: np.logical_not(live),
         undefined.Origin("undefined-value", undefined.Rank.UNDEFINED, description, translator.location),
@@ -184,7 +188,11 @@ def _store(
 def _atomic(
     translator: Translator, operation: Operation, pointer: Pointer, value: Value, mask: Value | None = None
 ) -> Value:
-    return access(translator, operation, "update", pointer, mask, [value, None])
+    """Translates an atomic update. A masked-off lane reads nothing, so its result is undefined."""
+    old = access(translator, operation, "update", pointer, mask, [value, None])
+    if mask is None or mask.constant is True or not operation.results[0].is_used:
+        return old
+    return _undefined_where_masked(translator, old, mask, "a masked-off lane of an atomic's result")
 
 
 @translates("tt.atomic_cas")
