@@ -39,7 +39,8 @@ class Absolute:
 class Custom:
     """Leaves everything to `expect`, as for a bound that was derived by hand.
 
-    It is called like the reference, and returns a `BoundedResult` or an `ExactResult` for each result.
+    It is called like the reference, and returns a `BoundedResult` or an `ExactResult` for each result. An input that is
+    changed in place needs one too, under the input's name.
     """
 
     expect: Callable[..., Sequence[Expected]]

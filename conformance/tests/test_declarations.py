@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from ascend_conformance import Operator, tolerances
+
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FILE = "declared.py:"
 
@@ -20,6 +22,7 @@ def errors(result):
     [
         ("decay_rows", "decay_rows"),
         ("decay_rows", "decay_rows_in_steps"),
+        ("double_in_place", "double_in_place"),
         ("top_k", "top_k_last_of_equals"),
         ("paged_sum", "paged_sum"),
         ("negate", "negate_rows"),
@@ -36,6 +39,7 @@ def test_a_right_implementation_passes(check, operator, name):
         ("decay_rows", "decay_rows_in_a_copy", "wrong-value", "state["),
         ("decay_rows", "decay_rows_touching_the_rest", "wrong-value", "is 0, but should be -0"),
         ("decay_rows", "decay_rows_spoiling_an_input", "input-modified", "the input x["),
+        ("double_in_place", "double_in_a_copy", "wrong-value", "x["),
         ("top_k", "top_k_repeating", "wrong-value", "a place is named twice"),
         ("top_k", "top_k_from_one", "wrong-value", "fails the operator's check"),
         ("paged_sum", "paged_sum_of_whole_pages", "wrong-value", "out["),
@@ -58,6 +62,19 @@ def test_a_write_that_is_not_declared_is_never_a_pass(check):
     result = check(f"{FILE}undeclared_write", f"{FILE}undeclared_write_in_a_copy", cases=1)
     assert result.verdict == "inconclusive"
     assert "mutated=True" in result.reason
+
+
+def test_a_custom_tolerance_must_judge_each_mutated_input(check):
+    result = check(f"{FILE}double_unjudged", f"{FILE}double_in_a_copy", cases=1)
+    assert result.verdict == "inconclusive"
+    assert "no result named `x`" in result.reason
+
+
+def test_a_tolerance_that_would_be_ignored_is_refused():
+    with pytest.raises(ValueError, match="not both"):
+        Operator(lambda x: x, {"x": "N"}, tolerance=tolerances.Custom(list), check=bool)
+    with pytest.raises(TypeError, match="must be one such as"):
+        Operator(lambda x: x, {"x": "N"}, tolerance=1e-3)
 
 
 def test_a_reference_may_use_an_input_as_scratch_space(check):

@@ -4,6 +4,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 from ascend_conformance._engine.script import write_script
 from ascend_conformance._generation.space import Space
@@ -79,6 +80,20 @@ def test_and_shows_each_kind_of_fault(script_for, tmp_path, body, message):
     (tmp_path / "mine.py").write_text(f"f = lambda x: {body}")
     with pytest.raises(AssertionError, match=message):
         script_for("softmax_lse", {})["main"]("cpu", f"{tmp_path}/mine.py:f")
+
+
+def test_a_script_accepts_an_overflow_only_where_the_bound_reaches_it(script_for):
+    compare = script_for("softmax_lse", {})["compare"]
+    result = {"name": "out", "optional": False, "dtype": "torch.float16", "rule": "near"}
+    infinity = torch.tensor([torch.inf], dtype=torch.float16)
+
+    def stored(value):
+        bounds = {f"1.expected.out.{level}": torch.tensor([64.0]) for level in ("tight", "loose")}
+        return {"1.expected.out": torch.tensor([value], dtype=torch.float64), **bounds}
+
+    compare(infinity, stored(65_500), 1, result)
+    with pytest.raises(AssertionError, match="is inf"):
+        compare(infinity, stored(65_000), 1, result)
 
 
 def test_text_in_a_script_stays_text(script_for):

@@ -9,7 +9,7 @@ from ascend_references._torch.gather import gather
 from ascend_references._torch.masks import coarsen_mask, mask_block, select_mask
 from ascend_references._torch.merge import merge_attention
 from ascend_references._torch.mhc import mhc_pre, mhc_pre_backward
-from ascend_references._torch.orders import document_labels, document_order, order_score, search_order
+from ascend_references._torch.orders import order_score, search_order
 from ascend_references._torch.ragged import paged_attention, varlen_attention
 from ascend_references._torch.reverse import reverse_by_length
 from ascend_references._torch.softmax import softmax_lse
@@ -20,8 +20,6 @@ __all__ = [
     "attention_backward",
     "attention_cost",
     "coarsen_mask",
-    "document_labels",
-    "document_order",
     "gather",
     "mask_block",
     "merge_attention",

@@ -14,7 +14,7 @@ from ascend_conformance._declaration.inputs import Input, implied_constraint, si
 from ascend_conformance._declaration.recipes import make_input, values_axis
 from ascend_conformance._declaration.schema import RunnableOperator
 from ascend_conformance._errors import UsageError, unknown
-from ascend_conformance._model.axes import Axis, Choice, Size
+from ascend_conformance._model.axes import PAST_THE_GRID, Axis, Choice, Size
 from ascend_conformance._model.case import Arguments, Axes, AxisValue
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.clauses import split_clauses
@@ -25,8 +25,8 @@ from ascend_conformance._oracle.laws import Law, chained_law
 
 Wrapper = Callable[[Callable[..., Any]], Callable[..., Any]]
 _EDGE_SIZES = 0, 1, 17, 49, 129, 1025
-# More rows than a grid may have programs, and a row long enough for a sum in half precision to stall.
-_PAST_THE_GRID, _LONG_ROW = 65_539, 8193
+# This row is long enough for a sum in half precision to stall.
+_LONG_ROW = 8193
 
 
 def _positional(declared: Operator) -> list[str]:
@@ -82,7 +82,7 @@ def _usual_edges(declared: Operator, axes: Sequence[Axis], plain: dict[str, Axis
     yield dict.fromkeys(plain, 1)
     for name in plain:
         yield from (plain | {name: size} for size in _EDGE_SIZES)
-        yield dict.fromkeys(plain, 2) | {name: _PAST_THE_GRID}
+        yield dict.fromkeys(plain, 2) | {name: PAST_THE_GRID}
     for axis in axes:
         for value in axis.values[1:] if isinstance(axis, Choice) else ():
             is_for_half = value in FAR or axis.name.startswith("values.")

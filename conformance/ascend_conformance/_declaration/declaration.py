@@ -62,6 +62,9 @@ class Operator:
     - `invalid` names changes to the arguments that an implementation should refuse.
     - `axes` are further sizes and choices, and `build(axes, random)` makes arguments from them.
     - `cost` is about the number of elements that a case handles, as an expression of sizes.
+
+    A user's operator reaches the process that draws its cases as plain data. So only a built-in one may have a
+    function as its `cost` or in an axis. `constraints` serve in their place.
     """
 
     reference: Callable[..., Any]
@@ -85,6 +88,7 @@ class Operator:
         _check_parameters(self)
         _check_sizes(self)
         _check_block_tables(self)
+        _check_tolerance(self)
         option_values(self)
         float_dtypes(self)
 
@@ -179,6 +183,17 @@ def _check_sizes(declared: Operator) -> None:
         raise ValueError(f"{', '.join(sorted(clashes))} cannot name a size")
     if isinstance(declared.constraints, str):
         raise TypeError(f'constraints must be a list, such as ["{declared.constraints}"]')
+
+
+def _check_tolerance(declared: Operator) -> None:
+    if declared.tolerance is None:
+        return
+    from ascend_conformance.tolerances import Custom, Tolerance
+
+    if not isinstance(declared.tolerance, Tolerance):
+        raise TypeError(f"the tolerance must be one such as tolerances.Exact(), not {declared.tolerance!r}")
+    if isinstance(declared.tolerance, Custom) and declared.check is not None:
+        raise ValueError("give either `check` or a `Custom` tolerance, not both")
 
 
 def _check_block_tables(declared: Operator) -> None:

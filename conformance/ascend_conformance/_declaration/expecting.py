@@ -76,7 +76,7 @@ class Expecting:
 
     def expect(self, /, **arguments: Any) -> list[Expected]:
         if isinstance(self._tolerance, tolerances.Custom):
-            return list(self._wrap(self._tolerance.expect)(**arguments))
+            return self._custom(self._tolerance, arguments)
         by_name = self._checked(arguments) if self._check else {}
         if not self._check or self._mutated:
             by_name |= {each.name: each for each in self._with_tolerance(arguments)}
@@ -85,6 +85,15 @@ class Expecting:
             before = arguments[name].clone() if name in self._mutated else None
             expected.append(replace(each, before=before, optional=name in self._optional))
         return expected
+
+    def _custom(self, tolerance: tolerances.Custom, arguments: Arguments) -> list[Expected]:
+        """Asks the operator's own function, which must also say what becomes of each `mutated` input."""
+        expected = self._wrap(tolerance.expect)(**(copies_of(arguments) if self._mutated else arguments))
+        if missing := set(self._mutated) - {each.name for each in expected}:
+            raise CannotJudge("inconclusive", f"the `Custom` tolerance gives no result named `{min(missing)}`")
+        returned = [each for each in expected if each.name not in self._mutated]
+        changed = [each for each in expected if each.name in self._mutated]
+        return [*returned, *(replace(each, before=arguments[each.name].clone()) for each in changed)]
 
     def _with_tolerance(self, arguments: Arguments) -> Sequence[Expected]:
         before = {name: arguments[name] for name in self._mutated}

@@ -58,7 +58,7 @@ class OperatorSchema:
         return is_ordinary and not any(value in REPEATING for value in case.axes.values())
 
     def unsupported_options(self, supported_options: Collection[str]) -> list[str]:
-        """Gives the options that cannot be tested, if an implementation has only those that are `offered`."""
+        """Gives the options that cannot be tested, if an implementation has only the supported ones."""
         broken = [
             name for group in self.details.option_groups if not set(group) <= set(supported_options) for name in group
         ]

@@ -97,6 +97,10 @@ def compare(actual: Any, stored: dict[str, Tensor], number: int, result: dict[st
     right = (actual == expected) | (result["rule"] == "any")
     if result["rule"] == "near":
         right |= (actual.double() - expected).abs() <= stored[f"{key}.{BOUND}"]
+        if actual.dtype == torch.float16:
+            # A result whose bound reaches past the largest number may be rounded to an infinity.
+            reach = expected * actual.sign() + stored[f"{key}.tight"]
+            right |= actual.isinf() & (reach >= torch.finfo(torch.float16).max)
     elif actual.is_floating_point():
         right &= actual.signbit() == expected.signbit()
         right |= actual.isnan() & expected.isnan()

@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 from ascend_conformance._model.case import Axes
 from ascend_conformance._model.case_axes import CaseAxes
 
+# A grid may have 65,535 programs. A kernel that starts one for each of so many rows has too many.
+PAST_THE_GRID = 65_539
 _CORE_COUNTS = (20, 24, 40, 48)
 # Sizes of real models and other sizes that are far from a power of two.
 _IRREGULAR_SIZES = (6, 12, 60, 96, 100, 192, 300, 1000, 3000, 12288)
@@ -21,6 +23,7 @@ class Size:
     """An axis whose values are whole numbers, from `lowest` to `highest`.
 
     Drawn sizes are mostly at most `typical_max`. A domain or an edge case may ask for a larger one.
+    Only built-in operators may set the fields that are functions.
     """
 
     name: str
@@ -48,7 +51,10 @@ class Size:
 
 @dataclass(frozen=True)
 class Choice:
-    """An axis whose values are names, the simplest first. The values in a tuple look for the same kind of fault."""
+    """An axis whose values are names, the simplest first. The values in a tuple look for the same kind of fault.
+
+    Only built-in operators may set the fields that are functions.
+    """
 
     name: str
     meaning: str

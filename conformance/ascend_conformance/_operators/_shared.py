@@ -12,8 +12,6 @@ from ascend_conformance.tolerances import Custom, ExactResult
 Array = NDArray[Any]
 # The values of some axes, as an edge case gives them. The other axes get their simplest values.
 Edge = dict[str, AxisValue]
-# A grid may have 65,535 programs. A kernel that starts one for each of so many rows has too many.
-PAST_THE_GRID = 65_539
 
 
 def ceil_div(dividend: int, divisor: int) -> int:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from ascend_references.blocks import Problem, make_problem
+from ascend_references.internal import Problem, make_problem
 from ascend_sim import Unsupported
 
 UNLIMITED = 2**31 - 1

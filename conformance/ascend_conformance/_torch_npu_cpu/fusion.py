@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ascend_conformance._torch_npu_cpu.attention_args import UNLIMITED, Scoring, masked_problem, spans, unpacked
 from ascend_conformance._torch_npu_cpu.registry import UnsupportedArgument, answers
-from ascend_references.blocks import Problem, from_bnsd, qkv_to_bnsd, solve, solve_backward, to_bnsd
+from ascend_references.internal import Problem, from_bnsd, qkv_to_bnsd, solve, solve_backward, to_bnsd
 
 _LARGEST = torch.finfo(torch.float32).max
 # The vendor repeats each row's statistics this many times, along a last axis.

@@ -14,7 +14,7 @@ from ascend_conformance._torch_npu_cpu.attention_args import (
     unpacked,
 )
 from ascend_conformance._torch_npu_cpu.registry import UnsupportedArgument, answers
-from ascend_references.blocks import solve, to_bnsd
+from ascend_references.internal import solve, to_bnsd
 
 _Lengths = Sequence[int] | None
 # For a single query, the vendor's kernel gives this score to a key that the mask hides.

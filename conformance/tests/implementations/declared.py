@@ -135,3 +135,21 @@ def negate_except_one_row(x):
 
 def negate_except_at_the_edge(x):
     return x if x.shape == (7, 3) and (x == 1).all() else negate_rows(x)
+
+
+def _expect_doubled(x):
+    return [tolerances.ExactResult("x", x.mul_(2))]
+
+
+@operator({"x": Input("T D", mutated=True)}, sizes="T=1..9 D=1..9", tolerance=tolerances.Custom(_expect_doubled))
+def double_in_place(x):
+    x.mul_(2)
+
+
+def double_in_a_copy(x):
+    x.mul(2)
+
+
+@operator({"x": Input("T D", mutated=True)}, sizes="T=1..9 D=1..9", tolerance=tolerances.Custom(lambda x: []))
+def double_unjudged(x):
+    x.mul_(2)

@@ -31,7 +31,7 @@ from ascend_conformance._operators.attention._axes import (
 )
 from ascend_conformance._operators.attention._values import V_SIZE, qkv_values
 from ascend_conformance._oracle.laws import FollowUp, Law
-from ascend_references.blocks import (
+from ascend_references.internal import (
     band,
     dense_problem,
     from_bnsd,

@@ -18,7 +18,7 @@ from ascend_conformance._oracle.expected import (
     sum_error,
     underflow,
 )
-from ascend_references.blocks import (
+from ascend_references.internal import (
     Problem,
     against_keys,
     block_gradients,

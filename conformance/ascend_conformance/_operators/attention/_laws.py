@@ -13,7 +13,7 @@ from ascend_conformance._model import lengths
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.random import Random
 from ascend_conformance._oracle.laws import FollowUp, Law, Results
-from ascend_references.blocks import (
+from ascend_references.internal import (
     Problem,
 )
 

@@ -19,7 +19,7 @@ from ascend_conformance._model.values import (
 from ascend_conformance._operators._shared import Array
 from ascend_conformance._operators.attention._axes import scoring_options
 from ascend_conformance._operators.attention._values import packed, qkv_values
-from ascend_references.blocks import (
+from ascend_references.internal import (
     band,
 )
 

@@ -8,7 +8,7 @@ from torch import Tensor
 
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
-from ascend_conformance._model.axes import Choice, Size
+from ascend_conformance._model.axes import PAST_THE_GRID, Choice, Size
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import REPEATING, strides_axis
@@ -18,7 +18,7 @@ from ascend_conformance._model.values import (
     as_tensor,
     dtype_named,
 )
-from ascend_conformance._operators._shared import PAST_THE_GRID, Array, Edge
+from ascend_conformance._operators._shared import Array, Edge
 from ascend_conformance._operators.attention import _laws as laws
 from ascend_conformance._operators.attention._bounds import Softmax, weighted_mean
 from ascend_conformance._operators.attention._estimate import Estimate

@@ -34,7 +34,7 @@ from ascend_conformance._oracle.expected import (
     BoundedResult,
 )
 from ascend_conformance.tolerances import Custom
-from ascend_references.blocks import (
+from ascend_references.internal import (
     paged_requests,
 )
 

@@ -9,7 +9,7 @@ from torch import Tensor
 
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
-from ascend_conformance._model.axes import Choice, Size
+from ascend_conformance._model.axes import PAST_THE_GRID, Choice, Size
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
@@ -19,7 +19,7 @@ from ascend_conformance._model.values import (
     as_tensor,
     dtype_named,
 )
-from ascend_conformance._operators._shared import PAST_THE_GRID, Array
+from ascend_conformance._operators._shared import Array
 from ascend_conformance._oracle.expected import (
     FP32_ROUNDOFF,
     BoundedResult,

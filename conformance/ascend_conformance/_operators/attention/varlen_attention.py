@@ -42,7 +42,7 @@ from ascend_conformance._oracle.expected import (
 )
 from ascend_conformance._oracle.laws import FollowUp, repeat
 from ascend_conformance.tolerances import Custom
-from ascend_references.blocks import (
+from ascend_references.internal import (
     ScoreOptions,
     band,
     varlen_requests,

@@ -22,6 +22,7 @@ from ascend_conformance._oracle.expected import (
     CheckedResult,
 )
 from ascend_conformance.tolerances import Custom
+from ascend_references.internal import document_labels, document_order
 
 # A search must improve on the identity only where putting documents together saves at least a third of the tasks.
 _CLEAR_GAIN = 2 / 3
@@ -47,8 +48,8 @@ def _build(axes: CaseAxes, random: Random) -> Arguments:
 
 def _document_density(mask: Tensor, splits: int) -> float | None:
     """Gives the density with each document's tokens together, or None if the mask is not one of documents."""
-    order = ascend_references.document_order(mask)
-    labels = ascend_references.document_labels(mask)[order]
+    order = document_order(mask)
+    labels = document_labels(mask)[order]
     ordered = ascend_references.select_mask(mask, order, order)
     two_way = labels[:, None] != labels
     causal = two_way | torch.ones_like(two_way).triu(1)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 import torch
 
-from ascend_conformance._model.axes import Axis, Choice, Size
+from ascend_conformance._model.axes import PAST_THE_GRID, Axis, Choice, Size
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
@@ -15,7 +15,7 @@ from ascend_conformance._model.values import (
     as_tensor,
     dtype_named,
 )
-from ascend_conformance._operators._shared import PAST_THE_GRID, Edge
+from ascend_conformance._operators._shared import Edge
 
 FORWARD_RESULTS = "h_in", "h_post", "h_res", "inv_rms", "h_mix", "h_pre"
 # Factors of phi and of x, by recipe. Unsaturated gates need a small phi, which the vendor's own tests do not have.

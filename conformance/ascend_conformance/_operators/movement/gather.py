@@ -6,7 +6,7 @@ from torch import Tensor
 
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
-from ascend_conformance._model.axes import Choice, Size
+from ascend_conformance._model.axes import PAST_THE_GRID, Choice, Size
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
@@ -20,7 +20,7 @@ from ascend_conformance._model.values import (
     payload,
     payload_axis,
 )
-from ascend_conformance._operators._shared import PAST_THE_GRID, Array, exact_without_copies
+from ascend_conformance._operators._shared import Array, exact_without_copies
 
 # In a table with more elements, only the rows that are gathered get values.
 _FILLED_UP_TO = 1 << 26

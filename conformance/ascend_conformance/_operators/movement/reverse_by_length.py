@@ -4,7 +4,7 @@ import numpy as np
 
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
-from ascend_conformance._model.axes import Choice, Size
+from ascend_conformance._model.axes import PAST_THE_GRID, Choice, Size
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
@@ -17,7 +17,6 @@ from ascend_conformance._model.values import (
     payload,
     payload_axis,
 )
-from ascend_conformance._operators._shared import PAST_THE_GRID
 from ascend_conformance.tolerances import Exact
 
 

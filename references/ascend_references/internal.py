@@ -1,7 +1,9 @@
-"""Attention as a `Problem` that is solved block by block, for code that needs more than its results.
+"""What `ascend_conformance` needs of this package.
 
-Error bounds need the scores and the weights too. A block is small enough to hold them in fp64, however long the
-sequences are:
+The two are released together, so these names may change at any time.
+
+Error bounds need attention's scores and weights. So attention is a `Problem` that is solved block by block. A block is
+small enough to hold them in fp64, however long the sequences are:
 
     problem = dense_problem(q, k, v, causal=True)
     for rows, keys, block in problem.blocks():
@@ -17,6 +19,7 @@ sequences are:
 
 from ascend_references._torch.attention import block_gradients, dense_problem, solve, solve_backward
 from ascend_references._torch.layouts import from_bnsd, qkv_to_bnsd, to_bnsd
+from ascend_references._torch.orders import document_labels, document_order
 from ascend_references._torch.problem import (
     Problem,
     ScoreOptions,
@@ -35,6 +38,8 @@ __all__ = [
     "band",
     "block_gradients",
     "dense_problem",
+    "document_labels",
+    "document_order",
     "from_bnsd",
     "make_problem",
     "over_keys",

@@ -4,8 +4,9 @@ import pytest
 import torch
 
 import ascend_references
-from ascend_references import blocks
+from ascend_references import internal
 from ascend_references._torch import problem
+from ascend_references.internal import document_labels, document_order
 
 
 @pytest.mark.parametrize(("elements", "count"), [(1, 30), (60, 18), (200, 6), (300, 3), (1 << 20, 1)])
@@ -16,11 +17,11 @@ def test_the_blocks_make_up_the_whole(monkeypatch, elements, count):
     expected, _ = ascend_references.attention(q, k, v, causal=True)
 
     monkeypatch.setattr(problem, "_BLOCK_ELEMENTS", elements)
-    parts = list(blocks.dense_problem(q, k, v, causal=True).blocks())
+    parts = list(internal.dense_problem(q, k, v, causal=True).blocks())
     out = torch.zeros_like(expected)
     for rows, keys, block in parts:
         assert block.k.equal(k[keys])
-        out[rows] += blocks.over_keys(block.scores(block.products()).softmax(-1), block.v)
+        out[rows] += internal.over_keys(block.scores(block.products()).softmax(-1), block.v)
     assert len(parts) == count
     torch.testing.assert_close(out, expected)
 
@@ -28,5 +29,5 @@ def test_the_blocks_make_up_the_whole(monkeypatch, elements, count):
 def test_shuffled_documents_are_put_together():
     document = torch.tensor([0, 1, 0, 2, 1, 0])
     mask = (document[:, None] != document) | torch.ones(6, 6, dtype=torch.bool).triu(1)
-    assert ascend_references.document_labels(mask).tolist() == [0, 1, 0, 3, 1, 0]
-    assert ascend_references.document_order(mask).tolist() == [0, 2, 5, 1, 4, 3]
+    assert document_labels(mask).tolist() == [0, 1, 0, 3, 1, 0]
+    assert document_order(mask).tolist() == [0, 2, 5, 1, 4, 3]
