@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from ascend_sim._device import allocator
 from ascend_sim._device.allocator import GUARD_BYTES, LAZY_FROM_BYTES, POISON, GuardedMemory, GuardPolicy, mark_filled
 from ascend_sim._device.npu_device import place_on_npu
+from ascend_sim._device.torch_npu import is_simulating
 from ascend_sim._session.chips import find_chip
 from ascend_sim._session.coverage import Branch, Coverage
 from ascend_sim._session.patches import Patches
@@ -26,6 +27,7 @@ __all__ = [
     "describe_front_ends",
     "find_chip",
     "find_installation",
+    "is_simulating",
     "mark_filled",
     "missing_triton",
     "place_on_npu",

@@ -13,6 +13,7 @@ from ascend_conformance._model.plan import Settings
 from ascend_conformance._options import TARGETS
 from ascend_conformance._sandbox.device import Device
 from ascend_conformance._sandbox.targets import Simulated, Target
+from ascend_sim.internal import is_simulating
 
 
 class _Closable(Target):
@@ -26,7 +27,7 @@ class _Simulated(Simulated, _Closable):
     """A simulation of its own. One that is already running also gets its findings, launches and coverage."""
 
     def __init__(self) -> None:
-        if not _is_simulating():
+        if not is_simulating():
             super().__init__(Settings(), lambda activity: None)
             return
         torch_npu = sys.modules["torch_npu"]
@@ -41,13 +42,8 @@ class _Device(Device, _Closable):
     """An NPU or a GPU."""
 
 
-def _is_simulating() -> bool:
-    version = getattr(sys.modules.get("torch_npu"), "__version__", "")
-    return str(version).endswith(".simulated")
-
-
 def _automatic_target(inputs: Mapping[str, object]) -> str:
-    if _is_simulating():
+    if is_simulating():
         return "sim"
     for value in inputs.values():
         if isinstance(value, torch.Tensor) and value.device.type in ("npu", "cuda"):
@@ -63,6 +59,6 @@ def open_target(name: str, inputs: Mapping[str, object]) -> Iterator[Target]:
     if name == "auto":
         name = _automatic_target(inputs)
     # Under `pytest --npu-sim`, a test that asks for an NPU gets the simulated one.
-    is_simulated = name == "sim" or (name == "npu" and _is_simulating())
+    is_simulated = name == "sim" or (name == "npu" and is_simulating())
     with contextlib.closing(_Simulated() if is_simulated else _Device(name)) as target:
         yield target

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from ascend_sim import Unsupported
+from ascend_sim.internal import is_simulating
 
 _CASTS = ("npu_dtype_cast", "npu_format_cast")
 _Answer = Callable[..., Any]
@@ -58,7 +59,7 @@ def _look_up(name: str) -> Any:
     """Finds an attribute that `torch.ops.npu` lacks. An operator that is really registered comes first."""
     namespace = torch.ops.npu
     torch_npu = sys.modules.get("torch_npu")
-    is_simulated = str(getattr(torch_npu, "__version__", "")).endswith(".simulated")
+    is_simulated = is_simulating()
     if not is_simulated:
         vars(namespace).pop("__getattr__", None)
     try:

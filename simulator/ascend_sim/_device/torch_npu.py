@@ -2,7 +2,9 @@
 
 import contextlib
 import importlib.machinery
+import sys
 import types
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -17,6 +19,8 @@ _NO_EFFECT = """empty_cache init reset_accumulated_memory_stats reset_max_memory
     set_compile_mode set_device set_option set_stream synchronize"""
 _MEMORY_COUNTS = "max_memory_allocated max_memory_reserved memory_allocated memory_reserved"
 _DEVICE_MEMORY = 32 << 30
+# The `torch_npu` of each simulation. Simulations may be nested.
+_FAKES: weakref.WeakSet[types.ModuleType] = weakref.WeakSet()
 
 
 class _Inert(contextlib.nullcontext[Any]):
@@ -97,6 +101,12 @@ def _npu_module(chip: Chip) -> types.ModuleType:
     return _module("torch.npu", **contents)
 
 
+def is_simulating() -> bool:
+    """Says whether `import torch_npu` now gives the module of a simulation."""
+    module = sys.modules.get("torch_npu")
+    return isinstance(module, types.ModuleType) and module in _FAKES
+
+
 def install_torch_npu(patches: Patches, chip: Chip, note: Callable[[Unsupported], None]) -> None:
     """Makes the fake modules importable. `note` is told of each call of an operator that they lack."""
     npu = _npu_module(chip)
@@ -106,7 +116,9 @@ def install_torch_npu(patches: Patches, chip: Chip, note: Callable[[Unsupported]
         "npu_format_cast": lambda tensor, format: tensor,
         "npu_dtype_cast": lambda tensor, dtype: tensor.to(NPU, dtype),
     }
-    patches.module("torch_npu", _module("torch_npu", note, __version__=f"{torch.__version__}.simulated", **casts))
+    fake = _module("torch_npu", note, __version__=f"{torch.__version__}.simulated", **casts)
+    _FAKES.add(fake)
+    patches.module("torch_npu", fake)
     patches.module("torch_npu.npu", npu)
     for name in ("torch_npu._C", "torch_npu._inductor"):
         patches.module(name, _module(name))
