@@ -124,9 +124,9 @@ class Simulation:
         During the new capture, each autotuned kernel runs only its usable config number `autotune_config`. With None,
         it runs them all. With `retune`, autotuners act as if they had seen no key yet.
         """
-        self._session.autotune_config = autotune_config
+        self._session.variant = autotune_config
         if retune:
-            self._session.tuned.clear()
+            self._session.seen_launches.clear()
         return self._session.record.restart_capture()
 
     @contextlib.contextmanager

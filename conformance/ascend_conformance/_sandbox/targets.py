@@ -134,7 +134,7 @@ class Simulated(Target):
     def observations(self) -> list[Observation]:
         capture = self._simulation.capture
         self.launches = capture.launches
-        self.configs = capture.most_configs
+        self.configs = capture.most_variants
         return list(map(_observation, capture.findings))
 
     def swallowed_errors(self) -> list[Observation]:

@@ -23,8 +23,8 @@ class Capture:
     unsupported: list[Unsupported] = field(default_factory=list)
     coverage: Coverage = field(default_factory=Coverage)
     launches: int = 0
-    # The largest number of usable configs that an autotuned kernel had.
-    most_configs: int = 1
+    # The largest number of variants that a launch had, such as the usable configs of an autotuned kernel.
+    most_variants: int = 1
 
     def forget_error(self, error: BaseException, *, was_expected: bool) -> None:
         """Drops the launch errors behind an exception that a test has seen, since nothing has hidden them.

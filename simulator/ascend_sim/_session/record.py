@@ -15,7 +15,7 @@ _lock = threading.Lock()
 os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
-class Event(msgspec.Struct, omit_defaults=True):
+class RecordEntry(msgspec.Struct, omit_defaults=True):
     """One addition to a record."""
 
     finding: Finding | None = None
@@ -26,12 +26,12 @@ class Event(msgspec.Struct, omit_defaults=True):
     unsupported: tuple[str, Location | None] | None = None
     not_checked: str | None = None
     launches: int = 0
-    configs: int = 0  # that an autotuner can choose from
+    variants: int = 0  # that a launch can choose from
     coverage: Coverage | None = None
 
 
 class Record:
-    """Collects events into the current capture, and keeps totals over all captures."""
+    """Collects entries into the current capture, and keeps totals over all captures."""
 
     def __init__(self) -> None:
         self.outer: Record | None = None
@@ -67,7 +67,7 @@ class Record:
             return self._coverage
 
     def restart_capture(self) -> Capture:
-        """Starts an empty capture, and returns the one that ends. No event of another thread falls between them."""
+        """Starts an empty capture, and returns the one that ends. No entry of another thread falls between them."""
         with _lock:
             self._receive()
             ended = self._capture
@@ -79,42 +79,42 @@ class Record:
         return any(seen.kind == finding.kind and seen.location == finding.location for seen in self._capture.findings)
 
     def note_unsupported(self, error: Unsupported) -> None:
-        self.add(Event(unsupported=(error.reason, error.location)))
+        self.add(RecordEntry(unsupported=(error.reason, error.location)))
 
     def note_not_checked(self, reason: str) -> None:
-        self.add(Event(not_checked=reason))
+        self.add(RecordEntry(not_checked=reason))
 
-    def add(self, event: Event) -> None:
-        """Adds an event here, in the outer simulation, and in the parent of a forked process."""
+    def add(self, entry: RecordEntry) -> None:
+        """Adds an entry here, in the outer simulation, and in the parent of a forked process."""
         with _lock:
-            self._apply(event)
+            self._apply(entry)
         if self._mailbox.is_in_child:
-            self._mailbox.send(msgspec.msgpack.encode(event, enc_hook=int))  # An index may be a numpy integer.
+            self._mailbox.send(msgspec.msgpack.encode(entry, enc_hook=int))  # An index may be a numpy integer.
         if self.outer is not None:
-            self.outer.add(event)
+            self.outer.add(entry)
 
     def _receive(self) -> None:
         for message in self._mailbox.receive():
-            self._apply(msgspec.msgpack.decode(message, type=Event))
+            self._apply(msgspec.msgpack.decode(message, type=RecordEntry))
 
-    def _apply(self, event: Event) -> None:
-        """Adds an event to this record alone."""
+    def _apply(self, entry: RecordEntry) -> None:
+        """Adds an entry to this record alone."""
         capture = self._capture
-        if event.finding and not (event.is_once_per_line and self.has_found(event.finding)):
-            capture.findings.append(event.finding)
-        if event.finding and event.stopped_the_launch:
-            capture.stops.append(event.finding)
-        if event.launch_error:
-            capture.launch_errors.append(event.launch_error)
-        if event.hint and event.hint not in capture.hints:
-            capture.hints.append(event.hint)
-        if event.unsupported:
-            capture.unsupported.append(Unsupported(*event.unsupported))
-        if event.not_checked:
-            self._not_checked.add(event.not_checked)
-        if event.coverage:
-            capture.coverage.merge(event.coverage)
-            self._coverage.merge(event.coverage)
-        self._launches += event.launches
-        capture.launches += event.launches
-        capture.most_configs = max(capture.most_configs, event.configs)
+        if entry.finding and not (entry.is_once_per_line and self.has_found(entry.finding)):
+            capture.findings.append(entry.finding)
+        if entry.finding and entry.stopped_the_launch:
+            capture.stops.append(entry.finding)
+        if entry.launch_error:
+            capture.launch_errors.append(entry.launch_error)
+        if entry.hint and entry.hint not in capture.hints:
+            capture.hints.append(entry.hint)
+        if entry.unsupported:
+            capture.unsupported.append(Unsupported(*entry.unsupported))
+        if entry.not_checked:
+            self._not_checked.add(entry.not_checked)
+        if entry.coverage:
+            capture.coverage.merge(entry.coverage)
+            self._coverage.merge(entry.coverage)
+        self._launches += entry.launches
+        capture.launches += entry.launches
+        capture.most_variants = max(capture.most_variants, entry.variants)

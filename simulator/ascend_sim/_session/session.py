@@ -13,7 +13,7 @@ from ascend_sim._session.findings import Finding, KernelFault, KernelWarning, Lo
 from ascend_sim._session.launching import innermost_line_outside, launch_error
 from ascend_sim._session.options import Options
 from ascend_sim._session.patches import Patches
-from ascend_sim._session.record import Event, Record
+from ascend_sim._session.record import Record, RecordEntry
 
 
 class _Launches:
@@ -62,10 +62,11 @@ class Session:
         self.chip = find_chip(options.soc)
         self.record = Record()
         self.compilations = Compilations()
-        # With a number, an autotuner's trials only compile, and that usable config of each autotuned kernel runs.
-        self.autotune_config: int | None = None
-        # Each autotuner and key whose first call spoiled something. As on a device, later calls do not.
-        self.tuned: set[object] = set()
+        # A launch may have variants, such as the configs of an autotuner.
+        # With a number, only that variant of each launch runs. With None, they all do.
+        self.variant: int | None = None
+        # A front end's marks for the launches that it has seen, since a first launch may differ from later ones.
+        self.seen_launches: set[object] = set()
         # A finding never points at a line of these packages. Each front end adds its language's package.
         self.library_packages = {"ascend_sim", "contextlib"}
         self._is_known = is_known
@@ -110,7 +111,7 @@ class Session:
         try:
             yield
         except KernelFault as fault:
-            self.record.add(Event(finding=fault.finding, stopped_the_launch=True))
+            self.record.add(RecordEntry(finding=fault.finding, stopped_the_launch=True))
             raise fault.with_traceback(None) from None
         except Unsupported as error:
             self.record.note_unsupported(error)
@@ -134,7 +135,7 @@ class Session:
                 self.record.note_unsupported(Unsupported(reason, self.launching_line()))
                 raise
             except Exception as error:
-                self.record.add(Event(launch_error=launch_error(error, self.launching_line())))
+                self.record.add(RecordEntry(launch_error=launch_error(error, self.launching_line())))
                 raise
             finally:
                 _Launches.thread = None
@@ -143,7 +144,7 @@ class Session:
         """Reports a hazard, once for each line."""
         if self.record.has_found(finding):
             return
-        self.record.add(Event(finding=finding, is_once_per_line=True))
+        self.record.add(RecordEntry(finding=finding, is_once_per_line=True))
         if self.options.emit_warnings and not self.is_known(finding):
             file, line = finding.location or ("", 0)
             warnings.warn_explicit(f"{finding.kind}: {finding.message}", KernelWarning, file, line)
@@ -153,5 +154,5 @@ class Session:
         if not self.is_known(error):
             return False
         if not self.record.has_found(error):
-            self.record.add(Event(finding=error, is_once_per_line=True))
+            self.record.add(RecordEntry(finding=error, is_once_per_line=True))
         return True

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from ascend_sim._session.coverage import Coverage
 from ascend_sim._session.findings import Finding, KernelFault, Location
-from ascend_sim._session.record import Event
+from ascend_sim._session.record import RecordEntry
 from ascend_sim._session.session import Session
 from ascend_sim._triton.ascend_checks.compiler import find_compiler
 from ascend_sim._triton.ascend_checks.grid import grid_finding, is_well_formed
@@ -73,7 +73,7 @@ class Launcher:
             self._trial.modules.append(kernel.module)
         raises = session.options.raise_on_chip_overflow
         if overflow and not raises:
-            session.record.add(Event(finding=overflow))
+            session.record.add(RecordEntry(finding=overflow))
         self._run(launch, kernel)
         if overflow and raises and not session.goes_past(overflow):
             raise KernelFault(overflow)
@@ -110,4 +110,4 @@ class Launcher:
                 launch.run(coverage)
         finally:
             is_counted = self._trial is None or self._trial.is_counted
-            self.session.record.add(Event(launches=int(is_counted), coverage=coverage))
+            self.session.record.add(RecordEntry(launches=int(is_counted), coverage=coverage))

@@ -12,7 +12,7 @@ from ascend_sim import _core
 from ascend_sim._device import outputs, reads
 from ascend_sim._session.coverage import Coverage
 from ascend_sim._session.findings import Finding, Location
-from ascend_sim._session.record import Event
+from ascend_sim._session.record import RecordEntry
 from ascend_sim._session.session import Session
 from ascend_sim._triton.ascend_checks.lowering import DeviceLowering
 from ascend_sim._triton.executor.kernel import LARGE_FACTOR, Executable
@@ -126,7 +126,7 @@ class Launch:
             message = "the kernel stores a result of this atomic, which may depend on the order of programs; a device"
             message += " keeps no order, and the simulator ran them from the last to the first"
             hint = Finding(kind="race", severity="warning", message=message, location=atomic.location)
-            self._session.record.add(Event(hint=hint))
+            self._session.record.add(RecordEntry(hint=hint))
 
     def _run_in_turn(self, program: Callable[..., Any]) -> None:
         """Runs programs that never pause, which can share their dictionaries."""

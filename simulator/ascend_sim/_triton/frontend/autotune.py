@@ -12,7 +12,7 @@ from typing import Any
 from triton.compiler.errors import CompileTimeAssertionFailure
 
 from ascend_sim._session.findings import Finding, KernelFault, Unsupported
-from ascend_sim._session.record import Event
+from ascend_sim._session.record import RecordEntry
 from ascend_sim._triton.agreement import loosest, tolerance_for
 from ascend_sim._triton.frontend.source import definition
 from ascend_sim._triton.frontend.tuned_keys import TunedKeys
@@ -46,20 +46,20 @@ class Tuning:
         __tracebackhide__ = True
         session = self._session
         is_stale = self._reuse_stale_configs()
-        trials = self._usable_trials(only_compiles=session.autotune_config is not None)
+        trials = self._usable_trials(only_compiles=session.variant is not None)
         if not trials:
             return self._call.later_call(0)
         usable = list(trials)
         self._keys.remember(self._call, [self._call.configs[number] for number in usable])
-        session.record.add(Event(configs=len(usable)))
+        session.record.add(RecordEntry(variants=len(usable)))
         warnings = [trial.toolchain_warning for trial in trials.values() if trial.toolchain_warning]
         if len(warnings) == len(trials):
             session.warn(warnings[0])
 
-        if session.autotune_config is None:
+        if session.variant is None:
             kept = self._compare_configs(trials)
         else:
-            kept = usable[session.autotune_config % len(usable)]
+            kept = usable[session.variant % len(usable)]
             trials = {kept: self._later_call(kept, Trial())}
 
         if is_stale:
@@ -70,11 +70,11 @@ class Tuning:
             if first := self._spoiled_first_call(chosen, another, later):
                 first.snapshot.redo()
                 return first.returned
-        if session.autotune_config is not None:
+        if session.variant is not None:
             trials[kept].snapshot.redo()
             return trials[kept].returned
         with self._launcher.trying(Trial()):
-            if (self._call.tuner, self._call.key) in session.tuned:
+            if (self._call.tuner, self._call.key) in session.seen_launches:
                 return self._call.later_call(kept)
             # Only its hooks can reset what the trials wrote through a table of addresses.
             return self._call.first_call(kept, timed=kept, repeats=0)
@@ -90,7 +90,7 @@ class Tuning:
             "does not prune again: add the arguments that pruning reads to the key of triton.autotune"
         )
         hint = Finding(kind="autotune-mismatch", severity="warning", message=message, location=self._location)
-        self._session.record.add(Event(hint=hint))
+        self._session.record.add(RecordEntry(hint=hint))
         return True
 
     def _usable_trials(self, only_compiles: bool) -> dict[int, Trial]:
@@ -161,7 +161,7 @@ class Tuning:
                     self._session.warn(finding)
                     continue
                 # Configs may use more or less of a workspace. If it is a result, the caller now meets the largest gap.
-                self._session.record.add(Event(hint=finding))
+                self._session.record.add(RecordEntry(hint=finding))
                 if theirs.left_unwritten(name) > trials[kept].snapshot.left_unwritten(name):
                     kept = other
         return kept
@@ -170,7 +170,7 @@ class Tuning:
         """Returns the first call with this key, if it leaves other values than a later call does."""
         call = self._call
         tuned = (call.tuner, call.key)
-        if tuned in self._session.tuned:
+        if tuned in self._session.seen_launches:
             return None
         # A kernel that read what `torch.empty` returned has been reported already.
         if not call.has_tuning_hooks and later.snapshot.began_unwritten():
@@ -180,8 +180,8 @@ class Tuning:
         spoiled = later.snapshot.differences(first.snapshot, same_bits)
         if not spoiled:
             return None
-        if self._session.autotune_config is None:
-            self._session.tuned.add(tuned)
+        if self._session.variant is None:
+            self._session.seen_launches.add(tuned)
 
         repeated = self._first_call(chosen, timed=chosen)
         clearly_spoiled = later.snapshot.differences(repeated.snapshot, same_but_for_rounding)
@@ -199,7 +199,7 @@ class Tuning:
             if not self._session.goes_past(finding):
                 raise KernelFault(finding)
             return None
-        self._session.record.add(Event(hint=replace(self._side_effect(spoiled), severity="warning")))
+        self._session.record.add(RecordEntry(hint=replace(self._side_effect(spoiled), severity="warning")))
         return repeated if set(spoiled) <= set(clearly_spoiled) else first
 
     def _drifting_data(self, chosen: int, later: Trial, spoiled: list[str]) -> list[str]:

@@ -19,18 +19,18 @@ class TunedKeys:
 
     def remember(self, call: TunerCall, usable: list[Any]) -> None:
         """Keeps the configs, if this is the first call with its key."""
-        if self._session.autotune_config is not None or self._has_seen(call):
+        if self._session.variant is not None or self._has_seen(call):
             return
         self._configs[call.tuner, call.key] = usable
         # These two marks show when the simulation retunes, and when the user clears the autotuner's cache.
-        self._session.tuned.add((self, call.tuner, call.key))
+        self._session.seen_launches.add((self, call.tuner, call.key))
         if call.key not in call.tuner.cache:
             call.tuner.cache[call.key] = usable[0]
             self._marked.append((call.tuner, call.key))
 
     def stale_configs(self, call: TunerCall) -> list[Any]:
         """Returns the configs of the first call with this key, if pruning would now drop any of them."""
-        if self._session.autotune_config is not None or not self._has_seen(call):
+        if self._session.variant is not None or not self._has_seen(call):
             return []
         earlier = self._configs[call.tuner, call.key]
         present = [config.kwargs for config in call.configs]
@@ -42,4 +42,4 @@ class TunedKeys:
             tuner.cache.pop(key, None)
 
     def _has_seen(self, call: TunerCall) -> bool:
-        return (self, call.tuner, call.key) in self._session.tuned and call.key in call.tuner.cache
+        return (self, call.tuner, call.key) in self._session.seen_launches and call.key in call.tuner.cache
