@@ -13,5 +13,6 @@ class Profile(NamedTuple):
 
 PROFILES = {"quick": Profile(300, 1 << 16, 3.0, False), "ci": Profile(2000, 1 << 18, math.inf, True)}
 TARGETS = ("auto", "sim", "npu", "cuda")
+# The simulator has the same default. Importing it from there would load torch into every run of pytest.
 DEFAULT_SOC = "Ascend910B4"
 DEFAULT_OUT = "conformance-report"

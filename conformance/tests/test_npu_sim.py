@@ -6,6 +6,9 @@ from xml.etree import ElementTree
 
 import pytest
 
+import ascend_sim
+from ascend_conformance._options import DEFAULT_SOC
+
 PROJECT = """
 import pytest
 import torch
@@ -78,6 +81,10 @@ def test_a_finding_fails_the_test_that_caused_it(tmp_path, workers):
 
 def test_an_inconclusive_test_is_no_success(tmp_path):
     assert run_pytest(tmp_path, PROJECT, "--npu-sim", "-k", "vendor")[0].returncode == 2
+
+
+def test_the_default_chip_is_the_simulators():
+    assert ascend_sim.Options().soc == DEFAULT_SOC
 
 
 def test_without_the_flag_nothing_heavy_is_imported(tmp_path):
