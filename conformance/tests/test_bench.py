@@ -7,9 +7,9 @@ from ascend_conformance._engine.timing import Measurement
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.domain import Domain
 from ascend_conformance._operators import OPERATORS
-from ascend_conformance._sandbox.case_runner import CaseRunner
-from ascend_conformance._sandbox.implementation import load_implementation
-from ascend_conformance._sandbox.targets import Target
+from ascend_conformance._running.case_runner import CaseRunner
+from ascend_conformance._running.implementation import Loader
+from ascend_conformance._running.targets import Target
 
 SIZES = {"B": 2, "Hq": 4, "Hkv": 2, "D": 8, "dtype": "float16"}
 
@@ -36,9 +36,8 @@ class StandIn(Target):
 )
 def test_a_time_becomes_throughput(name, axes, operations, moved):
     operator = OPERATORS[name]
-    trial = CaseRunner(
-        operator, load_implementation(f"ascend_references:{name}", operator), StandIn(), lambda activity: None
-    )
+    implementation = Loader(f"ascend_references:{name}").implementation(operator)
+    trial = CaseRunner(operator, implementation, StandIn(), lambda activity: None)
     timing = trial.time(Space(operator, Domain(operator.axes)).closest_valid_case(SIZES | axes)).timing
     assert describe(Measurement("", "", timing)).endswith(f"{operations / 1e3:.3g} TOPS, {moved / 1e3:.3g} TB/s")
 

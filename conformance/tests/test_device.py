@@ -8,8 +8,8 @@ import triton
 from triton.runtime.errors import OutOfResources
 from triton.runtime.jit import JITFunction, KernelInterface
 
-from ascend_conformance._sandbox.device import Device
-from ascend_conformance._sandbox.tracebacks import message_of
+from ascend_conformance._running.device import Device
+from ascend_conformance._running.tracebacks import message_of
 
 
 @pytest.fixture

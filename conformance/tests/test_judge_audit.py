@@ -9,7 +9,7 @@ from ascend_conformance._generation.space import Space
 from ascend_conformance._operators import OPERATORS
 from ascend_conformance._oracle.expected import BoundedResult, CheckedResult, ExactResult
 from ascend_conformance._oracle.judge import judge
-from ascend_conformance._sandbox.placement import place_inputs
+from ascend_conformance._running.placement import place_inputs
 
 TILE = 16
 

@@ -15,7 +15,8 @@ from ascend_conformance._model.observation import Observation, missing_refusal
 from ascend_conformance._model.plan import Job, KnownFailureEntry, Settings
 from ascend_conformance._operators import OPERATORS
 from ascend_conformance._oracle.judge import ComparisonResult
-from ascend_conformance._sandbox.protocol import CaseResult, Loaded
+from ascend_conformance._running.results import CaseResult
+from ascend_conformance._running.setup import Loaded
 from ascend_reports.internal import merge_by_identity
 
 SPACE = Space.of(OPERATORS["softmax_lse"])

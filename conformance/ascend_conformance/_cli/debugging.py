@@ -15,10 +15,10 @@ from ascend_conformance._engine.check import setup_of, space_of
 from ascend_conformance._errors import BrokenDevice, CannotJudge, NotRunnable, UsageError
 from ascend_conformance._model.case import Arguments, Case
 from ascend_conformance._model.plan import Job, Settings
-from ascend_conformance._sandbox.calls import Call
-from ascend_conformance._sandbox.case_runner import CaseRunner
-from ascend_conformance._sandbox.session import start
-from ascend_conformance._sandbox.tracebacks import users_frames
+from ascend_conformance._running.calls import Call
+from ascend_conformance._running.case_runner import CaseRunner
+from ascend_conformance._running.loading import start
+from ascend_conformance._running.tracebacks import users_frames
 from ascend_sim import SetupError
 
 

@@ -12,7 +12,7 @@ from ascend_conformance._environment import installed_versions, sign_of_cann
 _PROBE_SECONDS = 120
 _AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 _DEVICE = """
-from ascend_conformance._sandbox.device import Device
+from ascend_conformance._running.device import Device
 device = Device("npu")
 version = device.versions["CANN"] or "of an unknown version"
 print(f"{device.name} with CANN {version} (task queue: {device.versions['task queue']})")

@@ -21,9 +21,10 @@ from ascend_conformance._model.case import Case
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._operators import find_operator
+from ascend_conformance._running.setup import Loaded, Setup
 from ascend_conformance._sandbox.client import Sandbox
 from ascend_conformance._sandbox.processes import ForkServer
-from ascend_conformance._sandbox.protocol import Loaded, Request, Setup
+from ascend_conformance._sandbox.protocol import Request
 from ascend_conformance._sandbox.queue_fallback import QueueFallback
 from ascend_reports import Check, Finding, Verdict
 

@@ -19,8 +19,9 @@ from ascend_conformance._model.case import Case
 from ascend_conformance._model.observation import MISSING_REFUSAL, Observation, missing_refusal
 from ascend_conformance._model.plan import Job
 from ascend_conformance._options import PROFILES
+from ascend_conformance._running.results import CaseResult
 from ascend_conformance._sandbox.client import Sandbox
-from ascend_conformance._sandbox.protocol import CaseResult, Request
+from ascend_conformance._sandbox.protocol import Request
 
 # Draws for each case that is wanted: enough for an implementation that takes one case in twenty.
 _MOST_DRAWS = 20

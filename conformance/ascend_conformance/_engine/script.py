@@ -6,7 +6,7 @@ import os
 from msgspec import Struct
 
 from ascend_conformance._model.plan import Settings
-from ascend_conformance._sandbox.protocol import Packed
+from ascend_conformance._running.results import Packed
 from ascend_reports import Check, Finding
 from ascend_reports.internal import kind_named
 

@@ -8,7 +8,7 @@ from ascend_conformance._model.case import AxisValue, Case
 from ascend_conformance._model.observation import MISSING_REFUSAL, Observation
 from ascend_conformance._model.plan import Settings
 from ascend_conformance._oracle.huawei_ratios import ErrorSums
-from ascend_conformance._sandbox.protocol import CaseResult, Evidence
+from ascend_conformance._running.results import CaseResult, Evidence
 from ascend_reports import DtypeCounts
 from ascend_reports.internal import Signature
 from ascend_sim.internal import Coverage

@@ -7,7 +7,7 @@ from ascend_conformance._engine.stats import BOUND_BINS, CheckStats
 from ascend_conformance._engine.verdict import decide_verdict
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.plan import Job, Settings
-from ascend_conformance._sandbox.protocol import Loaded
+from ascend_conformance._running.setup import Loaded
 from ascend_reports import Check, Finding, KnownEntry, Score, Verdict
 from ascend_sim.internal import Branch, Coverage, find_chip
 

@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from ascend_conformance._engine.check import open_sandbox, space_of
 from ascend_conformance._model.plan import Job, Settings
+from ascend_conformance._running.results import Timing
 from ascend_conformance._sandbox.processes import ForkServer
-from ascend_conformance._sandbox.protocol import Request, Timing
+from ascend_conformance._sandbox.protocol import Request
 
 _LARGEST_WORKLOAD = 1 << 32
 

@@ -14,7 +14,7 @@ from ascend_conformance._in_process.naming import Function, implementation_of, n
 from ascend_conformance._model.axes import Choice
 from ascend_conformance._model.case import Arguments, AxisValue, Case
 from ascend_conformance._model.layouts import layout_name_of
-from ascend_conformance._sandbox.implementation import Implementation
+from ascend_conformance._running.implementation import Implementation
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from ascend_conformance._in_process.calls import PlannedCall, plan_call
 from ascend_conformance._in_process.naming import name_of
 from ascend_conformance._in_process.targets import open_target
 from ascend_conformance._model.observation import Observation
-from ascend_conformance._sandbox.calls import Call
-from ascend_conformance._sandbox.case_runner import CaseRunner
-from ascend_conformance._sandbox.protocol import CaseResult
+from ascend_conformance._running.calls import Call
+from ascend_conformance._running.case_runner import CaseRunner
+from ascend_conformance._running.results import CaseResult
 from ascend_sim import KernelWarning, Unsupported
 
 # From `_warn`, the line of the user's test is this many calls away.

@@ -13,7 +13,7 @@ from ascend_conformance._model.case import Arguments, Case
 from ascend_conformance._model.dtypes import name_of_dtype
 from ascend_conformance._model.layouts import PART_OF, as_laid_out
 from ascend_conformance._oracle.elements import bits_of
-from ascend_conformance._sandbox.placement import place_inputs
+from ascend_conformance._running.placement import place_inputs
 
 _MOST_PRINTED_ELEMENTS = 16
 

@@ -8,9 +8,9 @@ from ascend_conformance._declaration.declaration import Operator, declaration_of
 from ascend_conformance._declaration.schema import RunnableOperator
 from ascend_conformance._errors import UsageError
 from ascend_conformance._operators import find_operator
-from ascend_conformance._sandbox.implementation import Implementation, _read_signature
-from ascend_conformance._sandbox.imports import Imports
-from ascend_conformance._sandbox.scope import Scope
+from ascend_conformance._running.implementation import Implementation, read_signature
+from ascend_conformance._running.imports import Imports
+from ascend_conformance._running.scope import Scope
 
 Function = Callable[..., object]
 
@@ -44,4 +44,4 @@ def implementation_of(function: Function, operator: RunnableOperator) -> Impleme
     if not callable(function):
         raise UsageError(f"the implementation must be a function, not {function!r}")
     imports = Imports()
-    return _read_signature(function, operator, name_of(function), Scope(imports, imports.implementation))
+    return read_signature(function, operator, name_of(function), Scope(imports, imports.implementation))

@@ -11,19 +11,12 @@ from ascend_conformance._environment import sign_of_cann
 from ascend_conformance._errors import unknown
 from ascend_conformance._model.plan import Settings
 from ascend_conformance._options import TARGETS
-from ascend_conformance._sandbox.device import Device
-from ascend_conformance._sandbox.targets import Simulated, Target
+from ascend_conformance._running.device import Device
+from ascend_conformance._running.targets import Simulated, Target
 from ascend_sim.internal import is_simulating
 
 
-class _Closable(Target):
-    """A target whose patches end. In the sandbox they last as long as the child does."""
-
-    def close(self) -> None:
-        self._patches.close()
-
-
-class _Simulated(Simulated, _Closable):
+class _Simulated(Simulated):
     """A simulation of its own. One that is already running also gets its findings, launches and coverage."""
 
     def __init__(self) -> None:
@@ -36,10 +29,6 @@ class _Simulated(Simulated, _Closable):
         # Only the operators that it lacks come from the new one, which notes them even if the caller hides the error.
         self._patches.enter_context(mock.patch.object(torch_npu, "__getattr__", sys.modules["torch_npu"].__getattr__))
         sys.modules["torch_npu"] = torch_npu
-
-
-class _Device(Device, _Closable):
-    """An NPU or a GPU."""
 
 
 def _automatic_target(inputs: Mapping[str, object]) -> str:
@@ -60,5 +49,5 @@ def open_target(name: str, inputs: Mapping[str, object]) -> Iterator[Target]:
         name = _automatic_target(inputs)
     # Under `pytest --npu-sim`, a test that asks for an NPU gets the simulated one.
     is_simulated = name == "sim" or (name == "npu" and is_simulating())
-    with contextlib.closing(_Simulated() if is_simulated else _Device(name)) as target:
+    with contextlib.closing(_Simulated() if is_simulated else Device(name)) as target:
         yield target

@@ -16,7 +16,7 @@ from ascend_conformance._engine.runs import INTERRUPTED, Listener, Run, Stop, su
 from ascend_conformance._model.plan import Plan
 from ascend_conformance._pytest import worker, xdist_internals
 from ascend_conformance._pytest.gateways import WORKER_VARIABLE, Workers
-from ascend_conformance._sandbox.tracebacks import describe_error
+from ascend_conformance._running.tracebacks import describe_error
 
 _ENVIRONMENT = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": "", "PYTEST_PLUGINS": ""}
 _ARGUMENTS = (

@@ -9,9 +9,11 @@ import msgspec
 
 from ascend_conformance._errors import BrokenDevice, NotRunnable, UsageError
 from ascend_conformance._model.observation import Observation
+from ascend_conformance._running.results import CaseResult
+from ascend_conformance._running.setup import Loaded, Setup
+from ascend_conformance._running.tracebacks import location_in_dump
 from ascend_conformance._sandbox.processes import Child, ForkServer
-from ascend_conformance._sandbox.protocol import CaseResult, Loaded, Request, Setup, receive, send
-from ascend_conformance._sandbox.tracebacks import location_in_dump
+from ascend_conformance._sandbox.protocol import Request, receive, send
 
 _Reply = TypeVar("_Reply")
 _POLL_SECONDS = 0.05

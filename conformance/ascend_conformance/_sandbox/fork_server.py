@@ -17,8 +17,8 @@ import traceback
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from ascend_conformance._running.forks import keep_from_forks
 from ascend_conformance._sandbox import session
-from ascend_conformance._sandbox.forks import keep_from_forks
 from ascend_conformance._sandbox.protocol import LOG_FILE
 
 _PR_SET_PDEATHSIG = 1

@@ -11,8 +11,8 @@ from ascend_conformance._declaration.schema import RunnableOperator
 from ascend_conformance._model.case import Arguments, Case
 from ascend_conformance._model.values import Sparse
 from ascend_conformance._oracle.expected import BoundedResult, CheckedResult, Expected
-from ascend_conformance._sandbox.placement import Placed, PlacedView, place_buffer, place_inputs
-from ascend_conformance._sandbox.protocol import Packed
+from ascend_conformance._running.placement import Placed, PlacedView, place_buffer, place_inputs
+from ascend_conformance._running.results import Packed
 
 _MAX_BYTES = 64 << 20
 

@@ -6,9 +6,11 @@ launch surfaces at some later line and spoils the process, which would make a fa
 
 from msgspec.structs import replace
 
+from ascend_conformance._running.results import CaseResult
+from ascend_conformance._running.setup import Loaded
+from ascend_conformance._running.task_queue import OFF, VERSIONS_KEY
 from ascend_conformance._sandbox.client import Sandbox
-from ascend_conformance._sandbox.protocol import CaseResult, Loaded, Request
-from ascend_conformance._sandbox.task_queue import OFF, VERSIONS_KEY
+from ascend_conformance._sandbox.protocol import Request
 
 
 def _error_kinds(result: CaseResult) -> set[str]:

@@ -7,7 +7,7 @@ import pytest
 import torch
 import torch_npu
 
-from ascend_conformance._sandbox.placement import Placed
+from ascend_conformance._running.placement import Placed
 from ascend_kernels import _cann, aclnn, npu
 from ascend_kernels._mhc_shapes import GRADIENTS, RESULTS, forms
 from ascend_sim._device import allocator

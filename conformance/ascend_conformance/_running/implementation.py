@@ -17,9 +17,9 @@ from ascend_conformance._errors import UsageError, unknown
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._naming import resolved, split_implementation
 from ascend_conformance._operators import operator_name
-from ascend_conformance._sandbox.imports import Imports
-from ascend_conformance._sandbox.scope import Scope
-from ascend_conformance._sandbox.tracebacks import describe_error, users_location
+from ascend_conformance._running.imports import Imports
+from ascend_conformance._running.scope import Scope
+from ascend_conformance._running.tracebacks import describe_error, users_location
 from ascend_sim import SetupError
 from ascend_sim.internal import missing_triton
 
@@ -121,16 +121,11 @@ class Loader:
         return make_runnable(declared, operator_name(self._declaration), scope.around)
 
     def implementation(self, operator: RunnableOperator) -> Implementation:
-        return _read_signature(self._function, operator, self._text, self._scope)
+        return read_signature(self._function, operator, self._text, self._scope)
 
 
 def _source_of(text: str) -> str:
     return resolved(text, Path()).rpartition(":")[0]
-
-
-def load_implementation(text: str, operator: RunnableOperator) -> Implementation:
-    """Loads an implementation of a built-in operator."""
-    return Loader(text).implementation(operator)
 
 
 def _similar_name(option: str, names: list[str]) -> str | None:
@@ -140,7 +135,7 @@ def _similar_name(option: str, names: list[str]) -> str | None:
     return similar[0] if similar else None
 
 
-def _read_signature(function: Any, operator: RunnableOperator, text: str, scope: Scope) -> Implementation:
+def read_signature(function: Any, operator: RunnableOperator, text: str, scope: Scope) -> Implementation:
     """Works out which of the operator's options a function takes, and reads its `only` attribute."""
     supported_options = []
     others = []

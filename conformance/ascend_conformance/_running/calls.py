@@ -4,9 +4,9 @@ import re
 from dataclasses import dataclass, field
 
 from ascend_conformance._model.case import Arguments
-from ascend_conformance._sandbox.protocol import CaseResult
-from ascend_conformance._sandbox.targets import Target
-from ascend_conformance._sandbox.tracebacks import describe_error, message_of, observation_of, users_location
+from ascend_conformance._running.results import CaseResult
+from ascend_conformance._running.targets import Target
+from ascend_conformance._running.tracebacks import describe_error, message_of, observation_of, users_location
 from ascend_kernels.aclnn import Unavailable
 from ascend_sim import SetupError, Unsupported
 

@@ -1,13 +1,13 @@
-"""What surrounds users' code whenever it runs in the child."""
+"""What surrounds users' code whenever it runs."""
 
 import contextlib
 import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ascend_conformance._sandbox.forks import EndsForks
-from ascend_conformance._sandbox.global_state import GlobalState
-from ascend_conformance._sandbox.imports import Imports, Side
+from ascend_conformance._running.forks import EndsForks
+from ascend_conformance._running.global_state import GlobalState
+from ascend_conformance._running.imports import Imports, Side
 
 
 class Scope:

@@ -11,7 +11,7 @@ from typing import Any
 from unittest import mock
 
 from ascend_conformance._model.observation import Observation
-from ascend_conformance._sandbox.tracebacks import describe_error, users_caller
+from ascend_conformance._running.tracebacks import describe_error, users_caller
 from ascend_reports.internal import Signature
 
 

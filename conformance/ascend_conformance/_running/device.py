@@ -9,11 +9,11 @@ import torch
 
 from ascend_conformance._errors import BrokenDevice, UsageError
 from ascend_conformance._model.observation import Observation
-from ascend_conformance._sandbox import task_queue
-from ascend_conformance._sandbox.launch_errors import LaunchErrors
-from ascend_conformance._sandbox.placement import Placed
-from ascend_conformance._sandbox.targets import Target
-from ascend_conformance._sandbox.tracebacks import describe_error
+from ascend_conformance._running import task_queue
+from ascend_conformance._running.launch_errors import LaunchErrors
+from ascend_conformance._running.placement import Placed
+from ascend_conformance._running.targets import Target
+from ascend_conformance._running.tracebacks import describe_error
 from ascend_kernels import aclnn
 from ascend_sim.internal import poisoning
 

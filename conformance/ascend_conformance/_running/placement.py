@@ -51,7 +51,7 @@ class Placed:
             self._fill(self.host)
             mark_filled(self.host, is_input=role == "input")
             if self._is_lazy and role == "input":
-                # Comparing gigabytes would take too long, so a write to them crashes the child instead.
+                # Comparing gigabytes would take too long, so a write to them crashes the process instead.
                 self._memory.make_read_only()
         self._before = None if self._is_lazy else self._memory.bytes.copy()
 

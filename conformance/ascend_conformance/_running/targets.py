@@ -7,8 +7,8 @@ from ascend_conformance._errors import UsageError
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.plan import Settings
 from ascend_conformance._options import PROFILES
-from ascend_conformance._sandbox.placement import Placed
-from ascend_conformance._sandbox.protocol import Evidence
+from ascend_conformance._running.placement import Placed
+from ascend_conformance._running.results import Evidence
 from ascend_sim import Finding, Options, Simulation
 from ascend_sim.internal import Coverage, GuardPolicy, place_on_npu
 
@@ -17,7 +17,7 @@ _SHORT_KEY_LENGTH = 8
 
 
 class Target:
-    """Where an implementation runs. A target's patches of torch last as long as the child process does."""
+    """Where an implementation runs. A target's patches of torch last until it is closed."""
 
     name: str
     is_stand_in = False
@@ -44,6 +44,10 @@ class Target:
 
     def release(self) -> None:
         """Frees what is no longer needed between two cases."""
+
+    def close(self) -> None:
+        """Undoes the target's patches."""
+        self._patches.close()
 
     def time(self, call: Callable[[], object]) -> float:
         """Returns the seconds that a call takes."""

@@ -16,11 +16,11 @@ from ascend_conformance._model.plan import KnownFailureEntry
 from ascend_conformance._oracle.expected import Expected
 from ascend_conformance._oracle.judge import answers_to, as_results, judge
 from ascend_conformance._oracle.laws import LawComparison, on_host
-from ascend_conformance._sandbox.calls import Call, result_of, why_inconclusive
-from ascend_conformance._sandbox.implementation import Implementation
-from ascend_conformance._sandbox.placement import Placed, overrun, place_buffer, place_inputs
-from ascend_conformance._sandbox.protocol import CaseResult, Timing
-from ascend_conformance._sandbox.targets import Target
+from ascend_conformance._running.calls import Call, result_of, why_inconclusive
+from ascend_conformance._running.implementation import Implementation
+from ascend_conformance._running.placement import Placed, overrun, place_buffer, place_inputs
+from ascend_conformance._running.results import CaseResult, Timing
+from ascend_conformance._running.targets import Target
 from ascend_sim import KernelFault
 
 
@@ -30,7 +30,7 @@ class _NoResults(Exception):
 
 @dataclass(frozen=True)
 class CaseRunner:
-    """Runs the cases of one implementation, inside the child process."""
+    """Runs the cases of one implementation, in the present process."""
 
     operator: RunnableOperator
     implementation: Implementation
