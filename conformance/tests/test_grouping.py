@@ -24,7 +24,7 @@ ROUGH = Observation(kind="reduced-precision", severity="warning", message="rough
 def cases():
     names = ("dtype", "N", "strides.x")
     values = itertools.product(["float32", "float16", "bfloat16"], [3, 40, 300], ["contiguous", "stepped"])
-    return [SPACE.nearest({"M": 5, **dict(zip(names, each))}) for each in values]
+    return [SPACE.closest_valid_case({"M": 5, **dict(zip(names, each))}) for each in values]
 
 
 def groups_of(rule, calls=None):

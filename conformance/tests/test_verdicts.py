@@ -20,7 +20,7 @@ from ascend_conformance._running.setup import Loaded
 from ascend_reports.internal import merge_by_identity
 
 SPACE = Space.of(OPERATORS["softmax_lse"])
-CASE = SPACE.nearest({"N": 5})
+CASE = SPACE.closest_valid_case({"N": 5})
 KNOWN = KnownFailureEntry("known.toml:1", ["race"], [], "", "a reason", None)
 RACE = Observation(kind="race", message="m")
 
