@@ -21,9 +21,17 @@ class Signature(NamedTuple):
 
 
 def is_same_bug(first: Finding, second: Finding, *, across_edits: bool = False) -> bool:
-    """Says whether two findings have one signature and one trigger. What either does not record cannot differ.
+    """Says whether two findings are the same bug.
 
-    With `across_edits`, the file may have been changed or moved between the two, so only the line's text is compared.
+    They must have the same kind and location, and the same variety if both record one. If they have a location,
+    that is enough: their arguments and triggers are ignored.
+
+    Without a location, they must also have the same argument, and triggers that agree. Two triggers agree if one is
+    a subset of the other, but an empty one agrees only with an empty one. A finding that was not shrunk has no
+    trigger, and agrees with any. So this is not transitive: two different bugs can each match a third finding.
+
+    With `across_edits`, the file may have been changed or moved between the two, so a location is compared by the
+    file's name and the line's text. If the text was not stored, the whole location is compared.
     """
     one = _signature(first, across_edits)
     other = _signature(second, across_edits)
