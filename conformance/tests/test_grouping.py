@@ -17,7 +17,7 @@ from ascend_reports.internal import KINDS
 SPACE = Space.of(OPERATORS["softmax_lse"])
 WRONG = Observation(kind="wrong-value", message="wrong")
 STRAY = Observation(kind="out-of-bounds", message="stray", location="kernel.py:7")
-ROUGH = Observation(kind="reduced-precision", severity="warning", message="rough")
+ROUGH = Observation(kind="reduced-precision", message="rough")
 
 
 @functools.cache

@@ -10,7 +10,7 @@ Severity = Literal["error", "warning"]
 class Kind:
     """The properties of one kind of finding. The defaults fit an error that the simulator finds in a kernel."""
 
-    # The usual severity. A single finding may have the other one.
+    # The severity of a finding, unless the code that reports it gives the other one.
     severity: Severity = "error"
     # It can be seen only if a kernel is launched. Other kinds show in a call's results, or in how the call ends.
     needs_launch: bool = True

@@ -5,7 +5,7 @@ import linecache
 import msgspec
 
 from ascend_reports import Comparison, Severity
-from ascend_reports.internal import KINDS, Kind, Place, Signature, kind_named, printable
+from ascend_reports.internal import KINDS, Kind, Place, Signature, printable
 
 MISSING_REFUSAL = "missing-refusal"
 
@@ -15,7 +15,7 @@ class Observation(msgspec.Struct, kw_only=True, frozen=True):
 
     kind: str  # a key of `KINDS`
     message: str
-    severity: Severity = "error"
+    own_severity: Severity | None = None  # needed only where it may differ from that of its kind
     location: str | None = None  # as FILE:LINE
     other_location: str | None = None
     program: tuple[int, int, int] | None = None
@@ -26,6 +26,14 @@ class Observation(msgspec.Struct, kw_only=True, frozen=True):
     invalid_inputs: tuple[str, ...] = ()  # for a missing refusal, what was accepted
     comparison: Comparison | None = None
 
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise ValueError(f"`{self.kind}` is no kind of finding. Add a row for it to `KINDS`.")
+
+    @property
+    def severity(self) -> Severity:
+        return self.own_severity or self.properties.severity
+
     @property
     def signature(self) -> Signature:
         return Signature(self.kind, self.location, self.variety)
@@ -33,7 +41,7 @@ class Observation(msgspec.Struct, kw_only=True, frozen=True):
     @property
     def properties(self) -> Kind:
         """What is true of every observation of its kind."""
-        return kind_named(self.kind)
+        return KINDS[self.kind]
 
     @property
     def is_error(self) -> bool:
@@ -57,7 +65,6 @@ def missing_refusal(*invalid_inputs: str) -> Observation:
     """Makes the observation that the implementation raised no exception for these inputs."""
     return Observation(
         kind=MISSING_REFUSAL,
-        severity=KINDS[MISSING_REFUSAL].severity,
         message=f"no exception for an invalid input: {'; '.join(invalid_inputs)}",
         invalid_inputs=invalid_inputs,
     )

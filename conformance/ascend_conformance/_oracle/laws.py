@@ -165,10 +165,9 @@ class LawComparison:
             f"{expected.name}{list(index)} changes from {show_element(first, index)} to {show_element(result, index)} "
             f"when {self._law.change} ({share_of(flags)})"
         )
-        severity = self._law.severity
         if kind == "unstable-bits":
-            severity = "warning"
             message += "; both are within the bound"
+            return Observation(kind=kind, message=message, argument=expected.name, variety=self._law.name)
         return Observation(
-            kind=kind, severity=severity, message=message, argument=expected.name, variety=self._law.name
+            kind=kind, own_severity=self._law.severity, message=message, argument=expected.name, variety=self._law.name
         )

@@ -81,7 +81,6 @@ def reduced_precision(expected: BoundedResult, actual: Tensor, bound_used: Tenso
     )
     return Observation(
         kind="reduced-precision",
-        severity="warning",
         message=message,
         argument=expected.name,
         index=index,

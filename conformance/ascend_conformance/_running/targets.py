@@ -87,7 +87,7 @@ def _observation(found: Finding) -> Observation:
     return Observation(
         kind=found.kind,
         message=found.message,
-        severity=found.severity,
+        own_severity=found.severity,
         location=str(found.location) if found.location else None,
         other_location=str(found.other_location) if found.other_location else None,
         program=found.program,
