@@ -17,6 +17,7 @@ from ascend_conformance._operators import OPERATORS
 from ascend_conformance._oracle.judge import ComparisonResult
 from ascend_conformance._running.results import CaseResult
 from ascend_conformance._running.setup import Loaded
+from ascend_reports._phrases import is_count_of_cases
 from ascend_reports.internal import merge_by_identity
 
 SPACE = Space.of(OPERATORS["softmax_lse"])
@@ -91,8 +92,14 @@ def test_a_case_that_does_not_count_can_still_fail():
 def test_a_part_that_was_all_declined_did_not_run_but_spoils_no_other_part():
     declined = check_of([DECLINED] * 4)
     assert declined.verdict == "not_run"
+    assert declined.was_all_declined
     (whole,) = merge_by_identity([declined, check_of([RIGHT] * 4)]).values()
     assert whole.verdict == "pass"
+
+
+def test_diff_recognises_the_count_of_cases_that_a_failing_check_left_undecided():
+    (gap,) = check_of([WRONG, INCONCLUSIVE]).not_checked
+    assert is_count_of_cases(gap)
 
 
 def test_one_finding_lists_every_invalid_input_that_was_accepted():

@@ -7,8 +7,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
+from ascend_reports._phrases import ALL_DECLINED
 from ascend_reports._results import (
-    ALL_DECLINED,
     GRADES,
     WORST_FIRST,
     Check,
@@ -37,7 +37,7 @@ def merge_by_identity(checks: Iterable[Check]) -> dict[tuple[str, ...], Check]:
 
 def merge_checks(old: Check, new: Check) -> Check:
     """Merges two parts of one check. Every field of `Check` has a line here."""
-    verdict, reason = _verdict(old, new)
+    verdict, worst = _verdict(old, new)
     covered = _join(old.covered, new.covered, _union)
     return Check(
         operator=old.operator,
@@ -45,7 +45,8 @@ def merge_checks(old: Check, new: Check) -> Check:
         target=old.target,
         only=old.only,
         verdict=verdict,
-        reason=reason,
+        reason=worst.reason,
+        was_all_declined=verdict == "not_run" and _was_all_declined(worst),
         is_setup_error=old.is_setup_error or new.is_setup_error,
         findings=_findings(old.findings, new.findings),
         device="; ".join(_union(old.devices, new.devices)) or None,
@@ -82,18 +83,26 @@ def merge_checks(old: Check, new: Check) -> Check:
     )
 
 
-def _verdict(old: Check, new: Check) -> tuple[Verdict, str | None]:
-    """Gives the worse verdict. A part that did not run makes the whole inconclusive, unless its cases were declined."""
-    parts = [part for part in (old, new) if not _was_only_declined(part)] or [old]
+def _verdict(old: Check, new: Check) -> tuple[Verdict, Check]:
+    """Gives the worse verdict, and the part that explains it.
+
+    A part that did not run makes the whole inconclusive, unless its cases were declined.
+    """
+    parts = [part for part in (old, new) if not (part.declined and _was_all_declined(part))] or [old]
     worst = min(parts, key=lambda part: WORST_FIRST.index(part.verdict))
     if worst.verdict == "not_run" and any(part.verdict != "not_run" for part in parts):
-        return "inconclusive", worst.reason
-    return worst.verdict, worst.reason
+        return "inconclusive", worst
+    return worst.verdict, worst
 
 
-def _was_only_declined(part: Check) -> bool:
+def _was_all_declined(part: Check) -> bool:
     # The counts alone cannot tell: the part may have been merged from a declined one and one that could not run.
-    return part.verdict == "not_run" and bool(part.declined) and (part.reason or "").startswith(ALL_DECLINED)
+    if part.verdict != "not_run":
+        return False
+    if part.was_all_declined is None:
+        # Older results say it only in words.
+        return (part.reason or "").startswith(ALL_DECLINED)
+    return part.was_all_declined
 
 
 def _findings(old: Sequence[Finding], new: Sequence[Finding]) -> list[Finding]:

@@ -1,11 +1,11 @@
 """Decides whether a run that no longer has a finding can show that it looked for it."""
 
-import re
 from collections.abc import Iterator
 from pathlib import PurePath
 from typing import NamedTuple
 
 from ascend_reports._kinds import kind_named
+from ascend_reports._phrases import is_about_on_chip_memory, is_count_of_cases, is_declined_by_reference, omitted_result
 from ascend_reports._results import Check, Finding, Results
 from ascend_reports._stored_text import ReplayCommand
 
@@ -97,13 +97,13 @@ def _gaps(finding: Finding, before: Check, now: Check) -> Iterator[str]:
     """Lists what the new check says that it left out, unless the old one found the bug with that same gap."""
     results = {comparison.result for comparison in finding.comparisons}
     for gap in now.not_checked:
-        if omitted := re.fullmatch(r"(\w+): it is not returned", gap):
-            matters = omitted[1] in results or (not results and gap not in before.not_checked)
-        elif gap.startswith("on-chip memory") and not kind_named(finding.kind).needs_launch:
+        if omitted := omitted_result(gap):
+            matters = omitted in results or (not results and gap not in before.not_checked)
+        elif is_about_on_chip_memory(gap) and not kind_named(finding.kind).needs_launch:
             matters = False
         else:
             # A count of cases that were left out does not say which ones they were.
-            matters = gap not in before.not_checked or gap[:1].isdigit()
+            matters = gap not in before.not_checked or is_count_of_cases(gap)
         if matters:
             yield f"the new check did not check {gap}"
     law = finding.axes.get("law")
@@ -140,7 +140,7 @@ def _declines(before: Check, now: Check, has_same_cases: bool) -> Iterator[str]:
     for reason, count in now.declined.items():
         if has_same_cases and count == before.declined.get(reason):
             continue
-        if not has_same_cases and "the reference" in reason and reason in before.declined:
+        if not has_same_cases and is_declined_by_reference(reason) and reason in before.declined:
             continue
         yield f"{count} cases are declined: {reason}"
 

@@ -13,8 +13,6 @@ FORMAT = 1
 MAX_BYTES = 512 << 20
 # Results put this before the name of a user's operator if a built-in one has that name too.
 OWN_PREFIX = "own."
-# The `reason` of a check starts with this if the implementation took none of its cases.
-ALL_DECLINED = "every case was declined"
 Verdict = Literal["pass", "fail", "known", "inconclusive", "not_run"]
 WORST_FIRST: list[Verdict] = ["fail", "inconclusive", "not_run", "known", "pass"]
 GRADES = ["none", "L0", "L1", "L2"]
@@ -188,6 +186,7 @@ class Check(Struct, kw_only=True):
     cases_too_wide: int = 0  # not judged, since the error bound could not reject a wrong result
     elements: int = 0  # of the results that were compared
     unjudged_elements: int = 0  # those among them whose bound could reject nothing
+    was_all_declined: bool | None = None  # whether that is why it did not run; None in older results
 
     @property
     def has_passed(self) -> bool:

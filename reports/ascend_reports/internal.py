@@ -8,7 +8,8 @@ from ascend_reports._escaping import printable
 from ascend_reports._files import as_json, replace_file, write_pages
 from ascend_reports._kinds import KINDS, Kind, kind_named
 from ascend_reports._merge import merge_by_identity
-from ascend_reports._results import ALL_DECLINED, OWN_PREFIX
+from ascend_reports._phrases import ALL_DECLINED, NOT_RETURNED
+from ascend_reports._results import OWN_PREFIX
 from ascend_reports._same_bug import Signature, is_same_bug
 from ascend_reports._shards import merge_results
 from ascend_reports._stored_text import Place, ReplayCommand
@@ -17,6 +18,7 @@ from ascend_reports._text import as_text, details_of, facts_of, launch_remark, n
 __all__ = [
     "ALL_DECLINED",
     "KINDS",
+    "NOT_RETURNED",
     "OWN_PREFIX",
     "Kind",
     "Place",

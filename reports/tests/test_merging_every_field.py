@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from ascend_reports import Check, DtypeCounts, Finding, KnownEntry, Precision, Score
 from ascend_reports._merge import merge_checks
-from ascend_reports._results import ALL_DECLINED
+from ascend_reports._phrases import ALL_DECLINED
 
 IDENTITY = {"operator": "gather", "implementation": "a.py:f", "target": "sim", "only": ["R=1.."]}
 
@@ -35,6 +35,7 @@ def known(cases, failing):
 FIELDS = {
     "verdict": ("pass", "fail", "fail"),
     "reason": (None, "stopped", "stopped"),
+    "was_all_declined": (None, False, False),
     "is_setup_error": (False, True, True),
     "findings": ([found("race")], [found("race", 2), found("hang")], [found("race", 3), found("hang")]),
     "device": ("A", "B; A", "A; B"),
@@ -95,6 +96,7 @@ def parts(draw):
             fields[name] = draw(st.sampled_from([first, second]))
     fields["verdict"] = draw(st.sampled_from(["pass", "known", "not_run", "not_run", "inconclusive", "fail"]))
     fields["reason"] = draw(st.sampled_from(["no device", ALL_DECLINED])) if fields.get("declined") else "no device"
+    fields["was_all_declined"] = draw(st.sampled_from([None, fields["reason"] == ALL_DECLINED]))
     return Check(**IDENTITY, **fields)
 
 
@@ -112,9 +114,15 @@ def test_merging_is_associative(first, second, third):
     assert comparable(from_the_left) == comparable(from_the_right)
 
 
-def test_declined_cases_do_not_hide_a_part_that_could_not_run():
-    declined = Check(**IDENTITY, verdict="not_run", reason=ALL_DECLINED, declined={"no": 9})
+@pytest.mark.parametrize(
+    "said",
+    [{"reason": "in other words", "was_all_declined": True}, {"reason": "every case was declined with an error"}],
+    ids=["by a field", "as older results do"],
+)
+def test_declined_cases_do_not_hide_a_part_that_could_not_run(said):
+    declined = Check(**IDENTITY, verdict="not_run", declined={"no": 9}, **said)
     lost = Check(**IDENTITY, verdict="not_run", reason="no device")
     passed = Check(**IDENTITY, verdict="pass", cases=9)
     assert functools.reduce(merge_checks, [declined, passed]).verdict == "pass"
+    assert functools.reduce(merge_checks, [declined, declined, passed]).verdict == "pass"
     assert functools.reduce(merge_checks, [declined, lost, passed]).verdict == "inconclusive"

@@ -9,6 +9,7 @@ from ascend_conformance._generation.space import Space
 from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._running.setup import Loaded
 from ascend_reports import Check, Finding, KnownEntry, Score, Verdict
+from ascend_reports.internal import NOT_RETURNED
 from ascend_sim.internal import Branch, Coverage, find_chip
 
 
@@ -21,6 +22,7 @@ def empty_check(job: Job, settings: Settings, verdict: Verdict, reason: str) -> 
         only=job.only,
         verdict=verdict,
         reason=reason,
+        was_all_declined=False,
     )
 
 
@@ -58,7 +60,7 @@ def _not_checked(space: Space, stats: CheckStats, verdict: Verdict) -> list[str]
     reasons = sorted(stats.not_checked)
     for name, count in sorted(stats.omitted.items()):
         if count >= stats.judged + stats.trivial:
-            reasons.append(f"{name}: it is not returned")
+            reasons.append(f"{name}{NOT_RETURNED}")
         else:
             reasons.append(f"{name}: it is not returned in {count} cases, though it is in others")
     for name, value in sorted(stats.declined_choices):
@@ -120,6 +122,7 @@ def build_check(
         only=job.only,
         verdict=verdict,
         reason=reason,
+        was_all_declined=verdict == "not_run",
         cases=stats.judged,
         findings=findings,
         device=loaded.device,

@@ -13,7 +13,10 @@ _DOMAIN_ADVICE = "Use --only to list the dtypes and sizes that the implementatio
 
 
 def decide_verdict(job: Job, stats: CheckStats, findings: list[Finding], is_final: bool) -> tuple[Verdict, str | None]:
-    """Gives the verdict, and its reason if the check fell short of its work."""
+    """Gives the verdict, and its reason if the check fell short of its work.
+
+    It is `not_run` only if every case was declined.
+    """
     failing = [finding for finding in findings if stats.settings.fails_on(finding.severity)]
     if any(finding.known is None for finding in failing):
         return "fail", None if is_final else UNFINISHED
