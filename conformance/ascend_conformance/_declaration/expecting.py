@@ -1,6 +1,6 @@
 """Applies an operator's tolerance to one case, and says what is expected of each result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,6 +9,7 @@ from torch import Tensor
 
 from ascend_conformance import tolerances
 from ascend_conformance._declaration.declaration import Operator, tensor_inputs
+from ascend_conformance._declaration.own_check import OwnCheck, copies_of
 from ascend_conformance._errors import CannotJudge
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._oracle.elements import bits_of
@@ -26,15 +27,9 @@ from ascend_conformance._oracle.tracing.bounds import derive_bounds
 from ascend_conformance._oracle.tracing.machines import coarser
 from ascend_conformance._oracle.tracing.sampler import DEPENDS_ON_A_TIE
 
+_ByValue = ExactResult | BoundedResult
+_MARK = 0.625
 HOW_TO_DECLARE = "If kernels should change it too, declare it as Input(..., mutated=True); if not, clone it first"
-
-
-def copies_of(arguments: Arguments) -> Arguments:
-    """Gives contiguous copies of the tensors, for code that may work in place."""
-    return {
-        name: value.clone(memory_format=torch.contiguous_format) if isinstance(value, Tensor) else value
-        for name, value in arguments.items()
-    }
 
 
 def _widened(arguments: Arguments) -> Arguments:
@@ -44,7 +39,7 @@ def _widened(arguments: Arguments) -> Arguments:
     }
 
 
-def _within(name: str, plain: Tensor, value: Tensor, bound: Tensor, before: Tensor | None) -> Expected:
+def _within(name: str, plain: Tensor, value: Tensor, bound: Tensor, before: Tensor | None) -> _ByValue:
     """Expects a result within an absolute bound, plus its own rounding."""
     dtype = plain.dtype
     if not bound.any():
@@ -67,24 +62,48 @@ class Expecting:
     def __init__(self, declared: Operator, wrap: Callable[[Callable[..., Any]], Callable[..., Any]]) -> None:
         self._reference = wrap(declared.reference)
         self._check = wrap(declared.check) if declared.check else None
+        self._has_own_tolerance = declared.tolerance is not None
         self._tolerance = declared.tolerance or tolerances.Derived()
         self._wrap = wrap
         self._result_names = list(declared.results)
         self._mutated = [name for name, given in tensor_inputs(declared).items() if given.mutated]
-        self._optional: set[str] = set()
+        self._same_as: dict[str, str] = {}  # the results that are inputs changed in place
         self.scratch_inputs: set[str] = set()
 
     def expect(self, /, **arguments: Any) -> list[Expected]:
         if isinstance(self._tolerance, tolerances.Custom):
             return self._custom(self._tolerance, arguments)
-        by_name = self._checked(arguments) if self._check else {}
-        if not self._check or self._mutated:
-            by_name |= {each.name: each for each in self._with_tolerance(arguments)}
-        expected = []
-        for name, each in by_name.items():
-            before = arguments[name].clone() if name in self._mutated else None
-            expected.append(replace(each, before=before, optional=name in self._optional))
-        return expected
+        if self._check is None:
+            return [
+                replace(each, optional=each.name in self._same_as)
+                for each in self._with_tolerance(arguments, lambda name: True)
+            ]
+        return self._with_check(self._check, arguments)
+
+    def _with_check(self, function: Callable[..., object], arguments: Arguments) -> list[Expected]:
+        """Expects returned results that the operator's `check` accepts.
+
+        A tolerance that the operator gives also judges the floats among them.
+        """
+        returned = {name: value for name, value in self._run_reference(arguments).items() if name not in self._mutated}
+        check = OwnCheck(function, copies_of(arguments), returned)
+        floats = [name for name, value in returned.items() if value.is_floating_point()]
+        bounded = [*floats, *self._mutated] if self._has_own_tolerance else self._mutated
+        within = {each.name: each for each in self._with_tolerance(arguments, bounded.__contains__)} if bounded else {}
+        is_trivial = check.accepts_zeros()
+        checked = [
+            CheckedResult(
+                name,
+                value,
+                check.problem,
+                is_trivial,
+                within=within.get(name),
+                is_ignored=name not in self._same_as and check.ignores(name),
+                same_as=self._same_as.get(name),
+            )
+            for name, value in returned.items()
+        ]
+        return [*checked, *(within[name] for name in self._mutated)]
 
     def _custom(self, tolerance: tolerances.Custom, arguments: Arguments) -> list[Expected]:
         """Asks the operator's own function, which must also say what becomes of each `mutated` input."""
@@ -95,37 +114,61 @@ class Expecting:
         changed = [each for each in expected if each.name in self._mutated]
         return [*returned, *(replace(each, before=arguments[each.name].clone()) for each in changed)]
 
-    def _with_tolerance(self, arguments: Arguments) -> Sequence[Expected]:
+    def _with_tolerance(self, arguments: Arguments, is_wanted: Callable[[str], bool]) -> list[_ByValue]:
+        """Says what the tolerance expects of the wanted results."""
         before = {name: arguments[name] for name in self._mutated}
         if isinstance(self._tolerance, tolerances.Derived):
-            floats = [
-                each.dtype for each in arguments.values() if isinstance(each, Tensor) and each.is_floating_point()
-            ]
-            return derive_bounds(
-                lambda: self._for_tolerance(self._named_results(copies_of(arguments))),
-                coarser(torch.float32, *floats),
-                is_fp32_inside=self._tolerance.fp32_inside,
-                before=before,
-                run_plainly=lambda: self._run_reference(arguments),
-            )
-        plain = self._for_tolerance(self._run_reference(arguments))
-        if not isinstance(self._tolerance, tolerances.Absolute):
-            return [ExactResult(name, value) for name, value in plain.items()]
+            expected = self._derived(self._tolerance, arguments, is_wanted)
+        elif isinstance(self._tolerance, tolerances.Absolute):
+            expected = self._absolute(self._tolerance, arguments, is_wanted)
+        else:
+            results = self._run_reference(arguments)
+            expected = [ExactResult(name, value) for name, value in results.items() if is_wanted(name)]
+        return [self._in_place(each, arguments) if each.name in before else each for each in expected]
+
+    def _derived(
+        self, tolerance: tolerances.Derived, arguments: Arguments, is_wanted: Callable[[str], bool]
+    ) -> list[_ByValue]:
+        def run_reference() -> dict[str, Tensor]:
+            results = self._named_results(copies_of(arguments))
+            return {name: value for name, value in results.items() if is_wanted(name)}
+
+        floats = [each.dtype for each in arguments.values() if isinstance(each, Tensor) and each.is_floating_point()]
+        return derive_bounds(
+            run_reference,
+            coarser(torch.float32, *floats),
+            is_fp32_inside=tolerance.fp32_inside,
+            before={name: arguments[name] for name in self._mutated},
+            run_plainly=lambda: self._run_reference(arguments),
+        )
+
+    def _absolute(
+        self, tolerance: tolerances.Absolute, arguments: Arguments, is_wanted: Callable[[str], bool]
+    ) -> list[_ByValue]:
+        plain = self._run_reference(arguments)
         values = self._run_reference(_widened(arguments))
-        bounds = as_results(self._wrap(self._tolerance.bound)(**copies_of(_widened(arguments))))
+        bounds = as_results(self._wrap(tolerance.bound)(**copies_of(_widened(arguments))))
         if len(bounds) != len(plain):
-            raise CannotJudge(
-                "inconclusive", f"`bound` gave {len(bounds)} bounds, for these results: {', '.join(plain)}"
-            )
+            names = ", ".join(plain)
+            raise CannotJudge("inconclusive", f"`bound` gave {len(bounds)} bounds, for these results: {names}")
         expected = []
         for name, bound in zip(plain, bounds):
-            bound = torch.as_tensor(bound).double().expand(plain[name].shape)
-            expected.append(_within(name, plain[name], values[name].double(), bound, before.get(name)))
+            if is_wanted(name):
+                bound = torch.as_tensor(bound).double().expand(plain[name].shape)
+                before = arguments[name] if name in self._mutated else None
+                expected.append(_within(name, plain[name], values[name].double(), bound, before))
         return expected
 
-    def _for_tolerance(self, results: dict[str, Tensor]) -> dict[str, Tensor]:
-        """Leaves out the results that the operator's own check judges."""
-        return {name: results[name] for name in self._mutated} if self._check else results
+    def _in_place(self, expected: _ByValue, arguments: Arguments) -> _ByValue:
+        """Adds what an input held before the call, and which of its zeros the reference writes again."""
+        before = arguments[expected.name].clone()
+        is_zero = before == 0
+        if isinstance(expected, ExactResult) or not before.is_floating_point() or not is_zero.any():
+            return replace(expected, before=before)
+        # Such a zero looks as if it were left alone. Another number in its place shows whether it is.
+        marked = arguments | {expected.name: before.masked_fill(is_zero, _MARK)}
+        after = self._named_results(copies_of(marked))[expected.name]
+        return replace(expected, before=before, rewritten_zeros=is_zero & (after != _MARK))
 
     def _named_results(self, arguments: Arguments) -> dict[str, Tensor]:
         try:
@@ -147,7 +190,12 @@ class Expecting:
             )
         changed = {name: arguments[name] for name in self._mutated}
         # A kernel need not return what it has changed in place.
-        self._optional = {name for name, result in zip(names, results) if any(result is x for x in changed.values())}
+        self._same_as = {
+            name: input_name
+            for name, result in zip(names, results)
+            for input_name, tensor in changed.items()
+            if result is tensor
+        }
         return dict(zip(names, results)) | changed
 
     def _run_reference(self, arguments: Arguments) -> dict[str, Tensor]:
@@ -165,28 +213,3 @@ class Expecting:
                 raise CannotJudge("inconclusive", f"the reference changes its input `{name}`. {HOW_TO_DECLARE}")
             self.scratch_inputs.add(name)
         return results
-
-    def _checked(self, arguments: Arguments) -> dict[str, Expected]:
-        """Expects the shapes and dtypes of the reference's results, and values that the operator's `check` accepts."""
-        results = self._run_reference(arguments)
-        right = [value for name, value in results.items() if name not in self._mutated]
-        unchanged = copies_of(arguments)
-
-        def problem(answers: Sequence[Tensor]) -> tuple[str, str] | None:
-            assert self._check is not None
-            given = [answer.clone() for answer in answers[: len(right)]]
-            try:
-                verdict = self._check(given[0] if len(given) == 1 else tuple(given), **copies_of(unchanged))
-            except (AssertionError, IndexError, RuntimeError) as error:
-                # A wrong index makes most checks raise before they assert. The reference's own answer does not.
-                return "check", f"fails the operator's check: {error or type(error).__name__}"
-            return None if verdict is None or verdict else ("check", "fails the operator's check")
-
-        if mistake := problem(right):
-            raise CannotJudge("inconclusive", f"the reference's own result {mistake[1]}")
-        is_trivial = problem([torch.zeros_like(value) for value in right]) is None
-        expected: dict[str, Expected] = {}
-        for name, value in zip(results, right):
-            # One check sees all the results, so the first of them stands for it.
-            expected[name] = CheckedResult(name, value, (lambda answers: None) if expected else problem, is_trivial)
-        return expected

@@ -33,7 +33,7 @@ def _by_row(values: Tensor) -> Tensor:
 
 def find_bias(expected: BoundedResult, actual: Tensor) -> Observation | None:
     """Looks for a common factor or offset. The inputs must be random, since equal rows are rounded alike."""
-    sizes = _by_row(size_of(expected.value))
+    sizes = _by_row(size_of(expected.value).masked_fill_(expected.is_left_alone(), 0))
     if expected.gain_limit is None or sizes.ndim == 0 or len(sizes.unique()) < _FEWEST_ROWS:
         return None
     total = float(sizes.sum())

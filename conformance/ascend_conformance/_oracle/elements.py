@@ -40,8 +40,7 @@ def is_wrong(expected: ExactResult | BoundedResult, actual: Tensor) -> Tensor:
         return bits_differ(actual, expected.value)
     wrong = ~(expected.error(actual) <= expected.loose)
     if expected.before is not None:
-        is_left_alone = (expected.loose == 0) & (expected.value == expected.before.double())
-        wrong |= is_left_alone & (bits_of(actual) != bits_of(expected.value.to(actual.dtype)))
+        wrong |= expected.is_left_alone() & (bits_of(actual) != bits_of(expected.value.to(actual.dtype)))
     return wrong
 
 

@@ -89,6 +89,14 @@ class BoundedResult:
     gain_limit: float | None = None
     # For the input of this name, which is changed in place: what it held at first. A bound of 0 keeps those bits.
     before: Tensor | None = None
+    rewritten_zeros: Tensor | None = None  # flags the zeros in `before` that the reference writes; their sign is free
+
+    def is_left_alone(self) -> Tensor:
+        """Flags the elements of an input that the reference does not change."""
+        if self.before is None:
+            return torch.zeros_like(self.value, dtype=torch.bool)
+        is_unchanged = (self.loose == 0) & (self.value == self.before.double())
+        return is_unchanged if self.rewritten_zeros is None else is_unchanged & ~self.rewritten_zeros
 
     def error(self, actual: Tensor) -> Tensor:
         """Gives the distance of each element from its value."""
@@ -115,12 +123,15 @@ class CheckedResult:
 
     name: str
     value: Tensor
-    # Is given all the returned results. Gives the variety of fault, and what to say of it.
+    # Is given all the returned results, once for all of them. Gives the variety of fault, and what to say of it.
     problem: Callable[[Sequence[Tensor]], tuple[str, str] | None]
     is_trivial: bool  # an answer that takes no work would pass
     scores: Callable[[Tensor], dict[str, float]] = lambda answer: {}
     optional: bool = False
     before: Tensor | None = None
+    within: ExactResult | BoundedResult | None = None  # what a tolerance asks of it besides
+    is_ignored: bool = False  # the check accepts nonsense in it, so without a tolerance it is not judged
+    same_as: str | None = None  # the input that it is, which stands for it if it is not returned
 
     @property
     def dtype(self) -> torch.dtype:

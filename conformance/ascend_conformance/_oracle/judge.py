@@ -44,21 +44,36 @@ def _judge_precision(expected: BoundedResult, actual: Tensor, judgement: Compari
         judgement.observations.append(mismatches.reduced_precision(expected, actual, used))
 
 
-def _judge_properties(expected: CheckedResult, answers: dict[str, Tensor], judgement: ComparisonResult) -> None:
-    if problem := expected.problem(list(answers.values())):
-        variety, text = problem
-        message = f"{expected.name} {text}"
-        judgement.observations.append(
-            Observation(kind="wrong-value", message=message, argument=expected.name, variety=variety)
-        )
+def failed_check(expectations: Sequence[Expected], answers: Sequence[Tensor]) -> Observation | None:
+    """Runs the operator's own check, if it has one. One check sees all the results."""
+    checked = [expected for expected in expectations if isinstance(expected, CheckedResult)]
+    problem = checked[0].problem(answers) if checked else None
+    if problem is None:
+        return None
+    variety, text = problem
+    names = ", ".join(expected.name for expected in checked)
+    subject = names if len(checked) == 1 else f"({names})"
+    return Observation(kind="wrong-value", message=f"{subject} {text}", argument=subject, variety=variety)
+
+
+def _judge_checked(
+    expected: CheckedResult, actual: Tensor, judgement: ComparisonResult, has_random_inputs: bool
+) -> None:
+    """Judges all of such a result but its check."""
+    if expected.within is not None:
+        _judge_values(expected.within, actual, judgement, has_random_inputs)
+    elif expected.is_ignored:
+        judgement.elements += actual.numel()
+        judgement.unjudged_elements += actual.numel()
+        judgement.is_bound_too_wide = True
     baseline = expected.scores(expected.value)
-    for name, score in expected.scores(answers[expected.name]).items():
+    for name, score in expected.scores(actual).items():
         judgement.scores[name] = score, baseline[name]
 
 
 def _would_pass(expected: Expected, answer: Tensor) -> bool:
     if isinstance(expected, CheckedResult):
-        return expected.is_trivial
+        return expected.is_trivial and (expected.within is None or _would_pass(expected.within, answer))
     return (
         answer.shape == expected.value.shape and answer.dtype == expected.dtype and not is_wrong(expected, answer).any()
     )
@@ -76,14 +91,24 @@ def _in_right_form(expected: Expected, actual: object) -> Tensor | None:
     return actual.reshape(expected.value.shape).to(expected.dtype) if has_same_axes else None
 
 
+def _count_unjudged(expected: BoundedResult, judgement: ComparisonResult) -> None:
+    """Zeros and elements that are left alone do not count as judged, since they could outnumber all that matter."""
+    is_unjudged = expected.is_unjudged()
+    matters = is_unjudged | ((expected.value != 0) & ~expected.is_left_alone())
+    unjudged = int(is_unjudged.sum())
+    elements = int(matters.sum())
+    judgement.elements += elements
+    judgement.unjudged_elements += unjudged
+    judgement.is_bound_too_wide |= unjudged > _MOST_UNJUDGED_SHARE * elements
+
+
 def _judge_values(
     expected: ExactResult | BoundedResult, actual: Tensor, judgement: ComparisonResult, has_random_inputs: bool
 ) -> None:
-    judgement.elements += actual.numel()
-    if isinstance(expected, BoundedResult):
-        unjudged = int(expected.is_unjudged().sum())
-        judgement.unjudged_elements += unjudged
-        judgement.is_bound_too_wide |= unjudged > _MOST_UNJUDGED_SHARE * actual.numel()
+    if isinstance(expected, ExactResult):
+        judgement.elements += actual.numel()
+    else:
+        _count_unjudged(expected, judgement)
         if expected.benchmark is not None and (errors := measure_errors(actual, expected.benchmark, expected.value)):
             judgement.errors[expected.name] = errors
     if (wrong := is_wrong(expected, actual)).any():
@@ -104,8 +129,11 @@ def answers_to(expectations: Sequence[Expected], returned: object, arguments: Ar
     results = as_results(returned) if count else []
     if count and len(results) not in (1, count):
         return None
-    changed = [arguments[expected.name] for expected in expectations[count:]]
-    return [*results, *[None] * (count - len(results)), *changed]
+    results += [None] * (count - len(results))
+    for number, expected in enumerate(expectations[:count]):
+        if results[number] is None and isinstance(expected, CheckedResult) and expected.same_as:
+            results[number] = arguments[expected.same_as]
+    return [*results, *(arguments[expected.name] for expected in expectations[count:])]
 
 
 def _is_trivial(expectations: Sequence[Expected], first_input: Tensor | None) -> bool:
@@ -160,10 +188,12 @@ def judge(
             comparable[expected.name] = actual
     given = [expected for expected in expectations if expected.name in comparable]
     for expected in given:
-        if not isinstance(expected, CheckedResult):
+        if isinstance(expected, CheckedResult):
+            _judge_checked(expected, comparable[expected.name], judgement, has_random_inputs)
+        else:
             _judge_values(expected, comparable[expected.name], judgement, has_random_inputs)
-        elif judgement.was_compared:
-            _judge_properties(expected, comparable, judgement)
+    if judgement.was_compared and (failure := failed_check(given, list(comparable.values()))):
+        judgement.observations.append(failure)
     if any(observation.severity == "error" and not is_known(observation) for observation in judgement.observations):
         judgement.observations = [
             observation for observation in judgement.observations if observation.severity == "error"

@@ -15,7 +15,7 @@ from ascend_conformance._model.random import Random
 from ascend_conformance._oracle.comparison import show_element
 from ascend_conformance._oracle.elements import bits_differ, bits_of, first_index, is_wrong, share_of
 from ascend_conformance._oracle.expected import BoundedResult, CheckedResult, ExactResult, Expected
-from ascend_conformance._oracle.judge import answers_to, as_results
+from ascend_conformance._oracle.judge import answers_to, as_results, failed_check
 
 Results = list[Any]
 # Results that are merged carry the errors of their values and twice those of their LSEs.
@@ -124,19 +124,35 @@ class LawComparison:
             if any(len(each) < len(self._expected) or any(x is None for x in each) for each in self._further):
                 return None
             results = self.follow_up.merge(self._further)
-        found = (self._compare(number, result) for number, result in enumerate(results[: len(self._first)]))
+        found = [self._compare(number, result) for number, result in enumerate(results[: len(self._first)])]
+        if self.follow_up.chain is not None and not any(found):
+            found.append(self._failed_check(results))
         return sorted(filter(None, found), key=lambda observation: observation.severity)[:1]
+
+    def _failed_check(self, results: Sequence[Tensor]) -> Observation | None:
+        """Runs the operator's own check on the law's results, unless a known failure has spoiled the first call's."""
+        if any(result is None for result in self._first) or failed_check(self._expected, self._first):
+            return None
+        failure = failed_check(self._expected, results)
+        if failure is None:
+            return None
+        message = f"when {self._law.change}, {failure.message}"
+        return Observation(kind="broken-law", message=message, argument=failure.argument, variety=self._law.name)
 
     def _compare(self, number: int, result: Tensor | None) -> Observation | None:
         expected = self._expected[number]
         whole = self._first[number]
-        # Where many answers are right, a further call may give another.
-        if whole is None or isinstance(expected, CheckedResult):
+        if whole is None:
             return None
         first = self.follow_up.part(number, whole)
         has_other_dtype = result is not None and not self.follow_up.is_combined and result.dtype != first.dtype
         if result is None or result.shape != first.shape or has_other_dtype:
             return Observation(kind="broken-law", message=f"{expected.name} has another form when {self._law.change}")
+        if isinstance(expected, CheckedResult):
+            # Where many answers are right, a further call may give another.
+            if expected.within is None:
+                return None
+            expected = expected.within
         # A known failure may have spoiled the first call. What it spoiled is no measure for the others.
         if whole.shape != expected.value.shape or whole.dtype != expected.dtype:
             return None

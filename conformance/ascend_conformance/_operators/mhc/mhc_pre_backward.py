@@ -59,7 +59,7 @@ def _expect(x: Tensor, **others: Tensor | float) -> list[Expected]:
     if "gamma" not in arguments:
         # The vendor's operator leaves it unwritten.
         value = grad_gamma.value.float()
-        grad_gamma = CheckedResult("grad_gamma", value, lambda answers: None, is_trivial=True, optional=True)
+        return [*expected, CheckedResult("grad_gamma", value, lambda answers: None, is_trivial=True, optional=True)]
     return [*expected, grad_gamma]
 
 

@@ -14,7 +14,6 @@ from ascend_conformance._oracle.expected import (
     FP32_ROUNDOFF,
     BoundedResult,
     ExactResult,
-    Expected,
     cap_by_values,
     roundoff,
     size_of,
@@ -32,6 +31,7 @@ _SMALLEST_POOL = 16
 # In fp32 no coarser dtype is at hand, so the loose bound allows for a less stable way to the same result.
 _FP32_LOOSENESS = 16
 _NO_LIMIT = 1e300
+_ANY_INTEGER = 2.0**64
 _MOST_STEPS = 10_000
 _PRODUCTS_IN_A_RECURRENCE = 6
 # Chunked forms of a recurrence err by up to a third of this many roundings of the result's peak, in any element.
@@ -110,17 +110,21 @@ class _Result:
     def samples(self, level: int) -> Tensor:
         return self.machines.level(self.machines.expanded(self.stack), min(level, self.machines.levels - 1)).double()
 
-    def gain_limit(self, input_dtype: torch.dtype) -> float:
+    def gain_limit(self, input_dtype: torch.dtype, is_left_alone: Tensor | None = None) -> float:
         """Gives the common factor by which rounding can scale the result: that of one constant, and the samples'."""
-        value = self.value
+        value = self.value if is_left_alone is None else self.value.masked_fill(is_left_alone, 0)
         gains = torch.tensor([gain_of(sample, value) for sample in self.samples(1)])
         coarsest = max(roundoff(dtype) for dtype in (input_dtype, self.plain.dtype) if dtype.is_floating_point)
         return max(1.5 * coarsest, LEAST_GAIN_LIMIT) + 3 * float(gains.square().mean().sqrt())
 
 
-def _expected_integers(result: _Result) -> Expected:
+def _expected_integers(result: _Result, is_from_places: bool) -> BoundedResult:
     value = result.value
     tight, loose = ((result.samples(level) - value).abs().amax(0) for level in (0, 1))
+    if is_from_places:
+        # The place of a tied value may be anywhere, so it is not judged.
+        tight, loose = (_ANY_INTEGER * (bound > 0).double() for bound in (tight, loose.maximum(tight)))
+        return BoundedResult(result.name, value, result.plain.dtype, tight, loose)
     return BoundedResult(
         result.name, value, result.plain.dtype, tight, cap_by_values(tight, loose.maximum(tight), value)
     )
@@ -155,11 +159,11 @@ def _expected_floats(result: _Result, input_dtype: torch.dtype, is_fp32_inside: 
     return BoundedResult(result.name, value, dtype, tight, capped, benchmark=result.plain, gain_limit=gain_limit)
 
 
-def _left_alone(expected: BoundedResult, result: _Result, before: Tensor) -> BoundedResult:
+def _left_alone(expected: BoundedResult, result: _Result, before: Tensor, input_dtype: torch.dtype) -> BoundedResult:
     """Allows no error in the elements of an input that no sample has changed."""
     is_untouched = (result.stack == before.double()).all(0)
     tight, loose = (bound.masked_fill(is_untouched, 0) for bound in (expected.tight, expected.loose))
-    return replace(expected, tight=tight, loose=loose)
+    return replace(expected, tight=tight, loose=loose, gain_limit=result.gain_limit(input_dtype, is_untouched))
 
 
 def derive_bounds(
@@ -168,7 +172,7 @@ def derive_bounds(
     is_fp32_inside: bool = False,
     before: Mapping[str, Tensor] | None = None,
     run_plainly: Callable[[], object] | None = None,
-) -> list[Expected]:
+) -> list[ExactResult | BoundedResult]:
     """Says what is expected of each result of a reference.
 
     `run_reference` gives the results by name. `input_dtype` is the coarsest among the inputs.
@@ -182,7 +186,7 @@ def derive_bounds(
     traces = Traces(machines)
     with ForbidNumpy(), ErrorTracer(Sampler(machines, traces, input_dtype, is_fp32_inside)):
         results = run_reference()
-    expected: list[Expected] = []
+    expected: list[ExactResult | BoundedResult] = []
     for name, plain in results.items():
         result = _Result(name, plain, traces.stack_of(plain), machines, sampling, work.is_recurrence)
         is_exact = traces.is_exact(plain) or not plain.numel()
@@ -196,7 +200,9 @@ def derive_bounds(
             expected.append(BoundedResult(name, plain.double(), plain.dtype, no_error, no_error))
         elif plain.is_floating_point():
             bounded = _expected_floats(result, input_dtype, is_fp32_inside)
-            expected.append(_left_alone(bounded, result, before[name]) if before and name in before else bounded)
+            if before and name in before:
+                bounded = _left_alone(bounded, result, before[name], input_dtype)
+            expected.append(bounded)
         else:
-            expected.append(_expected_integers(result))
+            expected.append(_expected_integers(result, traces.history_of(plain).is_from_places))
     return expected

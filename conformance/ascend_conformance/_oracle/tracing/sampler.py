@@ -64,7 +64,8 @@ class Sampler:
             stacks, history = self._sample(operation, outputs[0].dtype)
             for number, output in enumerate(outputs):
                 stack = self._with_real_choices(stacks[number], output) if stacks else None
-                self.traces.record_new(output, stack, history)
+                are_places = operation.kind is Kind.RANKING and output is outputs[-1]
+                self.traces.record_new(output, stack, replace(history, is_from_places=True) if are_places else history)
             return result
         # The samples come first, since the real step overwrites one of their operands.
         target = arguments[0]
@@ -84,6 +85,9 @@ class Sampler:
         kind = operation.kind
         if kind is Kind.CAST and tensors[-1].is_floating_point() and not dtype.is_floating_point:
             kind = Kind.THRESHOLD
+        if kind is Kind.RANKING and operation.options.get("stable") and self.traces.is_exact(tensors[0]):
+            # A stable sort of exact values has one right answer.
+            kind = Kind.CHOICE
         is_narrowed = kind is Kind.CAST and dtype.is_floating_point and not _holds(dtype, tensors[-1])
         is_rounded = is_narrowed or (kind not in _EXACT_KINDS and dtype.is_floating_point)
         histories = [self.traces.history_of(tensor) for tensor in tensors]

@@ -65,6 +65,12 @@ def kind_of(name: str, function: Any, arguments: tuple[Any, ...], options: dict[
     return _KINDS.get(name)
 
 
+def _aligned(stacks: list[Tensor]) -> list[Tensor]:
+    """Gives the stacks one number of axes, so that they broadcast as their tensors do."""
+    rank = max(stack.ndim for stack in stacks)
+    return [stack.view(len(stack), *[1] * (rank - stack.ndim), *stack.shape[1:]) for stack in stacks]
+
+
 @dataclass(frozen=True)
 class Step:
     """One operation, with its operands as stacks that have been rounded for it."""
@@ -81,7 +87,7 @@ class Step:
     def results(self) -> list[Tensor]:
         """Gives a stack for each result."""
         if self.kind is Kind.THRESHOLD:
-            return self._on_rows([self._across_ties(each, number) for number, each in enumerate(self.operands)])
+            return [self._threshold()]
         results = self._on_rows(self.operands)
         if self.kind is Kind.RANKING:
             # The places come last.
@@ -94,11 +100,19 @@ class Step:
                 results[0] = self.machines.with_error(results[0], self._partial_sum_error(), first_level=1)
         return results
 
+    def _threshold(self) -> Tensor:
+        """Gives the results on both sides of each near tie."""
+        (result,) = self._on_rows([self._across_ties(each, number) for number, each in enumerate(self.operands)])
+        if not self.is_elementwise or len(self.operands) != 2 or min(map(len, self.operands)) == 1:
+            return result
+        # A value does not tie with its own copy, as in `x >= x.amax()`: the two move together in every sample.
+        first, second = _aligned(self.operands)
+        is_own_copy = (first == second).all(0) & (first != first[0]).any(0)
+        return torch.where(is_own_copy, result[0], result)
+
     def _on_rows(self, operands: list[Tensor]) -> list[Tensor]:
         if self.is_elementwise:
-            rank = max(operand.ndim for operand in operands)
-            aligned = [each.view(len(each), *[1] * (rank - each.ndim), *each.shape[1:]) for each in operands]
-            return self.call(aligned)
+            return self.call(_aligned(operands))
         count = max(map(len, operands))
         rows = [self.call([each[row % len(each)] for each in operands]) for row in range(count)]
         return [torch.stack(results) for results in zip(*rows)]

@@ -25,6 +25,7 @@ class History:
     is_approximate: bool = False  # more than additions did, since the last threshold
     is_rearranged_only: bool = True  # nothing did but the bits of inputs and constants
     is_from_half: bool = False  # a tensor in half precision did
+    is_from_places: bool = False  # the places that a ranking gave did
 
     def __or__(self, other: "History") -> "History":
         return History(
@@ -32,6 +33,7 @@ class History:
             is_approximate=self.is_approximate or other.is_approximate,
             is_rearranged_only=self.is_rearranged_only and other.is_rearranged_only,
             is_from_half=self.is_from_half or other.is_from_half,
+            is_from_places=self.is_from_places or other.is_from_places,
         )
 
 
