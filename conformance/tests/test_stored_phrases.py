@@ -68,3 +68,7 @@ def test_a_case_that_has_no_error_bound():
     with pytest.raises(CannotJudge) as raised:
         derive_bounds(lambda: {"out": sum(torch.ones(20_000))}, torch.float32)
     assert is_declined_by_reference(str(raised.value))
+
+
+def test_a_case_that_the_implementation_declines_is_not_taken_for_the_references():
+    assert not is_declined_by_reference("unlike the reference, this kernel takes no odd sizes")

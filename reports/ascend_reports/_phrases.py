@@ -14,8 +14,8 @@ NOT_RETURNED = ": it is not returned"
 _ON_CHIP_MEMORY = "on-chip memory"
 # Starts an entry of `not_checked` that says how many cases were left out.
 _COUNT_OF_CASES = re.compile(r"\d")
-# Is part of a reason in `declined` if the reference, and not the implementation, could not take the case.
-_THE_REFERENCE = "the reference"
+# One of these starts a reason in `declined` if the reference, and not the implementation, could not take the case.
+_BY_THE_REFERENCE = "by the reference: ", "the reference is not finite", "at this size, the reference loops"
 
 
 def omitted_result(gap: str) -> str | None:
@@ -33,4 +33,4 @@ def is_count_of_cases(gap: str) -> bool:
 
 
 def is_declined_by_reference(reason: str) -> bool:
-    return _THE_REFERENCE in reason
+    return reason.startswith(_BY_THE_REFERENCE)
