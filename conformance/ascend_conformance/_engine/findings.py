@@ -10,6 +10,7 @@ from ascend_conformance._engine.stats import CheckStats
 from ascend_conformance._engine.suggestion import suggest_domain
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.axes import Choice
+from ascend_conformance._model.case import Case
 from ascend_conformance._model.observation import Observation, missing_refusal
 from ascend_conformance._model.plan import Job
 from ascend_reports import Comparison, Excerpt, Finding
@@ -29,7 +30,7 @@ def findings_of(job: Job, space: Space, stats: CheckStats, groups: list[FailureG
     for group in groups:
         finding = _finding(space, stats, group)
         finding.occurrences += unlisted.pop(group.observation.signature, 0)
-        finding.known_entry = entry_for(job, space, group)
+        finding.known_entry = entry_for(job, space, group, _passed(stats))
         if is_final and group.observation.is_refusal:
             finding.suggestion = suggest_domain(space, group, stats.accepted)
         findings.append(finding)
@@ -40,6 +41,12 @@ def findings_of(job: Job, space: Space, stats: CheckStats, groups: list[FailureG
             finding.link = known_failure.entry.link
             findings.append(finding)
     return findings
+
+
+def _passed(stats: CheckStats) -> list[Case]:
+    """Lists the accepted cases that showed no new error."""
+    failed = {case for seen in stats.observed.values() for case, observation in seen.items() if observation.is_error}
+    return [case for case in stats.accepted if case not in failed]
 
 
 def _finding(space: Space, stats: CheckStats, group: FailureGroup) -> Finding:

@@ -2,14 +2,14 @@
 
 import json
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from ascend_conformance._engine.failing_region import failing_region
 from ascend_conformance._engine.grouping import FailureGroup
 from ascend_conformance._errors import UsageError
 from ascend_conformance._generation.space import Space
-from ascend_conformance._model.axes import Axis, Choice
-from ascend_conformance._model.case import AxisValue, Case
+from ascend_conformance._model.case import Case
 from ascend_conformance._model.domain import Domain
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.plan import Job, KnownFailureEntry
@@ -72,15 +72,15 @@ def unmatched(
     ]
 
 
-def entry_for(job: Job, space: Space, group: FailureGroup) -> str:
-    """Writes the TOML entry that would mark a bug as a known failure."""
+def entry_for(job: Job, space: Space, group: FailureGroup, passed: Sequence[Case]) -> str:
+    """Writes the TOML entry that would mark a bug as a known failure. `passed` are the cases that showed no error."""
     observations = [group.observation, *group.also]
     fields: dict[str, str | list[str]] = {
         "operator": job.declaration or job.operator,
         "implementation": job.implementation,
         "kind": _one_or_list([observation.kind for observation in observations]),
         # An invalid input is made from whichever case was taken first, so its axes mean nothing.
-        "where": "" if group.case.invalid else " ".join(_region(space, group)),
+        "where": "" if group.case.invalid else " ".join(failing_region(space, group, passed)),
     }
     if line := group.observation.source_line:
         fields["line"] = line
@@ -96,27 +96,3 @@ def entry_for(job: Job, space: Space, group: FailureGroup) -> str:
 def _one_or_list(names: list[str]) -> str | list[str]:
     distinct = list(dict.fromkeys(names))
     return distinct[0] if len(distinct) == 1 else distinct
-
-
-def _region(space: Space, group: FailureGroup) -> Iterator[str]:
-    """Lists a clause for each axis on which all the cases of a bug are unusual."""
-    cases = [group.case, *group.cases]
-    for axis in space.operator.axes:
-        if axis.name in space.domain.equal or any(axis.name not in case.axes for case in cases):
-            continue
-        if values := _values_to_cover(space, axis, {case.axes[axis.name] for case in cases}):
-            yield f"{axis.name}={values}"
-
-
-def _values_to_cover(space: Space, axis: Axis, seen: set[AxisValue]) -> str | None:
-    """Writes the values of a clause that covers those seen. Gives None if the plainest value is among them."""
-    if isinstance(axis, Choice):
-        if space.domain.choices(axis)[0] in seen:
-            return None
-        alike = {value for each in seen for value in axis.group_of(each)}
-        return ",".join(value for value in axis.values if value in alike)
-    if seen == {0}:
-        return "0"
-    least = min(int(size) for size in seen)
-    plainest = space.domain.nearest_size(axis, 1) or 1
-    return f"{least}.." if least > plainest else None
