@@ -2,22 +2,21 @@
 
 import functools
 import inspect
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ascend_conformance._declaration import declaration
-from ascend_conformance._declaration.declaration import Operator
+from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._declaration.expecting import Expecting
 from ascend_conformance._declaration.inputs import Input, implied_constraint, sizes_of
-from ascend_conformance._declaration.recipes import make_input, values_axis
+from ascend_conformance._declaration.recipes import WIDE, make_input, values_axis
 from ascend_conformance._declaration.schema import RunnableOperator
 from ascend_conformance._errors import UsageError, unknown
 from ascend_conformance._model.axes import PAST_THE_GRID, Axis, Choice, Size
 from ascend_conformance._model.case import Arguments, Axes, AxisValue
 from ascend_conformance._model.case_axes import CaseAxes
-from ascend_conformance._model.clauses import split_clauses
+from ascend_conformance._model.clauses import sizes_from_zero, sizes_with_ranges, split_clauses
 from ascend_conformance._model.expressions import ElementCount, size_names
 from ascend_conformance._model.layouts import FAR, strides_axis
 from ascend_conformance._model.random import Random
@@ -45,14 +44,15 @@ def _options(declared: Operator) -> list[str]:
 
 
 def _size_axes(declared: Operator, inputs: dict[str, Input]) -> Iterator[Size]:
-    given_ranges = (re.fullmatch(r"(\w+)=[\d.,:]+", clause) for clause in split_clauses([declared.sizes]))
-    may_be_zero = {match[1] for match in given_ranges if match}
-    may_be_zero |= {name for edge in declared.edge_cases for name, value in edge.items() if value == 0}
+    """Makes an axis for each size. It starts at 1, unless the declaration lists its values or names 0 for it."""
     innermost = {name for given in inputs.values() for name in size_names(sizes_of(given)[-1])}
-    for name in declaration.named_sizes(declared):
-        yield Size(
-            name, "a size", typical_max=4097 if name in innermost else 129, lowest=0 if name in may_be_zero else 1
-        )
+    names = declaration.named_sizes(declared)
+    axes = [Size(name, "a size", typical_max=4097 if name in innermost else 129) for name in names]
+    clauses = split_clauses([_domain(declared, inputs)])
+    may_be_zero = {axis.name for axis in sizes_with_ranges(clauses, axes) + sizes_from_zero(clauses, axes)}
+    may_be_zero |= {name for edge in declared.edge_cases for name, value in edge.items() if value == 0}
+    for axis in axes:
+        yield axis if axis.name in may_be_zero else replace(axis, lowest=1)
 
 
 def _input_axes(declared: Operator, inputs: dict[str, Input]) -> Iterator[Axis]:
@@ -91,6 +91,10 @@ def _usual_edges(declared: Operator, axes: Sequence[Axis], plain: dict[str, Axis
         for recipe in ("offset", "peak"):
             alike = {f"values.{tensor}": recipe for tensor in declared.inputs}
             yield {**dict.fromkeys(plain, 2), name: _LONG_ROW, **alike, "dtype": dtypes[-1]}
+    # A product overflows only if both of its factors are large.
+    all_wide = {axis.name: WIDE for axis in axes if isinstance(axis, Choice) and WIDE in axis.values}
+    if len(all_wide) > 1:
+        yield {**plain, **all_wide}
 
 
 def _edges(declared: Operator, axes: Sequence[Axis]) -> list[Axes]:
@@ -100,6 +104,12 @@ def _edges(declared: Operator, axes: Sequence[Axis]) -> list[Axes]:
     sizes = [axis.name for axis in axes if isinstance(axis, Size)]
     plain: dict[str, AxisValue] = {name: 4 + 2 * number for number, name in enumerate(sizes)}
     return [*_usual_edges(declared, axes, plain), *({**plain, **edge} for edge in declared.edge_cases)]
+
+
+def _given_edges(declared: Operator) -> list[Axes]:
+    """Lists the edge cases that must run as written. A built-in operator's are meant to be moved."""
+    is_built_in = declared._details != Details()
+    return [] if is_built_in else list(declared.edge_cases)
 
 
 def _check_edge_cases(declared: Operator, axes: Sequence[Axis]) -> None:
@@ -117,7 +127,9 @@ def _check_edge_cases(declared: Operator, axes: Sequence[Axis]) -> None:
 
 def _domain(declared: Operator, inputs: dict[str, Input]) -> str:
     constraints = [*declared.constraints, *filter(None, map(implied_constraint, inputs.values()))]
-    return " ".join([declared.sizes, *(constraint.replace(" ", "") for constraint in constraints)]).strip()
+    texts = [declared.sizes.strip(), *(constraint.replace(" ", "") for constraint in constraints)]
+    # After a space alone, the start of one text could be read as the end of the one before it.
+    return "; ".join(filter(None, texts))
 
 
 def _cost(declared: Operator, inputs: dict[str, Input], axes: Sequence[Axis]) -> Callable[[Axes], int]:
@@ -167,6 +179,7 @@ def make_runnable(declared: Operator, name: str | None = None, wrap: Wrapper = l
         domain=_domain(declared, inputs),
         cost=_cost(declared, inputs, axes),
         edges=_edges(declared, axes),
+        given_edges=_given_edges(declared),
         invalid=list(declared.invalid),
         laws=_laws(declared, axes),
         details=replace(declared._details, signature=declared._details.signature or shapes),

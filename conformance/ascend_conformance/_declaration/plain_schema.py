@@ -24,6 +24,7 @@ class PlainSchema(Struct, frozen=True, kw_only=True):
     domain: str
     cost: ElementCount
     edges: list[dict[str, AxisValue]]
+    given_edges: list[dict[str, AxisValue]]
     invalid: list[str]
     laws: dict[str, list[str]]  # the axes that each may change
 
@@ -61,6 +62,7 @@ def as_plain_data(schema: OperatorSchema) -> PlainSchema:
         domain=schema.domain,
         cost=schema.cost,
         edges=[dict(edge) for edge in schema.edges],
+        given_edges=[dict(edge) for edge in schema.given_edges],
         invalid=list(schema.invalid),
         laws={law.name: list(law.varies) for law in schema.laws},
     )
@@ -76,6 +78,7 @@ def from_plain_data(plain: PlainSchema) -> OperatorSchema:
         domain=plain.domain,
         cost=plain.cost,
         edges=plain.edges,
+        given_edges=plain.given_edges,
         invalid=plain.invalid,
         laws=[Law(name, "", lambda arguments, random: None, varies) for name, varies in plain.laws.items()],
         details=Details(signature=plain.signature),

@@ -19,6 +19,9 @@ from ascend_conformance._model.values import as_tensor, dtype_named
 _Families = list[str | tuple[str, ...]]
 _FLOATS: _Families = ["normal", ("offset", "peak", "uneven"), "large", ("tiny", "zero_rows")]
 _IN_A_RANGE: _Families = ["random", "ends"]
+WIDE = "wide"
+# Far past the largest fp16 number. Sums of a thousand such values still fit int32, and each is exact in fp32.
+_WIDE_LIMIT = 1 << 20
 _PADDED = ("some_padded", "padded_tail", "all_padded")
 _LENGTHS: _Families = ["ragged", ("even", "one_long"), EMPTY]
 # From a wider range, distinct values are taken at equal steps and not by shuffling all of it.
@@ -30,6 +33,8 @@ def _families(given: Input) -> _Families:
         return _LENGTHS
     if given.low is None and is_floating(given):
         return _FLOATS
+    if given.low is None and given.dtype != "bool":
+        return [*_IN_A_RANGE, WIDE]
     has_free_padding = given.padding is not None and given.lengths is None
     return [*_IN_A_RANGE, _PADDED] if has_free_padding else _IN_A_RANGE
 
@@ -94,6 +99,18 @@ def _distinct(recipe: str, count: int, width: int, random: Random) -> NDArray[np
     return np.concatenate([chosen, np.full(count - len(position), -1)]).astype(np.int64)
 
 
+def _wide_integers(shape: list[int], dtype: torch.dtype, random: Random) -> NDArray[np.int64]:
+    """Gives integers from all of a narrow dtype, or up to `_WIDE_LIMIT`. A quarter of them are at the two ends."""
+    lowest = max(torch.iinfo(dtype).min, -_WIDE_LIMIT)
+    highest = min(torch.iinfo(dtype).max, _WIDE_LIMIT)
+    anywhere = lowest + random.below(highest - lowest + 1, shape)
+    ends = (random / "ends").among([lowest, highest], shape)
+    values = np.where((random / "where").below(4, shape) == 0, ends, anywhere)
+    # Even a tiny tensor gets both ends.
+    values.flat[:2] = [lowest, highest]
+    return values
+
+
 def _is_padded(recipe: str, shape: list[int], random: Random) -> NDArray[np.bool_]:
     column = np.arange(shape[-1])
     if recipe == "some_padded":
@@ -133,6 +150,8 @@ def make_input(name: str, given: Input, axes: Axes, earlier: Arguments, random: 
         batch = max(shape[0] - 1, 0)
         total = evaluate(given.cumulative, axes) if batch else 0
         return cumulative(share_out(total, batch, recipe, random))[: shape[0]].to(dtype)
+    if recipe == WIDE:
+        return as_tensor(_wide_integers(shape, dtype, random), dtype)
     if not is_floating(given):
         return as_tensor(_integers(given, recipe, axes, earlier, random), dtype)
     if given.low is None:

@@ -31,6 +31,8 @@ class OperatorSchema:
     domain: str  # further limits, in the syntax of --only
     cost: Callable[[Axes], int]  # about the number of elements that a case handles
     edges: Sequence[Axes]  # always run; the first is plain
+    # A user's edge cases, with only the axes that were given. The last of `edges` are these with the others filled in.
+    given_edges: Sequence[Axes] = ()
     invalid: Sequence[str]  # the names of the changes that turn an accepted case into one to refuse
     laws: Sequence[Law]
     details: Details

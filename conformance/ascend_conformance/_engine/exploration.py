@@ -15,6 +15,7 @@ from ascend_conformance._errors import UsageError
 from ascend_conformance._generation.octaves import octave_cases
 from ascend_conformance._generation.sampling import generate, steer
 from ascend_conformance._generation.space import LARGEST_CASE, Space
+from ascend_conformance._generation.unmet_requests import missed_edge_cases, missed_zeros
 from ascend_conformance._model.case import Case
 from ascend_conformance._model.observation import MISSING_REFUSAL, Observation, missing_refusal
 from ascend_conformance._model.plan import Job
@@ -78,6 +79,7 @@ class Exploration:
         if not edges:
             clauses = " ".join(space.domain.clauses)
             raise UsageError(f"the domain {clauses} has no valid case of at most {LARGEST_CASE:,} elements")
+        self._stats.not_checked.update(missed_edge_cases(space, edges), missed_zeros(space))
         with contextlib.suppress(_Stop):
             self._try_saved_cases()
             if job.part == 0:

@@ -131,15 +131,34 @@ class Space:
         return self.closest_valid_case({**case.axes, **changes}, case.seed, LARGEST_CASE)
 
     def edge_cases(self, with_models: bool = False) -> list[Case]:
-        """Gives the operator's edge cases, each moved into the domain. Those that become equal are listed once."""
+        """Gives the operator's edge cases. Those that become equal are listed once.
+
+        A user's own are kept as written wherever that is possible. All others are moved into the domain.
+        """
         edges = [self._in_domain_units(edge) for edge in self.operator.edges]
+        first_given = len(edges) - len(self.operator.given_edges)
+        given = dict(enumerate(self.operator.given_edges, first_given))
         if with_models:
             edges += self.operator.details.models
         cases = {}
         for seed, edge in enumerate(edges):
-            if case := self.closest_valid_case(self.with_room(edge), seed):
+            exact = self.case_with(given[seed], edge, seed) if seed in given else None
+            if case := exact or self.closest_valid_case(self.with_room(edge), seed):
                 cases[frozenset(case.axes.items())] = case
         return list(cases.values())
+
+    def case_with(self, fixed: Axes, wanted: Axes, seed: int = 0, limit: int = LARGEST_CASE) -> Case | None:
+        """Gives a valid case that has exactly the `fixed` values. Its other axes are close to the `wanted` ones."""
+        values = {**wanted, **fixed}
+        if "strides.out" in fixed:
+            values.setdefault("out", "given")
+        narrow = Space(self.operator, self.domain.with_fixed_sizes(fixed))
+        case = narrow.closest_valid_case(values, seed, limit=limit)
+        # Fixed sizes rule laws out, but only this case is fixed and not a law's further calls.
+        axes = case and self._resolver.resolve({**case.axes, **fixed})
+        if not axes or not fixed.items() <= axes.items():
+            return None
+        return Case(operator=self.operator.name, axes=axes, seed=seed)
 
     def with_room(self, wanted: Axes, for_equations: bool = False) -> Axes:
         """Raises the sizes that would otherwise hold the wanted ones down, as `slots` does under `T<=slots`."""

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ascend_conformance._errors import UsageError, unknown
-from ascend_conformance._model.axes import Axis, Choice
+from ascend_conformance._model.axes import Axis, Choice, Size
 from ascend_conformance._model.dtypes import name_of_dtype, without_synonym
 from ascend_conformance._model.layouts import FAR, LAST_CONTIGUOUS, PART_OF
+from ascend_conformance._model.size_ranges import parse_ranges
 
 _CLAUSE = re.compile(r"([^=!<>]+)(==|=|!=|<=|>=|<|>)(.+)")
 # Spaces set clauses apart, except around these signs. Each pattern's group is what remains.
@@ -17,6 +18,13 @@ _SIGNS_WITH_SPACES = (
     re.compile(r"\s+(\))"),
     # In "N=16.. 2*M<=N", the number begins another clause and does not end the range.
     re.compile(r"\s*(\.\.)\s*(?=\d+(?:[\s;,:]|$))"),
+)
+
+# A clause that names 0 as the lower limit of a size, as `T=0..64`, `T>=0` and `0<=T` do. The group is the size.
+_FROM_ZERO = (
+    re.compile(r"(\w+)==?(?:[\d.,:]*,)?0(?:[.,][\d.,:]*)?"),
+    re.compile(r"(\w+)(?:>=0|>-1)"),
+    re.compile(r"(?:0<=|-1<)(\w+)"),
 )
 
 
@@ -56,6 +64,25 @@ def axes_named(name: str, axes: Sequence[Axis]) -> list[Axis]:
     """Lists the axes that a name stands for. Upper and lower case matter only if an axis matches exactly."""
     exact = [axis for axis in axes if name in _names_of(axis)]
     return exact or [axis for axis in axes if name.lower() in map(str.lower, _names_of(axis))]
+
+
+def sizes_from_zero(clauses: Iterable[str], axes: Sequence[Axis]) -> list[Size]:
+    """Lists the sizes for which a clause names 0 as a value or as the lower limit."""
+    named: list[Axis] = []
+    for clause in clauses:
+        for pattern in _FROM_ZERO:
+            if match := pattern.fullmatch(clause):
+                named += axes_named(match[1], axes)
+    return [axis for axis in named if isinstance(axis, Size)]
+
+
+def sizes_with_ranges(clauses: Iterable[str], axes: Sequence[Axis]) -> list[Size]:
+    """Lists the sizes whose values a clause lists in full, as `T=..64` and `D=64,128` do."""
+    named: list[Axis] = []
+    for clause in map(parse_clause, clauses):
+        if clause.comparison == "=" and parse_ranges(clause.right) is not None:
+            named += axes_named(clause.left, axes)
+    return [axis for axis in named if isinstance(axis, Size)]
 
 
 def is_about(clause: str, axes: Sequence[Axis]) -> bool:

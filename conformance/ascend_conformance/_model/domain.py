@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from ascend_conformance._errors import UsageError, unknown
 from ascend_conformance._model.axes import Axis, Choice, Size
@@ -60,6 +60,14 @@ class Domain:
                 return False
         are_equal = all(axes.get(name) == axes.get(other) for name, other in self.equal.items())
         return are_equal and all(relation.holds(axes) for relation in self.relations)
+
+    def with_fixed_sizes(self, values: Axes) -> "Domain":
+        """Gives the part of the domain in which each size among these values has that value. It may be empty."""
+        ranges = dict(self._ranges)
+        for name, size in values.items():
+            if isinstance(size, int):
+                ranges[name] = [*ranges.get(name, []), [range(size, size + 1)]]
+        return replace(self, _ranges=ranges)
 
     def _is_in_ranges(self, axis: Size, size: int) -> bool:
         return all(any(size in sizes for sizes in ranges) for ranges in self.ranges(axis))
