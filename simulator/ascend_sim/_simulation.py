@@ -3,7 +3,8 @@
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 
-from ascend_sim._device import allocator, npu_device, torch_npu
+from ascend_sim._device import allocator, npu_device
+from ascend_sim._host import torch_npu
 from ascend_sim._session.capture import Capture
 from ascend_sim._session.chips import DEFAULT_SOC, Chip
 from ascend_sim._session.coverage import Coverage

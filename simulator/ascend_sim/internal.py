@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from ascend_sim._device import allocator
 from ascend_sim._device.allocator import GUARD_BYTES, LAZY_FROM_BYTES, POISON, GuardedMemory, GuardPolicy, mark_filled
 from ascend_sim._device.npu_device import place_on_npu
-from ascend_sim._device.torch_npu import is_simulating
+from ascend_sim._host.torch_npu import is_simulating
 from ascend_sim._session.chips import find_chip
 from ascend_sim._session.coverage import Branch, Coverage
 from ascend_sim._session.patches import Patches
