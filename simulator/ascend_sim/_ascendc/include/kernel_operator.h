@@ -1,0 +1,4 @@
+// Ascend C for the simulator. Each family of calls has a header of its own, and a line here.
+#pragma once
+
+#include "ascendc/language.h"

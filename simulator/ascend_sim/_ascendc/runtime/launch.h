@@ -1,0 +1,107 @@
+// The C interface through which a kernel is launched on the checked machine.
+//
+// Kernels are compiled once for each kind of core, with __DAV_C220_CUBE__ or __DAV_C220_VEC__ defined, and with
+//   -O0 -g -fno-omit-frame-pointer -ftrivial-auto-var-init=pattern
+//   -fsanitize=thread -mllvm -tsan-instrument-func-entry-exit=0 -mllvm -tsan-instrument-atomics=0
+//   -fsanitize-coverage=bb,no-prune,trace-pc-guard,pc-table
+// The runtime is one shared library, optimised, with -fno-omit-frame-pointer and no sanitizer. It has the hooks
+// that those options call. They do nothing outside a launch, so host code may be compiled in the same way.
+#pragma once
+
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+// What a region of global memory is for. This decides whether undefined bytes may be left in it.
+enum {
+  ASCEND_SIM_ROLE_UNKNOWN = 0,    // It counts as a workspace if the kernel reads back what it wrote there.
+  ASCEND_SIM_ROLE_RESULT = 1,     // Undefined bytes that the kernel leaves in it are a finding.
+  ASCEND_SIM_ROLE_WORKSPACE = 2,  // They are not.
+};
+
+// Memory that the kernel may use. Regions do not overlap. A region costs nothing until it is touched.
+typedef struct {
+  void* begin;
+  uint64_t size;
+  const char* name;  // For messages, such as "x" or "argument 3".
+  uint32_t role;
+  // Aligned elements of `poison_size` bytes (1, 2, 4 or 8) that equal `poison` were never written; 0 means none.
+  // Undefined bytes that the kernel leaves in the region are set to this poison when the launch ends.
+  uint32_t poison_size;
+  uint64_t poison;
+  uint32_t never_written;  // 1 if all of the region is undefined, whatever it holds.
+  uint32_t written;        // The launch sets this to 1 if the kernel wrote to the region.
+} AscendSimRegion;
+
+typedef struct {
+  uint32_t cube_cores;  // A chip has twice as many vector cores.
+  uint32_t ub_size, l1_size, l0a_size, l0b_size, l0c_size;
+} AscendSimChip;
+
+typedef struct {
+  uint32_t blocks;
+  // The cores of one block: (0, 1) for a vector kernel, (1, 0) for a cube kernel, (1, 2) or (1, 1) for a mixed one.
+  uint32_t cubes_per_block, vectors_per_block;
+  uint32_t auto_sync;
+  void (*cube_entry)(void* arguments);
+  void (*vector_entry)(void* arguments);
+  void* arguments;  // Each core gets its own copy of these bytes.
+  uint64_t arguments_size;
+  AscendSimRegion* regions;
+  uint64_t region_count;
+  AscendSimChip chip;      // A field that is 0 gets the value of the 910B with 24 cube cores.
+  void* system_workspace;  // What GetSysWorkSpacePtr returns at first. It may be null.
+  uint64_t tiling_key;
+  uint64_t step_budget;  // How many basic blocks one core may run before that is a hang; 0 means the default.
+} AscendSimLaunch;
+
+// Return addresses, innermost first. They include frames of the runtime and of our headers.
+// Subtract 1 from each before looking up its line.
+typedef struct {
+  const uint64_t* addresses;
+  uint64_t length;
+} AscendSimChain;
+
+typedef struct {
+  // "out-of-bounds", "undefined-value", "race", "on-chip-overflow", "pipe-race", "deadlock", "unpaired-flag",
+  // "misaligned-access", "bad-parameter", "queue-misuse", "shared-cache-line", "assertion", "crash", "hang",
+  // or "unsupported", whose message is only the name of what is missing.
+  const char* kind;
+  const char* message;  // "{1}", "{2}" and so on stand for the lines of chains[1], chains[2] and so on.
+  const char* core;     // Such as "vector core 1 of block 3".
+  uint32_t block;
+  int32_t region;                // The index of the region that it is about, or -1.
+  uint64_t offset;               // The first byte in that region.
+  uint64_t count;                // How often it happened.
+  const AscendSimChain* chains;  // chains[0] is where it happened.
+  uint64_t chain_count;
+} AscendSimFinding;
+
+typedef struct {
+  const AscendSimFinding* findings;
+  uint64_t finding_count;
+  const char* printed;  // What the kernel gave to printf.
+  uint64_t completed;   // 0 if a finding ended the launch early.
+  uint64_t instructions;
+  uint64_t cube_instructions, vector_instructions;  // The same count, by the kind of core.
+} AscendSimOutcome;
+
+// Runs a kernel to its end. Launches from several threads take turns.
+// The outcome is valid until this thread's next launch.
+const AscendSimOutcome* ascend_sim_launch(const AscendSimLaunch* launch);
+
+// The basic blocks of one loaded library of kernels.
+typedef struct {
+  const uint64_t* table;  // Two numbers for each block: its address, and 1 if it starts a function.
+  uint32_t* reached;      // For each block, 1 if a kernel ran it. The caller may clear these.
+  uint64_t count;
+} AscendSimCoverage;
+
+// Returns the coverage of the index-th library that was loaded, or null if there are not that many.
+const AscendSimCoverage* ascend_sim_coverage(uint64_t index);
+
+#ifdef __cplusplus
+}
+#endif
