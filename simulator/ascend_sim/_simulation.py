@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 
 from ascend_sim._device import allocator, npu_device
-from ascend_sim._host import torch_npu
+from ascend_sim._host import device_stand_in, torch_npu
 from ascend_sim._session.capture import Capture
 from ascend_sim._session.chips import DEFAULT_SOC, Chip
 from ascend_sim._session.coverage import Coverage
@@ -70,7 +70,8 @@ class Simulation:
             session.install(patches)
             allocator.poison_new_tensors(patches, self._guard_policy)
             npu_device.map_npu_to_cpu(patches)
-            torch_npu.install_torch_npu(patches, session.chip, session.record.note_unsupported)
+            device_stand_in.install_device_module(patches)
+            torch_npu.install_torch_npu(patches, session.chip)
             for front_end in self._front_ends:
                 front_end.install(session, patches)
             self._patches = patches.pop_all()

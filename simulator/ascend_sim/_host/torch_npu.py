@@ -1,104 +1,59 @@
-"""Fakes of `torch.npu` and `torch_npu`: one device, on which all work is done by the time a call returns."""
+"""The fake `torch_npu` package: its names, its submodules, and its entry among the installed distributions."""
 
-import contextlib
-import importlib.machinery
+import importlib.metadata
+import re
 import sys
 import types
 import weakref
-from collections.abc import Callable
+from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 import torch
 
-from ascend_sim._device.npu_device import NPU
+from ascend_sim._host import cann
+from ascend_sim._host.formats import format_names
+from ascend_sim._host.modules import Submodules, add_finder, fake_module, is_operator_name, missing_attributes
+from ascend_sim._host.npu_queries import complete_torch_npu_module
+from ascend_sim._host.profiler import profiler_module
+from ascend_sim._host.testing import testcase_module
+from ascend_sim._host.transfer import transfer_to_npu
 from ascend_sim._session.chips import Chip
-from ascend_sim._session.findings import Unsupported
 from ascend_sim._session.patches import Patches
 
-_NO_EFFECT = """empty_cache init reset_accumulated_memory_stats reset_max_memory_allocated reset_peak_memory_stats
-    set_compile_mode set_device set_option set_stream synchronize"""
-_MEMORY_COUNTS = "max_memory_allocated max_memory_reserved memory_allocated memory_reserved"
-_DEVICE_MEMORY = 32 << 30
+# It says "simulated" wherever a report shows it.
+_VERSION = f"{torch.__version__.partition('+')[0]}+simulated"
+_SUBPACKAGES = """_C _afd _inductor asd contrib distributed dynamo jit multiprocessing onnx op_plugin optim profiler
+    testing utils version"""
+# What the real package has at its top, apart from subpackages, dtypes and names that begin with `npu_`.
+# Projects tell one vendor from another with `hasattr`, so other names must not exist.
+_OTHER_NAMES = """HiFloat8Tensor atb batch_norm_gather_stats_update batch_norm_reduce copy_memory_ crop_and_resize
+    decode_jpeg dropout_with_byte_mask empty_with_format empty_with_swapped_memory erase_stream fast_gelu
+    fused_cross_entropy_loss_with_max_sum fused_linear_cross_entropy_loss_with_max_sum_grad fused_linear_online_max_sum
+    get_npu_format get_storage_size kl_div_backward matmul_checksum one_ save_npugraph_tensor scatter_update
+    scatter_update_ unsafe_empty_with_format"""
 # The `torch_npu` of each simulation. Simulations may be nested.
 _FAKES: weakref.WeakSet[types.ModuleType] = weakref.WeakSet()
 
 
-class _Inert(contextlib.nullcontext[Any]):
-    """A stream, event or profiler. Any method does nothing, and no time is ever reported."""
+class _Distribution(importlib.metadata.Distribution):
+    """Lets `importlib.metadata.version("torch_npu")` answer. It is also the finder that Python asks for it."""
 
-    npu_stream = 0
+    def read_text(self, filename: str) -> str | None:
+        if filename != "METADATA":
+            return None
+        return f"Metadata-Version: 2.1\nName: torch-npu\nVersion: {_VERSION}\n"
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(self)
+    def locate_file(self, path: Any) -> Any:
+        return Path(__file__).parent / path
 
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return _Inert()
+    def find_spec(self, *arguments: object) -> None:
+        """It finds no modules."""
 
-    def __call__(self, *arguments: Any, **options: Any) -> "_Inert":
-        return _Inert()
-
-    def elapsed_time(self, other: object) -> float:
-        return float("nan")
-
-
-def _module(
-    name: str, note: Callable[[Unsupported], None] = lambda error: None, /, **contents: object
-) -> types.ModuleType:
-    """Makes a module with these contents. Calling any other attribute of it raises `Unsupported`."""
-
-    def missing_attribute(attribute: str) -> Any:
-        if attribute.startswith("_") and not attribute.lower().startswith("_npu"):
-            raise AttributeError(attribute)
-
-        def refuse(*arguments: Any, **options: Any) -> None:
-            error = Unsupported(f"{name}.{attribute} needs a device: the simulator runs Triton kernels only")
-            # A caller may fall back from a question about the device, but not from an operator.
-            if attribute.lstrip("_").startswith("npu_"):
-                note(error)
-            raise error
-
-        # A class can stand in annotations and as a base, and refuses as a function would when it is called.
-        return type(attribute, (), {"__new__": refuse})
-
-    module = types.ModuleType(name)
-    vars(module).update(
-        {"__getattr__": missing_attribute, "__path__": [], "__spec__": importlib.machinery.ModuleSpec(name, None)}
-    )
-    vars(module).update(contents)
-    return module
-
-
-def _returning(answer: object) -> Callable[..., object]:
-    return lambda *arguments, **options: answer
-
-
-def _npu_module(chip: Chip) -> types.ModuleType:
-    """Makes the fake `torch.npu`, which answers questions about the simulated chip."""
-    properties = types.SimpleNamespace(
-        name=chip.name,
-        total_memory=_DEVICE_MEMORY,
-        cube_core_num=chip.cube_cores,
-        vector_core_num=chip.vector_cores,
-        multi_processor_count=chip.vector_cores,
-    )
-    answers = {
-        **dict.fromkeys(_NO_EFFECT.split()),
-        **dict.fromkeys(_MEMORY_COUNTS.split(), 0),
-        **dict.fromkeys(("is_available", "is_initialized", "is_bf16_supported"), True),
-        "current_device": 0,
-        "device_count": 1,
-        "get_device_name": chip.name,
-        "get_device_properties": properties,
-        "is_current_stream_capturing": False,
-        "mem_get_info": (_DEVICE_MEMORY, _DEVICE_MEMORY),
-    }
-    contents: dict[str, object] = {name: _returning(answer) for name, answer in answers.items()}
-    contents |= dict.fromkeys(("Event", "Stream", "current_stream", "default_stream", "device", "stream"), _Inert)
-    contents |= {name: types.SimpleNamespace(allow_hf32=False) for name in ("config", "conv", "matmul")}
-    contents |= dict.fromkeys(("manual_seed", "manual_seed_all"), torch.manual_seed)
-    return _module("torch.npu", **contents)
+    def find_distributions(self, context: Any = None) -> Iterator["_Distribution"]:
+        name = getattr(context, "name", None) or ""
+        if re.fullmatch(r"torch[-_.]npu", name, re.IGNORECASE):
+            yield self
 
 
 def is_simulating() -> bool:
@@ -107,19 +62,46 @@ def is_simulating() -> bool:
     return isinstance(module, types.ModuleType) and module in _FAKES
 
 
-def install_torch_npu(patches: Patches, chip: Chip, note: Callable[[Unsupported], None]) -> None:
-    """Makes the fake modules importable. `note` is told of each call of an operator that they lack."""
-    npu = _npu_module(chip)
-    vars(npu)["utils"] = npu
-    patches.module("torch.npu", npu)
-    casts = {
-        "npu_format_cast": lambda tensor, format: tensor,
-        "npu_dtype_cast": lambda tensor, dtype: tensor.to(NPU, dtype),
-    }
-    fake = _module("torch_npu", note, __version__=f"{torch.__version__}.simulated", **casts)
-    _FAKES.add(fake)
-    patches.module("torch_npu", fake)
-    patches.module("torch_npu.npu", npu)
-    for name in ("torch_npu._C", "torch_npu._inductor"):
-        patches.module(name, _module(name))
-    patches.module("torch_npu.profiler", _module("torch_npu.profiler", __getattr__=_Inert().__getattr__))
+def _exists_at_the_top(name: str) -> bool:
+    return is_operator_name(name) or name in _OTHER_NAMES.split()
+
+
+def _package() -> types.ModuleType:
+    folder = Path(__file__).with_suffix("")
+    package = fake_module(
+        "torch_npu",
+        __file__=str(folder / "__init__.py"),
+        __getattr__=missing_attributes("torch_npu", _exists_at_the_top),
+        __version__=_VERSION,
+        **format_names(),
+    )
+    _FAKES.add(package)
+    return package
+
+
+def _subpackages() -> dict[str, types.ModuleType]:
+    modules = {name: fake_module(f"torch_npu.{name}") for name in _SUBPACKAGES.split()}
+    modules["profiler"] = profiler_module()
+    vars(modules["version"]).update(__version__=_VERSION, git_version="simulated")
+    vars(modules["utils"]).update(get_cann_version=lambda module="CANN": cann.CANN_VERSION)
+    # `from package import name` imports a submodule only if the package lacks the name.
+    for name in ("contrib", "testing"):
+        del vars(modules[name])["__getattr__"]
+    return modules
+
+
+def install_torch_npu(patches: Patches, chip: Chip) -> None:
+    """Makes `torch_npu`, `tbe` and `acl` importable, with all their submodules."""
+    patches.module("torch_npu", _package())
+    patches.module("torch_npu.npu", complete_torch_npu_module(patches, chip))
+    for name, module in _subpackages().items():
+        patches.module(f"torch_npu.{name}", module)
+    patches.module("torch_npu.testing.testcase", testcase_module())
+    cann.install_cann(patches, chip)
+    add_finder(patches, _Distribution(), position=0)
+
+    # The import comes later, when `patches` has been handed on.
+    later_patches = patches.enter_context(Patches())
+    makers = {"torch_npu.contrib.transfer_to_npu": lambda: transfer_to_npu(later_patches)}
+    packages = [f"torch_npu.{name}" for name in _SUBPACKAGES.split()]
+    Submodules([*packages, *cann.PACKAGES], makers).install(patches)

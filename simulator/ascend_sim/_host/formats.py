@@ -1,0 +1,71 @@
+"""torch_npu's own dtypes and storage formats. In the simulator every tensor is stored in the plain format, ND."""
+
+import enum
+from typing import Any
+
+import torch
+
+from ascend_sim._host.modules import note_gap
+
+# torch_npu names a dtype by its number in CANN's `aclDataType`, plus this offset.
+_DTYPE_OFFSET = 256
+_ACL_DTYPES = {
+    "float32": 0,
+    "float16": 1,
+    "int8": 2,
+    "int32": 3,
+    "uint8": 4,
+    "int16": 6,
+    "uint16": 7,
+    "uint32": 8,
+    "int64": 9,
+    "uint64": 10,
+    "float64": 11,
+    "bool": 12,
+    "complex64": 16,
+    "complex128": 17,
+    "bfloat16": 27,
+    "int4": 29,
+    "uint1": 30,
+    "complex32": 33,
+    "hifloat8": 34,
+    "float8_e5m2": 35,
+    "float8_e4m3fn": 36,
+    "float8_e8m0fnu": 37,
+    "float6_e3m2": 38,
+    "float6_e2m3": 39,
+    "float4_e2m1fn_x2": 40,
+    "float4_e1m2fn_x2": 41,
+}
+DType = enum.IntEnum("DType", {name: _DTYPE_OFFSET + code for name, code in _ACL_DTYPES.items()})  # type: ignore[misc]
+
+
+class Format(enum.IntEnum):
+    """The common values of CANN's `aclFormat`."""
+
+    UNDEFINED = -1
+    NCHW = 0
+    NHWC = 1
+    ND = 2
+    NC1HWC0 = 3
+    FRACTAL_Z = 4
+    NDHWC = 27
+    FRACTAL_NZ = 29
+    NCDHW = 30
+
+
+def _npu_format_cast(input: torch.Tensor, acl_format: int | torch.Tensor, **options: Any) -> torch.Tensor:
+    """A format changes how the elements are stored, and none of their values."""
+    return input
+
+
+def _npu_dtype_cast(input: torch.Tensor, dtype: torch.dtype | int, input_dtype: int | None = None) -> torch.Tensor:
+    if not isinstance(dtype, torch.dtype) or input_dtype is not None:
+        raise note_gap("torch_npu.npu_dtype_cast is simulated for torch's own dtypes only")
+    return input.to("npu", dtype)
+
+
+def format_names() -> dict[str, object]:
+    """Returns what the `torch_npu` module has of dtypes and formats, by name."""
+    casts = {"npu_dtype_cast": _npu_dtype_cast, "npu_format_cast": _npu_format_cast}
+    return {"Format": Format, **casts, **DType.__members__}
