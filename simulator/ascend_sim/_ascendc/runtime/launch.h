@@ -33,6 +33,9 @@ typedef struct {
   uint64_t poison;
   uint32_t never_written;  // 1 if all of the region is undefined, whatever it holds.
   uint32_t written;        // The launch sets this to 1 if the kernel wrote to the region.
+  // If not null, one byte for each of the region's, which is not 0 where that is undefined. The launch keeps it up to
+  // date in place. It replaces `never_written` and the search for poison.
+  uint8_t* undefined;
 } AscendSimRegion;
 
 typedef struct {
@@ -55,6 +58,9 @@ typedef struct {
   void* system_workspace;  // What GetSysWorkSpacePtr returns at first. It may be null.
   uint64_t tiling_key;
   uint64_t step_budget;  // How many basic blocks one core may run before that is a hang; 0 means the default.
+  // If not null, this is asked about an address that lies in no region, as one from a table of pointers does.
+  // It fills in `region` and returns 1, or returns 0. It runs on the caller's own stack.
+  int (*find_region)(uint64_t address, AscendSimRegion* region);
 } AscendSimLaunch;
 
 // Return addresses, innermost first. They include frames of the runtime and of our headers.
@@ -86,6 +92,8 @@ typedef struct {
   uint64_t completed;   // 0 if a finding ended the launch early.
   uint64_t instructions;
   uint64_t cube_instructions, vector_instructions;  // The same count, by the kind of core.
+  const AscendSimRegion* regions;                   // The launch's regions, and then those that find_region gave.
+  uint64_t region_count;
 } AscendSimOutcome;
 
 // Runs a kernel to its end. Launches from several threads take turns.
