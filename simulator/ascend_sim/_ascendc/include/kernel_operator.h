@@ -2,3 +2,4 @@
 #pragma once
 
 #include "ascendc/language.h"
+#include "ascendc/vector.h"
