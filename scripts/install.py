@@ -41,7 +41,7 @@ def exempt_editable_finder() -> None:
 
 def install(extras: set[str]) -> None:
     wants_ascend = sys.version_info < (3, 12)
-    extras = extras | ({"ascend", "compiler"} if wants_ascend else set())
+    extras = extras | {"ascendc"} | ({"ascend", "compiler"} if wants_ascend else set())
     torch = [] if is_installed("torch") else [TESTED_TORCH]
     pip("install", *torch, "--editable", f".[{','.join(sorted(extras))}]" if extras else ".")
     exempt_editable_finder()

@@ -89,5 +89,6 @@ def test_the_tests_that_it_shows_are_the_examples():
 
 
 def test_it_explains_every_kind_of_finding():
-    rows = re.findall(r"(?m)^\| (`.*?`) \|", PAGES["checking.md"].read_text() + PAGES["simulator.md"].read_text())
+    pages = ("checking.md", "simulator.md", "ascend-c.md")
+    rows = re.findall(r"(?m)^\| (`.*?`) \|", "".join(PAGES[page].read_text() for page in pages))
     assert set(KINDS) <= set(re.findall(r"`(.*?)`", " ".join(rows)))

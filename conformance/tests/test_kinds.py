@@ -77,6 +77,9 @@ def reported_by_the_simulator():
             elif isinstance(node, ast.If):
                 pairs.add(reported_by_branch(node.body))
                 pairs.add(reported_by_branch(node.orelse))
+    interface = (Path(ascend_sim.__file__).parent / "_ascendc/runtime/launch.h").read_text(encoding="utf-8")
+    of_the_machine = re.search(r'"out-of-bounds",[^;]*or "unsupported"', interface)[0]
+    pairs |= {(kind, "error") for kind in re.findall(r'"([a-z-]+)"', of_the_machine) if kind != "unsupported"}
     return {(kind, severity) for kind, severity in pairs if kind is not None}
 
 

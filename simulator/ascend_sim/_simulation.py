@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Callable, Iterator, Mapping
 
+from ascend_sim._ascendc.registration import AscendCFrontEnd
 from ascend_sim._device import allocator, npu_device
 from ascend_sim._host import device_stand_in, torch_npu
 from ascend_sim._session.capture import Capture
@@ -15,7 +16,7 @@ from ascend_sim._session.patches import Patches
 from ascend_sim._session.session import Session
 from ascend_sim._triton.registration import TritonFrontEnd
 
-_FRONT_ENDS: tuple[FrontEnd, ...] = (TritonFrontEnd(),)
+_FRONT_ENDS: tuple[FrontEnd, ...] = (TritonFrontEnd(), AscendCFrontEnd())
 
 
 def _installed_front_ends() -> list[FrontEnd]:

@@ -19,13 +19,14 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode(errors="backslashreplace")).hexdigest()
 
 
+def folder() -> Path:
+    """Returns the cache's folder: `ASCEND_SIM_CACHE`, or else one in the user's cache folder."""
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return Path(os.environ.get("ASCEND_SIM_CACHE") or os.path.join(user_cache, "ascend-sim"))
+
+
 def _path(key: str) -> Path:
-    """Returns the file of an entry, under `ASCEND_SIM_CACHE` or else under the user's cache folder."""
-    root = os.environ.get("ASCEND_SIM_CACHE")
-    if not root:
-        user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-        root = os.path.join(user_cache, "ascend-sim")
-    return Path(root, _VERSION, key[:2], f"{key}.json")
+    return folder() / _VERSION / key[:2] / f"{key}.json"
 
 
 def read(key: str, schema: type[_Entry]) -> _Entry | None:

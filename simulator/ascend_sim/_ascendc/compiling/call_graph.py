@@ -1,0 +1,64 @@
+"""Works out from a kernel's calls which cores it needs, as the vendor's compiler does if the source does not say."""
+
+import re
+from pathlib import Path
+
+from ascend_sim._ascendc.compiling.compiler import run_tool
+from ascend_sim._session import cache
+
+_SECTION = re.compile(r"RELOCATION RECORDS FOR \[\.(?:text|data\.rel\.ro|rodata)\.(\S+)\]")
+_TARGET = re.compile(r"[0-9a-f]+ +R_\w+ +(?:\.(?:text|data\.rel\.ro|rodata)\.)?([\w.$]+)")
+# These match mangled names, in which a number gives the length of each word.
+_CUBE_CALL = re.compile(r"^_ZN\w*7AscendC\w*\d(Mmad|LoadData|Fixpipe|Gemm|Matmul)|^_Z\d+(mad|load_cbuf_to_c)")
+_CROSS_CORE_CALL = re.compile(r"^_ZN7AscendC\d+(CrossCore|IB(Set|Wait))|^_Z\d+(ffts_cross_core_sync|wait_flag_dev)")
+_VECTOR_CALL = re.compile(
+    r"^_ZN7AscendC\d+(Adds?|Subs?|Muls?|Div|Exp|Ln|Abs|Sqrt|Relu|LeakyRelu|Maxs?|Mins?|Axpy|Cast|Duplicate|Select"
+    r"|Compare\w*?|\w*?Reduce\w*?|Brcb|Gather\w*?|Transpose|SoftMax|Softmax\w*?|Gelu|Silu|Sigmoid|Tanh)[IE]"
+)
+
+
+def _calls_by_function(object_file: Path) -> dict[str, set[str]]:
+    calls: dict[str, set[str]] = {}
+    current: set[str] = set()
+    for line in run_tool(["objdump", "--reloc", object_file]).stdout.splitlines():
+        if line.startswith("RELOCATION"):
+            section = _SECTION.match(line)
+            current = calls.setdefault(section[1], set()) if section else set()
+        elif target := _TARGET.match(line):
+            current.add(target[1])
+    return calls
+
+
+def _families_by_entry(object_file: Path) -> dict[str, list[str]]:
+    """For the entry of each kernel, says which of "cube", "cross-core" and "vector" calls it can reach."""
+    calls = _calls_by_function(object_file)
+    patterns = {"cube": _CUBE_CALL, "cross-core": _CROSS_CORE_CALL, "vector": _VECTOR_CALL}
+    families = {}
+    for entry in calls:
+        if entry.startswith("_ZN10ascend_sim5entry8Unpacker"):
+            reached = {entry}
+            pending = [entry]
+            while pending:
+                new = calls.get(pending.pop(), set()) - reached
+                reached |= new
+                pending += new
+            families[entry] = [name for name, pattern in patterns.items() if any(map(pattern.search, reached))]
+    return families
+
+
+def families_of_calls(object_file: Path, library: Path, entry_offset: int) -> list[str]:
+    """Says which families of calls the kernel with this entry can reach."""
+
+    def find() -> list[str]:
+        symbol = run_tool(["addr2line", "--functions", "--exe", library, hex(entry_offset)]).stdout.partition("\n")[0]
+        key = cache.digest("calls", object_file.name, _CUBE_CALL, _CROSS_CORE_CALL, _VECTOR_CALL.pattern)
+        return cache.get_or_compute(key, dict[str, list[str]], lambda: _families_by_entry(object_file))[symbol]
+
+    return cache.get_or_compute(cache.digest("calls", library.name, entry_offset), list[str], find)
+
+
+def infer_cores(on_cube: list[str], on_vector: list[str]) -> tuple[int, int]:
+    """Returns the cube cores and the vector cores of a block, given the families of calls that each would make."""
+    if "cube" not in on_cube:
+        return 0, 1
+    return (1, 2) if "cross-core" in on_vector or "vector" in on_vector else (1, 0)

@@ -1,0 +1,94 @@
+"""Compiles the kernels of one source for the cores. A variant of a template is compiled when it is first launched."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+from ascend_sim._ascendc.compiling import artifacts
+from ascend_sim._ascendc.compiling.linking import link
+from ascend_sim._ascendc.compiling.recipe import Recipe, Side
+from ascend_sim._ascendc.compiling.rewriting import WANTED
+from ascend_sim._ascendc.compiling.runtime import build_runtime
+from ascend_sim._ascendc.compiling.units import Preprocessor, Unit, compile_unit
+
+# Kernels are not optimised, so that every access and every line of the source is still there.
+# The sanitizers' hooks are the machine's own: see runtime/launch.h.
+_FLAGS = (
+    "-O0",
+    "-gline-tables-only",
+    "-gdwarf-4",
+    "-fdebug-compilation-dir=.",
+    "-fno-omit-frame-pointer",
+    "-fno-strict-return",
+    "-fwrapv",
+    "-ffunction-sections",
+    "-fdata-sections",
+    "-fvisibility=hidden",
+    "-ftrivial-auto-var-init=pattern",
+    "-fsanitize=thread",
+    "-fno-sanitize-thread-func-entry-exit",
+    "-fno-sanitize-thread-atomics",
+    "-fsanitize-coverage=bb,no-prune,trace-pc-guard,pc-table",
+)
+# The library gives the start and the end of its list of kernels. All that they do not reach is left out of it.
+_EXPORTS = """
+extern const char first_kernel[] __asm__("__start_ascend_sim_kernels") __attribute__((weak));
+extern const char last_kernel[] __asm__("__stop_ascend_sim_kernels") __attribute__((weak));
+extern "C" __attribute__((visibility("default")))
+const char* const ascend_sim_kernel_list[] = {first_kernel, last_kernel};
+"""
+_LINKER_FLAGS = ("-Wl,--gc-sections,-z,start-stop-gc", "-Wl,--version-script=include/ascendc/entry.exports")
+# This is ascend_sim::unsupported(const char*, ...).
+_ON_MISSING = "_ZN10ascend_sim11unsupportedEPKcz"
+# In place of a signature, this asks for the kernels that are not templates.
+PLAIN_KERNELS = ""
+
+
+@dataclass(frozen=True)
+class Binary:
+    """Kernels that were compiled for one kind of core."""
+
+    unit: Unit
+    object_file: Path
+    library: Path
+
+
+class KernelSource:
+    """One source, as the two kinds of core see it. Its methods raise `CompileError`."""
+
+    def __init__(self, recipe: Recipe, path: Path, preprocessor: Preprocessor) -> None:
+        self.recipe = recipe
+        self.path = path
+        self._preprocessor = preprocessor
+        self._units: dict[Side, Unit] = {}
+
+    def unit(self, side: Side) -> Unit:
+        if side not in self._units:
+            self._units[side] = self._preprocessor.unit(self.path, self.recipe.flags(side))
+        return self._units[side]
+
+    def sides(self) -> list[Side]:
+        """Returns the kinds of core that any of the source's kernels may need."""
+        sides: list[Side] = []
+        cube = self.unit("cube")
+        for definition in cube.definitions:
+            if any(cubes for cubes, _ in definition.cores) or (not definition.cores and cube.mentions_cube_calls):
+                sides = ["cube"]
+        for definition in self.unit("vector").definitions:
+            if not definition.cores or any(vectors for _, vectors in definition.cores):
+                return ["vector", *sides]
+        return sides
+
+    def compile(self, wanted: str) -> dict[Side, Binary]:
+        """Compiles the variant with this signature, or else `PLAIN_KERNELS`."""
+        runtime = build_runtime()
+        prelude = f"#define {WANTED} {json.dumps(wanted, ensure_ascii=False)}\n{_EXPORTS}"
+
+        def compile_side(side: Side) -> Binary:
+            unit = self.unit(side)
+            object_file = compile_unit(unit, _FLAGS, prelude)
+            return Binary(unit, object_file, link([*_LINKER_FLAGS, object_file, runtime], _ON_MISSING))
+
+        with artifacts.compiling():
+            sides = self.sides()
+        return dict(zip(sides, artifacts.in_parallel(compile_side, sides, f"the kernels of {self.path.name}")))

@@ -1,0 +1,216 @@
+"""Rewrites preprocessed Ascend C into plain C++. No line moves, so messages and findings keep their lines.
+
+`include/ascendc/entry.h` has what the new text calls.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec import Struct
+
+# Text in which brackets and keywords mean nothing: strings, characters, numbers with separators, and line markers.
+_OPAQUE = r"""R"(?P<fence>[^\s()"]*)\((?s:.*?)\)(?P=fence)"|"(?:[^"\\\n]|\\.)*"|\b\d[\w']*|'(?:[^'\\\n]|\\.)+'|^\#.*"""
+_OPAQUE_TEXT = re.compile(_OPAQUE, re.M)
+_BRACKET = re.compile(r"[(){}\[\]]")
+_ATTRIBUTE = re.compile(r"(?<!\[)\[\s*(?:host\s*,\s*)?aicore\s*(?:,\s*host\s*)?\]")
+_GLOBAL = re.compile(r"\bascend_sim_global\b")
+_CORES = re.compile(r"\bascend_sim_cores\(\s*(\d+)\s*,\s*(\d+)\s*\)")
+_TASK_TYPE = re.compile(r"\bascend_sim_(keyed_)?task_type\([\w\s:]*?KERNEL_TYPE_(\w+)\s*\)")
+_AICPU = re.compile(r"\bascend_sim_aicpu\b")
+_CALL = re.compile(r"(\w+)\s*(?:<[^(){};]*>\s*)?\(")
+_LAUNCH = re.compile(r"(?<!operator)<<<([^;]*?)>>>(?=\s*\()")
+_LINE_MARKER = re.compile(r'^# (\d+) "(.*)"', re.M)
+_NOT_THE_NAME = {"__attribute__", "ascend_sim_cores", "decltype", "alignas"}
+_TYPE_WORD = re.compile(r"bool|char|short|int|long|unsigned|float|double|half|const|\w+_t")
+# The cube cores and the vector cores of one block.
+_CORES_OF_TASK_TYPE = {
+    "AIV_ONLY": (0, 1),
+    "MIX_AIV_1_0": (0, 1),
+    "AIC_ONLY": (1, 0),
+    "MIX_AIC_1_0": (1, 0),
+    "MIX_AIC_1_1": (1, 1),
+    "MIX_AIC_1_2": (1, 2),
+}
+# The build defines this to choose which kernels are compiled for a core.
+WANTED = "ASCEND_SIM_WANTED"
+# The build defines this for the host, to say which source a kernel is in.
+UNIT = "ASCEND_SIM_UNIT"
+
+
+class Definition(Struct, frozen=True):
+    """A `__global__` function."""
+
+    name: str
+    file: str
+    line: int
+    parameters: list[str]
+    # Each number of cube cores and vector cores that the source gives a block. With none, the kernel's calls decide.
+    cores: list[tuple[int, int]]
+    is_aicpu: bool
+
+
+@dataclass(frozen=True)
+class _Edit:
+    start: int
+    end: int
+    text: str
+
+
+def _blank(text: str) -> str:
+    return re.sub(r"[^\n]", " ", text)
+
+
+def _closing(code: str, opening: int) -> int:
+    """Returns where the bracket that opens at `opening` closes, or the end of the text."""
+    depth = 0
+    for bracket in _BRACKET.finditer(code, opening):
+        depth += 1 if bracket[0] in "({[" else -1
+        if depth == 0:
+            return bracket.start()
+    return len(code)
+
+
+def _parameter_names(parameters: str) -> list[str | None]:
+    """Returns the name of each parameter, with "..." after a pack. A parameter with no name gives None."""
+    nested = r"<[^<>]*>|\([^()]*\)|\[[^\[\]]*\]|\{[^{}]*\}|__attribute__|__restrict(?:__)?"
+    while (flatter := re.sub(nested, " ", parameters)) != parameters:
+        parameters = flatter
+    if parameters.strip() in ("", "void"):
+        return []
+    names: list[str | None] = []
+    for parameter in parameters.split(","):
+        named = re.search(r"[\w*&.]\s*(?<![\w:])(\w+)\s*$", parameter.partition("=")[0])
+        if named is None or _TYPE_WORD.fullmatch(named[1]):
+            names.append(None)
+        else:
+            names.append(named[1] + ("..." if "..." in parameter else ""))
+    return names
+
+
+def _commas(code: str, start: int, end: int) -> Iterator[int]:
+    """Gives where each parameter ends, in the list from `start` to `end`."""
+    depth = 0
+    for index in range(start, end):
+        depth += (code[index] in "<([{") - (code[index] in ">)]}")
+        if code[index] == "," and depth == 0:
+            yield index
+    yield end
+
+
+class Rewriter:
+    """Rewrites one preprocessed source, for the host or for a core."""
+
+    def __init__(self, text: str, *, is_for_host: bool) -> None:
+        self._text = text
+        # The same text with all that is opaque blanked out, to search in.
+        self._code = _OPAQUE_TEXT.sub(lambda found: found[0] if found[0].isdigit() else _blank(found[0]), text)
+        self._is_for_host = is_for_host
+        self._edits: list[_Edit] = []
+        self.definitions: list[Definition] = []
+
+    def rewritten(self) -> str:
+        """Returns the new text, and fills in `definitions`."""
+        for keyword in _GLOBAL.finditer(self._code):
+            self._rewrite_kernel(keyword)
+        for launch in _LAUNCH.finditer(self._code):
+            self._rewrite_launch(launch)
+        for pattern in (_ATTRIBUTE, _CORES, _TASK_TYPE, _AICPU):
+            for found in pattern.finditer(self._code):
+                self._replace(found.start(), found.end(), "")
+        pieces = []
+        position = 0
+        for edit in sorted(self._edits, key=lambda edit: (edit.start, edit.end)):
+            # An edit inside a body that was dropped is dropped with it.
+            if edit.start >= position:
+                pieces += [self._text[position : edit.start], edit.text]
+                position = edit.end
+        return "".join([*pieces, self._text[position:]])
+
+    def _replace(self, start: int, end: int, text: str) -> None:
+        """Replaces a span, but keeps its line breaks and line markers."""
+        kept = [line if line.startswith("#") else "" for line in self._text[start:end].split("\n")[1:]]
+        self._edits.append(_Edit(start, end, "\n".join([text, *kept])))
+
+    def _rewrite_launch(self, launch: re.Match[str]) -> None:
+        end = _closing(self._code, self._code.index("(", launch.end())) + 1
+        configuration = " ".join(re.sub(r"(?m)^#.*", "", self._text[launch.start(1) : launch.end(1)]).split())
+        self._replace(launch.start(), launch.end(), "")
+        self._replace(end, end, f", ::ascend_sim::entry::fire({configuration})")
+
+    def _rewrite_kernel(self, keyword: re.Match[str]) -> None:
+        code = self._code
+        self._replace(keyword.start(), keyword.end(), "__attribute__((used))")
+        name = _CALL.search(code, keyword.end())
+        while name and name[1] in _NOT_THE_NAME:
+            name = _CALL.search(code, _closing(code, name.end() - 1))
+        if name is None:
+            return
+        parameters_end = _closing(code, name.end() - 1)
+        opening = re.compile(r"[{;]").search(code, parameters_end)
+        if opening is None or opening[0] == ";":
+            return
+        closing = _closing(code, opening.start())
+        names = self._name_parameters(name.end(), parameters_end)
+        specifiers = code[max(code.rfind(mark, 0, keyword.start()) for mark in ";{}") + 1 : name.start()]
+        is_aicpu = bool(_AICPU.search(specifiers))
+        if is_aicpu:
+            pass  # A kernel for the AI CPU is ordinary C++, which the launch simply calls.
+        elif self._is_for_host:
+            arguments = ", ".join([UNIT, "__PRETTY_FUNCTION__", *names])
+            self._replace(opening.end(), closing, f" ::ascend_sim::entry::stage({arguments}); ")
+        else:
+            self._wrap_body(opening.start(), closing, names)
+            self._replace(keyword.end(), keyword.end(), ' __attribute__((nodebug, no_sanitize("thread", "coverage")))')
+        cores = _declared_cores(specifiers, code[opening.start() : closing])
+        file, line = self._place_of(name.start())
+        plain_names = [each.removesuffix("...") for each in names]
+        self.definitions.append(Definition(name[1], file, line, plain_names, cores, is_aicpu))
+
+    def _name_parameters(self, start: int, end: int) -> list[str]:
+        """Returns the names of a kernel's parameters, after giving a name to each that has none."""
+        names = []
+        for name, position in zip(_parameter_names(self._code[start:end]), _commas(self._code, start, end)):
+            if name is None:
+                name = f"parameter_{len(names) + 1}"
+                self._replace(position, position, f" {name}")
+            names.append(name)
+        return names
+
+    def _wrap_body(self, opening: int, closing: int, names: list[str]) -> None:
+        """Moves a kernel's body into a function whose address is listed. An unwanted variant is not instantiated."""
+        parameters = []
+        for name in names:
+            plain = name.removesuffix("...")
+            parameters.append(f"decltype({plain}){name.removeprefix(plain)} {plain}")
+        before = (
+            f"{{ if constexpr (::ascend_sim::entry::is_wanted(__PRETTY_FUNCTION__, {WANTED})) {{ "
+            f"struct AscendSimBody {{ static void run({', '.join(parameters)}) "
+        )
+        after = (
+            ' }; __attribute__((used, retain, section("ascend_sim_kernels"))) static constexpr auto kAscendSimKernel = '
+            "::ascend_sim::entry::describe<&AscendSimBody::run>("
+            f"&AscendSimBody::run, __PRETTY_FUNCTION__, {len(self.definitions)}); }} }}"
+        )
+        self._replace(opening, opening, before)
+        self._replace(closing + 1, closing + 1, after)
+
+    def _place_of(self, position: int) -> tuple[str, int]:
+        """Returns the file and the line that a position in the text came from."""
+        marker = _LINE_MARKER.match(self._text, self._text.rfind("\n# ", 0, position) + 1)
+        assert marker is not None
+        return unescaped(marker[2]), int(marker[1]) + self._text.count("\n", marker.end(), position) - 1
+
+
+def _declared_cores(specifiers: str, body: str) -> list[tuple[int, int]]:
+    """Reads a kernel's kind from its attribute, or else from the task types in its body."""
+    if attribute := _CORES.search(specifiers):
+        return [(int(attribute[1]), int(attribute[2]))]
+    task_types = _TASK_TYPE.findall(body)
+    return sorted({_CORES_OF_TASK_TYPE[name] for _, name in task_types if name in _CORES_OF_TASK_TYPE})
+
+
+def unescaped(file: str) -> str:
+    """Returns the path in a line marker, where the compiler has escaped quotes and bytes outside ASCII."""
+    escaped = file.encode("utf-8", "surrogateescape").decode("unicode_escape")
+    return escaped.encode("latin-1").decode("utf-8", "surrogateescape")

@@ -1,0 +1,166 @@
+"""Preprocesses a source and compiles it. What comes out is cached by the content of the source and its headers."""
+
+import functools
+import hashlib
+import os
+import re
+import time
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from msgspec import Struct
+
+from ascend_sim._ascendc.compiling import artifacts
+from ascend_sim._ascendc.compiling.compiler import ROOT, require_compiler
+from ascend_sim._ascendc.compiling.diagnostics import CompileError
+from ascend_sim._ascendc.compiling.rewriting import Definition, Rewriter, unescaped
+from ascend_sim._session import cache
+
+# `-w` would leave on the warnings that a new clang takes as errors, and that the vendor's older clang does not.
+COMMON_FLAGS = ("-std=c++17", "-fPIC", "-Wno-everything", "-fno-strict-aliasing", "-ffp-contract=off")
+# A source that needs torch is preprocessed after this header. The text up to its end is compiled only once.
+_TORCH_HEADER = "host/precompiled_torch.h"
+_END_OF_TORCH = "struct ascend_sim_end_of_torch;\n"
+_MENTION_OF_TORCH = re.compile(r'^# 1 ".*/torch/include/', re.M)
+# A line marker ends with 3 if the file is a system header.
+_ENTERED_FILE = re.compile(r'^# 1 "([^<].*)"(?: 1)?$', re.M)
+_MARKED_FILE = re.compile(r'^# \d+ "(.*)".*$', re.M)
+_CUBE_CALL = re.compile(r"\b(Mmad\w*|mad|LoadData\w*|Fixpipe|Gemm|Matmul\w*|load_cbuf_to_c\w+|CrossCore\w+)\b")
+
+
+class Unit(Struct, frozen=True):
+    """A preprocessed source."""
+
+    # The names of the cached texts: that of torch's headers, if the source needs them, and the rest.
+    torch_text: str | None
+    text: str
+    definitions: list[Definition]
+    mentions_cube_calls: bool
+
+
+@dataclass
+class Preprocessor:
+    """Preprocesses the sources of one build. It reads each header once, so make a new one to see later edits."""
+
+    _hashes: dict[str, str | None] = field(default_factory=dict)
+
+    def unit(self, source: Path, flags: Sequence[str], *, is_for_host: bool = False) -> Unit:
+        """Returns the preprocessed source. The compiler does not run if no file has changed since it last did."""
+        key = cache.digest(require_compiler().description, _version_of_rewriting(), str(source), flags, is_for_host)
+        files = cache.read(cache.digest(key, ROOT), list[str])
+        unit = files and cache.read(self._key_with_content(key, files), Unit)
+        if unit and all(_text_path(name).exists() for name in (unit.text, unit.torch_text) if name):
+            return unit
+        started = time.time()
+        text = _preprocess(source, flags)
+        files = sorted({unescaped(file) for file in _ENTERED_FILE.findall(text)})
+        unit = _store(text, is_for_host)
+        # A file that was saved meanwhile may not be what the compiler read.
+        if all(self._hash(file) and os.stat(ROOT / file).st_mtime < started for file in files):
+            cache.write(self._key_with_content(key, files), unit)
+            cache.write(cache.digest(key, ROOT), files)
+        return unit
+
+    def _key_with_content(self, key: str, files: list[str]) -> str:
+        return cache.digest(key, [(file, self._hash(file)) for file in files])
+
+    def _hash(self, file: str) -> str | None:
+        if file not in self._hashes:
+            try:
+                self._hashes[file] = hashlib.sha256((ROOT / file).read_bytes()).hexdigest()
+            except OSError:
+                self._hashes[file] = None
+        return self._hashes[file]
+
+
+@functools.cache
+def _version_of_rewriting() -> str:
+    return cache.digest(*(Path(__file__).with_name(name).read_bytes() for name in ("rewriting.py", "units.py")))
+
+
+def _preprocess(source: Path, flags: Sequence[str]) -> str:
+    """Runs the preprocessor. If the source turns out to need torch, runs it again with torch's headers first."""
+    for first in ((), ("-include", _TORCH_HEADER)):
+        result = require_compiler().run([*COMMON_FLAGS, *first, *flags, "-E", "-x", "c++", source])
+        if result.returncode:
+            raise CompileError(result.stderr)
+        if not _MENTION_OF_TORCH.search(result.stdout):
+            break
+    return result.stdout
+
+
+def _store(text: str, is_for_host: bool) -> Unit:
+    """Rewrites a preprocessed text, and puts it in the cache."""
+    torch_text, _, rest = text.rpartition(_END_OF_TORCH)
+    # The markers would make the text depend on the source's name, and leave a header open at its end.
+    torch_text = _without_nesting(torch_text[torch_text.find(f'{_TORCH_HEADER}" 1') :].partition("\n")[2])
+    rewriter = Rewriter(_without_nesting(rest), is_for_host=is_for_host)
+    rewritten = rewriter.rewritten()
+    return Unit(
+        torch_text=_store_text(torch_text) if torch_text else None,
+        text=_store_text(rewritten),
+        definitions=rewriter.definitions,
+        mentions_cube_calls=bool(rewriter.definitions) and _mentions_cube_calls(rewritten),
+    )
+
+
+def _without_nesting(text: str) -> str:
+    """Takes out of the line markers which file includes which, so that the text can be cut anywhere."""
+    return re.sub(r'(?m)^(# \d+ ".*") [12]\b', r"\1", text)
+
+
+def _mentions_cube_calls(text: str) -> bool:
+    """Says whether the user's part of the text names a call that may need a cube core."""
+    _, *files_and_texts = _MARKED_FILE.split(text)
+    parts = zip(files_and_texts[::2], files_and_texts[1::2])
+    return any(os.path.isabs(file) and _CUBE_CALL.search(part) for file, part in parts)
+
+
+def _text_path(name: str) -> Path:
+    return artifacts.path_of(".ii.z", name)
+
+
+def _store_text(text: str) -> str:
+    data = text.encode(errors="surrogateescape")
+    name = hashlib.sha256(data).hexdigest()
+    artifacts.make_once(_text_path(name), lambda path: path.write_bytes(zlib.compress(data, 1)))
+    return name
+
+
+def _read_text(name: str) -> str:
+    return zlib.decompress(_text_path(name).read_bytes()).decode(errors="surrogateescape")
+
+
+def compile_unit(unit: Unit, flags: Sequence[str], prelude: str = "") -> Path:
+    """Returns the object file of a unit, with `prelude` before its text. Raises `CompileError`, which is cached too."""
+    path = artifacts.path_of(".o", unit.torch_text, unit.text, COMMON_FLAGS, flags, prelude)
+    refusal = path.with_suffix(".errors")
+
+    def make(output: Path) -> None:
+        if refusal.exists():
+            raise CompileError(refusal.read_text(encoding="utf-8", errors="surrogateescape"))
+        precompiled = ["-include-pch", _precompile(unit.torch_text, flags)] if unit.torch_text else []
+        arguments = [*COMMON_FLAGS, *flags, *precompiled, "-ferror-limit=4", "-undef", "-c", "-o", output]
+        result = require_compiler().run([*arguments, "-x", "c++", "-"], f"{prelude}\n{_read_text(unit.text)}")
+        if re.search(r"\d errors? generated", result.stderr):
+            artifacts.make_once(refusal, lambda file: file.write_text(result.stderr, "utf-8", "surrogateescape"))
+        if result.returncode:
+            raise CompileError(result.stderr)
+
+    return artifacts.make_once(path, make)
+
+
+def _precompile(torch_text: str, flags: Sequence[str]) -> Path:
+    """Returns torch's headers in the compiler's own form, which all sources with these flags share."""
+
+    def make(output: Path) -> None:
+        header = artifacts.path_of(".h", torch_text)
+        artifacts.make_once(header, lambda file: file.write_text(_read_text(torch_text), "utf-8", "surrogateescape"))
+        options = ["-undef", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
+        result = require_compiler().run([*COMMON_FLAGS, *flags, *options, "-x", "c++-header", header, "-o", output])
+        if result.returncode:
+            raise CompileError(result.stderr)
+
+    return artifacts.make_once(artifacts.path_of(".pch", torch_text, COMMON_FLAGS, flags), make)

@@ -1,0 +1,1 @@
+"""Runs a compiled kernel on the checked machine, and reports what the machine found."""

@@ -1,0 +1,106 @@
+"""A loaded library of kernels: which kernels it has, and which of their lines have run."""
+
+import ctypes
+import functools
+import itertools
+import linecache
+import re
+from ctypes import POINTER, c_char, c_char_p, c_uint32, c_uint64
+from dataclasses import dataclass
+
+import numpy as np
+
+from ascend_sim._ascendc.compiling.call_graph import families_of_calls
+from ascend_sim._ascendc.compiling.kernels import Binary
+from ascend_sim._ascendc.compiling.recipe import Recipe
+from ascend_sim._ascendc.compiling.rewriting import Definition
+from ascend_sim._ascendc.launching.debug_info import library_at, lines_of_blocks
+from ascend_sim._ascendc.launching.machine import BasicBlocks, machine
+from ascend_sim._session.coverage import Coverage
+from ascend_sim._session.findings import Location
+
+# The compiler gives code to such a line, but it is no statement.
+_ONLY_PUNCTUATION = re.compile(r"[\s{};)]*(else[\s{]*)?(//.*)?\s*")
+
+
+class Type(ctypes.Structure):
+    """The type of a parameter, as `include/ascendc/entry.h` declares it."""
+
+    _fields_ = (("kind", c_char), ("size", c_uint32), ("offset", c_uint32))
+
+
+class _KernelRecord(ctypes.Structure):
+    _fields_ = (
+        ("signature", c_char_p),
+        ("number", c_uint64),
+        ("run", c_uint64),
+        ("parameters", POINTER(Type)),
+        ("parameter_count", c_uint64),
+        ("padding", c_char * 24),
+    )
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A kernel that was compiled for one kind of core."""
+
+    library: "KernelLibrary"
+    definition: Definition
+    address: int
+    parameters: list[Type]
+
+    def families_of_calls(self) -> list[str]:
+        binary = self.library.binary
+        return families_of_calls(binary.object_file, binary.library, self.address - self.library.base)
+
+
+class KernelLibrary:
+    """Loads a library. It stays loaded, since the machine keeps its basic blocks."""
+
+    def __init__(self, binary: Binary, recipe: Recipe) -> None:
+        self.binary = binary
+        self._recipe = recipe
+        machine()
+        span = (c_uint64 * 2).in_dll(ctypes.CDLL(str(binary.library)), "ascend_sim_kernel_list")
+        found = library_at(ctypes.addressof(span))
+        assert found is not None
+        self.base = found[1]
+        # The kernels by their signatures.
+        self.entries: dict[str, Entry] = {}
+        for address in range(span[0], span[1], ctypes.sizeof(_KernelRecord)):
+            record = _KernelRecord.from_address(address)
+            definition = binary.unit.definitions[record.number]
+            parameters = record.parameters[: record.parameter_count]
+            self.entries[record.signature.decode()] = Entry(self, definition, record.run, parameters)
+
+    @functools.cached_property
+    def _blocks(self) -> BasicBlocks:
+        for index in itertools.count():
+            blocks: BasicBlocks = machine().ascend_sim_coverage(index).contents
+            if blocks.count and library_at(blocks.table[0]) == (self.binary.library, self.base):
+                break
+        return blocks
+
+    @functools.cached_property
+    def _lines_of_blocks(self) -> list[list[Location]]:
+        """For each basic block, those of its lines that are the user's."""
+        starts = [address - self.base for address in self._blocks.table[: 2 * self._blocks.count : 2]]
+        blocks = lines_of_blocks(self.binary.library, starts)
+        statements = set(filter(self._is_statement, set().union(*blocks)))
+        return [[line for line in block if line in statements] for block in blocks]
+
+    def _is_statement(self, line: Location) -> bool:
+        text = linecache.getline(*line)
+        return self._recipe.is_users_file(line.file) and not (text and _ONLY_PUNCTUATION.fullmatch(text))
+
+    def all_lines(self) -> Coverage:
+        """Returns every line, as one that has not run."""
+        return Coverage(lines=dict.fromkeys(itertools.chain(*self._lines_of_blocks), False))
+
+    def take_lines_run(self) -> Coverage:
+        """Returns the lines that have run since the last call."""
+        reached = np.ctypeslib.as_array(self._blocks.reached, (self._blocks.count,))
+        lines = self._lines_of_blocks
+        coverage = Coverage(lines={line: True for block in reached.nonzero()[0].tolist() for line in lines[block]})
+        reached[:] = 0
+        return coverage
