@@ -44,6 +44,7 @@ def compare(old: Results, new: Results) -> list[Change]:
         else:
             changes += _finding_changes(Run(partner, old), Run(check, new))
             changes += _accuracy_changes(partner, check)
+            changes += _test_changes(partner, check)
     compared = {check.identity for check in partners.values()}
     for identity, check in before.items():
         if identity not in compared:
@@ -143,6 +144,23 @@ def _verdict_changes(old: Check | None, new: Check) -> Iterator[Change]:
     if new.reason:
         text += f": {new.reason}"
     yield Change("verdict", name_of(new), text, is_worse)
+
+
+def _test_changes(old: Check, new: Check) -> Iterator[Change]:
+    """Lists the tests of a project whose outcome has changed. One that is gone may just have been renamed."""
+    before = {test.id: test for test in old.tests}
+    now = {test.id: test for test in new.tests}
+    for test in new.tests:
+        was = before[test.id].outcome if test.id in before else "absent"
+        if was == test.outcome or (was == "absent" and test.outcome == "pass"):
+            continue
+        had_kernels = test.id in before and before[test.id].launches > 0
+        is_no_longer_checked = had_kernels and test.outcome in ("no_kernel", "skipped")
+        is_worse = is_no_longer_checked or test.outcome in ("fail", "inconclusive")
+        yield Change("verdict", test.id, f"from {was} to {test.outcome}", is_worse)
+    for test in old.tests:
+        if test.id not in now:
+            yield Change("verdict", test.id, f"from {test.outcome} to absent")
 
 
 def _partners(old: _Checks, new: _Checks) -> _Checks:

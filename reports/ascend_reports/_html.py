@@ -8,13 +8,15 @@ from collections.abc import Callable
 import jinja2
 
 from ascend_reports import _figures, _text
+from ascend_reports._coverage import coverage_by_file
 from ascend_reports._escaping import printable
-from ascend_reports._results import LEVELS, WORST_FIRST, Check, Results
+from ascend_reports._results import LEVELS, WORST_FIRST, WORST_OUTCOME_FIRST, Check, Results
 
 # A page of thousands of checks stays usable: the rest get their row, and their findings in a line each.
 _MOST_IN_FULL = 300
 _MOST_IN_A_FILTER = 200
 _MOST_DTYPES = 12
+_MOST_TESTS_IN_A_TABLE = 1000
 _FILTERS: dict[str, Callable[[Check], str]] = {
     "verdict": lambda check: check.verdict.replace("_", " "),
     "operator": lambda check: check.operator,
@@ -33,6 +35,9 @@ def _template() -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.globals.update(describe=_text, figures=_figures, levels=LEVELS, web_address=re.compile(r"https?://\S+"))
+    environment.globals.update(
+        coverage_by_file=coverage_by_file, outcomes=WORST_OUTCOME_FIRST, most_tests=_MOST_TESTS_IN_A_TABLE
+    )
     environment.filters["count_of"] = "{:,}".format
     return environment.get_template("index.html")
 

@@ -1,31 +1,87 @@
-"""JUnit XML: one test case for each check."""
+"""JUnit XML: one test case for each check, or for each of a project's own tests."""
 
+from collections.abc import Iterator
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from ascend_reports._escaping import printable
-from ascend_reports._results import Check, Results
+from ascend_reports._results import Check, Finding, Results
 from ascend_reports._text import as_text, facts_of
 
+# The element for each verdict of a check or outcome of a test. A pass has none.
+_ELEMENTS = {
+    "fail": "failure",
+    "inconclusive": "error",
+    "not_run": "skipped",
+    "known": "skipped",
+    "skipped": "skipped",
+    "no_kernel": "skipped",
+}
 
-def _element_for(check: Check) -> str | None:
-    """Names the JUnit element for a check's verdict. A pass has none."""
-    if check.verdict == "inconclusive" or check.is_setup_error:
-        return "error"
-    return {"fail": "failure", "not_run": "skipped", "known": "skipped"}.get(check.verdict)
+
+class _Case(NamedTuple):
+    """One JUnit test case."""
+
+    classname: str
+    name: str
+    seconds: float
+    verdict: str
+    element: str | None
+    message: str
+    findings: list[Finding]
+    output: list[str]
 
 
-def _name_of(check: Check) -> str:
-    """Tells a check from the others of its operator. CI servers drop a test case whose name is repeated."""
-    return " ".join([check.implementation, *check.only, f"[{check.where}]"])
+def _case_of_check(check: Check) -> _Case:
+    return _Case(
+        classname=check.operator,
+        # CI servers drop a test case whose name is repeated.
+        name=" ".join([check.implementation, *check.only, f"[{check.where}]"]),
+        seconds=check.seconds,
+        verdict=check.verdict,
+        element="error" if check.is_setup_error else _ELEMENTS.get(check.verdict),
+        message=check.reason or (check.findings[0].message if check.findings else check.verdict),
+        findings=check.findings,
+        output=[f"{check.cases} cases judged", *(f"{label}: {text}" for label, text in facts_of(check))],
+    )
+
+
+def _cases_of_tests(check: Check) -> Iterator[_Case]:
+    """Gives a case for each of a project's tests. One more is added if they alone would not show the verdict."""
+    findings: dict[str, list[Finding]] = {}
+    for finding in check.findings:
+        for test_id in finding.tests:
+            findings.setdefault(test_id, []).append(finding)
+    for test in check.tests:
+        file, _, name = test.id.partition("::")
+        yield _Case(
+            classname=file,
+            name=f"{name or file} [{check.where}]",
+            seconds=test.seconds,
+            verdict=test.outcome,
+            element=_ELEMENTS.get(test.outcome),
+            message="it passed, but launched no kernel" if test.outcome == "no_kernel" else test.reason or test.outcome,
+            findings=findings.get(test.id, []),
+            output=[f"{test.launches} launches simulated"],
+        )
+    if check.verdict == "inconclusive" and all(test.outcome != "inconclusive" for test in check.tests):
+        yield _case_of_check(check)
+
+
+def _cases(results: Results) -> list[_Case]:
+    cases = []
+    for check in results.checks:
+        cases += _cases_of_tests(check) if check.tests else [_case_of_check(check)]
+    if results.incomplete:
+        run = Check(operator="run", implementation="all", target="all", verdict="inconclusive")
+        run.reason = results.incomplete
+        cases.append(_case_of_check(run))
+    return cases
 
 
 def render_junit(results: Results) -> str:
-    checks = list(results.checks)
-    if results.incomplete:
-        checks.append(
-            Check(operator="run", implementation="all", target="all", verdict="inconclusive", reason=results.incomplete)
-        )
-    elements = [_element_for(check) for check in checks]
+    cases = _cases(results)
+    elements = [case.element for case in cases]
     root = ElementTree.Element("testsuites")
     suite = ElementTree.SubElement(
         root,
@@ -36,23 +92,20 @@ def render_junit(results: Results) -> str:
         errors=str(elements.count("error")),
         skipped=str(elements.count("skipped")),
     )
-    for check in checks:
-        _add_test_case(suite, check)
+    for case in cases:
+        _add_case(suite, case)
     ElementTree.indent(root)
     return ElementTree.tostring(root, encoding="unicode", xml_declaration=True) + "\n"
 
 
-def _add_test_case(suite: ElementTree.Element, check: Check) -> None:
-    name = printable(_name_of(check))
-    case = ElementTree.SubElement(
-        suite, "testcase", classname=printable(check.operator), name=name, time=f"{check.seconds:.3f}"
+def _add_case(suite: ElementTree.Element, case: _Case) -> None:
+    node = ElementTree.SubElement(
+        suite, "testcase", classname=printable(case.classname), name=printable(case.name), time=f"{case.seconds:.3f}"
     )
-    findings = printable("\n".join(map(as_text, check.findings)))
-    output = [f"{check.cases} cases judged"]
-    output += [f"{label}: {text}" for label, text in facts_of(check)]
-    if element := _element_for(check):
-        message = check.reason or (check.findings[0].message if check.findings else check.verdict)
-        ElementTree.SubElement(case, element, type=check.verdict, message=printable(message)).text = findings
+    findings = printable("\n".join(map(as_text, case.findings)))
+    output = list(case.output)
+    if case.element:
+        ElementTree.SubElement(node, case.element, type=case.verdict, message=printable(case.message)).text = findings
     else:
         output.append(findings)
-    ElementTree.SubElement(case, "system-out").text = printable("\n".join(output))
+    ElementTree.SubElement(node, "system-out").text = printable("\n".join(output))

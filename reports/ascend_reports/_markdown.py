@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ascend_reports._escaping import as_markdown
-from ascend_reports._results import WORST_FIRST, Check, Finding, Results
-from ascend_reports._text import details_of, fate_of, gaps_of, name_of, ran_on
+from ascend_reports._results import WORST_FIRST, Check, Finding, Outcome, Results
+from ascend_reports._text import count_tests, details_of, fate_of, gaps_of, name_of, ran_on
 
 # Job pages take about a megabyte.
 _MOST_ENTRIES = 100
@@ -35,12 +35,23 @@ def render_markdown(results: Results) -> str:
     verdicts = Counter(check.verdict for check in checks)
     counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
     lines = [f"## ascend-conformance: {results.verdict}", "", f"Checks: {counts or 'none'}.", ""]
+    for check in checks:
+        if check.tests:
+            lines += [f"Tests of {shortened(check.implementation)}: {count_tests(check)}.", ""]
     if results.incomplete:
         lines += [f"**Incomplete:** {shortened(results.incomplete)}", ""]
     lines += section("Checks", [_row(check) for check in checks], _TABLE_HEAD)
     lines += section("Findings", [_entry(check, finding) for check in checks for finding in check.findings])
     lines += section("To look at", [remark for check in checks for remark in _remarks(check)])
+    lines += section("Inconclusive tests", _tests_with(checks, "inconclusive"))
+    lines += section("Tests that launched no kernel", _tests_with(checks, "no_kernel"))
     return "\n".join(lines)
+
+
+def _tests_with(checks: Sequence[Check], outcome: Outcome) -> list[str]:
+    """Lists the tests that had an outcome, each with its reason."""
+    tests = [test for check in checks for test in check.tests if test.outcome == outcome]
+    return [f"- {shortened(': '.join(filter(None, [test.id, test.reason])))}" for test in tests]
 
 
 def _row(check: Check) -> str:
@@ -60,6 +71,6 @@ def _entry(check: Check, finding: Finding) -> str:
 
 def _remarks(check: Check) -> list[str]:
     remarks = [check.reason] if check.reason else []
-    remarks += [fate_of(entry) for entry in check.known if not entry.failing]
+    remarks += [fate_of(entry, check) for entry in check.known if not entry.failing]
     remarks += [f"{label}: {text}" for label, text in gaps_of(check)]
     return [f"- In {shortened(name_of(check))}: {shortened(remark)}" for remark in remarks]

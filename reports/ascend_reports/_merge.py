@@ -11,11 +11,13 @@ from ascend_reports._phrases import ALL_DECLINED
 from ascend_reports._results import (
     GRADES,
     WORST_FIRST,
+    WORST_OUTCOME_FIRST,
     Check,
     DtypeCounts,
     Finding,
     KnownEntry,
     Precision,
+    ProjectTest,
     Score,
     Verdict,
 )
@@ -80,6 +82,7 @@ def merge_checks(old: Check, new: Check) -> Check:
         specialisations=_join(old.specialisations, new.specialisations, max),
         on_chip_bytes=_join(old.on_chip_bytes, new.on_chip_bytes, max),
         on_chip_limit=old.on_chip_limit or new.on_chip_limit,
+        tests=_join_rows(old.tests, new.tests, lambda row: row.id, _worse_test),
     )
 
 
@@ -113,7 +116,8 @@ def _findings(old: Sequence[Finding], new: Sequence[Finding]) -> list[Finding]:
         for number, twin in unmatched.items():
             if twin.known == finding.known and is_same_bug(twin, finding):
                 simpler = min(twin, finding, key=_complexity)
-                merged[number] = replace(simpler, occurrences=twin.occurrences + finding.occurrences)
+                occurrences = twin.occurrences + finding.occurrences
+                merged[number] = replace(simpler, occurrences=occurrences, tests=_union(twin.tests, finding.tests))
                 del unmatched[number]
                 break
         else:
@@ -199,6 +203,10 @@ def _mean_score(old: Score, new: Score) -> Score:
     mean = (old.mean * old.cases + new.mean * new.cases) / cases
     identity = (old.identity * old.cases + new.identity * new.cases) / cases
     return Score(old.name, mean, identity, cases)
+
+
+def _worse_test(old: ProjectTest, new: ProjectTest) -> ProjectTest:
+    return min(old, new, key=lambda test: WORST_OUTCOME_FIRST.index(test.outcome))
 
 
 def _known_entry(old: KnownEntry, new: KnownEntry) -> KnownEntry:

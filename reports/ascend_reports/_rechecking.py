@@ -29,6 +29,9 @@ def _doubts(finding: Finding, old: Run, new: Run) -> Iterator[str]:
     """Lists every reason why the new run may have missed the finding."""
     before = old.check
     now = new.check
+    if finding.tests:
+        yield from _doubts_about_tests(finding, before, now)
+        return
     if now.reason is not None or not (now.has_passed or now.verdict == "fail"):
         yield "the new check did not finish"
     if not _devices(before) <= _devices(now):
@@ -51,6 +54,23 @@ def _doubts(finding: Finding, old: Run, new: Run) -> Iterator[str]:
     yield from _unreached(finding, before, now)
     if not has_same_cases and finding.occurrences * _tried(now) < _FEWEST_EXPECTED_HITS * _tried(before):
         yield "the new run drew other cases, and this fault is too rare for them; replay its case"
+
+
+def _doubts_about_tests(finding: Finding, before: Check, now: Check) -> Iterator[str]:
+    """Lists why a run of a project's tests may have missed the finding. Each test that showed it must be judged."""
+    if not _devices(before) <= _devices(now):
+        yield f"the new check ran on {now.where}"
+    launched_before = {test.id for test in before.tests if test.launches}
+    tests = {test.id: test for test in now.tests}
+    for test_id in finding.tests:
+        test = tests.get(test_id)
+        if test is None:
+            yield f"{test_id} did not run"
+        elif test.reason is not None:
+            yield f"{test_id} did not pass: {test.reason}"
+        elif test_id in launched_before and not test.launches:
+            yield f"{test_id} launched no kernel"
+    yield from _gaps(finding, before, now)
 
 
 def _devices(check: Check) -> set[str]:

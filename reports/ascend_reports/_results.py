@@ -15,6 +15,9 @@ MAX_BYTES = 512 << 20
 OWN_PREFIX = "own."
 Verdict = Literal["pass", "fail", "known", "inconclusive", "not_run"]
 WORST_FIRST: list[Verdict] = ["fail", "inconclusive", "not_run", "known", "pass"]
+# `no_kernel` is a test that passed, but launched no kernel.
+Outcome = Literal["pass", "no_kernel", "known", "fail", "inconclusive", "skipped"]
+WORST_OUTCOME_FIRST: list[Outcome] = ["fail", "inconclusive", "known", "no_kernel", "pass", "skipped"]
 GRADES = ["none", "L0", "L1", "L2"]
 LEVELS = [
     "exact, or nearly",
@@ -89,6 +92,7 @@ class Finding(Struct, kw_only=True):
     known: str | None = None  # the reason in the known-failure entry that matches it
     link: str | None = None
     known_entry: str | None = None  # an entry that would mark it as a known failure
+    tests: list[str] = []  # under --npu-sim, the ids of the tests that show it
 
     @property
     def source_line(self) -> str | None:
@@ -144,8 +148,21 @@ class KnownEntry(Struct, kw_only=True):
     failing: int = 0
 
 
+class ProjectTest(Struct, kw_only=True):
+    """What one of a project's own tests came to under `pytest --npu-sim`."""
+
+    id: str  # pytest's node id
+    outcome: Outcome
+    launches: int = 0
+    seconds: float = 0.0
+    reason: str | None = None  # why it failed, or was not judged
+
+
 class Check(Struct, kw_only=True):
-    """The result of checking one implementation of one operator on one target."""
+    """The result of checking one implementation of one operator on one target.
+
+    A run of a project's own tests is one check too. It has `tests`, and each test is one of its cases.
+    """
 
     operator: str
     implementation: str
@@ -187,6 +204,7 @@ class Check(Struct, kw_only=True):
     elements: int = 0  # of the results that were compared
     unjudged_elements: int = 0  # those among them whose bound could reject nothing
     was_all_declined: bool | None = None  # whether that is why it did not run; None in older results
+    tests: list[ProjectTest] = []
 
     @property
     def has_passed(self) -> bool:

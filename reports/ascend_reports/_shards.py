@@ -23,12 +23,15 @@ def merge_results(runs: Sequence[Results]) -> Results:
     if len(runs) == 1 and "shard" not in runs[0].settings:
         return runs[0]
     checks: list[Check] = []
+    # The parts of a project's tests are joined, so that a kernel line that ran in any part counts as run.
+    test_runs: list[Check] = []
     gaps = [run.incomplete for run in runs if run.incomplete]
     sharded: dict[_ShardedRun, dict[int, list[Check]]] = {}
     for run in runs:
         shard = re.fullmatch(r"(?P<number>\d{1,4})/(?P<count>\d{1,4})", str(run.settings.get("shard")))
         if shard is None:
-            checks += run.checks
+            checks += [check for check in run.checks if not check.tests]
+            test_runs += [check for check in run.checks if check.tests]
             continue
         shards = sharded.setdefault(_ShardedRun(int(shard["count"]), str(run.settings.get("plan"))), {})
         shards.setdefault(int(shard["number"]), []).extend(run.checks)
@@ -38,6 +41,7 @@ def merge_results(runs: Sequence[Results]) -> Results:
         for number in range(1, whole.shard_count + 1):
             if number not in shards:
                 gaps.append(f"shard {number}/{whole.shard_count} is missing")
+    checks += merge_by_identity(test_runs).values()
     settings = _list_differences([run.settings for run in runs])
     return Results(
         checks=checks,

@@ -1,9 +1,20 @@
 """Describes findings and checks in plain text. The terminal and every kind of report use these words."""
 
 import itertools
+from collections import Counter
 
-from ascend_reports._results import GRADES, Check, Finding, KnownEntry
+from ascend_reports._results import GRADES, Check, Finding, KnownEntry, Outcome
 from ascend_reports._stored_text import Place
+
+OUTCOME_WORDS: dict[Outcome, str] = {
+    "pass": "passed with kernels launched",
+    "no_kernel": "passed with no kernel launched",
+    "fail": "failed",
+    "known": "had only known failures",
+    "inconclusive": "inconclusive",
+    "skipped": "skipped",
+}
+_MOST_TESTS_NAMED = 5
 
 
 def name_of(check: Check) -> str:
@@ -31,6 +42,7 @@ def details_of(finding: Finding) -> list[tuple[str, str]]:
     details += [
         ("known", " ".join(filter(None, [finding.known, finding.link]))),
         ("smallest case" if was_shrunk else "case", finding.case_summary or ""),
+        ("tests", _some_tests(finding.tests)),
         ("try", finding.suggestion or ""),
         ("replay", finding.replay or ""),
         ("script", finding.script or ""),
@@ -38,8 +50,24 @@ def details_of(finding: Finding) -> list[tuple[str, str]]:
     return [(label, text) for label, text in details if text]
 
 
-def fate_of(entry: KnownEntry) -> str:
-    """Says whether a known failure still fails."""
+def _some_tests(ids: list[str]) -> str:
+    named = ", ".join(ids[:_MOST_TESTS_NAMED])
+    if len(ids) > _MOST_TESTS_NAMED:
+        return f"{named} and {len(ids) - _MOST_TESTS_NAMED:,} more"
+    return named
+
+
+def count_tests(check: Check) -> str:
+    """Says how many of a project's tests had each outcome. The tests that checked a kernel are always counted."""
+    counts = Counter(test.outcome for test in check.tests)
+    shown = [outcome for outcome in OUTCOME_WORDS if counts[outcome] or outcome == "pass"]
+    return ", ".join(f"{counts[outcome]:,} {OUTCOME_WORDS[outcome]}" for outcome in shown)
+
+
+def fate_of(entry: KnownEntry, check: Check) -> str:
+    """Says whether a known failure of a check still fails."""
+    if check.tests:
+        return _fate_in_tests(entry)
     if entry.failing:
         return f"{entry.place} excused {entry.failing} of the {entry.cases} cases in its region"
     if entry.cases:
@@ -47,10 +75,19 @@ def fate_of(entry: KnownEntry) -> str:
     return f"{entry.place} was not tried, since no case lay in its region"
 
 
+def _fate_in_tests(entry: KnownEntry) -> str:
+    if entry.failing:
+        return f"{entry.place} excused {entry.failing} of its {entry.cases} tests"
+    if entry.cases:
+        advice = "if those are all of its tests, remove it"
+        return f"{entry.place} no longer fails in the {entry.cases} tests that ran; {advice} ({entry.reason})"
+    return f"{entry.place} was not tried, since none of its tests was judged"
+
+
 def launch_remark(check: Check) -> str | None:
     """Says that no kernel ran, for a check on the simulator that judged host code alone."""
     if check.launches == 0 and check.verdict != "not_run":
-        return "no Triton kernel was launched"
+        return "no kernel was launched" if check.tests else "no Triton kernel was launched"
     return None
 
 
@@ -71,10 +108,12 @@ def grade_of(check: Check) -> str:
 def gaps_of(check: Check) -> list[tuple[str, str]]:
     """Lists what ran without being judged, or without a kernel."""
     gaps = []
+    cases = "tests" if check.tests else "cases"
     if check.launches and check.cases_without_launch:
-        gaps.append(("no kernel", f"{check.cases_without_launch:,} of the judged cases launched no Triton kernel"))
+        kernel = "kernel" if check.tests else "Triton kernel"
+        gaps.append(("no kernel", f"{check.cases_without_launch:,} of the judged {cases} launched no {kernel}"))
     for place, count in check.cases_stopped.items():
-        gaps.append(("not judged", f"{count:,} cases, which the known failure at {place} stopped"))
+        gaps.append(("not judged", f"{count:,} {cases}, which the known failure at {place} stopped"))
     if check.unjudged_elements:
         share = 100 * check.unjudged_elements / max(check.elements, 1)
         text = f"{share:.2g}% of the result elements, whose error bound is too wide to reject anything"
@@ -93,7 +132,7 @@ def facts_of(check: Check) -> list[tuple[str, str]]:
     for score in check.scores:
         text = f"{score.name}: {score.mean:.3g}, against the identity's {score.identity:.3g} (mean of {score.cases})"
         facts.append(("score", text))
-    facts += [("known failure", fate_of(entry)) for entry in check.known]
+    facts += [("known failure", fate_of(entry, check)) for entry in check.known]
     facts += [("note", note) for note in check.notes]
     if check.kept_cases:
         facts.append(("note", f"{check.kept_cases} saved cases were tried first"))

@@ -3,23 +3,25 @@
 The two are released together, so these names may change at any time.
 """
 
+from ascend_reports._coverage import coverage_by_file
 from ascend_reports._diff import compare, conclusion, render_changes
 from ascend_reports._escaping import printable
 from ascend_reports._files import as_json, replace_file, write_pages
 from ascend_reports._kinds import KINDS, Kind, kind_named
 from ascend_reports._merge import merge_by_identity
 from ascend_reports._phrases import ALL_DECLINED, NOT_RETURNED
-from ascend_reports._results import OWN_PREFIX
+from ascend_reports._results import OWN_PREFIX, WORST_OUTCOME_FIRST
 from ascend_reports._same_bug import Signature, is_same_bug
 from ascend_reports._shards import merge_results
 from ascend_reports._stored_text import Place, ReplayCommand
-from ascend_reports._text import as_text, details_of, facts_of, launch_remark, name_of, ran_on
+from ascend_reports._text import as_text, count_tests, details_of, facts_of, fate_of, launch_remark, name_of, ran_on
 
 __all__ = [
     "ALL_DECLINED",
     "KINDS",
     "NOT_RETURNED",
     "OWN_PREFIX",
+    "WORST_OUTCOME_FIRST",
     "Kind",
     "Place",
     "ReplayCommand",
@@ -28,8 +30,11 @@ __all__ = [
     "as_text",
     "compare",
     "conclusion",
+    "count_tests",
+    "coverage_by_file",
     "details_of",
     "facts_of",
+    "fate_of",
     "is_same_bug",
     "kind_named",
     "launch_remark",

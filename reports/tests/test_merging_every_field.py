@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ascend_reports import Check, DtypeCounts, Finding, KnownEntry, Precision, Score
+from ascend_reports import Check, DtypeCounts, Finding, KnownEntry, Precision, ProjectTest, Score
 from ascend_reports._merge import merge_checks
 from ascend_reports._phrases import ALL_DECLINED
 
@@ -69,6 +69,11 @@ FIELDS = {
     "specialisations": ({"x": False, "y": True}, {"x": True, "y": False}, {"x": True, "y": True}),
     "on_chip_bytes": ({"k": 9, "l": 1}, {"k": 2, "l": 4}, {"k": 9, "l": 4}),
     "on_chip_limit": (None, 1024, 1024),
+    "tests": (
+        [ProjectTest(id="a", outcome="pass")],
+        [ProjectTest(id="a", outcome="fail"), ProjectTest(id="b", outcome="pass")],
+        [ProjectTest(id="a", outcome="fail"), ProjectTest(id="b", outcome="pass")],
+    ),
 }
 
 

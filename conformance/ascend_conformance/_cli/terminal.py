@@ -13,7 +13,7 @@ from rich.text import Text
 
 from ascend_conformance._model.plan import Plan
 from ascend_reports import Check, Finding, Results
-from ascend_reports.internal import details_of, facts_of, launch_remark, printable, ran_on
+from ascend_reports.internal import count_tests, details_of, facts_of, launch_remark, printable, ran_on
 
 _STYLES = {"pass": "bold green", "fail": "bold red", "error": "bold red"}
 _WARNING_LABELS = ("known failure", "no kernel")
@@ -96,6 +96,9 @@ def headline(results: Results, page: Path) -> None:
     verdicts = Counter(check.verdict for check in results.checks)
     counts = ", ".join(f"{count} {verdict}" for verdict, count in verdicts.items())
     _print(_marked(results.verdict), f": {counts or 'no checks'}")
+    for check in results.checks:
+        if check.tests:
+            _print(f"Tests of {check.implementation}: {count_tests(check)}")
     if without_launch := sum(launch_remark(check) is not None for check in results.checks):
         _print(f"In {without_launch} of these checks, no Triton kernel was launched.")
     _print_ending(results, page)

@@ -1,5 +1,6 @@
 """Reads the known-failure file."""
 
+import functools
 import re
 from collections.abc import Collection
 from pathlib import Path
@@ -29,6 +30,24 @@ class Entry(NamedTuple):
         return job.operator in self.operators and resolved(job.implementation, Path()) in self.implementations
 
 
+class EntryForTests(NamedTuple):
+    """A known failure of a project's own tests, for `pytest --npu-sim`."""
+
+    tests: list[str]  # node ids, or their folders, files or functions; `*` stands for any text
+    known: KnownFailureEntry
+
+    def covers(self, node_id: str) -> bool:
+        return any(_id_pattern(test).match(node_id) for test in self.tests)
+
+
+@functools.cache
+def _id_pattern(test: str) -> re.Pattern[str]:
+    """Makes the pattern for a node id and all that lies under it. Brackets are plain text, as in pytest's ids."""
+    parts = test.removeprefix("./").removesuffix("/").split("*")
+    # xdist's `--dist loadgroup` adds `@GROUP` to an id.
+    return re.compile(".*".join(map(re.escape, parts)) + r"($|/|::|\[|@)", re.DOTALL)
+
+
 def _operators(text: str, in_use: Collection[str]) -> set[str]:
     """Gives the operators that a name means. The user's own comes first; a built-in counts too if it is in use."""
     if ":" in text:
@@ -37,40 +56,80 @@ def _operators(text: str, in_use: Collection[str]) -> set[str]:
     return {each for each in (name, own_name(name)) if each in in_use} or {name}
 
 
-def _entry(table: Table, place: str, in_use: Collection[str]) -> Entry:
-    """Reads and checks one `[[known]]` table."""
-    table.allow_only("operator", "implementation", "kind", "where", "line", "result", "reason", "link")
-    operator = table.required_text("operator")
-    implementation = table.required_text("implementation")
+def _known_failure(table: Table, place: str) -> KnownFailureEntry:
+    """Reads and checks what an entry excuses."""
     reason = table.required_text("reason")
     kinds = [kind.strip().lower().replace("_", "-") for kind in table.strings("kind", is_required=True)]
+    for kind in kinds:
+        if kind not in KINDS:
+            raise table.error("kind", unknown("kind", kind, KINDS))
     region = split_clauses(table.strings("where"))
     line = (table.get("line", str) or "").strip()
+    results = [name.strip() for name in table.strings("result") if name.strip()]
+    return KnownFailureEntry(place, kinds, region, line, reason, table.get("link", str) or None, results)
+
+
+def _entry(table: Table, place: str, in_use: Collection[str]) -> Entry:
+    """Reads and checks a `[[known]]` table that is about an operator."""
+    operator = table.required_text("operator")
+    implementation = table.required_text("implementation")
+    known = _known_failure(table, place)
     with table.errors_at("operator"):
         operators = _operators(operator, in_use)
     with table.errors_at("implementation"):
         implementations = {resolved(implementation, folder) for folder in (Path(), table.path.parent)}
-    for kind in kinds:
-        if kind not in KINDS:
-            raise table.error("kind", unknown("kind", kind, KINDS))
     # Only a child process knows the axes of a user's operator.
     if operators <= OPERATORS.keys():
         with table.errors_at("where"):
-            Domain.of(OPERATORS[min(operators)].axes, region)
-    results = [name.strip() for name in table.strings("result") if name.strip()]
-    known = KnownFailureEntry(place, kinds, region, line, reason, table.get("link", str) or None, results)
+            Domain.of(OPERATORS[min(operators)].axes, known.region)
     return Entry(operators, implementations, known)
 
 
-def read_known(path: Path, in_use: Collection[str] = ()) -> list[Entry]:
-    """Reads a known-failure file. `in_use` names the operators of the run and of the project."""
+def _is_for_tests(table: Table) -> bool:
+    """Says whether a table is about a project's tests. It is, unless it names an operator or an implementation."""
+    has_operator = any(table.get(key, str) is not None for key in ("operator", "implementation"))
+    return table.get("test", str, list) is not None or not has_operator
+
+
+def _entry_for_tests(table: Table, place: str) -> EntryForTests:
+    """Reads and checks a `[[known]]` table that is about a project's tests."""
+    if table.get("test", str, list) is None:
+        raise table.error(None, "this entry needs `operator` and `implementation`, or else `test`")
+    for key in ("operator", "implementation", "where", "result"):
+        if table.strings(key):
+            raise table.error(key, f"an entry with `test` cannot have `{key}`, which is for the check of an operator")
+    tests = [test.strip() for test in table.strings("test", is_required=True)]
+    if not all(tests):
+        raise table.error("test", 'test may not be empty; write "*" for every test')
+    return EntryForTests(tests, _known_failure(table, place))
+
+
+def _tables(path: Path) -> list[tuple[Table, str]]:
+    """Gives each `[[known]]` table of a file, with its place."""
     file = Table(path, read_text(path))
     if (version := file.get("format", int)) not in (None, FORMAT):
         raise file.error("format", f"the file has format {version}, and this release reads format {FORMAT}: upgrade it")
     file.allow_only("format", "known")
     tables = file.tables("known")
-    places = _places(file, len(tables))
-    return [_entry(table, place, in_use) for table, place in zip(tables, places)]
+    for table in tables:
+        table.allow_only("operator", "implementation", "test", "kind", "where", "line", "result", "reason", "link")
+    return list(zip(tables, _places(file, len(tables))))
+
+
+def read_known(path: Path, in_use: Collection[str] = ()) -> list[Entry]:
+    """Reads a file's entries for operators. `in_use` names the operators of the run and of the project."""
+    entries = []
+    for table, place in _tables(path):
+        if _is_for_tests(table):
+            _entry_for_tests(table, place)  # It is only checked.
+        else:
+            entries.append(_entry(table, place, in_use))
+    return entries
+
+
+def read_known_for_tests(path: Path) -> list[EntryForTests]:
+    """Reads a file's entries for a project's own tests."""
+    return [_entry_for_tests(table, place) for table, place in _tables(path) if _is_for_tests(table)]
 
 
 def _places(file: Table, count: int) -> list[str]:

@@ -1,7 +1,5 @@
 """Turns a check's failure groups into the findings that users see."""
 
-import linecache
-
 import msgspec
 
 from ascend_conformance._engine.grouping import FailureGroup, unshrunk_group
@@ -13,10 +11,9 @@ from ascend_conformance._model.axes import Choice
 from ascend_conformance._model.case import Case
 from ascend_conformance._model.observation import Observation, missing_refusal
 from ascend_conformance._model.plan import Job
-from ascend_reports import Comparison, Excerpt, Finding
-from ascend_reports.internal import Place
+from ascend_conformance._model.source import excerpts_at
+from ascend_reports import Comparison, Finding
 
-_CONTEXT_LINES = 3
 # The digits that a heat map has for wrong elements.
 _WRONG_LEVELS = "345"
 # The heat map of a larger case is shown too if it scores this many times higher.
@@ -63,7 +60,7 @@ def _finding(space: Space, stats: CheckStats, group: FailureGroup) -> Finding:
         variety=observation.variety,
         also=list(dict.fromkeys(f"{other.kind}: {other.message}" for other in group.also)),
         occurrences=len(group.cases),
-        excerpts=_excerpts(observation),
+        excerpts=excerpts_at(observation.location, observation.other_location),
         case=msgspec.to_builtins(group.case),
         case_summary=space.operator.describe(group.case),
         trigger=_trigger_clauses(space, group) if group.is_shrunk else None,
@@ -77,20 +74,6 @@ def _message(stats: CheckStats, observation: Observation) -> str:
     if accepted := [name for each in alike for name in each.invalid_inputs]:
         return missing_refusal(*accepted).message
     return observation.message
-
-
-def _excerpts(observation: Observation) -> list[Excerpt]:
-    """Reads the source lines around the observation's locations."""
-    excerpts = []
-    for location in dict.fromkeys([observation.location, observation.other_location]):
-        if not location:
-            continue
-        place = Place.parse(location)
-        marked = int(place.line)
-        first = max(1, marked - _CONTEXT_LINES)
-        if lines := linecache.getlines(place.file)[first - 1 : marked + _CONTEXT_LINES]:
-            excerpts.append(Excerpt(location, first, marked, [text.rstrip() for text in lines]))
-    return excerpts
 
 
 def _trigger_clauses(space: Space, group: FailureGroup) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from ascend_conformance._engine.failing_region import failing_region
@@ -86,8 +86,13 @@ def entry_for(job: Job, space: Space, group: FailureGroup, passed: Sequence[Case
         fields["line"] = line
     if results := [observation.result for observation in observations if observation.result]:
         fields["result"] = _one_or_list(results)
-    fields["reason"] = textwrap.shorten(printable(group.observation.message), _LONGEST_REASON, placeholder=" …")
-    fields["link"] = ""
+    return write_entry(fields, group.observation.message)
+
+
+def write_entry(keys: Mapping[str, str | list[str]], message: str) -> str:
+    """Writes a `[[known]]` table. The finding's message stands in for the reason."""
+    reason = textwrap.shorten(printable(message), _LONGEST_REASON, placeholder=" …")
+    fields = {**keys, "reason": reason or "not given", "link": ""}
     # JSON's strings are TOML's too.
     lines = [f"{key} = {json.dumps(value, ensure_ascii=False)}" for key, value in fields.items()]
     return "\n".join(["[[known]]", *lines])

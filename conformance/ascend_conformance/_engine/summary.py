@@ -2,6 +2,8 @@
 
 import copy
 
+from msgspec.structs import replace
+
 from ascend_conformance._engine.input_coverage import reached
 from ascend_conformance._engine.stats import BOUND_BINS, CheckStats
 from ascend_conformance._engine.verdict import decide_verdict
@@ -88,6 +90,16 @@ def _covered(coverage: Coverage) -> dict[str, list[str]]:
     return covered
 
 
+def with_coverage(check: Check, coverage: Coverage) -> Check:
+    """Gives a check the kernel lines and branches that ran, and those that did not."""
+    return replace(
+        check,
+        covered=_covered(coverage),
+        lines_never_run=list(map(str, coverage.lines_never_run())),
+        branches_never_taken=list(map(_named, coverage.branches_never_taken())),
+    )
+
+
 def _bound_shares(stats: CheckStats) -> list[int]:
     if stats.bound_used is None:
         return []
@@ -115,7 +127,7 @@ def build_check(
     settings = stats.settings
     verdict, reason = decide_verdict(job, stats, findings, is_final)
     is_simulated = settings.target == "sim"
-    return Check(
+    check = Check(
         operator=job.operator,
         implementation=job.implementation,
         target=settings.target,
@@ -147,11 +159,9 @@ def build_check(
         laws=dict(stats.laws),
         notes=_notes(space, loaded, stats),
         not_checked=_not_checked(space, stats, verdict),
-        covered=_covered(stats.coverage),
-        lines_never_run=list(map(str, stats.coverage.lines_never_run())),
-        branches_never_taken=list(map(_named, stats.coverage.branches_never_taken())),
         specialisations=dict(stats.compiled),
         on_chip_bytes=dict(stats.on_chip_bytes),
         on_chip_limit=find_chip(settings.soc).unified_bytes if stats.on_chip_bytes else None,
         known=_known_entries(stats),
     )
+    return with_coverage(check, stats.coverage)

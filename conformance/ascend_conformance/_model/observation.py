@@ -1,11 +1,10 @@
 """What one case shows of a bug. A check groups observations into findings."""
 
-import linecache
-
 import msgspec
 
+from ascend_conformance._model.source import statement_at
 from ascend_reports import Comparison, Severity
-from ascend_reports.internal import KINDS, Kind, Place, Signature, printable
+from ascend_reports.internal import KINDS, Kind, Signature
 
 MISSING_REFUSAL = "missing-refusal"
 
@@ -53,12 +52,14 @@ class Observation(msgspec.Struct, kw_only=True, frozen=True):
         return self.argument if self.properties.is_about_result else None
 
     @property
+    def faulty_location(self) -> str | None:
+        """The location, unless it is only where the process happened to be."""
+        return self.location if self.properties.has_faulty_line else None
+
+    @property
     def source_line(self) -> str | None:
-        """The text of the line at fault."""
-        if self.location is None or not self.properties.has_faulty_line:
-            return None
-        place = Place.parse(self.location)
-        return printable(linecache.getline(place.file, int(place.line)).strip())
+        """The text of the statement at fault."""
+        return statement_at(self.faulty_location) if self.faulty_location else None
 
 
 def missing_refusal(*invalid_inputs: str) -> Observation:

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from ascend_conformance._model.case import Case
 from ascend_conformance._model.observation import Observation
+from ascend_conformance._model.source import is_text_at
 from ascend_conformance._options import DEFAULT_SOC, PROFILES
 
 _CASES_IN_A_PART = 2000
@@ -40,16 +41,19 @@ class KnownFailureEntry(Struct, frozen=True):
     place: str  # where it stands in the file
     kinds: list[str]
     region: list[str]  # clauses, as for --only
-    line: str  # the text of the line at fault, or empty for any line
+    line: str  # the text of the line or statement at fault, or empty for any line
     reason: str
     link: str | None
     results: list[str] = []
 
     def matches(self, observation: Observation) -> bool:
         """Says whether the entry names this observation's kind, line and result. Its region is not looked at."""
-        is_on_its_line = not self.line or observation.source_line in (None, self.line)
+        if observation.kind not in self.kinds:
+            return False
+        location = observation.faulty_location
+        is_on_its_line = not self.line or location is None or is_text_at(self.line, location)
         is_in_its_results = not self.results or observation.result in (None, *self.results)
-        return observation.kind in self.kinds and is_on_its_line and is_in_its_results
+        return is_on_its_line and is_in_its_results
 
 
 class Job(Struct, frozen=True):

@@ -62,6 +62,7 @@ class Recorder:
         self._versions = installed_versions()
         self._earlier: list[Check] = []
         self._round: list[Check] = []
+        self._tests: list[Check] = []
         self._written: set[Path] = set()
         self._saved_at = 0.0
         self._reserve = self._folder.path / ".reserve" if self._folder else None
@@ -75,7 +76,7 @@ class Recorder:
 
     @property
     def checks(self) -> list[Check]:
-        return list(merge_by_identity([*self._earlier, *self._round]).values())
+        return list(merge_by_identity([*self._earlier, *self._round, *self._tests]).values())
 
     def begin_round(self, jobs: Sequence[Job], settings: Settings) -> None:
         """Starts a round of jobs. Until a job has an event, its check is inconclusive."""
@@ -96,10 +97,16 @@ class Recorder:
         if has_news or time.monotonic() > self._saved_at + _SECONDS_BETWEEN_SAVES:
             self._save(_NOT_ENDED, finished)
 
+    def record_tests(self, check: Check) -> None:
+        """Takes the check of a project's own tests, in place of its earlier state. Without a test it is left out."""
+        self._tests = [check] if check.tests else []
+        self._save(_NOT_ENDED)
+
     def finish(self, checks: list[Check], incomplete: str | None = None) -> Results:
         """Writes the last reports, with these checks, and gives the folder up."""
         self._earlier = checks
         self._round = []
+        self._tests = []
         self._free_reserve()
         self._remove_superseded()
         results = self._save(incomplete)
@@ -152,7 +159,7 @@ class Recorder:
     def _write_cases(self, out: Path, results: Results) -> None:
         for check in results.checks:
             for finding in check.findings:
-                if not case_path(out, check, finding).exists():
+                if finding.case and not case_path(out, check, finding).exists():
                     self._written.add(store_case(out, check, finding))
 
     def _write_scripts(self, out: Path, finished: CheckFinished) -> None:

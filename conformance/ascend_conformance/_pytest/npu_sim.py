@@ -1,212 +1,212 @@
-"""`pytest --npu-sim`: runs a project's own NPU tests in one simulation."""
+"""`pytest --npu-sim`: runs a project's own NPU tests in one simulation.
 
+Each process that runs tests has a `SimulatedNpu`. It has every phase of a test judged (npu_sim_judge.py), and sends
+the result with the test's report to the main process, where npu_sim_reporter.py adds it up.
+"""
+
+import argparse
 import contextlib
 import os
+import threading
 from collections.abc import Generator
 from typing import Any
+from unittest import mock
 
-import msgspec
 import pytest
 
 import ascend_sim
-from ascend_conformance._pytest.npu_sim_known import OPTION, KnownFindings, source_line, whole_statement
+from ascend_conformance._engine.events import decode_event
+from ascend_conformance._errors import UsageError
+from ascend_conformance._pytest.npu_sim_errors import gap_behind
+from ascend_conformance._pytest.npu_sim_judge import Judge, Report, explain
+from ascend_conformance._pytest.npu_sim_known import KnownFindings
+from ascend_conformance._pytest.npu_sim_phases import Phase, encode_phases
 from ascend_conformance._pytest.npu_sim_raises import watching_expected_errors
-from ascend_conformance._pytest.npu_sim_summary import Summary
+from ascend_conformance._pytest.npu_sim_reporter import PHASES, SimulationReporter
+from ascend_conformance._running.targets import as_observation
 from ascend_conformance._torch_npu_cpu.install import answer_from_references
-from ascend_sim import Capture, Finding
+from ascend_sim import Finding, Unsupported
 from ascend_sim.internal import describe_front_ends, require_front_end
-
-_OUTPUT_KEY = "npu_sim"
-_NOT_RUN = "inconclusive, not passed: "
-# On a device these are exceptions too, so they may be the very failure that an xfail mark expects.
-_RAISED_ON_A_DEVICE = ("compile-error", "compiler-rejection", "on-chip-overflow", "grid-limit")
-
-
-def _explain(finding: Finding) -> str:
-    """Formats a finding for a test report, with the lines of source that it names."""
-    lines = [f"{finding.kind} (simulated): {finding.message}"]
-    for location in filter(None, dict.fromkeys([finding.location, finding.other_location])):
-        lines.append(f"  {location}\n      {whole_statement(location) or source_line(location)}")
-    if finding.kind in ("swallowed-error", "compile-error"):
-        lines.append("  A test that expects this error must say so with pytest.raises.")
-    return "\n".join(lines)
-
-
-def _fail(report: pytest.TestReport | pytest.CollectReport, faults: list[Finding], earlier: str = "") -> None:
-    """Turns a report into a failure that shows the faults, whatever its outcome was."""
-    report.outcome = "failed"
-    report.longrepr = "\n".join([*dict.fromkeys(map(_explain, faults)), earlier]).rstrip()
-    vars(report).pop("wasxfail", None)
-
-
-def _names_kernel_fault(mark: pytest.Mark) -> bool:
-    """Says whether the mark's `raises`, which is one class or a tuple, has `KernelFault` itself."""
-    raises = mark.kwargs.get("raises")
-    classes = raises if isinstance(raises, tuple) else (raises,)
-    return ascend_sim.KernelFault in classes
-
-
-def _is_expected_to_fail(item: pytest.Item, call: pytest.CallInfo[None], faults: list[Finding]) -> bool:
-    """Says whether an xfail mark covers these faults. A mark that was set for another reason must not hide them."""
-    if call.excinfo is None or call.excinfo.errisinstance((pytest.xfail.Exception, pytest.skip.Exception)):
-        return False
-    if any(map(_names_kernel_fault, item.iter_markers("xfail"))):
-        return True
-    return all(fault.kind in _RAISED_ON_A_DEVICE for fault in faults)
 
 
 class SimulatedNpu:
     """The pytest plugin that keeps one simulation open, and turns its findings into test outcomes."""
 
-    def __init__(self, config: pytest.Config, soc: str, strict: bool) -> None:
-        self._strict = strict
-        self._known = KnownFindings(config.getini(OPTION))
-        self._summary = Summary()
-        # The hints of the running test, over its setup, call and teardown.
+    def __init__(self, config: pytest.Config, options: argparse.Namespace) -> None:
+        self._options = options
+        self._reporter: SimulationReporter | None = None
+        self._node_id = ""  # of the test or file that is running
+        # The hints and the first gap of the running test, over its setup, call and teardown.
         self._hints: list[Finding] = []
+        self._test_gap: str | None = None
+        # The gaps that later tests rest on.
+        self._fixture_gaps: dict[pytest.FixtureDef[object], str] = {}
+        self._import_gaps: dict[str, str] = {}
+        # What a worker of xdist has yet to send.
+        self._unsent: list[Phase] = []
+        self._sent_not_checked: set[str] = set()
         patches = contextlib.ExitStack()
         config.add_cleanup(patches.close)
         try:
-            self._simulation = ascend_sim.Simulation(ascend_sim.Options(soc=soc), is_known=self._known.accept)
+            self._known = KnownFindings.of(config, options.npu_sim_known_file)
+            self._simulation = ascend_sim.Simulation(
+                ascend_sim.Options(soc=options.npu_sim_soc), is_known=self._is_known
+            )
             require_front_end()
             patches.enter_context(self._simulation)
-        except (ValueError, ascend_sim.SetupError) as error:
+        except (ValueError, UsageError, ascend_sim.SetupError) as error:
             raise pytest.UsageError(f"--npu-sim: {error}") from None
         answer_from_references(self._simulation.watching())
         patches.enter_context(watching_expected_errors(self._forget_expected))
 
+    def pytest_configure(self, config: pytest.Config) -> None:
+        if not hasattr(config, "workerinput"):
+            self._reporter = SimulationReporter(config, self._options, self._simulation.chip.name, self._known)
+            config.pluginmanager.register(self._reporter)
+
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        """Watches the exceptions that end threads. By now, pytest has installed its own hook for them."""
+        pytests_hook = threading.excepthook
+
+        def hook(arguments: Any) -> None:
+            if not self._note_gap(arguments.exc_value):
+                pytests_hook(arguments)
+
+        patch = mock.patch.object(threading, "excepthook", hook)
+        patch.start()
+        session.config.add_cleanup(patch.stop)
+
     def pytest_report_header(self) -> str:
         return f"npu-sim: simulating {self._simulation.chip.name} with {describe_front_ends()}; no NPU is used"
 
+    def _is_known(self, finding: Finding) -> bool:
+        return bool(self._known.entries and self._known.excusing(self._node_id, as_observation(finding)))
+
+    def _note_gap(self, error: BaseException | None) -> bool:
+        """Records the gap of the simulator that led to an exception. Says whether there is one."""
+        gap = gap_behind(error)
+        if gap:
+            with contextlib.suppress(Unsupported), self._simulation.watching():
+                raise Unsupported(gap)
+        return gap is not None
+
     def _forget_expected(self, error: BaseException) -> None:
         self._simulation.capture.forget_error(error, was_expected=True)
+        self._note_gap(error)
 
-    def _take_outcome(
-        self, seen_error: BaseException | None = None, *, ends_test: bool = False
-    ) -> tuple[list[Finding], str | None]:
-        """Returns the faults since the last call, and why a launch did not run to its end, if that is no fault."""
+    def _judge(self, node: pytest.Item | pytest.Collector, report: Report, error: BaseException | None) -> Phase:
+        """Ends the capture, and judges it together with pytest's report."""
+        self._note_gap(error)
         # Any test may be the first to use an autotuner's key, as when it is run alone.
-        capture = self._simulation.restart_capture(retune=ends_test)
-        if seen_error is not None:
-            capture.forget_error(seen_error, was_expected=False)
+        capture = self._simulation.restart_capture(retune=report.when == "teardown")
+        if error is not None and not isinstance(error, (pytest.skip.Exception, pytest.xfail.Exception)):
+            capture.forget_error(error, was_expected=False)
         self._hints += capture.hints
-        return self._faults_in(capture), self._gap_in(capture)
+        earlier_gap = self._earlier_gap(node, report, capture.launches)
+        judge = Judge(
+            node=node,
+            report=report,
+            error=error,
+            capture=capture,
+            gap=earlier_gap or next(map(str, capture.unsupported), None),
+            is_after_gap=earlier_gap is not None,
+            known=self._known,
+            is_strict=self._options.npu_sim_strict,
+        )
+        phase = judge.judge()
+        phase.not_checked = self._simulation.not_checked - self._sent_not_checked
+        self._sent_not_checked |= phase.not_checked
+        return phase
 
-    def _faults_in(self, capture: Capture) -> list[Finding]:
-        """Returns what must fail a test. The other findings go to the summary."""
-        faults = []
-        for finding in capture.findings + capture.launch_errors:
-            if self._known.accept(finding):
-                self._remark(f"accepted by {OPTION}", finding)
-            elif finding.severity == "error" or self._strict:
-                faults.append(finding)
-            else:
-                self._remark("warning", finding)
-        return faults
+    def _earlier_gap(self, node: pytest.Item | pytest.Collector, report: Report, launches: int) -> str | None:
+        """Gives the gap that this phase rests on: in an earlier phase, in a shared fixture, or at import."""
+        if not isinstance(node, pytest.Item):
+            return None
+        if report.when == "teardown":
+            return self._test_gap if report.failed else None
+        for fixture, gap in self._fixture_gaps.items():
+            if fixture.argname in getattr(node, "fixturenames", ()) and fixture.cached_result is not None:
+                return gap
+        # A file may have chosen a fallback at import, or lack some data. A test that passed with kernels shows neither.
+        if report.passed and (report.when == "setup" or launches):
+            return None
+        gaps = (self._import_gaps.get(parent.nodeid) for parent in node.listchain())
+        return next(filter(None, gaps), None)
 
-    def _remark(self, label: str, finding: Finding) -> None:
-        self._summary.remarks.add(f"{label}: {finding.kind} at {finding.location}")
-
-    def _gap_in(self, capture: Capture) -> str | None:
-        """Returns why a launch did not run to its end, if that is no fault."""
-        reasons = [str(error) for error in capture.unsupported]
-        for finding in capture.stops:
-            if self._known.accept(finding):
-                reasons.append(f"a launch could not go on past an accepted finding: {finding}")
-        return reasons[0] if reasons else None
+    def _send(self, phase: Phase) -> None:
+        """Passes on a phase that has no test report to travel with."""
+        if self._reporter is not None:
+            self._reporter.add([phase])
+        else:
+            self._unsent.append(phase)
 
     @pytest.hookimpl(wrapper=True)
     def pytest_make_collect_report(
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         """Judges the launches that were made while a module was imported."""
+        self._node_id = collector.nodeid
         report = yield
-        call = getattr(report, "call", None)
-        error = None
-        if report.failed and call is not None and call.excinfo is not None:
-            error = call.excinfo.value
-        faults, gap = self._take_outcome(error)
-        if faults:
-            _fail(report, faults)
-        elif gap and report.passed:
-            # The module's tests still run, but it may have chosen them, or a fallback, by a launch that did not.
-            self._summary.inconclusive.add(report.nodeid)
-            self._summary.remarks.add(f"{_NOT_RUN}while {report.nodeid or 'a conftest.py'} was imported: {gap}")
-        elif gap:
-            self._summary.inconclusive.add(report.nodeid)
-            report.outcome = "skipped"
-            report.longrepr = (str(collector.path), 1, f"{_NOT_RUN}{gap}")
+        excinfo = getattr(getattr(report, "call", None), "excinfo", None)
+        phase = self._judge(collector, report, excinfo.value if excinfo else None)
+        if phase.outcome == "inconclusive":
+            phase.reason = f"while {collector.nodeid.strip('.') or 'a conftest.py'} was imported: {phase.reason}"
+            self._import_gaps[collector.nodeid] = phase.reason
+        self._send(phase)
+        self._node_id = ""
         return report
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[object]) -> Generator[None, object, object]:
+        """Remembers a gap in a fixture, since later tests may get the same value without running it."""
+        self._fixture_gaps.pop(fixturedef, None)
+        try:
+            return (yield)
+        finally:
+            # An earlier gap counts too, since this fixture may be made from that one's value.
+            gap = next(map(str, self._simulation.capture.unsupported), None)
+            if gap and fixturedef.scope != "function":
+                self._fixture_gaps[fixturedef] = gap
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self._node_id = nodeid
 
     @pytest.hookimpl(wrapper=True, tryfirst=True)
     def pytest_runtest_makereport(
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
-        """Fails a test that has a fault, even if it caught the exception and then passed, skipped or xfailed."""
+        """Judges a phase of a test, and attaches the result to its report."""
         report = yield
-        vars(report)["npu_sim_process"] = os.getpid()
-        error = call.excinfo.value if call.excinfo else None
-        gave_up = isinstance(error, (pytest.skip.Exception, pytest.xfail.Exception))
-        ends_test = call.when == "teardown"
-        faults, gap = self._take_outcome(None if gave_up else error, ends_test=ends_test)
-        if isinstance(error, ascend_sim.Unsupported):
-            gap = str(error)
-
-        if faults and hasattr(report, "wasxfail") and _is_expected_to_fail(item, call, faults):
-            for fault in faults:
-                self._remark("in a test that is marked xfail", fault)
-        elif faults:
-            failed_otherwise = report.failed and not isinstance(error, ascend_sim.KernelFault)
-            _fail(report, faults, f"\n{report.longreprtext}" if failed_otherwise else "")
-        elif gap:
-            report.outcome = "skipped"
-            report.longrepr = (str(item.path), (item.location[1] or 0) + 1, f"{_NOT_RUN}{gap}")
-            vars(report).pop("wasxfail", None)
-
+        phase = self._judge(item, report, call.excinfo.value if call.excinfo else None)
+        phase.seconds = report.duration
+        # The `check_conformance` fixture launches its kernels in a process of its own.
+        for event in map(decode_event, getattr(report, "conformance_events", ())):
+            phase.launches += event.check.launches or 0
+        if phase.outcome == "inconclusive":
+            self._test_gap = phase.reason
         if report.failed and self._hints:
-            explanations = dict.fromkeys(map(_explain, self._hints))
+            explanations = dict.fromkeys(explain(as_observation(hint)) for hint in self._hints)
             report.sections.append(("npu-sim: this may be the cause", "\n".join(explanations)))
-        if ends_test:
+        if call.when == "teardown":
             self._hints.clear()
+            self._test_gap = None
+        vars(report)[PHASES] = encode_phases([*self._unsent, phase])
+        vars(report)["npu_sim_process"] = os.getpid()
+        self._unsent.clear()
         return report
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        """Counts the inconclusive tests, also those that ran in another process."""
-        if report.skipped and _NOT_RUN in str(report.longrepr):
-            self._summary.inconclusive.add(report.nodeid)
         if getattr(report, "npu_sim_process", os.getpid()) != os.getpid():
             # The test ran in another process, as under pytest-forked, and was judged there.
-            self._take_outcome()
+            self._simulation.restart_capture()
+            self._unsent.clear()
 
     @pytest.hookimpl(trylast=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        """Completes the summary. An xdist worker sends it on; the main process sets the exit code from it."""
-        simulation = self._simulation
-        summary = self._summary
-        faults, gap = self._take_outcome()
-        summary.used_entries |= self._known.used
-        summary.remarks |= self._known.advice
-        summary.late_faults.update(map(_explain, faults))
-        if gap:
-            summary.inconclusive.add("outside any test")
-            summary.remarks.add(f"{_NOT_RUN}outside any test: {gap}")
-        summary.merge(
-            Summary(launches=simulation.launches, coverage=simulation.coverage, not_checked=simulation.not_checked)
-        )
-        if hasattr(session.config, "workeroutput"):
-            session.config.workeroutput[_OUTPUT_KEY] = msgspec.msgpack.encode(summary)
-        elif session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
-            if summary.late_faults:
-                session.exitstatus = pytest.ExitCode.TESTS_FAILED
-            elif summary.inconclusive:
-                session.exitstatus = 2
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_testnodedown(self, node: Any) -> None:
-        if encoded := getattr(node, "workeroutput", {}).pop(_OUTPUT_KEY, None):
-            self._summary.merge(msgspec.msgpack.decode(encoded, type=Summary))
-
-    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
-        terminalreporter.section("npu-sim")
-        for line in self._summary.lines(self._simulation.chip.name, self._known.entries):
-            terminalreporter.write_line(line)
+        """Judges what was launched after the last test. A worker of xdist then sends what it has left."""
+        self._node_id = ""
+        self._send(self._judge(session, pytest.CollectReport("", "passed", None, []), None))
+        if self._reporter is not None:
+            self._reporter.finish(session)
+        else:
+            vars(session.config)["workeroutput"][PHASES] = encode_phases(self._unsent)

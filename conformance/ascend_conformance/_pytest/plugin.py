@@ -1,16 +1,19 @@
 """The pytest plugin's entry point. It is loaded in every pytest run, so it imports little until it is asked to work."""
 
 import argparse
+import contextlib
+import os
 from collections.abc import Callable, Generator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import pytest
 
 from ascend_conformance._environment import keep_torch_npu_out
+from ascend_conformance._errors import UsageError
 from ascend_conformance._options import DEFAULT_OUT, DEFAULT_SOC, PROFILES, TARGETS
+from ascend_conformance._pytest.reporter import REPORTER, Reporter, runs_no_tests
 
 if TYPE_CHECKING:
-    from ascend_conformance._output.recorder import Recorder
     from ascend_reports import Check
 
 # The last event of each check that a test has made, encoded.
@@ -19,13 +22,15 @@ _EVENTS = pytest.StashKey[list[str]]()
 
 def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("ascend-conformance").addoption
-    add("--npu-sim", action="store_true", help="run NPU tests on the CPU, with Triton launches simulated")
+    add("--npu-sim", action="store_true", help="run NPU tests on the CPU, with kernel launches simulated")
     add("--npu-sim-soc", default=DEFAULT_SOC, metavar="SOC", help="the chip to simulate")
     add("--npu-sim-strict", action="store_true", help="let the simulator's warnings fail tests too")
+    add("--npu-sim-known", dest="npu_sim_known_file", metavar="FILE", help="the known-failure file")
+    add("--npu-sim-require-launch", action="store_true", help="do not pass the run if a test launched no kernel")
     add("--conformance-target", choices=TARGETS, default="auto", help="where check_conformance runs implementations")
     add("--conformance-profile", choices=list(PROFILES), default="quick", help="how hard check_conformance tries")
     add("--conformance-seed", type=int, default=0, metavar="N", help="the seed of check_conformance")
-    add("--conformance-out", default=DEFAULT_OUT, metavar="DIR", help="the folder for check_conformance's reports")
+    add("--conformance-out", default=DEFAULT_OUT, metavar="DIR", help="the folder for the reports")
     parser.addini("npu_sim_known", "findings that --npu-sim accepts, each as `KIND: LINE OF SOURCE`", type="linelist")
 
 
@@ -38,7 +43,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 def pytest_configure(config: pytest.Config) -> None:
     _start_simulation(config, config.option)
     if not hasattr(config, "workerinput"):
-        config.pluginmanager.register(_Reporter(config))
+        config.stash[REPORTER] = Reporter(config)
+        config.pluginmanager.register(config.stash[REPORTER])
 
 
 def _start_simulation(config: pytest.Config, options: argparse.Namespace) -> None:
@@ -47,7 +53,20 @@ def _start_simulation(config: pytest.Config, options: argparse.Namespace) -> Non
         keep_torch_npu_out()
         from ascend_conformance._pytest.npu_sim import SimulatedNpu
 
-        config.pluginmanager.register(SimulatedNpu(config, options.npu_sim_soc, options.npu_sim_strict), "npu-sim")
+        _withdraw_reports(config, options)
+        config.pluginmanager.register(SimulatedNpu(config, options), "npu-sim")
+
+
+def _withdraw_reports(config: pytest.Config, options: argparse.Namespace) -> None:
+    """Withdraws earlier reports now, so that a run that is refused, or fails in a conftest.py, leaves no old pass."""
+    from ascend_conformance._output.sessions import session_folder
+
+    out = config.invocation_params.dir / options.conformance_out
+    # Under xdist, the folder is the controller's. A worker's config does not yet say that it is one.
+    if out.is_dir() and "PYTEST_XDIST_WORKER" not in os.environ and not runs_no_tests(options):
+        # The reporter says so if the folder cannot be written.
+        with contextlib.suppress(UsageError):
+            config.add_cleanup(session_folder(out).close)
 
 
 @pytest.fixture
@@ -69,37 +88,3 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
         vars(report)["conformance_events"] = events.copy()
         events.clear()
     return report
-
-
-class _Reporter:
-    """Writes one report of all the checks that a session's tests made."""
-
-    def __init__(self, config: pytest.Config) -> None:
-        self._option = config.option
-        self._out = config.invocation_params.dir / config.option.conformance_out
-        self._recorder: Recorder | None = None
-        self._incomplete: str | None = None
-
-    @pytest.hookimpl(optionalhook=True)
-    def pytest_handlecrashitem(self, crashitem: str) -> None:
-        self._incomplete = f"a worker was lost during {crashitem}"
-
-    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
-        for encoded in getattr(report, "conformance_events", ()):
-            from ascend_conformance._engine.events import decode_event
-            from ascend_conformance._output.recorder import Recorder
-
-            shown = {"profile": self._option.conformance_profile, "seed": self._option.conformance_seed}
-            self._recorder = self._recorder or Recorder(self._out, shown)
-            self._recorder.record(None, decode_event(encoded))
-
-    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> None:
-        if exitstatus == pytest.ExitCode.INTERRUPTED or session.shouldfail or session.shouldstop:
-            self._incomplete = "pytest stopped before its last test"
-        if self._recorder:
-            self._recorder.finish(self._recorder.checks, self._incomplete)
-
-    def pytest_terminal_summary(self, terminalreporter: Any) -> None:
-        if self._recorder:
-            page = f"conformance report: {self._out / 'index.html'}"
-            terminalreporter.write_line(page if self._recorder.is_saved else self._recorder.write_error)

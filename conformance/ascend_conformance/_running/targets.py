@@ -78,7 +78,7 @@ class Target:
         return None
 
 
-def _observation(found: Finding) -> Observation:
+def as_observation(found: Finding) -> Observation:
     """Converts a finding of the simulator to the suite's form."""
     # Accesses outside two different tensors are two faults, even on one line.
     variety = ""
@@ -113,7 +113,7 @@ class Simulated(Target):
         )
         self._simulation = Simulation(
             options,
-            is_known=lambda finding: self.is_known(_observation(finding)),
+            is_known=lambda finding: self.is_known(as_observation(finding)),
             on_activity=on_activity,
             guard_policy=self.guarding,
         )
@@ -139,16 +139,16 @@ class Simulated(Target):
         capture = self._simulation.capture
         self.launches = capture.launches
         self.configs = capture.most_variants
-        return list(map(_observation, capture.findings))
+        return list(map(as_observation, capture.findings))
 
     def swallowed_errors(self) -> list[Observation]:
-        return list(map(_observation, self._simulation.capture.launch_errors))
+        return list(map(as_observation, self._simulation.capture.launch_errors))
 
     def was_stopped(self) -> bool:
         return bool(self._simulation.capture.stops)
 
     def hints(self) -> list[Observation]:
-        return list(map(_observation, self._simulation.capture.hints))
+        return list(map(as_observation, self._simulation.capture.hints))
 
     def inconclusive(self) -> str | None:
         return next(map(str, self._simulation.capture.unsupported), None)

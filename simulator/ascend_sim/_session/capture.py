@@ -17,10 +17,14 @@ class Capture:
     stops: list[Finding] = field(default_factory=list)
     # The ordinary exceptions that left a launch. Each is a fault if the caller hid it and went on.
     launch_errors: list[Finding] = field(default_factory=list)
+    # What a real device refuses in host code, such as tensors on two devices.
+    device_warnings: list[Finding] = field(default_factory=list)
     # What may explain a wrong result, but is no fault if the results are right.
     hints: list[Finding] = field(default_factory=list)
     # What could not be simulated.
     unsupported: list[Unsupported] = field(default_factory=list)
+    # How many of `findings` came before the first of those. The later ones may be its consequences.
+    findings_before_gap: int = 0
     coverage: Coverage = field(default_factory=Coverage)
     launches: int = 0
     # The largest number of variants that a launch had, such as the usable configs of an autotuned kernel.

@@ -108,6 +108,8 @@ class Record:
             capture.launch_errors.append(entry.launch_error)
         if entry.hint and entry.hint not in capture.hints:
             capture.hints.append(entry.hint)
+        if not capture.unsupported:
+            capture.findings_before_gap = len(capture.findings)
         if entry.unsupported:
             capture.unsupported.append(Unsupported(*entry.unsupported))
         if entry.not_checked:

@@ -1,0 +1,96 @@
+"""Sorts the exception that ended a test: it is either a gap of the simulator or the test's own failure."""
+
+import builtins
+import re
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from ascend_conformance._model.observation import Observation
+from ascend_conformance._running.tracebacks import describe_error, users_location
+from ascend_sim import SetupError, Unsupported
+
+_GROUP = getattr(builtins, "BaseExceptionGroup", ())  # Python 3.10 has none.
+# The packages that come with a device. The simulator has only a part of them.
+_DEVICE_PACKAGE = re.compile(r"(torch_npu|torch\.npu|torchair|acl|tbe|te)(\.|$)")
+# What torch says when it has no CPU code for an operator, or for one of its dtypes.
+_NO_CPU_CODE = re.compile(r"not implemented for '\w+'|Could not run '\S+' with arguments from the '\w+' backend")
+_NO_MEMORY = re.compile(r"can't allocate memory|Cannot allocate memory|std::bad_alloc")
+_LONGEST_REASON = 300
+
+
+class OverBudget(pytest.skip.Exception):  # type: ignore[name-defined,misc]
+    """Stops a test that is too large to simulate. As with a skip, `except Exception` does not catch it."""
+
+
+def errors_behind(error: BaseException | None) -> Iterator[BaseException]:
+    """Gives an exception, and all those that it wraps or that led to it."""
+    waiting: list[object] = [error]
+    seen = set()
+    while waiting:
+        each = waiting.pop()
+        if not isinstance(each, BaseException) or id(each) in seen:
+            continue
+        seen.add(id(each))
+        yield each
+        waiting += [each.__context__, each.__cause__, *each.args]
+        if isinstance(each, _GROUP):
+            waiting += getattr(each, "exceptions", ())
+
+
+def _is_lack_of_memory(error: BaseException) -> bool:
+    if isinstance(error, (RuntimeError, OSError)):
+        return _NO_MEMORY.search(str(error)) is not None
+    return isinstance(error, MemoryError)
+
+
+def _module_at_fault(error: BaseException) -> str:
+    """Names the module that could not be imported, or that lacks an attribute."""
+    if isinstance(error, ImportError):
+        return error.name or ""
+    if isinstance(error, AttributeError) and isinstance(error.obj, type(builtins)):
+        return error.obj.__name__
+    return ""
+
+
+def gap_behind(error: BaseException | None) -> str | None:
+    """Says what the simulator lacks, if that is what led to an exception."""
+    for each in errors_behind(error):
+        if isinstance(each, (Unsupported, SetupError, OverBudget)):
+            return str(each)
+        if _is_lack_of_memory(each):
+            return _at_users_line(each, "too large to simulate: it asked for more memory than it may take")
+        if _DEVICE_PACKAGE.match(_module_at_fault(each)):
+            return _at_users_line(each, f"the simulator lacks this: {describe_error(each)}")
+        if isinstance(each, RuntimeError) and _NO_CPU_CODE.search(str(each)):
+            return _at_users_line(each, f"torch cannot do this on the CPU: {describe_error(each)}")
+    return None
+
+
+def _at_users_line(error: BaseException, reason: str) -> str:
+    return ": ".join(filter(None, [users_location(error), reason[:_LONGEST_REASON]]))
+
+
+def _is_failed_comparison(error: BaseException) -> bool:
+    """Tells a test's assertion from one in the code under test, such as a check of its arguments."""
+    if isinstance(error, pytest.fail.Exception):
+        return True
+    frames = traceback.extract_tb(error.__traceback__)
+    if not isinstance(error, AssertionError) or not frames:
+        return False
+    folder, file = Path("/", frames[-1].filename).parts[-2:]
+    return "test" in file or folder in ("test", "tests", "testing", "unittest") or "assert" in frames[-1].name
+
+
+def own_failure(error: BaseException, test_file: Path) -> Observation:
+    """Describes an exception of the test's own. A failed comparison is placed in the test's file."""
+    location = users_location(error)
+    kind = "exception"
+    if _is_failed_comparison(error):
+        kind = "wrong-value"
+        for frame, line in traceback.walk_tb(error.__traceback__):
+            if frame.f_code.co_filename == str(test_file):
+                location = f"{test_file}:{line}"
+    return Observation(kind=kind, message=describe_error(error), location=location, variety=type(error).__name__)

@@ -1,0 +1,97 @@
+"""Gathers what the tests under `--npu-sim` came to, and gives the summary, the reports and the exit code."""
+
+import argparse
+import time
+from typing import Any
+
+import pytest
+
+from ascend_conformance._model.observation import Observation
+from ascend_conformance._pytest.npu_sim_judge import reason_in
+from ascend_conformance._pytest.npu_sim_known import KnownFindings
+from ascend_conformance._pytest.npu_sim_phases import Phase, Sighting, decode_phases
+from ascend_conformance._pytest.npu_sim_summary import Summary
+from ascend_conformance._pytest.npu_sim_tally import Tally
+from ascend_conformance._pytest.reporter import REPORTER
+from ascend_conformance._torch_npu_cpu.install import answered_names
+from ascend_reports.internal import printable
+
+# The attribute of a test's report, and the key of a worker's output, that carry phases.
+PHASES = "npu_sim_phases"
+_NOT_JUDGED = 2
+_SECONDS_BETWEEN_SAVES = 20
+
+
+class SimulationReporter:
+    """The pytest plugin that runs in the main process only. Under xdist, the workers send it their phases."""
+
+    def __init__(self, config: pytest.Config, options: argparse.Namespace, chip: str, known: KnownFindings) -> None:
+        self._config = config
+        self._known = known
+        self._is_strict = options.npu_sim_strict
+        self._settings = {"soc": chip, "strict": options.npu_sim_strict}
+        self._tally = Tally(config.rootpath.name, chip, known.entries, options.npu_sim_require_launch)
+        self._saved_at = time.monotonic()
+
+    def add(self, phases: list[Phase]) -> None:
+        for phase in phases:
+            self._tally.add(phase)
+
+    def save(self) -> None:
+        """Hands the check, as it stands, to the plugin that writes the reports."""
+        self._config.stash[REPORTER].record_tests(self._tally.check(), self._settings)
+        self._saved_at = time.monotonic()
+
+    def pytest_sessionstart(self) -> None:
+        self.save()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        # Taken off the report, since pytest keeps every report and other plugins write them as JSON.
+        encoded = vars(report).pop(PHASES, None)
+        phases = decode_phases(encoded) if encoded else [Phase(node_id=report.nodeid)]
+        self._follow_other_plugins(phases[-1], report)
+        self.add(phases)
+        if time.monotonic() > self._saved_at + _SECONDS_BETWEEN_SAVES:
+            self.save()
+
+    def _follow_other_plugins(self, phase: Phase, report: pytest.TestReport) -> None:
+        """Corrects a phase whose report another plugin has made or changed, as after a crash or for a rerun."""
+        if report.failed and phase.outcome != "fail":
+            phase.outcome = "fail"
+            phase.reason = reason_in(report)
+            if report.when not in ("setup", "call", "teardown"):
+                phase.sightings.append(
+                    Sighting(observation=Observation(kind="crash", message=phase.reason), fails=True)
+                )
+        elif not report.failed and phase.outcome == "fail":
+            # A rerun may make up for the test's own failure, but not for a fault that the simulator saw.
+            phase.sightings = [sighting for sighting in phase.sightings if not sighting.is_tests_own]
+            if not any(sighting.is_fault for sighting in phase.sightings):
+                phase.outcome = "skipped"
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_testnodedown(self, node: Any) -> None:
+        if encoded := getattr(node, "workeroutput", {}).pop(PHASES, None):
+            self.add(decode_phases(encoded))
+
+    def finish(self, session: pytest.Session) -> None:
+        """Saves the check, and makes sure that pytest's exit code is no better than its verdict."""
+        self.save()
+        if session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+            return
+        verdict = self._tally.check().verdict
+        if verdict == "fail":
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+        elif verdict == "inconclusive":
+            session.exitstatus = _NOT_JUDGED
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        terminalreporter.section("npu-sim")
+        names = ", ".join(answered_names())
+        terminalreporter.write_line(
+            f"where tests call them, these operators of torch_npu were answered from the references: {names}"
+        )
+        is_verbose = self._config.get_verbosity() > 0
+        for line in Summary(self._tally.check(), self._tally.findings.bugs, self._is_strict, is_verbose).lines():
+            terminalreporter.write_line(printable(line))
