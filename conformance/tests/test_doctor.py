@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from ascend_conformance._cli.doctor import conflicts
+from ascend_conformance._cli.doctor import conflicts, version_line
 
 
 @pytest.mark.parametrize(
@@ -20,6 +20,20 @@ from ascend_conformance._cli.doctor import conflicts
 def test_conflicts(versions, sign, said):
     problems = list(conflicts(versions, sign))
     assert [text in problem for text, problem in zip(said, problems, strict=True)] == [True] * len(said)
+
+
+@pytest.mark.parametrize(
+    ("name", "version", "ending"),
+    [
+        ("triton-ascend", "3.2.0", "(tested with 3.2.0)"),
+        ("triton-ascend", "3.2.2", "(not tested; tested only with 3.2.0)"),
+        ("torch", "2.13.0+cpu", "(tested with 2.11 and 2.13)"),
+        ("triton", "3.60.0", "(not tested; tested only with 3.6)"),
+        ("numpy", "2.4.6", "2.4.6"),
+    ],
+)
+def test_it_names_the_tested_versions(name, version, ending):
+    assert version_line(name, version).endswith(ending)
 
 
 def test_it_works_when_torch_does_not(tmp_path):

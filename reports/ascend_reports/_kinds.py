@@ -97,6 +97,8 @@ KINDS: dict[str, Kind] = {
     "compiler-rejection": _KERNEL_WARNING,
     "on-chip-retry": _KERNEL_WARNING,
     "changed-global": _KERNEL_WARNING,
+    "removed-name": _KERNEL_WARNING,
+    "version-difference": _KERNEL_WARNING,
 }
 
 

@@ -7,7 +7,7 @@ import triton.language as tl
 
 import ascend_sim
 
-pytestmark = pytest.mark.usefixtures("values_only")
+pytestmark = [pytest.mark.usefixtures("values_only"), pytest.mark.filterwarnings("ignore:removed-name")]
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ def larger_magnitude(a, b):
     return tl.where(tl.abs(a) > tl.abs(b), a, b)
 """
 EXTENSION = "import triton.language.extra.cann.extension as extension"
-LIBDEVICE = "import triton.language.extra.ascend.libdevice as libdevice"
+LIBDEVICE = "import triton.language.extra.cann.libdevice as libdevice"
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_indexed_loads(evaluate):
     assert torch.equal(evaluate(selected.format(4), X[rows, :8], LIBDEVICE, x=X, i=rows), X[rows, 4:12])
     cut_short = f"tl.where(tl.arange(0, 8)[None, :] < 4, {selected.format(12)}, 0.0)"
     assert torch.equal(evaluate(cut_short, X[rows, :8], LIBDEVICE, x=X, i=rows)[:, :4], X[rows, 12:])
-    embedded = "tl.index_select(x_at, i, 8, 16, (0, 0), (4, 16))"
+    embedded = "libdevice.index_select(x_at, i, 8, 16, (0, 0), (4, 16))"
     assert torch.equal(evaluate(embedded, X[rows], LIBDEVICE, x=X, i=rows), X[rows])
     gathered, index = "libdevice.gather_out_to_ub(x_at, i, 8, 0, (16, 1), (2, 2), (0, 0))", rows.view(2, 2)
     assert torch.equal(evaluate(gathered, X[:2, :2], LIBDEVICE, x=X, i=index), X.gather(0, index.long()))

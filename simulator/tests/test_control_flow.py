@@ -149,6 +149,7 @@ def hinted(out):
         tl.store(out + lanes, lanes)
 
 
+@pytest.mark.filterwarnings("ignore:removed-name")
 def test_hints_change_nothing():
     hinted[(1,)](out := torch.empty(8, dtype=torch.int32))
     assert out.tolist() == list(range(8))

@@ -20,13 +20,10 @@ pytestmark = pytest.mark.ascend_front_end
 @pytest.mark.parametrize(
     "expression",
     [
-        "tl.max(x > 0, 0)",
-        "tl.minimum(x > 0, x > 1)",
         "x.to(tl.float8e4nv).to(tl.float32)",
         "tl.exp(x.to(tl.float64))",
-        "tl.umulhi(x.to(tl.int64), x.to(tl.int64))",
         "tl.sum(x, 0, dtype=tl.float32)",
-        "tl.dot(x[:, None], x[None, :], input_precision='tf32')",
+        "tl.dot(x[:, None], x[None, :], input_precision='tf32x3')",
         "x > 0 and x > 1 and x > 2",
         "[x for _ in (1, 2)]",
     ],
@@ -51,7 +48,7 @@ def fill(out, values):
 def test_arguments_that_only_later_versions_take(values_only, evaluate):
     with pytest.raises(ascend_sim.Unsupported, match="later versions"):
         fill[(1,)](torch.empty(1), (1, 2))
-    with pytest.raises(ascend_sim.Unsupported, match="fp8"):
+    with pytest.raises(ascend_sim.Unsupported, match="Only the Ascend 950 has fp8"):
         evaluate("x.to(tl.float32)", torch.empty(16), x=torch.ones(16).to(torch.float8_e5m2))
 
 
@@ -70,7 +67,7 @@ def test_the_dialects_of_later_versions_are_loaded(evaluate, monkeypatch):
     [
         ("tt.sort", "ascend.sort", "tl.sort(x)", [-300, 1, 2, 300]),
         ("tt.flip", "ascend.flip", "tl.flip(x, 0)", [-300, 1, 300, 2]),
-        ("tt.annotation", "annotation.mark", "tl.cast(x, tl.int8, overflow_mode='saturate')", [2, 127, 1, -128]),
+        ("tt.annotation", "annotation.mark", "extension.cast(x, tl.int8, overflow_mode='saturate')", [2, 127, 1, -128]),
     ],
 )
 def test_the_later_names_of_operations(evaluate, monkeypatch, old, new, expression, expected):
@@ -84,7 +81,7 @@ def test_the_later_names_of_operations(evaluate, monkeypatch, old, new, expressi
 
     monkeypatch.setattr(lowering, "lower", lower_as_later)
     x = torch.tensor([2, 300, 1, -300], dtype=torch.int16)
-    assert evaluate(expression, x, x=x).tolist() == expected
+    assert evaluate(expression, x, "from triton.language.extra.cann import extension", x=x).tolist() == expected
 
 
 def test_a_lowering_that_aborts_in_the_process_does_not_end_it(simulation, module_from, monkeypatch):

@@ -11,6 +11,18 @@ from ascend_conformance._environment import installed_versions, sign_of_cann
 
 _PROBE_SECONDS = 120
 _AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
+# The versions that the project's tests have run with.
+_TESTED = {
+    "torch": ("2.11", "2.13"),
+    "triton-ascend": ("3.2.0",),
+    "triton": ("3.6",),
+    "ascendnpu-ir": ("1.2.0",),
+    "torch-npu": ("2.13",),
+}
+_ON_THE_FIRST_TRITON = (
+    "Kernels written for triton-ascend 3.2.1 or 3.2.2 run on 3.2.0 too. The simulator adds what they need, which was\n"
+    "read from the later source and has not been compared with those releases."
+)
 _DEVICE = """
 from ascend_conformance._running.device import Device
 device = Device("npu")
@@ -45,6 +57,17 @@ def _probe(code: str) -> tuple[bool, str]:
 
 def _major_and_minor(version: str) -> str:
     return ".".join(version.split(".")[:2])
+
+
+def version_line(name: str, version: str) -> str:
+    """Gives a package's version, and says whether this project has been tested with it."""
+    line = f"{name:19} {version}"
+    if name not in _TESTED:
+        return line
+    release = version.partition("+")[0]
+    is_tested = any(f"{release}.".startswith(f"{tested}.") for tested in _TESTED[name])
+    verdict = "tested with" if is_tested else "not tested; tested only with"
+    return f"{line:35} ({verdict} {' and '.join(_TESTED[name])})"
 
 
 def conflicts(versions: Mapping[str, str], sign: str | None) -> Iterator[str]:
@@ -83,7 +106,9 @@ def doctor_command() -> int:
     versions = installed_versions()
     sign = sign_of_cann()
     for name, version in versions.items():
-        click.echo(f"{name:19} {version}")
+        click.echo(version_line(name, version))
+    if versions.get("triton-ascend", "").startswith("3.2.0"):
+        click.echo(f"\n{_ON_THE_FIRST_TRITON}")
 
     has_torch, import_error = _probe("import torch, ascend_sim")
     if has_torch:

@@ -38,7 +38,7 @@ def _tolerance_of(operation: Operation) -> Tolerance:
     if name != "tt.print" and any(word in name for word in _ROUNDING_WORDS):
         return COARSE
     elements = {variable.type.element for variable in [*operation.operands, *operation.results]}
-    if "bf16" in elements:
+    if "bf16" in elements or any(element.startswith("f8") for element in elements):
         return COARSE
     is_hf32 = operation.attributes.get("inputPrecision") == _ASCEND_HF32
     return FP16 if "f16" in elements or is_hf32 else FP32

@@ -22,6 +22,7 @@ class FrontEndOutput(msgspec.Struct):
     ttir: str
     statements: list[Location]
     compiled_statements: list[Location]
+    later_additions: list[str] = []  # what the kernel uses that triton-ascend 3.2.0 refuses, and later versions have
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,11 @@ class Lowered:
     @property
     def is_ascend(self) -> bool:
         return self.installation.is_ascend
+
+    @property
+    def is_for_later_versions(self) -> bool:
+        """Says whether the installed triton-ascend could not run this kernel without the simulator's help."""
+        return self.uses_later_names or bool(self.output.later_additions)
 
     @functools.cached_property
     def module(self) -> Module:

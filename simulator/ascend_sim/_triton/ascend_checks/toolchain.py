@@ -60,6 +60,16 @@ def _rejected(kernel: Lowered, tool: str, rejection: Rejection) -> Finding:
     )
 
 
+def _for_later_versions(kernel: Lowered, verdict: Verdict) -> Verdict:
+    """Says that a kernel needs a later version, if it does. A rejection by these tools then proves nothing."""
+    if not kernel.output.later_additions:
+        return verdict
+    additions = " and ".join(kernel.output.later_additions)
+    reason = f"whether {kernel.name} compiles: it needs triton-ascend 3.2.1 or later for {additions}"
+    is_rejected = verdict.warning is not None and verdict.warning.kind == "compiler-rejection"
+    return Verdict(verdict.overflow, None if is_rejected else verdict.warning, not_checked=reason)
+
+
 @dataclass
 class Toolchain:
     """Chooses the specialisations that are worth the tools' time.
@@ -86,7 +96,8 @@ class Toolchain:
             if self.compiler is not None:
                 self.compilations.was_planned[kernel.key] = False
             structure = likeness.structure(kernel)
-            self._verdicts[kernel.key] = self._lower(kernel, structure) or self._compile(kernel, structure)
+            verdict = self._lower(kernel, structure) or self._compile(kernel, structure)
+            self._verdicts[kernel.key] = _for_later_versions(kernel, verdict)
         return self._verdicts[kernel.key]
 
     def _lower(self, kernel: Lowered, structure: str) -> Verdict | None:

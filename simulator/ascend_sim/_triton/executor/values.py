@@ -1,6 +1,6 @@
 """How the generated code holds TTIR's values.
 
-Integers are signed, whatever their use; an i1 is a bool; half floats are fp32 values that the half type represents.
+Integers are signed, whatever their use; an i1 is a bool; half floats and fp8 are the fp32 values they represent.
 """
 
 from dataclasses import dataclass, field, replace
@@ -19,7 +19,7 @@ ADDRESS = Type("i64")
 _REGISTERS: dict[str, np.dtype[Any]] = {
     "i1": np.dtype(np.bool_),
     **{f"i{bits}": np.dtype(f"int{bits}") for bits in (8, 16, 32, 64)},
-    **{name: np.dtype(np.float32) for name in ("f16", "bf16", "f32")},
+    **{name: np.dtype(np.float32) for name in ("f8E4M3FN", "f8E5M2", "f16", "bf16", "f32")},
     "f64": np.dtype(np.float64),
 }
 

@@ -7,12 +7,16 @@ from typing import Any
 
 import triton.language as tl
 import triton.runtime.autotuner
+import triton.testing
 
+from ascend_sim._session.chips import Chip
 from ascend_sim._session.findings import Unsupported
 from ascend_sim._session.patches import Patches
+from ascend_sim._triton.frontend.later_builtins import later_builtins
 from ascend_sim._triton.installation import Installation
 
 _EXTRA = "triton.language.extra"
+_BACKEND = "triton.backends.ascend"
 
 
 class _MissingFeature:
@@ -49,29 +53,17 @@ def _merged(name: str, installation: Installation, *sources: Any) -> types.Modul
     return module
 
 
+def is_alias(thing: object) -> bool:
+    """Says whether this only stands for a module, or a part of one, that later versions have."""
+    if isinstance(thing, types.ModuleType):
+        return "__ascend_sim_alias__" in vars(thing)
+    return isinstance(thing, _MissingFeature)
+
+
 def uses_later_names(kernel: Any) -> bool:
     """Says whether the kernel's module imports a module that only later versions have."""
     modules = (value for value in kernel.fn.__globals__.values() if isinstance(value, types.ModuleType))
-    return any("__ascend_sim_alias__" in vars(module) for module in modules)
-
-
-def _newer_builtins() -> types.SimpleNamespace:
-    """What later versions of triton-ascend added, in terms of 3.2.0."""
-
-    def without_pipes(signal: Any) -> Any:
-        return lambda sender, receiver, event_id, *pipes, _builder=None, **_: signal(
-            sender, receiver, event_id, _builder=_builder
-        )
-
-    functions = {
-        "fast_dividef": lambda x, y, _builder=None: tl.fdiv(x, y, _builder=_builder),
-        "fast_expf": lambda x, _builder=None: tl.exp(x, _builder=_builder),
-        "float_as_int": lambda x, _builder=None: tl.cast(x, tl.int32, bitcast=True, _builder=_builder),
-        "sync_block_set": without_pipes(tl.sync_block_set),
-        "sync_block_wait": without_pipes(tl.sync_block_wait),
-    }
-    builtins = {name: tl.core.builtin(function) for name, function in functions.items()}
-    return types.SimpleNamespace(**builtins, atan2=tl.math.atan2, tanh=tl.tanh)
+    return any(map(is_alias, modules))
 
 
 def _hint(*arguments: Any, _semantic: Any = None, _builder: Any = None, **options: Any) -> None:
@@ -84,42 +76,65 @@ def _give_upstream_the_hints(patches: Patches) -> None:
     patches.attribute(tl, "parallel", tl.range)
 
 
-def _add_extension_package(
-    patches: Patches, installation: Installation, package: str, libdevice: types.ModuleType
-) -> None:
-    """Makes `triton.language.extra.PACKAGE` importable, with its `libdevice` and its `extension`."""
-    newer = _newer_builtins() if installation.is_ascend else None
-    sources_by_module = {
-        f"{_EXTRA}.{package}": (),
-        f"{_EXTRA}.{package}.libdevice": (newer, libdevice, tl.math, tl),
-        f"{_EXTRA}.{package}.extension": (newer, tl, tl.math, libdevice),
-    }
+def _add_modules(patches: Patches, installation: Installation, sources_by_module: dict[str, tuple[Any, ...]]) -> None:
     for name, sources in sources_by_module.items():
         patches.module(name, _merged(name, installation, *sources))
 
 
-def _imitate_later_ascend(patches: Patches, installation: Installation, libdevice: types.ModuleType) -> None:
-    """Gives triton-ascend 3.2.0 the names that later versions have outside `cann`."""
-    importlib.import_module("triton.backends.ascend")
+def _add_extension_package(
+    patches: Patches, installation: Installation, package: str, libdevice: Any, later: Any = None
+) -> None:
+    """Makes `triton.language.extra.PACKAGE` importable, with its `libdevice` and its `extension`."""
+    sources_by_module = {
+        f"{_EXTRA}.{package}": (),
+        f"{_EXTRA}.{package}.libdevice": (later, libdevice, tl.math, tl),
+        f"{_EXTRA}.{package}.extension": (later, tl, tl.math, libdevice),
+    }
+    _add_modules(patches, installation, sources_by_module)
+
+
+def _autotune(configs: Any, key: Any, *arguments: Any, auto_prof_dir: Any = None, **options: Any) -> Any:
+    """`triton.autotune` of later versions, whose key may be a dict from the names of axes to those of arguments."""
+    if isinstance(key, dict) and not (options.get("hints") or {}).get("enable_ascend_autotune"):
+        key = list(key.values())
+    return triton.runtime.autotuner.autotune(configs, key, *arguments, **options)
+
+
+def _imitate_later_ascend(patches: Patches, installation: Installation, chip: Chip) -> None:
+    """Gives triton-ascend 3.2.0 the modules and names of later versions."""
+    libdevice = importlib.import_module(f"{_EXTRA}.ascend.libdevice")
+    later = later_builtins(libdevice)
+    _add_extension_package(patches, installation, "cann", libdevice, later)
+    patches.attribute(tl.math, "tanh", later.tanh)
     # As in later versions, the device-neutral names, which are empty stubs here, mean Ascend's functions.
     neutral = importlib.import_module(f"{_EXTRA}.libdevice")
     for name in list(vars(neutral)):
-        if not name.startswith("_") and hasattr(libdevice, name):
-            patches.attribute(neutral, name, getattr(libdevice, name))
-    # Later versions turn on Ascend's own autotuner when this is imported.
-    if not (installation.folder / "backends/ascend/runtime").exists():
-        for name in ("triton.backends.ascend.runtime", "triton.backends.ascend.runtime.autotuner"):
-            patches.module(name, _merged(name, installation, triton.runtime.autotuner))
+        function = getattr(later, name, None) or getattr(libdevice, name, None)
+        if function is not None and not name.startswith("_"):
+            patches.attribute(neutral, name, function)
+
+    backend = importlib.import_module(_BACKEND)
+    patches.attribute(backend, "do_bench_npu", triton.testing.do_bench_npu)
+    patches.attribute(tl, "is_compile_on_910_95", chip.is_950)
+    patches.attribute(triton, "autotune", _autotune)
+    sources_by_module = {
+        f"{_BACKEND}.runtime": (),
+        f"{_BACKEND}.runtime.autotuner": (types.SimpleNamespace(autotune=_autotune), triton.runtime.autotuner),
+        f"{_BACKEND}.testing": (triton.testing,),
+        f"{_EXTRA}.kernels": (),
+        "triton._C.libtriton.ascend": (),
+        "triton._C.libtriton.buffer_ir": (),
+        "triton.tools.get_ascend_devices": (types.SimpleNamespace(is_compile_on_910_95=chip.is_950),),
+    }
+    _add_modules(patches, installation, sources_by_module)
 
 
-def install_aliases(patches: Patches, installation: Installation) -> None:
+def install_aliases(patches: Patches, installation: Installation, chip: Chip) -> None:
     """Adds the modules of later versions of triton-ascend, unless this Triton has them."""
     if (installation.folder / "language/extra/cann").exists():
         return
     if installation.is_ascend:
-        libdevice = importlib.import_module(f"{_EXTRA}.ascend.libdevice")
-        _add_extension_package(patches, installation, "cann", libdevice)
-        _imitate_later_ascend(patches, installation, libdevice)
+        _imitate_later_ascend(patches, installation, chip)
     else:
         libdevice = importlib.import_module(f"{_EXTRA}.cuda.libdevice")
         _give_upstream_the_hints(patches)

@@ -21,7 +21,8 @@ import triton
 import triton.language as tl
 from triton.runtime import JITFunction
 
-from ascend_sim._triton.frontend.source import definition
+from ascend_sim._triton.frontend.later_language import Scope
+from ascend_sim._triton.frontend.source import definition, dotted_name
 
 ABSENT = "absent"
 UNKNOWN = "unknown"
@@ -39,15 +40,6 @@ class _Reads:
     assigned: frozenset[str]
 
 
-def _path_of(node: ast.AST) -> tuple[str, ...] | None:
-    """Returns the parts of a dotted name, or None if the node is anything else."""
-    if isinstance(node, ast.Name):
-        return (node.id,)
-    if isinstance(node, ast.Attribute) and (owner := _path_of(node.value)):
-        return (*owner, node.attr)
-    return None
-
-
 @functools.lru_cache(maxsize=1024)
 def _reads(source: str) -> _Reads:
     """Finds the dotted names in a function's body, but for those of its parameters."""
@@ -59,7 +51,7 @@ def _reads(source: str) -> _Reads:
     pending: list[ast.AST] = list(function.body)
     while pending:
         node = pending.pop()
-        path = _path_of(node)
+        path = dotted_name(node)
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             assigned.add(node.id)
         if path is None:
@@ -110,6 +102,7 @@ class Fingerprint:
     def __init__(self) -> None:
         self.is_complete = True
         self.functions: list[str] = []
+        self.kernels: list[Any] = []  # the kernel itself and those that it calls
         # The description of each dotted name, by the position of the function that reads it.
         self.values: dict[tuple[str, str], str] = {}
         self._numbers: dict[int, int] = {}  # of the kernels met so far, by their ids
@@ -133,7 +126,7 @@ class Fingerprint:
             return self.describe(thing.fn)
         if kind is types.ModuleType and (thing is math or _is_tritons(thing.__name__)):
             return str(thing.__name__)
-        if isinstance(thing, type) and (_is_tritons(thing.__module__) or thing in _PLAIN_TYPES):
+        if isinstance(thing, type) and (_is_tritons(thing.__module__) or thing in (*_PLAIN_TYPES, Scope)):
             return repr(thing)
         is_enum_of_tritons = _is_tritons(kind.__module__) and hasattr(kind, "__members__")
         if is_enum_of_tritons or (kind is types.BuiltinFunctionType and thing.__self__ is math):
@@ -147,6 +140,7 @@ class Fingerprint:
         position = str(definition(function))
         if id(kernel) not in self._numbers:
             self._numbers[id(kernel)] = len(self._numbers)
+            self.kernels.append(kernel)
             defaults = self.describe([function.__defaults__, function.__kwdefaults__])
             reads = _reads(kernel.src)
             values = self._describe_reads(function, reads)

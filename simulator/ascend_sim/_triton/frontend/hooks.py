@@ -25,7 +25,9 @@ from ascend_sim._triton.frontend import aliases, autotune_hooks, keys, later_ver
 from ascend_sim._triton.frontend.binary import SimulatedBinary
 from ascend_sim._triton.frontend.driver import Driver, run_once
 from ascend_sim._triton.frontend.fingerprint import fingerprint_of
+from ascend_sim._triton.frontend.later_language import plain
 from ascend_sim._triton.frontend.refusal import refused_by_this_version
+from ascend_sim._triton.frontend.removed_names import removed_names
 from ascend_sim._triton.frontend.source import definition
 from ascend_sim._triton.launcher import Launcher
 
@@ -41,20 +43,15 @@ _ASCEND_OPTIONS = frozenset(
     inject_barrier_all inject_block_all limit_auto_multi_buffer_of_local_buffer
     limit_auto_multi_buffer_only_for_local_buffer mix_mode multibuffer optimize_dynamic_offset prevec_max_fused_ops_num
     set_workspace_multibuffer shared_mem_dynamic_size simt_stack_limit stream sync_solver tile_mix_cube_loop
-    tile_mix_vector_loop unit_flag use_bytecode vf_merge_level""".split()  # noqa: SIM905
+    tile_mix_vector_loop unit_flag use_bytecode vf_merge_level
+    buf_slot_num_of_crosscore buf_slot_num_of_gm buf_slot_num_of_veccore enable_cube_block_merge
+    enable_dynamic_cv_pipeline enable_preload inter_cache_num intra_cache_num limit_auto_multi_buffer_buffer
+    load_cache_num plan_memory_strategy vf_fusion_mode""".split()  # noqa: SIM905
 )
 _CACHES = "_ascend_sim_caches"
 _NO_GRID_LIMIT = "TRITON_ALL_BLOCKS_PARALLEL"
 _executables: "weakref.WeakValueDictionary[str, Executable]" = weakref.WeakValueDictionary()
 _recent_executables: collections.deque[Executable] = collections.deque(maxlen=64)
-
-
-def _plain(value: Any) -> Any:
-    """Unwraps a `tl.constexpr`.
-
-    Later versions take a `tl.constexpr` object as an argument, and 3.2.0 only its value.
-    """
-    return value.value if isinstance(value, triton.language.constexpr) else value
 
 
 class Hooks:
@@ -88,7 +85,7 @@ class Hooks:
             patches.wrap(interpreter.InterpretedFunction, "run", self._as_launch)
         patches.environment("TRITON_INTERPRET", "0")
         autotune_hooks.check_every_config(patches, self._launcher)
-        aliases.install_aliases(patches, self._installation)
+        aliases.install_aliases(patches, self._installation, self._session.chip)
 
     def _as_launch(self, call: Callable[..., Any], /, *arguments: Any, **options: Any) -> Any:
         __tracebackhide__ = True
@@ -103,11 +100,12 @@ class Hooks:
         if Launcher.active is not self._launcher:
             return run(kernel, *arguments, grid=grid, warmup=warmup, **options)
         options = {
-            name: _plain(value)
+            name: plain(value)
             for name, value in options.items()
             if name not in self._unknown_options or name in kernel.arg_names
         }
-        arguments = tuple(map(_plain, arguments))
+        # Later versions take a `tl.constexpr` object as an argument, and 3.2.0 only its value.
+        arguments = tuple(map(plain, arguments))
 
         def checked_grid(bound: dict[str, Any]) -> Sequence[int]:
             sizes = self._launcher.check_grid(grid(bound) if callable(grid) else grid, definition(kernel.fn))
@@ -130,6 +128,9 @@ class Hooks:
         fingerprint = fingerprint_of(kernel)
         if warning := keys.changed_global(kernel, fingerprint):
             self._session.warn(warning)
+        for each in fingerprint.kernels:
+            for warning in removed_names(each.fn, each.src):
+                self._session.warn(warning)
         if "device_caches" in vars(kernel):
             name = "device_caches"
             make = kernel.create_binder

@@ -1,4 +1,7 @@
-"""What triton-ascend 3.2.0 refuses and a later version accepts. It was read from the source of 3.2.1 and of main."""
+"""What triton-ascend 3.2.0 refuses, a later version accepts, and `later_language` does not add.
+
+It was read from the source of 3.2.1 and of main.
+"""
 
 import ast
 import re
@@ -19,13 +22,12 @@ _NEWER_KEYWORDS = {
 }
 _REFUSALS = (
     r"unexpected type fp8|\[fp8, fp64\] is unsupported|type fp8\w+ not supported",
-    r"Unexpected dtype u?int1\b(?!\. Only)",  # the maximum or minimum of booleans
     r"Expected dtype \[.*'fp8e5'\] but got fp64",
     r"Expected dtype \['int32', 'uint32'\] but got u?int64",  # umulhi
     r"tf32x3 is invalid",
     r"'hf32' must be used with",
     r"chained boolean operators",
-    r"unsupported AST node type: (ListComp|Starred|With)\b",
+    r"unsupported AST node type: (ListComp|Starred)\b",
     r"hasattr is not defined",
     r"object has no attribute '?(reduce_or|with_element_ty)\b",
     r"'constexpr' object is not subscriptable",

@@ -12,11 +12,11 @@ from triton.compiler import ASTSource, CompilationError, make_backend
 from triton.compiler.code_generator import CodeGenerator
 
 from ascend_sim._session import cache
-from ascend_sim._session.chips import Chip
+from ascend_sim._session.chips import Chip, find_chip
 from ascend_sim._session.findings import Location
 from ascend_sim._session.patches import Patches
-from ascend_sim._triton.frontend import keys
-from ascend_sim._triton.frontend.aliases import uses_later_names
+from ascend_sim._triton.frontend import keys, later_language
+from ascend_sim._triton.frontend.aliases import is_alias, uses_later_names
 from ascend_sim._triton.frontend.later_versions import is_first_version
 from ascend_sim._triton.frontend.native_errors import run_here, run_in_a_fork
 from ascend_sim._triton.frontend.refusal import refusal
@@ -39,8 +39,8 @@ def _call_with_some(function: Callable[..., Any], **available: Any) -> Any:
     return function(**{name: available[name] for name in inspect.signature(function).parameters if name in available})
 
 
-def _make_module(source: Any, backend: Any, options: Any) -> Any:
-    """Runs Triton's code generator, with source positions switched on."""
+def _make_module(source: Any, backend: Any, options: Any, installation: Installation) -> tuple[Any, list[str]]:
+    """Runs Triton's code generator, with source positions. Returns the module, and what it needs of later versions."""
     context = ir.context()
     # The passes' threads would be missing in a forked process.
     if hasattr(context, "disable_multithreading"):
@@ -51,16 +51,21 @@ def _make_module(source: Any, backend: Any, options: Any) -> Any:
         dialects = libtriton
         for part in name.split("."):
             dialects = getattr(dialects, part, None)
-        if dialects:
+        if dialects and not is_alias(dialects):
             dialects.load_dialects(context)
     backend.load_dialects(context)
     helpers = dict(_call_with_some(backend.get_codegen_implementation, options=options))
     # Ascend's cube unit takes blocks of any size.
     helpers["min_dot_size"] = lambda *_: (1, 1, 1)
+    needed: set[str] = set()
+    helpers[later_language.NEEDED] = needed
     available = {"target": backend.target, "options": options, "codegen_fns": helpers, "context": context}
     with Patches() as patches:
         patches.environment("TRITON_DISABLE_LINE_INFO", "0")
-        return _call_with_some(source.make_ir, module_map=backend.get_module_map(), **available)
+        if is_first_version(installation):
+            later_language.teach(patches, find_chip(backend.target.arch))
+        module = _call_with_some(source.make_ir, module_map=backend.get_module_map(), **available)
+    return module, sorted(needed)
 
 
 def _make_linalg(
@@ -74,7 +79,7 @@ def _make_linalg(
     metadata = {**vars(options), "hash": key, "target": target}
     with Patches() as patches:
         patches.environment("TRITON_DISABLE_LINE_INFO", "0")
-        module = _make_module(source, backend, options)
+        module, _ = _make_module(source, backend, options, installation)
         # 3.2.0 has a program of its own for the stage that may crash. Later versions run it in the caller's process.
         run = run_here if is_first_version(installation) else run_in_a_fork
         return run(lambda: str(stages["ttadapter"](stages["ttir"](module, metadata), metadata)))
@@ -98,10 +103,10 @@ def _make_ttir(source: Any, target: Any, installation: Installation) -> FrontEnd
 
     with Patches() as patches:
         patches.wrap(CodeGenerator, "visit_compound_statement", note_statements)
-        module = _make_module(source, backend, backend.parse_options(_FRONT_END_OPTIONS))
+        module, needed = _make_module(source, backend, backend.parse_options(_FRONT_END_OPTIONS), installation)
     # An attribute that fails verification makes MLIR print its generic form, which is regular and complete.
     module.set_attr("force_generic", ir.builder(module.context).get_bool_attr(True))
-    return FrontEndOutput(str(module), sorted(statements), sorted(compiled))
+    return FrontEndOutput(str(module), sorted(statements), sorted(compiled), needed)
 
 
 def lower(source: Any, target: Any, installation: Installation, options: dict[str, object]) -> Lowered:

@@ -35,7 +35,10 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def refused_by_this_version(installation: Installation, reason: str, location: Location) -> Unsupported:
-    return Unsupported(f"{installation} refuses this, but later versions do not: {reason}", location)
+    message = f"{installation} refuses this, but later versions do not: {reason}"
+    if re.search(r"type (is )?fp8", reason):
+        message += " Only the Ascend 950 has fp8. To run this kernel, simulate one, such as Ascend950PR_9589."
+    return Unsupported(message, location)
 
 
 def refusal(error: CompilationError, kernel: Any, location: Location, installation: Installation) -> Exception:

@@ -27,6 +27,15 @@ class Type:
         return self.element in ("f16", "bf16")
 
     @property
+    def is_fp8(self) -> bool:
+        return self.element.startswith("f8")
+
+    @property
+    def is_narrow_float(self) -> bool:
+        """Says whether values of this type are held as fp32, and so must be rounded."""
+        return self.is_half or self.is_fp8
+
+    @property
     def bits(self) -> int:
         width = re.search(r"\d+", self.element)
         return int(width[0]) if width else 64

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ascend_sim import _core
 from ascend_sim._session.findings import Unsupported
 from ascend_sim._triton.executor import pointers
-from ascend_sim._triton.executor.operations.elementwise import ROUND, call, elementwise, unsigned
+from ascend_sim._triton.executor.operations.elementwise import ROUND, bits_of, call, elementwise, from_bits, unsigned
 from ascend_sim._triton.executor.overflow import Cause, ExactForm
 from ascend_sim._triton.executor.table import translates
 from ascend_sim._triton.executor.translator import Translator
@@ -22,7 +21,7 @@ _TOWARDS_ZERO = 0
 _UNCHANGED = ExactForm(lambda x: x)
 
 
-def _narrow_towards_zero(wide: Array) -> Array:
+def narrow_towards_zero(wide: Array) -> Array:
     narrow = np.asarray(wide).astype(np.float32)
     return np.where(np.abs(narrow.astype(np.longdouble)) > np.abs(wide), np.nextafter(narrow, np.float32(0)), narrow)
 
@@ -30,20 +29,19 @@ def _narrow_towards_zero(wide: Array) -> Array:
 def narrow_to_odd(values: Any) -> Array:
     """Converts to fp32 with a sticky last bit, after which rounding to a half type is as good as rounding once."""
     wide = np.asarray(values).astype(np.longdouble)
-    narrow = _narrow_towards_zero(wide)
+    narrow = narrow_towards_zero(wide)
     return np.asarray(narrow.view(np.int32) | (narrow != wide)).view(np.float32)
 
 
-def _truncate_float(element: str, values: Array) -> Array:
+def _truncate_float(type: Type, values: Array) -> Array:
     """Converts to a narrower float type, rounding towards zero."""
-    narrow = _narrow_towards_zero(values)
-    if element == "f32":
+    narrow = narrow_towards_zero(values)
+    if type.element == "f32":
         return narrow
-    kind = _core.Kind.__members__[element]
-    nearest = ROUND[element](narrow)
-    bits = _core.reinterpret_half(kind, nearest, True)
+    nearest = ROUND[type.element](narrow)
+    bits = bits_of(type, nearest)
     was_rounded_away = np.abs(nearest) > np.abs(narrow)
-    return _core.reinterpret_half(kind, np.where(was_rounded_away, bits - np.int16(1), bits), False)
+    return from_bits(type, bits - was_rounded_away.astype(bits.dtype))
 
 
 def _float_to_integer(bits: int, signed: bool, values: Array) -> Array:
@@ -106,13 +104,13 @@ def _convert_float(translator: Translator, operation: Operation, value: Value) -
     """Converts between float types, and rounds only once."""
     source = value.type
     type = operation.type
-    if register_type(type) == register_type(source) and not type.is_half:
+    if register_type(type) == register_type(source) and not type.is_narrow_float:
         return value.typed(type)
     if operation.attributes.get("rounding") == _TOWARDS_ZERO:
-        return call(translator, type, [value], functools.partial(_truncate_float, type.element), moves=True)
-    if source.element == "f64" and type.is_half:
+        return call(translator, type, [value], functools.partial(_truncate_float, type), moves=True)
+    if source.element == "f64" and type.is_narrow_float:
         return call(translator, type, [value], narrow_to_odd, moves=True)
-    if type.is_half:
+    if type.is_narrow_float:
         return elementwise(translator, type, [value], "{0}", moves=True)
     return _converted(translator, type, value, np.asarray)
 
@@ -134,12 +132,18 @@ def _to_integer(translator: Translator, operation: Operation, value: Value) -> V
 
 
 def _reinterpret(source: Type, target: Type, values: Array) -> Array:
-    """Reads the bits of one type as another. Half floats are held as fp32, so they are packed first."""
-    if source.is_half:
-        values = _core.reinterpret_half(_core.Kind.__members__[source.element], values, True)
-    if target.is_half:
-        return _core.reinterpret_half(_core.Kind.__members__[target.element], values, False)
+    """Reads the bits of one type as another. Narrow floats are held as fp32, so they are packed first."""
+    if source.is_narrow_float:
+        values = bits_of(source, values)
+    if target.is_narrow_float:
+        return from_bits(target, values)
     return values.view(register_type(target))
+
+
+def reinterpreted(translator: Translator, value: Value, type: Type) -> Value:
+    """Returns the same bits, as numbers of another type."""
+    convert = functools.partial(_reinterpret, value.type, type)
+    return call(translator, type, [value], convert, rounds=False, moves=True)
 
 
 @translates("arith.bitcast", "tt.bitcast")
@@ -147,14 +151,7 @@ def _bitcast(translator: Translator, operation: Operation, value: AnyValue) -> A
     """Changes the type of a pointer, or reinterprets the bits of numbers."""
     if not isinstance(value, Value) or value.type == operation.type:
         return replace(value, type=operation.type)
-    return call(
-        translator,
-        operation.type,
-        [value],
-        functools.partial(_reinterpret, value.type, operation.type),
-        rounds=False,
-        moves=True,
-    )
+    return reinterpreted(translator, value, operation.type)
 
 
 @translates("tt.ptr_to_int")

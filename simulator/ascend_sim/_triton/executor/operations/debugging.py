@@ -5,9 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ascend_sim import _core
 from ascend_sim._triton.executor import pointers
-from ascend_sim._triton.executor.operations.elementwise import unsigned
+from ascend_sim._triton.executor.operations.elementwise import bits_of, unsigned
 from ascend_sim._triton.executor.table import translates
 from ascend_sim._triton.executor.translator import Translator
 from ascend_sim._triton.executor.values import Array, Pointer, Value
@@ -34,8 +33,8 @@ def _print(translator: Translator, operation: Operation, *values: Value | Pointe
 
     def show(array: Array, value: Value, signed: bool) -> str:
         if attributes["hex"]:
-            if value.type.is_half:
-                array = _core.reinterpret_half(_core.Kind.__members__[value.type.element], array, True)
+            if value.type.is_narrow_float:
+                array = bits_of(value.type, array)
             return np.array2string(unsigned(array), formatter={"int": hex})
         return np.array2string(unsigned(array) if value.type.is_integer and not signed else array)
 

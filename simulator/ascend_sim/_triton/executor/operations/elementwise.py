@@ -6,15 +6,34 @@ from typing import Any
 import numpy as np
 
 from ascend_sim import _core
+from ascend_sim._triton.executor.fp8 import FP8
 from ascend_sim._triton.executor.values import Array, Value, register_type
 from ascend_sim._triton.executor.writer import Writer
 from ascend_sim._triton.ir.types import Type
 
-ROUND: dict[str, Callable[[Any], Array]] = {"f16": _core.round_f16, "bf16": _core.round_bf16}
+ROUND: dict[str, Callable[[Any], Array]] = {
+    "f16": _core.round_f16,
+    "bf16": _core.round_bf16,
+    **{name: fp8.round for name, fp8 in FP8.items()},
+}
+
+
+def bits_of(type: Type, values: Array) -> Array:
+    """Returns the integers that a half float or an fp8 has in memory."""
+    if type.is_fp8:
+        return FP8[type.element].to_bits(values)
+    return _core.reinterpret_half(_core.Kind.__members__[type.element], values, True)
+
+
+def from_bits(type: Type, bits: Array) -> Array:
+    """Reads integers as half floats or fp8."""
+    if type.is_fp8:
+        return FP8[type.element].from_bits(bits)
+    return _core.reinterpret_half(_core.Kind.__members__[type.element], bits, False)
 
 
 def rounded(writer: Writer, code: str, type: Type) -> str:
-    return f"{writer.bind(ROUND[type.element])}({code})" if type.is_half else code
+    return f"{writer.bind(ROUND[type.element])}({code})" if type.is_narrow_float else code
 
 
 def elementwise(

@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from ascend_sim._session.findings import Unsupported
+from ascend_sim._session.findings import Finding, Unsupported
+from ascend_sim._session.record import RecordEntry
+from ascend_sim._session.session import Session
 from ascend_sim._triton.executor import undefined
-from ascend_sim._triton.executor.operations.casts import narrow_to_odd
+from ascend_sim._triton.executor.operations.casts import narrow_to_odd, narrow_towards_zero
 from ascend_sim._triton.executor.operations.elementwise import call, elementwise
 from ascend_sim._triton.executor.table import translates
 from ascend_sim._triton.executor.translator import Translator
@@ -48,6 +50,10 @@ _UNORDERED_NOT_EQUAL = 13
 _PREDICATES = _ORDERED | {_ALWAYS_TRUE - number: f"np.logical_not({test})" for number, test in _ORDERED.items()}
 _PREDICATES[_UNORDERED_NOT_EQUAL] = "{0}!={1}"
 _PROPAGATES_NAN = 0xFFFF
+_SIGNS_DIFFER = (
+    "`%` met floats of different signs. The simulator gave the result the sign of the divisor, as triton-ascend 3.2.0 "
+    "does. From 3.2.1 on it has the sign of the dividend"
+)
 
 
 def _in_fp64(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -98,6 +104,7 @@ _LIBDEVICE: dict[str, Callable[..., Any]] = {
     "cospi": _in_fp64(lambda x: np.cos(np.pi * x)),
     "cyl_bessel_i0": _from_torch(torch.special.i0),
     "cyl_bessel_i1": _from_torch(torch.special.i1),
+    "div_rz": _in_fp64(lambda x, y: narrow_towards_zero(x / y)),
     "divide": np.divide,
     "exp10": _in_fp64(lambda x: 10.0**x),
     "fdivide": np.divide,
@@ -159,13 +166,25 @@ def _fused_for_half(a: Array, b: Array, c: Array) -> Any:
 
 @translates("math.fma")
 def _fma(translator: Translator, operation: Operation, *operands: Value) -> Value:
-    return call(translator, operation.type, operands, _fused_for_half if operation.type.is_half else _fused)
+    return call(translator, operation.type, operands, _fused_for_half if operation.type.is_narrow_float else _fused)
 
 
 @translates("tt.mod")
 def _modulo(translator: Translator, operation: Operation, *operands: Value) -> Value:
-    """Ascend's `%` on floats, whose result has the sign of the divisor."""
-    return elementwise(translator, operation.type, operands, "np.remainder({0},{1})")
+    """`%` on floats. The result has the sign of the divisor in 3.2.0, and that of the dividend in later versions."""
+    if translator.kernel.is_for_later_versions:
+        return elementwise(translator, operation.type, operands, "np.fmod({0},{1})")
+    location = translator.location
+
+    def remainder(dividend: Array, divisor: Array) -> Any:
+        floored = np.remainder(dividend, divisor)
+        if np.any((floored != 0) & (dividend * np.sign(divisor) < 0)):
+            assert Session.active is not None
+            hint = Finding(kind="version-difference", severity="warning", message=_SIGNS_DIFFER, location=location)
+            Session.active.record.add(RecordEntry(hint=hint))
+        return floored
+
+    return call(translator, operation.type, operands, remainder)
 
 
 @translates("tt.clampf")

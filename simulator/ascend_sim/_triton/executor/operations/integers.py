@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from ascend_sim import _core
 from ascend_sim._session.findings import Unsupported
 from ascend_sim._triton.executor import pointers, undefined
-from ascend_sim._triton.executor.operations.elementwise import ROUND, call, elementwise, unsigned
+from ascend_sim._triton.executor.operations.elementwise import ROUND, call, elementwise, from_bits, unsigned
 from ascend_sim._triton.executor.overflow import Cause, ExactForm
 from ascend_sim._triton.executor.table import translates
 from ascend_sim._triton.executor.translator import Translator
@@ -73,10 +72,10 @@ def _constant(translator: Translator, operation: Operation) -> Value:
     register_type(type)
     if str(number).startswith("0x"):
         bits = np.asarray(int(number, 16), f"u{type.item_size}")
-        if type.is_half:
-            return translator.constant(_core.reinterpret_half(_core.Kind.__members__[type.element], bits, False), type)
+        if type.is_narrow_float:
+            return translator.constant(from_bits(type, bits), type)
         return translator.constant(bits.view(f"f{type.item_size}"), type)
-    if type.is_half:
+    if type.is_narrow_float:
         return translator.constant(ROUND[type.element](float(number)), type)
     return translator.constant(float(number), type)
 

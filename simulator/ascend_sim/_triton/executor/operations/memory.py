@@ -9,6 +9,7 @@ import numpy as np
 from ascend_sim import _core
 from ascend_sim._session.findings import Unsupported
 from ascend_sim._triton.executor import atomics, pointers, undefined
+from ascend_sim._triton.executor.operations.casts import reinterpreted
 from ascend_sim._triton.executor.operations.elementwise import elementwise
 from ascend_sim._triton.executor.table import translates
 from ascend_sim._triton.executor.translator import Access, Translator
@@ -64,6 +65,8 @@ def access(
     """Calls the core's `load`, `store` or `update`, whose last arguments are `operands`."""
     pointee = _pointee(pointer)
     type = pointee.with_shape(pointee.shape or pointer.type.shape)
+    if type.is_fp8:
+        return _access_as_bytes(translator, operation, method, pointer, mask, operands, checked_axes)
     kind = _core.Kind.__members__.get(type.element)
     if kind is None or len(type.shape) > _core.MAX_RANK:
         raise Unsupported(f"the simulator cannot access {type.element} blocks of shape {type.shape} in memory")
@@ -114,6 +117,27 @@ def access(
         code += ".item()" if type.is_integer else "[()]"
     translator.emit(code if method == "store" else f"{result.name}={code}")
     return result
+
+
+def _access_as_bytes(
+    translator: Translator,
+    operation: Operation,
+    method: str,
+    pointer: Pointer | BlockPointer,
+    mask: Value | None,
+    operands: Sequence[Value | None],
+    checked_axes: Sequence[int],
+) -> Value:
+    """Loads or stores fp8, which the memory core knows only as bytes."""
+    if method == "update":
+        raise Unsupported("the simulator has no atomics on fp8")
+    pointee = _pointee(pointer)
+    to_bytes = replace(pointer, type=replace(pointer.type, pointee=pointee.of("i8")))
+    as_bytes = [value and reinterpreted(translator, value, value.type.of("i8")) for value in operands]
+    result = access(translator, operation, method, to_bytes, mask, as_bytes, checked_axes=checked_axes)
+    if method == "store":
+        return result
+    return reinterpreted(translator, result, result.type.of(pointee.element))
 
 
 def _block_lanes(parts: Sequence[int], shape: Sequence[int], checked_axes: Sequence[int]) -> object:

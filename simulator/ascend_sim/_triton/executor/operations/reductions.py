@@ -65,7 +65,7 @@ def _only_operation(translator: Translator, region: Region) -> str | None:
 def _ufunc(translator: Translator, operation: Operation) -> str | None:
     """Returns the name of the numpy ufunc that does the same as the combining region, if there is one."""
     name = _only_operation(translator, operation.regions[0]) or ""
-    inexact = operation.type.bits == 1 or (operation.type.is_half and name == "arith.mulf")
+    inexact = operation.type.bits == 1 or (operation.type.is_narrow_float and name == "arith.mulf")
     ufunc = _SELECTING.get(name)
     if ufunc is None and not inexact:
         ufunc = _ARITHMETIC.get(name)
