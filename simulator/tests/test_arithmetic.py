@@ -84,6 +84,7 @@ def test_math(evaluate, name):
 
 @pytest.mark.parametrize("package", ["ascend", "cann"])
 @pytest.mark.parametrize("name", ["tanh", "log1p", "atan", "round"])
+@pytest.mark.filterwarnings("ignore:removed-name")
 def test_libdevice_under_both_names(evaluate, package, name):
     x, preamble = torch.linspace(0.1, 9, 64), f"import triton.language.extra.{package}.libdevice as libdevice"
     torch.testing.assert_close(evaluate(f"libdevice.{name}(x)", x, preamble, x=x), getattr(torch, name)(x))

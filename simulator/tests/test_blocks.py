@@ -71,6 +71,7 @@ def test_dot_sums_in_a_wide_type(evaluate, dtype, batch):
         ("{}.cast((x * 4).to(tl.int32), tl.int8, overflow_mode='saturate')", (X * 4).clamp(-128, 127).to(torch.int8)),
     ],
 )
+@pytest.mark.filterwarnings("ignore:removed-name")
 def test_ascend_extensions_under_both_names(evaluate, owner, expression, expected):
     assert torch.equal(evaluate(expression.format(owner), expected, EXTENSION, x=X), expected)
 
