@@ -3,3 +3,4 @@
 
 #include "ascendc/language.h"
 #include "ascendc/vector.h"
+#include "ascendc/cube.h"

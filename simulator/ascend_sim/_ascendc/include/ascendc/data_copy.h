@@ -103,6 +103,7 @@ namespace ascend_sim::cube {
 
 // Copies from L1 to the bias table or to Fixpipe's buffer.
 void copy_to_table(const Operand& dst, const Operand& src, const AscendC::DataCopyParams& params);
+void copy_to_table(const Operand& dst, const Operand& src, uint32_t count);
 
 }  // namespace ascend_sim::cube
 
