@@ -17,7 +17,9 @@ SLOW_FIXTURES = {"check", "command", "invoke", "pytester", "start"}
 def _private_cache(tmp_path_factory):
     """Starts cold, unless the caller names a cache, and is shared by the workers of one run."""
     folder = tmp_path_factory.getbasetemp()
-    os.environ.setdefault("ASCEND_SIM_CACHE", str((folder.parent if "gw" in folder.name else folder) / "cache"))
+    cache = os.environ.setdefault("ASCEND_SIM_CACHE", str((folder.parent if "gw" in folder.name else folder) / "cache"))
+    # A test with a cache of its own then need not build the device again.
+    os.environ.setdefault("ASCEND_SIM_BUILDS", os.path.join(cache, "builds"))
 
 
 @pytest.fixture(scope="session")

@@ -92,6 +92,8 @@ KINDS: dict[str, Kind] = {
     "inexact-division": _KERNEL_WARNING,
     "empty-grid": _KERNEL_WARNING,
     "autotune-mismatch": _KERNEL_WARNING,
+    "wrong-device": Kind(severity="warning", needs_launch=False),
+    "host-wait": Kind(needs_launch=False),
     "swallowed-error": _KERNEL_ERROR,
     "autotune-side-effect": _KERNEL_ERROR,
     "compiler-rejection": _KERNEL_WARNING,

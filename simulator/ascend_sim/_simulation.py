@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from ascend_sim._ascendc.registration import AscendCFrontEnd
 from ascend_sim._device import allocator, npu_device
-from ascend_sim._host import device_stand_in, torch_npu
+from ascend_sim._host import torch_npu
 from ascend_sim._session.capture import Capture
 from ascend_sim._session.chips import DEFAULT_SOC, Chip
 from ascend_sim._session.coverage import Coverage
@@ -41,7 +41,7 @@ def preload() -> None:
 
 
 class Simulation:
-    """A context manager in which kernels run on the CPU with checks, and the `npu` device is the CPU.
+    """A context manager in which kernels run on the CPU with checks, and torch has a simulated `npu` device.
 
     `simulate` is the short way to make one. Unlike that, this class also works with no front end installed.
 
@@ -69,9 +69,7 @@ class Simulation:
         session = self._session
         with Patches() as patches:
             session.install(patches)
-            allocator.poison_new_tensors(patches, self._guard_policy)
-            npu_device.map_npu_to_cpu(patches)
-            device_stand_in.install_device_module(patches)
+            npu_device.install_device(patches, self._guard_policy)
             torch_npu.install_torch_npu(patches, session.chip)
             for front_end in self._front_ends:
                 front_end.install(session, patches)
@@ -144,7 +142,7 @@ class Simulation:
 def simulate(
     soc: str = DEFAULT_SOC, *, compile_seconds: float = DEFAULT_COMPILE_SECONDS, max_loop_steps: int | None = None
 ) -> Iterator[Simulation]:
-    """Runs every Triton launch in the block on the CPU, with all checks on, and maps the `npu` device to the CPU.
+    """Runs every Triton launch in the block on the CPU, with all checks on, on a simulated `npu` device.
 
     An error raises `KernelFault`, a hazard emits `KernelWarning`, and what cannot be simulated raises `Unsupported`.
     `compile_seconds` is the budget of the on-chip memory check. `max_loop_steps` is when a `while` loop counts as

@@ -7,8 +7,17 @@ import contextlib
 from collections.abc import Iterator
 
 from ascend_sim._device import allocator
-from ascend_sim._device.allocator import GUARD_BYTES, LAZY_FROM_BYTES, POISON, GuardedMemory, GuardPolicy, mark_filled
-from ascend_sim._device.npu_device import place_on_npu
+from ascend_sim._device.allocator import (
+    GUARD_BYTES,
+    LAZY_FROM_BYTES,
+    POISON,
+    GuardedMemory,
+    GuardPolicy,
+    mark_filled,
+    place_on_npu,
+)
+from ascend_sim._device.backend import host_view
+from ascend_sim._device.npu_device import prepare_device
 from ascend_sim._host.torch_npu import is_simulating
 from ascend_sim._session.chips import find_chip
 from ascend_sim._session.coverage import Branch, Coverage
@@ -27,12 +36,14 @@ __all__ = [
     "describe_front_ends",
     "find_chip",
     "find_installation",
+    "host_view",
     "is_simulating",
     "mark_filled",
     "missing_triton",
     "place_on_npu",
     "poisoning",
     "preload",
+    "prepare_device",
     "require_front_end",
 ]
 

@@ -15,6 +15,8 @@ from ascend_conformance._environment import visible_cards
 from ascend_conformance._model.plan import Plan
 from ascend_conformance._sandbox.processes import ForkServer
 from ascend_reports import Verdict
+from ascend_sim import SetupError
+from ascend_sim.internal import prepare_device
 
 INTERRUPTED = "the run was interrupted"
 _LONGEST_TRACEBACK = 1500
@@ -78,6 +80,10 @@ def suite_failure(details: str) -> str:
 
 def open_server(target: str, worker: int = 0) -> ForkServer:
     """Starts the fork server of one worker. On an NPU, each worker has a card of its own."""
+    if target == "sim":
+        # The user sees its progress here, and no time limit runs. The child reports a failure.
+        with contextlib.suppress(SetupError):
+            prepare_device()
     cards = visible_cards() if target == "npu" else []
     return ForkServer(cards[worker % len(cards)] if cards else None)
 

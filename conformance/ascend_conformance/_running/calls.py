@@ -1,17 +1,19 @@
 """One call of an implementation, and what it came to before its results are compared."""
 
 import re
+import traceback
 from dataclasses import dataclass, field
 
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._running.results import CaseResult
-from ascend_conformance._running.targets import Target
+from ascend_conformance._running.targets import Simulated, Target
 from ascend_conformance._running.tracebacks import describe_error, message_of, observation_of, users_location
 from ascend_kernels.aclnn import Unavailable
 from ascend_sim import SetupError, Unsupported
 
 # torch raises NotImplementedError for these, but the implementation did not mean to decline.
 _TORCH_LACKS = re.compile(r"not implemented for '|Could not run '")
+_ABOUT_THE_CPU = re.compile(r"cpu|\bhost\b|dlpack", re.IGNORECASE)
 _OUT_OF_MEMORY = ("can't allocate memory", "out of memory")
 
 
@@ -30,6 +32,7 @@ def result_of(call: Call, target: Target) -> tuple[CaseResult, bool]:
     result = CaseResult(needs_restart=call.broke_the_device, broke_the_device=call.broke_the_device)
     result.observations = target.observations()
     result.launches = target.launches
+    result.not_checked = target.notes()
     if target.was_stopped():
         return result, False
     if reason := why_inconclusive(call, target):
@@ -47,6 +50,17 @@ def result_of(call: Call, target: Target) -> tuple[CaseResult, bool]:
         result.observations += target.swallowed_errors()
         return result, True
     return result, False
+
+
+def wants_cpu_tensors(call: Call, target: Target) -> bool:
+    """Says whether a simulated call was refused before any launch, by a message or an assertion about the CPU."""
+    error = call.error
+    if not isinstance(target, Simulated) or not isinstance(error, Exception) or isinstance(error, Unsupported):
+        return False
+    if target.observations() or target.launches:
+        return False
+    asserted = traceback.extract_tb(error.__traceback__)[-1].line if isinstance(error, AssertionError) else ""
+    return bool(_ABOUT_THE_CPU.search(f"{message_of(error)} {asserted}"))
 
 
 def why_inconclusive(call: Call, target: Target) -> str | None:

@@ -16,7 +16,7 @@ from ascend_conformance._model.plan import KnownFailureEntry
 from ascend_conformance._oracle.expected import Expected
 from ascend_conformance._oracle.judge import answers_to, as_results, judge
 from ascend_conformance._oracle.laws import LawComparison, on_host
-from ascend_conformance._running.calls import Call, result_of, why_inconclusive
+from ascend_conformance._running.calls import Call, result_of, wants_cpu_tensors, why_inconclusive
 from ascend_conformance._running.implementation import Implementation
 from ascend_conformance._running.placement import Placed, overrun, place_buffer, place_inputs
 from ascend_conformance._running.results import CaseResult, Timing
@@ -92,6 +92,22 @@ class CaseRunner:
 
     def _call(self, arguments: Arguments, placed: Sequence[Placed], config: int, guarded: bool = True) -> Call:
         """Calls the implementation once, with that autotune config. If `guarded`, what it allocates is guarded too."""
+        call = self._call_on_target(arguments, placed, config, guarded)
+        if not self.target.gives_cpu_tensors and wants_cpu_tensors(call, self.target):
+            call = self._call_on_cpu(arguments, placed, config, guarded)
+        self.on_call(call)
+        return call
+
+    def _call_on_cpu(self, arguments: Arguments, placed: Sequence[Placed], config: int, guarded: bool) -> Call:
+        """Tries CPU tensors. If the implementation takes them, all later calls get them too."""
+        self.target.gives_cpu_tensors = True
+        for each in placed:
+            each.tensor = each.host
+        call = self._call_on_target(arguments, placed, config, guarded)
+        self.target.gives_cpu_tensors = call.error is None
+        return call
+
+    def _call_on_target(self, arguments: Arguments, placed: Sequence[Placed], config: int, guarded: bool) -> Call:
         if not self.operator.details.runs_on_host:
             for each in placed:
                 self.target.place(each)
@@ -112,7 +128,6 @@ class CaseRunner:
             call.broke_the_device = True
         self.on_activity("suite")
         self.target.guarding.is_on = False
-        self.on_call(call)
         return call
 
     def _run(self, case: Case, config: int, guarded: bool = True) -> CaseResult:

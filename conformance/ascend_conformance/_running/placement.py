@@ -14,7 +14,7 @@ from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.values import Sparse
 from ascend_conformance._oracle.elements import bits_of
 from ascend_conformance._oracle.expected import Expected
-from ascend_sim.internal import GUARD_BYTES, LAZY_FROM_BYTES, POISON, GuardedMemory, mark_filled
+from ascend_sim.internal import GUARD_BYTES, LAZY_FROM_BYTES, POISON, GuardedMemory, mark_filled, place_on_npu
 
 # An input must stay as it is, a mutated one is changed in place, and a buffer has no values at first.
 Role = Literal["input", "mutated", "buffer"]
@@ -64,6 +64,10 @@ class Placed:
             return
         for row, content in zip(values.rows.tolist(), values.values):
             distinct(target[row], strides[1:]).copy_(distinct(content, strides[1:]))
+
+    def share_with_simulator(self) -> None:
+        """Puts the tensor on the simulated device, which needs no copy."""
+        self.tensor = place_on_npu(self.host)
 
     def move_to(self, device: str) -> None:
         """Copies the tensor to a device, together with its gaps and guard zones."""
@@ -127,7 +131,13 @@ class PlacedView(Placed):
         self.base = base
         self.host = self.tensor = base.host[..., :columns]
 
+    def share_with_simulator(self) -> None:
+        self._follow_base()
+
     def move_to(self, device: str) -> None:
+        self._follow_base()
+
+    def _follow_base(self) -> None:
         self.tensor = self.base.tensor[..., : self.host.shape[-1]]
 
     def damage(self) -> Iterator[Observation]:

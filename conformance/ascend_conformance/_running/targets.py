@@ -10,7 +10,7 @@ from ascend_conformance._options import PROFILES
 from ascend_conformance._running.placement import Placed
 from ascend_conformance._running.results import Evidence
 from ascend_sim import Finding, Options, Simulation
-from ascend_sim.internal import Coverage, GuardPolicy, place_on_npu
+from ascend_sim.internal import Coverage, GuardPolicy
 
 # Enough of a key to tell specialisations apart.
 _SHORT_KEY_LENGTH = 8
@@ -21,6 +21,8 @@ class Target:
 
     name: str
     is_stand_in = False
+    # The simulator does that for an implementation that takes no others.
+    gives_cpu_tensors = False
     launches = 0
     configs = 1
 
@@ -55,6 +57,10 @@ class Target:
 
     def observations(self) -> list[Observation]:
         """Gives the faults and hazards of the last call, and updates `launches` and `configs`."""
+        return []
+
+    def notes(self) -> list[str]:
+        """Says what the last call leaves unchecked."""
         return []
 
     def swallowed_errors(self) -> list[Observation]:
@@ -124,7 +130,8 @@ class Simulated(Target):
         self._new_coverage = Coverage()
 
     def place(self, placed: Placed) -> None:
-        place_on_npu(placed.tensor)
+        if not self.gives_cpu_tensors:
+            placed.share_with_simulator()
 
     def begin(self, config: int) -> None:
         super().begin(config)
@@ -139,7 +146,18 @@ class Simulated(Target):
         capture = self._simulation.capture
         self.launches = capture.launches
         self.configs = capture.most_variants
-        return list(map(as_observation, capture.findings))
+        findings = capture.findings
+        if capture.launches and not self.gives_cpu_tensors:
+            findings = findings + capture.device_warnings
+        return list(map(as_observation, findings))
+
+    def notes(self) -> list[str]:
+        if self.gives_cpu_tensors:
+            return ["the implementation on npu tensors: it refuses them, so it was given CPU tensors"]
+        capture = self._simulation.capture
+        # Without a kernel, the implementation may never have been meant for an NPU.
+        warnings = [] if capture.launches else capture.device_warnings
+        return [f"whether it runs on an NPU: {found.location} mixes CPU and npu tensors" for found in warnings]
 
     def swallowed_errors(self) -> list[Observation]:
         return list(map(as_observation, self._simulation.capture.launch_errors))

@@ -11,7 +11,9 @@ from triton.runtime import driver
 @contextlib.contextmanager
 def one_program_per_core(tensor: Tensor, tasks: int, cores: str = "num_vectorcore") -> Iterator[tuple[int]]:
     """Gives the grid, with the tensor's device made current, since that is where Triton launches."""
-    if not (tensor.is_cuda or getattr(tensor, "is_npu", False)):
+    # The simulator also takes CPU tensors, with a warning.
+    is_simulated = tensor.is_cpu and getattr(getattr(torch, "npu", None), "_is_simulating", False)
+    if not (tensor.is_cuda or tensor.device.type == "npu" or is_simulated):
         raise ValueError(f"the arguments are on {tensor.device}; use an NPU, a GPU or ascend_sim.simulate()")
     with getattr(torch, "cuda" if tensor.is_cuda else "npu").device(tensor.device):
         properties = driver.active.utils.get_device_properties(driver.active.get_current_device())

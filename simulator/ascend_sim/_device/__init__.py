@@ -1,1 +1,5 @@
-"""The simulated `npu` device: host memory with poison and guard zones, and a fake torch_npu."""
+"""The simulated `npu` device: a real backend of torch in host memory, with poison and guard zones."""
+
+from ascend_sim._device.backend import host_view
+
+__all__ = ["host_view"]

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Iterator
 
 import torch
 
-from ascend_sim._device.allocator import is_in_host_memory
+from ascend_sim._device import backend
+from ascend_sim._device.allocator import current_unwritten, is_in_host_memory
 from ascend_sim._session.patches import Patches
 
 # The storages whose addresses have been asked for or found, so that most launches need not search the heap.
@@ -59,10 +60,14 @@ class StorageFinder:
         self._unsearched = _wider_searches()
 
     def find(self, address: int) -> torch.UntypedStorage | None:
-        """Searches the launch's arguments, then the storages whose addresses were asked for, then the heap."""
+        """Searches the launch's arguments, the device, the storages whose addresses were asked for, and the heap."""
         for storages in self._searched:
             if (storage := storages.find(address)) is not None:
                 return storage
+        if (tensor := backend.tensor_at(address)) is not None:
+            # If C++ code has allocated it, this starts the record of its never-written elements.
+            current_unwritten(tensor)
+            return tensor.untyped_storage()
         for storages in self._unsearched:
             self._searched.append(storages)
             if (storage := storages.find(address)) is not None:

@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from ascend_sim import _core
+from ascend_sim._device import backend
 from ascend_sim._session.findings import Finding
 from ascend_sim._session.patches import Patches
 
@@ -59,12 +60,12 @@ class StorageState:
     """What the simulator knows about one storage. It is kept on the storage, and goes away with it."""
 
     unwritten: _core.Unwritten | None = None
+    is_known: bool = False  # whether `unwritten` has ever been set
     is_narrow: bool = False
     version: int = 0  # torch's count of its own writes, when `unwritten` was last known to be right
     was_launched: bool = False  # or written by a host function that is followed
     is_input: bool = False
     has_read_only_pages: bool = False
-    is_on_npu: bool = False
     unwritten_copy: Finding | None = None  # where a kernel has copied never-written memory to this storage
     unwritten_output: Finding | None = None  # the launch that left a part of this storage unwritten
     searched: set[Layout] = field(default_factory=set)  # the outputs that were searched for such a part
@@ -82,10 +83,17 @@ def state_of(storage: torch.UntypedStorage) -> StorageState:
 
 
 def is_in_host_memory(thing: object) -> bool:
-    """Says whether this is an ordinary CPU tensor, whose bytes can be looked at."""
+    """Says whether this is an ordinary tensor on the CPU or on the simulated device, whose bytes can be looked at."""
     if type(thing) is not torch.Tensor and type(thing) is not torch.nn.Parameter:
         return False
-    return thing.is_cpu and torch._C._has_storage(thing) and not thing.is_nested
+    return (thing.is_cpu or backend.is_on_device(thing)) and torch._C._has_storage(thing) and not thing.is_nested
+
+
+def place_on_npu(tensor: torch.Tensor) -> torch.Tensor:
+    """Gives a tensor on the simulated device that shares the memory of a CPU tensor, and all that is known of it."""
+    twin = backend.twin_of(tensor)
+    vars(twin.untyped_storage())[_STATE_ATTRIBUTE] = state_of(tensor.untyped_storage())
+    return twin
 
 
 def is_poison(data: NDArray[np.uint8], start: int = 0) -> NDArray[np.bool_]:
@@ -98,6 +106,9 @@ def current_unwritten(tensor: torch.Tensor) -> _core.Unwritten | None:
     """Gives the record of never-written elements. For a narrow type, it holds only while kernels alone have written."""
     storage = tensor.untyped_storage()
     state = state_of(storage)
+    if not state.is_known and backend.is_untouched(storage):
+        # C++ code has allocated it, or a function of torch that is not patched.
+        mark_unwritten(tensor)
     if state.unwritten is None or not state.is_narrow:
         return state.unwritten
     if tensor.is_inference() or tensor._version != state.version:
@@ -129,6 +140,7 @@ def mark_filled(tensor: torch.Tensor, *, is_input: bool) -> None:
     """Declares that a tensor's storage holds real values. A kernel that changes an input is reported."""
     state = state_of(tensor.untyped_storage())
     state.is_input = is_input
+    state.is_known = True
     state.unwritten = None
 
 
@@ -142,6 +154,7 @@ def mark_unwritten(tensor: torch.Tensor) -> _core.Unwritten:
     """From now on, poison in the tensor's storage means that an element was never written."""
     state = state_of(tensor.untyped_storage())
     state.unwritten = _core.Unwritten(min(tensor.element_size(), 8), True)
+    state.is_known = True
     state.is_narrow = is_narrow(tensor.dtype)
     return state.unwritten
 
@@ -202,10 +215,28 @@ class GuardedMemory:
 
 @dataclass
 class GuardPolicy:
-    """Says whether new CPU tensors get guard zones now, and lists the memory of those that did."""
+    """Says whether new tensors in host memory get guard zones now, and lists the memory of those that did."""
 
     is_on: bool = False
     allocations: list[GuardedMemory] = field(default_factory=list)
+
+
+def _guarded_like(tensor: torch.Tensor, guard_policy: GuardPolicy) -> torch.Tensor:
+    """Makes a tensor of the same form and on the same device, in guarded memory."""
+    memory = GuardedMemory(tensor.untyped_storage().nbytes())
+    if guard_policy.is_on:
+        guard_policy.allocations.append(memory)
+    guarded = memory.tensor(tensor.dtype, tensor.shape, tensor.stride())
+    if not tensor.is_cpu:
+        guarded = place_on_npu(guarded)
+    return guarded.requires_grad_(tensor.requires_grad)
+
+
+def _poison(tensor: torch.Tensor) -> None:
+    """Makes all of a new storage never written. The device's allocator has already filled its own with poison."""
+    if tensor.is_cpu:
+        _core.fill_poison(tensor.untyped_storage().data_ptr(), tensor.untyped_storage().nbytes())
+    mark_unwritten(tensor)
 
 
 def poison_new_tensors(patches: Patches, guard_policy: GuardPolicy) -> None:
@@ -217,17 +248,13 @@ def poison_new_tensors(patches: Patches, guard_policy: GuardPolicy) -> None:
         if not is_plain or options.get("out") is not None or not tensor.numel() or not torch._C._has_storage(tensor):
             return tensor
         storage = tensor.untyped_storage()
-        if not tensor.is_cpu:
+        if not is_in_host_memory(tensor):
             words = _empty(0, dtype=torch.int16, device=tensor.device).set_(storage, 0, [storage.nbytes() // 2], [1])
             words.copy_(torch.full(words.shape, POISON, dtype=torch.int16, device="cpu"))
-        elif not guard_policy.is_on and storage.nbytes() < _ALWAYS_MAPPED_FROM_BYTES:
-            _core.fill_poison(storage.data_ptr(), storage.nbytes())
-            mark_unwritten(tensor)
+        elif guard_policy.is_on or (tensor.is_cpu and storage.nbytes() >= _ALWAYS_MAPPED_FROM_BYTES):
+            tensor = _guarded_like(tensor, guard_policy)
         else:
-            memory = GuardedMemory(storage.nbytes())
-            tensor = memory.tensor(tensor.dtype, tensor.shape, tensor.stride()).requires_grad_(tensor.requires_grad)
-            if guard_policy.is_on:
-                guard_policy.allocations.append(memory)
+            _poison(tensor)
         state_of(tensor.untyped_storage()).allocation = object()
         return tensor
 
@@ -250,7 +277,6 @@ def _resize(method: Callable[..., torch.Tensor], tensor: torch.Tensor, *argument
     was_empty = is_in_host_memory(tensor) and not tensor.untyped_storage().nbytes()
     result = method(tensor, *arguments, **options)
     if was_empty and 0 < (storage := tensor.untyped_storage()).nbytes() < _ALWAYS_MAPPED_FROM_BYTES:
-        _core.fill_poison(storage.data_ptr(), storage.nbytes())
-        mark_unwritten(tensor)
+        _poison(tensor)
         state_of(storage).version = 0 if tensor.is_inference() else tensor._version
     return result

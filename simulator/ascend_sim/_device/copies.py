@@ -11,7 +11,7 @@ from ascend_sim._device import allocator
 from ascend_sim._device.allocator import Layout
 from ascend_sim._session.patches import Patches
 
-_COPYING_METHODS = "to clone contiguous type type_as double float half bfloat16 long int short char byte"
+_COPYING_METHODS = "to cpu clone contiguous type type_as double float half bfloat16 long int short char byte"
 _REARRANGING_METHODS = "repeat flip index_select gather reshape flatten"
 
 

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 
 from ascend_sim._device import allocator, taint
+from ascend_sim._device.backend import host_view
 from ascend_sim._device.copies import unwritten_elements
 from ascend_sim._session.findings import Finding, KernelFault
 from ascend_sim._session.patches import Patches
@@ -119,5 +120,5 @@ def _meets_real_nan(tensor: torch.Tensor, other: torch.Tensor) -> bool:
     flags = unwritten_elements(tensor)
     if flags is None or not other.is_floating_point():
         return False
-    values = other.detach()[torch.from_numpy(flags.copy())]
+    values = host_view(other)[torch.from_numpy(flags.copy())]
     return not allocator.is_poison(allocator.bytes_of(values.untyped_storage())).all()

@@ -14,12 +14,13 @@ from numpy.typing import NDArray
 
 from ascend_sim._device import allocator
 from ascend_sim._device.allocator import Tainted
+from ascend_sim._device.backend import host_view
 from ascend_sim._device.copies import unwritten_elements
 from ascend_sim._session.findings import Finding
 
 ELEMENTWISE = """__add__ __radd__ __sub__ __rsub__ __truediv__ __pow__ __neg__ __abs__ __invert__ __eq__ __ne__ __lt__
     __le__ __gt__ __ge__ add sub div pow square sqrt abs logical_not eq ne lt le gt ge isclose"""
-CONVERSIONS = "to float double int long"
+CONVERSIONS = "to cpu float double int long"
 REDUCTIONS = "all any sum mean max min amax amin norm count_nonzero"
 # Larger tensors would take too long to search.
 MOST_ELEMENTS = 1 << 22
@@ -73,6 +74,8 @@ def _mark(result: torch.Tensor, flags: NDArray[np.bool_], source: Finding) -> No
 
 def _may_be_copy(tensor: torch.Tensor, other: torch.Tensor) -> NDArray[np.bool_]:
     """Flags where `other` may hold a copy of the same never-written memory, which would cancel out on a device."""
+    tensor = host_view(tensor)
+    other = host_view(other)
     is_nan = _Plain.ne(other, other)
     return _Plain.numpy(_Plain.logical_or(_Plain.eq(tensor, other), is_nan))
 
@@ -118,11 +121,11 @@ def reduce(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any
     source = taint.source
     if function.__name__ in ("all", "any"):
         # One clean element can settle the answer.
-        clean = _Plain.numpy(_Plain.bool(arguments[0]))[~taint.flags]
+        clean = _Plain.numpy(_Plain.bool(host_view(arguments[0])))[~taint.flags]
         is_settled = clean.any() if function.__name__ == "any" else not clean.all()
         if is_settled:
             return result
-    elif abs(_Plain.item(result)) > 0:
+    elif abs(_Plain.item(host_view(result))) > 0:
         # A test such as `out.max() > 0` may hold whatever the tainted elements are. A count of 0, or NaN, cannot.
         source = replace(source, severity="warning")
     _mark(result, np.ones((), bool), source)

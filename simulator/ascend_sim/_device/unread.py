@@ -2,7 +2,7 @@
 
 import torch
 
-from ascend_sim._device import allocator
+from ascend_sim._device import allocator, backend
 
 
 def mark_unread(view: torch.Tensor) -> None:
@@ -16,5 +16,5 @@ def mark_unread(view: torch.Tensor) -> None:
     """
     if not isinstance(view, torch.Tensor):
         raise TypeError(f"mark_unread takes a view of a tensor, such as cache[0], and not {type(view).__name__}")
-    if view.is_cpu and torch._C._has_storage(view):
+    if (view.is_cpu or backend.is_on_device(view)) and torch._C._has_storage(view):
         allocator.state_of(view.untyped_storage()).unread_slots.add(allocator.Layout.of(view))

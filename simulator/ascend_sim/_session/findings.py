@@ -46,6 +46,10 @@ class KernelWarning(UserWarning):
     """A hazard that depends on the version of the Ascend compiler."""
 
 
+class DeviceWarning(UserWarning):
+    """A tensor is on the wrong device. The simulator accepts that, and an NPU raises an error."""
+
+
 class Unsupported(Exception):
     """The simulator cannot run this kernel, so it says nothing about whether the kernel is right."""
 

@@ -21,6 +21,11 @@ def innermost_line_outside(packages: Collection[str]) -> Location | None:
     return None
 
 
+def calling_line() -> Location | None:
+    """Returns the line of the user's code that called torch or the simulator."""
+    return innermost_line_outside(("ascend_sim", "contextlib", "functools", "numpy", "torch", "triton"))
+
+
 def launch_error(error: Exception, location: Location | None) -> Finding:
     """Makes the finding to report if the caller hides this exception. `findings_behind` finds it again."""
     cause = f"{type(error).__name__}: {error}"[:_LONGEST_MESSAGE]

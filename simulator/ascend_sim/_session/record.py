@@ -23,6 +23,7 @@ class RecordEntry(msgspec.Struct, omit_defaults=True):
     stopped_the_launch: bool = False
     launch_error: Finding | None = None
     hint: Finding | None = None
+    device_warning: Finding | None = None
     unsupported: tuple[str, Location | None] | None = None
     not_checked: str | None = None
     launches: int = 0
@@ -78,6 +79,10 @@ class Record:
         """Says whether the current capture has a finding of this kind at this line."""
         return any(seen.kind == finding.kind and seen.location == finding.location for seen in self._capture.findings)
 
+    def has_warned_of_device(self, finding: Finding) -> bool:
+        """Says whether the current capture has a device warning at this line."""
+        return any(seen.location == finding.location for seen in self._capture.device_warnings)
+
     def note_unsupported(self, error: Unsupported) -> None:
         self.add(RecordEntry(unsupported=(error.reason, error.location)))
 
@@ -110,6 +115,8 @@ class Record:
             capture.hints.append(entry.hint)
         if not capture.unsupported:
             capture.findings_before_gap = len(capture.findings)
+        if entry.device_warning and not self.has_warned_of_device(entry.device_warning):
+            capture.device_warnings.append(entry.device_warning)
         if entry.unsupported:
             capture.unsupported.append(Unsupported(*entry.unsupported))
         if entry.not_checked:

@@ -9,7 +9,15 @@ from dataclasses import dataclass, field
 from typing import ClassVar
 
 from ascend_sim._session.chips import find_chip
-from ascend_sim._session.findings import Finding, KernelFault, KernelWarning, Location, SetupError, Unsupported
+from ascend_sim._session.findings import (
+    DeviceWarning,
+    Finding,
+    KernelFault,
+    KernelWarning,
+    Location,
+    SetupError,
+    Unsupported,
+)
 from ascend_sim._session.launching import innermost_line_outside, launch_error
 from ascend_sim._session.options import Options
 from ascend_sim._session.patches import Patches
@@ -145,9 +153,18 @@ class Session:
         if self.record.has_found(finding):
             return
         self.record.add(RecordEntry(finding=finding, is_once_per_line=True))
+        self._emit(finding, KernelWarning)
+
+    def warn_of_device(self, finding: Finding) -> None:
+        """Reports a tensor on the wrong device, once for each line."""
+        if not self.record.has_warned_of_device(finding):
+            self.record.add(RecordEntry(device_warning=finding))
+            self._emit(finding, DeviceWarning)
+
+    def _emit(self, finding: Finding, category: type[Warning]) -> None:
         if self.options.emit_warnings and not self.is_known(finding):
             file, line = finding.location or ("", 0)
-            warnings.warn_explicit(f"{finding.kind}: {finding.message}", KernelWarning, file, line)
+            warnings.warn_explicit(f"{finding.kind}: {finding.message}", category, file, line)
 
     def goes_past(self, error: Finding) -> bool:
         """Says whether a launch may go on past an error. If so, the error is recorded, once for each line."""

@@ -5,8 +5,13 @@ import operator
 from collections.abc import Iterator, Mapping, Sequence
 from typing import ClassVar
 
+import torch
+from torch.utils._pytree import tree_map_only
+
+from ascend_sim._device import graphs
+from ascend_sim._device.recording import as_captured
 from ascend_sim._session.coverage import Coverage
-from ascend_sim._session.findings import Finding, KernelFault, Location
+from ascend_sim._session.findings import Finding, KernelFault, Location, SetupError
 from ascend_sim._session.record import RecordEntry
 from ascend_sim._session.session import Session
 from ascend_sim._triton.ascend_checks.compiler import find_compiler
@@ -71,6 +76,10 @@ class Launcher:
                 return
             self._trial.snapshot.save_written(launch.written)
             self._trial.modules.append(kernel.module)
+        elif graphs.is_current_stream_capturing():
+            captured = tree_map_only(torch.Tensor, as_captured, dict(arguments))
+            graphs.defer(lambda: launch_in_active_simulation(executable, grid, captured))
+            return
         raises = session.options.raise_on_chip_overflow
         if overflow and not raises:
             session.record.add(RecordEntry(finding=overflow))
@@ -111,3 +120,18 @@ class Launcher:
         finally:
             is_counted = self._trial is None or self._trial.is_counted
             self.session.record.add(RecordEntry(launches=int(is_counted), coverage=coverage))
+
+
+def launch_in_active_simulation(
+    executable: Executable, grid: Sequence[int], arguments: Mapping[str, KernelArgument]
+) -> None:
+    """Launches a kernel in the innermost simulation, which need not be the one that compiled it."""
+    launcher = active_launcher()
+    with launcher.session.launching():
+        launcher.launch(executable, grid, arguments)
+
+
+def active_launcher() -> Launcher:
+    if Launcher.active is None:
+        raise SetupError("this kernel was compiled in a simulation, so it can be launched only in one")
+    return Launcher.active

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ascend_sim._device import allocator
+from ascend_sim._device import allocator, host_view
 from ascend_sim._triton.agreement import Tolerance, agree, cancellation_error, typical_size
 from ascend_sim._triton.executor.tensors import Argument
 
@@ -20,7 +20,7 @@ _Plain = torch._C.TensorBase
 def _distinct(tensor: torch.Tensor) -> torch.Tensor:
     """A view with no repeated element. Writing through it does not count as a write by torch."""
     shape = [size if stride else min(size, 1) for size, stride in zip(tensor.shape, tensor.stride())]
-    return tensor.data.as_strided(shape, tensor.stride())
+    return host_view(tensor).as_strided(shape, tensor.stride())
 
 
 def _copy(view: torch.Tensor) -> torch.Tensor:

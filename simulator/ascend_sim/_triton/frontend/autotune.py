@@ -11,6 +11,7 @@ from typing import Any
 
 from triton.compiler.errors import CompileTimeAssertionFailure
 
+from ascend_sim._device import graphs
 from ascend_sim._session.findings import Finding, KernelFault, Unsupported
 from ascend_sim._session.record import RecordEntry
 from ascend_sim._triton.agreement import loosest, tolerance_for
@@ -45,6 +46,8 @@ class Tuning:
         """Plays the call in each way that matters, and leaves the results of one. Returns what that one returns."""
         __tracebackhide__ = True
         session = self._session
+        if graphs.is_current_stream_capturing():
+            return self._capture()
         is_stale = self._reuse_stale_configs()
         trials = self._usable_trials(only_compiles=session.variant is not None)
         if not trials:
@@ -78,6 +81,16 @@ class Tuning:
                 return self._call.later_call(kept)
             # Only its hooks can reset what the trials wrote through a table of addresses.
             return self._call.first_call(kept, timed=kept, repeats=0)
+
+    def _capture(self) -> Any:
+        """Puts one config into the graph that is being captured. A device cannot time the configs then."""
+        __tracebackhide__ = True
+        variant = self._session.variant
+        tuned = (self._call.tuner, self._call.key)
+        if self._call.key not in self._call.tuner.cache and tuned not in self._session.seen_launches:
+            graphs.note_host_wait("triton.autotune")
+        usable = list(self._usable_trials(only_compiles=True)) or [0]
+        return self._call.later_call(usable[(variant or 0) % len(usable)])
 
     def _reuse_stale_configs(self) -> bool:
         """Takes the configs of an earlier call with this key, as a device does. Says whether they differ."""

@@ -7,11 +7,12 @@ from typing import Any
 import torch
 from triton.runtime import TensorWrapper
 
-from ascend_sim._session.findings import SetupError, Unsupported
+from ascend_sim._device import backend, leniency
+from ascend_sim._session.findings import Unsupported
 from ascend_sim._triton.ascend_checks.lowering import linalg_of
 from ascend_sim._triton.executor.kernel import Executable
 from ascend_sim._triton.executor.launch import KernelArgument
-from ascend_sim._triton.launcher import Launcher
+from ascend_sim._triton.launcher import active_launcher
 from ascend_sim._triton.lowered import Lowered
 
 # Triton passes the stream, the function, two kinds of metadata and two hooks before the kernel's arguments.
@@ -33,11 +34,14 @@ def _checked_argument(name: str, value: object) -> KernelArgument:
         return value
     if not isinstance(value, torch.Tensor):
         kind = f"a {type(value).__name__}"
+    elif backend.is_on_device(value):
+        return value
     elif value.is_cpu:
+        leniency.warn(f"the kernel's argument `{name}` is a CPU tensor", "Move it with .npu()")
         return value
     else:
         kind = f"a tensor on {value.device}"
-    raise Unsupported(f"argument `{name}` is {kind}; the simulator takes CPU tensors and numbers")
+    raise Unsupported(f"argument `{name}` is {kind}; the simulator takes its own npu tensors, and numbers")
 
 
 class _Stages(dict[str, str]):
@@ -81,9 +85,7 @@ class SimulatedBinary:
 
     def _launch(self, grid: Sequence[int], values: Sequence[Any]) -> None:
         """Launches the kernel in the innermost simulation."""
-        launcher = Launcher.active
-        if launcher is None:
-            raise SetupError("this kernel was compiled in a simulation, so it can be launched only in one")
+        launcher = active_launcher()
         with launcher.session.launching():
             launcher.launch(self._executable, grid, self._arguments(values))
 

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from triton.runtime import TensorWrapper
 
+from ascend_sim._device.allocator import is_in_host_memory
 from ascend_sim._session.patches import Patches
 
 
@@ -56,7 +57,7 @@ class TunerCall:
     def tensors(self) -> dict[str, torch.Tensor]:
         given = {**dict(zip(self.tuner.arg_names, self._arguments)), **self._options}
         unwrapped = {name: value.base if isinstance(value, TensorWrapper) else value for name, value in given.items()}
-        return {name: value for name, value in unwrapped.items() if isinstance(value, torch.Tensor) and value.is_cpu}
+        return {name: value for name, value in unwrapped.items() if is_in_host_memory(value)}
 
     def find_configs(self) -> Any:
         """Sets `configs` and `key`. If there is nothing to time, it launches instead, and returns what that does."""

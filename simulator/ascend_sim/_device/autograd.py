@@ -1,0 +1,38 @@
+"""Keeps autograd's backward pass in the thread that asks for it, as it is for CPU tensors.
+
+torch would start a thread for the device at the first backward pass, and after that refuse one in a forked process.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ascend_sim._device import backend
+from ascend_sim._session.patches import Patches
+
+
+@functools.cache
+def _start_engine_without_a_thread() -> None:
+    """Makes the first backward pass, in which the engine counts the devices, while ours is hidden."""
+    backend.hide_device(True)
+    try:
+        with torch._C._DisableTorchDispatch(), torch.inference_mode(False), torch.enable_grad():
+            leaf = torch.ones((), device="cpu", requires_grad=True)
+            torch.autograd.graph._engine_run_backward(
+                (leaf,), (leaf.detach(),), False, False, (), allow_unreachable=True, accumulate_grad=True
+            )
+    finally:
+        backend.hide_device(False)
+
+
+def _run_backward(run: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+    __tracebackhide__ = True
+    _start_engine_without_a_thread()
+    with torch.autograd.set_multithreading_enabled(False):
+        return run(*arguments, **options)
+
+
+def run_backward_in_the_calling_thread(patches: Patches) -> None:
+    patches.wrap(torch.autograd, "_engine_run_backward", _run_backward)

@@ -1,0 +1,45 @@
+"""The Python functions that the native backend calls."""
+
+import torch
+
+from ascend_sim._device import graphs, leniency
+from ascend_sim._device.allocator import GuardedMemory
+from ascend_sim._session.findings import Unsupported
+from ascend_sim._session.launching import calling_line
+from ascend_sim._session.patches import Patches
+from ascend_sim._session.session import Session
+
+
+class MissingOnTheCpu(Unsupported, NotImplementedError):
+    """The CPU has no kernel for an operator or a dtype. An NPU may well have one."""
+
+
+def _map_lazily(size: int) -> torch.Tensor:
+    with torch._C._DisableTorchDispatch():
+        return GuardedMemory(size).tensor(torch.uint8, [size], [1])
+
+
+def _refuse(operator: str, cause: str) -> None:
+    __tracebackhide__ = True
+    if cause.startswith("Could not run"):
+        cause = "the CPU has no kernel for it"
+    error = MissingOnTheCpu(f"the simulated device cannot run {operator}: {cause}", calling_line())
+    if Session.active is not None:
+        Session.active.record.note_unsupported(error)
+    raise error
+
+
+def _mixed_devices(operator: str) -> None:
+    leniency.warn(f"{operator} has operands on both the NPU and the CPU", "Put them on one device")
+
+
+def implement(patches: Patches) -> None:
+    """Registers each function as an operator, which is how `native/callbacks.h` reaches it."""
+    library = patches.enter_context(torch.library._scoped_library("ascend_sim", "FRAGMENT"))
+    for schema, function in {
+        "map_lazily(int size) -> Tensor": _map_lazily,
+        "refuse(str operator, str cause) -> ()": _refuse,
+        "mixed_devices(str operator) -> ()": _mixed_devices,
+        "host_waits(str call) -> ()": graphs.note_host_wait,
+    }.items():
+        library.impl(library.define(schema), function, "CPU")
