@@ -21,8 +21,6 @@ class Capture:
     device_warnings: list[Finding] = field(default_factory=list)
     # What may explain a wrong result, but is no fault if the results are right.
     hints: list[Finding] = field(default_factory=list)
-    # What works here and raises an error on an NPU, such as operands on two devices. It is no fault of a kernel.
-    device_warnings: list[Finding] = field(default_factory=list)
     # What could not be simulated.
     unsupported: list[Unsupported] = field(default_factory=list)
     # How many of `findings` came before the first of those. The later ones may be its consequences.
