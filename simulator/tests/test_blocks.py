@@ -3,6 +3,8 @@ import torch
 
 import ascend_sim
 
+pytestmark = pytest.mark.filterwarnings("ignore:removed-name")
+
 X = torch.randperm(128, generator=torch.Generator().manual_seed(0)).float().view(8, 16) - 60
 COMBINERS = """
 @triton.jit
@@ -14,7 +16,7 @@ def larger_magnitude(a, b):
     return tl.where(tl.abs(a) > tl.abs(b), a, b)
 """
 EXTENSION = "import triton.language.extra.cann.extension as extension"
-LIBDEVICE = "import triton.language.extra.cann.libdevice as libdevice"
+LIBDEVICE = "import triton.language.extra.ascend.libdevice as libdevice"
 
 
 @pytest.mark.parametrize(
@@ -71,7 +73,6 @@ def test_dot_sums_in_a_wide_type(evaluate, dtype, batch):
         ("{}.cast((x * 4).to(tl.int32), tl.int8, overflow_mode='saturate')", (X * 4).clamp(-128, 127).to(torch.int8)),
     ],
 )
-@pytest.mark.filterwarnings("ignore:removed-name")
 def test_ascend_extensions_under_both_names(evaluate, owner, expression, expected):
     assert torch.equal(evaluate(expression.format(owner), expected, EXTENSION, x=X), expected)
 
@@ -88,7 +89,7 @@ def test_indexed_loads(evaluate):
     assert torch.equal(evaluate(selected.format(4), X[rows, :8], LIBDEVICE, x=X, i=rows), X[rows, 4:12])
     cut_short = f"tl.where(tl.arange(0, 8)[None, :] < 4, {selected.format(12)}, 0.0)"
     assert torch.equal(evaluate(cut_short, X[rows, :8], LIBDEVICE, x=X, i=rows)[:, :4], X[rows, 12:])
-    embedded = "libdevice.index_select(x_at, i, 8, 16, (0, 0), (4, 16))"
+    embedded = "tl.index_select(x_at, i, 8, 16, (0, 0), (4, 16))"
     assert torch.equal(evaluate(embedded, X[rows], LIBDEVICE, x=X, i=rows), X[rows])
     gathered, index = "libdevice.gather_out_to_ub(x_at, i, 8, 0, (16, 1), (2, 2), (0, 0))", rows.view(2, 2)
     assert torch.equal(evaluate(gathered, X[:2, :2], LIBDEVICE, x=X, i=index), X.gather(0, index.long()))

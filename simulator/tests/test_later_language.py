@@ -94,6 +94,17 @@ def test_the_compiled_modules_of_later_versions_can_be_imported_but_not_used(val
             module.load_dialects(None)
 
 
+def test_a_name_whose_meaning_has_changed_is_not_given_the_old_one(evaluate):
+    with pytest.raises(ascend_sim.Unsupported, match="the later form of gather_out_to_ub"):
+        evaluate("extension.gather_out_to_ub(x_at, n, 4, 0, (1,), (4,), (1,))", X, CANN, x=X, n=N.abs() % 3)
+
+
+def test_the_drivers_utilities_answer_without_cann(values_only):
+    from triton.backends.ascend.driver import NPUUtils
+
+    assert (NPUUtils().get_arch(), NPUUtils().get_aivector_core_num()) == ("Ascend910B4", 40)
+
+
 @triton.jit
 def copy_by_descriptors(x, out, rows, ROWS_WRITTEN: tl.constexpr):
     source = tl.make_tensor_descriptor(x, [rows, 6], [6, 1], [2, 8])

@@ -17,6 +17,8 @@ from ascend_sim._triton.installation import Installation
 
 _EXTRA = "triton.language.extra"
 _BACKEND = "triton.backends.ascend"
+# Later versions kept these names, but read their offsets in another way.
+_WITH_ANOTHER_MEANING = ("gather_out_to_ub", "index_put")
 
 
 class _MissingFeature:
@@ -104,6 +106,8 @@ def _imitate_later_ascend(patches: Patches, installation: Installation, chip: Ch
     """Gives triton-ascend 3.2.0 the modules and names of later versions."""
     libdevice = importlib.import_module(f"{_EXTRA}.ascend.libdevice")
     later = later_builtins(libdevice)
+    for name in _WITH_ANOTHER_MEANING:
+        setattr(later, name, _MissingFeature(f"the later form of {name}", installation))
     _add_extension_package(patches, installation, "cann", libdevice, later)
     patches.attribute(tl.math, "tanh", later.tanh)
     # As in later versions, the device-neutral names, which are empty stubs here, mean Ascend's functions.

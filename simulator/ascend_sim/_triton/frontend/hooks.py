@@ -69,7 +69,11 @@ class Hooks:
         # Reading `driver.active` itself would look for a real device.
         previous_driver = vars(driver).get("_active", vars(driver).get("active"))
         patches.callback(driver.set_active, previous_driver)
-        driver.set_active(Driver(self._session.chip, self._target))
+        fake = Driver(self._session.chip, self._target)
+        driver.set_active(fake)
+        if ascend_driver := sys.modules.get("triton.backends.ascend.driver"):
+            # The real class builds a module against CANN.
+            patches.attribute(ascend_driver, "NPUUtils", lambda: fake.utils)
         patches.wrap(JITFunction, "run", self._run)
         patches.wrap(Heuristics, "run", self._as_launch)
         patches.wrap(JITFunction, "__call__", self._as_launch)  # It raises: the caller left out the grid.
