@@ -55,7 +55,8 @@ def test_a_wrong_implementation_fails(check, operator, name, kind, text):
 
 def test_a_declared_invalid_input_must_be_refused(check):
     (finding,) = check(f"{FILE}negate", f"{FILE}negate", cases=1).findings
-    assert (finding.kind, finding.message.endswith("x with one axis")) == ("missing-refusal", True)
+    assert finding.kind == "missing-refusal"
+    assert finding.message.endswith("x with one axis")
 
 
 def test_a_write_that_is_not_declared_is_never_a_pass(check):

@@ -43,4 +43,6 @@ def test_it_works_when_torch_does_not(tmp_path):
         os.environ | {"PYTHONPATH": str(tmp_path)},
     )
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
-    assert (done.returncode, done.stderr, "libhccl.so is missing" in done.stdout) == (2, "", True)
+    assert done.returncode == 2
+    assert done.stderr == ""
+    assert "libhccl.so is missing" in done.stdout

@@ -41,7 +41,8 @@ def test_the_derived_bound_tells_right_from_wrong(check, name, correct, faulty):
 )
 def test_a_step_with_no_rule_is_never_a_pass(check, name, step):
     result = check(OWN + name, OWN + name)
-    assert (result.verdict, f"no error bound is known for {step}" in result.reason) == ("inconclusive", True)
+    assert result.verdict == "inconclusive"
+    assert f"no error bound is known for {step}" in result.reason
 
 
 def test_a_given_bound_needs_no_rules(check):
@@ -94,7 +95,9 @@ def test_the_example_in_a_users_pytest_and_from_its_pyproject(command, tmp_path)
     assert sorted(check["verdict"] for check in checks) == ["fail", "pass"]
     shutil.copy(EXAMPLE / "kernel.py", tmp_path)
     done = command("run", "--cases", 20, "--strict")
-    assert (done.returncode, done.checks[0]["operator"], done.checks[0]["kept_cases"] > 0) == (0, "rms_norm", True)
+    assert done.returncode == 0
+    assert done.checks[0]["operator"] == "rms_norm"
+    assert done.checks[0]["kept_cases"] > 0
 
 
 MOVING_TESTS = """

@@ -99,7 +99,8 @@ def test_a_strided_mask_is_not_copied():
     coarsen_mask(mask, 2), search_order(mask, 2), mask_block(mask, 0, 0, 1, out=out)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert (peak < mask.size // 8, out.all()) == (True, True)
+    assert peak < mask.size // 8
+    assert out.all()
 
 
 def test_sides_past_131072():

@@ -22,7 +22,7 @@ pytestmark = [pytest.mark.ascend_front_end, pytest.mark.filterwarnings("error::a
 def warning(simulation):
     def expect(kind, launch, *arguments):
         with warnings.catch_warnings(record=True) as emitted:
-            warnings.simplefilter("always")
+            warnings.simplefilter("always", ascend_sim.KernelWarning)
             launch(*arguments)
         assert [str(each.message).partition(":")[0] for each in emitted] == [kind]
         (finding,) = simulation.findings

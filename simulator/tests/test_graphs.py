@@ -30,7 +30,9 @@ def test_nothing_runs_in_a_capture_and_each_replay_runs_it_all(values_only):
 
     x = torch.zeros(2, device="npu")
     graph, out = captured(step, x)
-    assert (x.tolist(), out.isnan().all().item(), values_only.launches) == ([0, 0], True, 0)
+    assert x.tolist() == [0, 0]
+    assert out.isnan().all().item()
+    assert values_only.launches == 0
     graph.replay()
     graph.replay()
     assert (x.tolist(), out.tolist(), values_only.launches) == ([2, 2], [4.5, 4.5], 2)

@@ -81,7 +81,7 @@ def _through_views(x):
         lambda x: torch.cat([x, x]).sort(0).values,
         lambda x: x[x > 0],
         lambda x: x.bfloat16().softmax(-1).float(),
-        lambda x: F.scaled_dot_product_attention(x[None], x[None], x[None], is_causal=True),
+        lambda x: F.scaled_dot_product_attention(*[x[None, None]] * 3, is_causal=True),
         lambda x: F.conv1d(x[None], x.view(4, 4, 1)),
         lambda x: F.rms_norm(x, [4]) + F.layer_norm(x, [4]) + F.group_norm(x, 2),
         lambda x: F.batch_norm(x, None, None, training=True),

@@ -53,7 +53,8 @@ def test_the_example_operator_passes(python):
 
 def test_more_workers_than_cards_are_refused(python):
     done = python(*RUN, "-j", "3", ASCEND_RT_VISIBLE_DEVICES="0,1")
-    assert (done.returncode, "a card for each worker" in done.stderr) == (2, True)
+    assert done.returncode == 2
+    assert "a card for each worker" in done.stderr
 
 
 @pytest.mark.parametrize(
@@ -66,7 +67,8 @@ def test_more_workers_than_cards_are_refused(python):
 )
 def test_doctor(python, variables, code, said):
     done = python("-m", "ascend_conformance", "doctor", **variables)
-    assert (done.returncode, said in done.stdout) == (code, True)
+    assert done.returncode == code
+    assert said in done.stdout
 
 
 @pytest.mark.parametrize("queue", [1, 2])

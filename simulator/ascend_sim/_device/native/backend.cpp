@@ -2,6 +2,8 @@
 //
 // torch has no stable C++ interface, so `backend.py` compiles this file against the user's own torch.
 // It also defines POISON and LAZY_FROM_BYTES.
+#include <ATen/native/transformers/attention.h>
+#include <ATen/ops/_fused_sdp_choice_native.h>
 #include <torch/library.h>
 
 #include <set>
@@ -90,6 +92,8 @@ C10_REGISTER_GUARD_IMPL(PrivateUse1, Guard);
 TORCH_LIBRARY_FRAGMENT(ascend_sim, library) {
   c10::SetAllocator(kNpu.type(), device_allocator());
   at::RegisterPrivateUse1HooksInterface(new Hooks);
+  // Attention then uses the CPU's fused kernel, which needs far less memory than the plain formula.
+  at::native::_fused_sdp_choice_stub.set_privateuse1_dispatch_ptr(&at::native::_fused_sdp_choice_cpp);
   library.def("twin(Tensor tensor) -> Tensor");
   library.impl("twin", boxed<twin>());
   library.def("tensor_at(int address) -> Tensor?");
