@@ -1,6 +1,8 @@
 // LocalTensor and GlobalTensor. Each is a place in memory, and remembers the buffer that it was derived from.
 #pragma once
 
+#include <utility>
+
 #include "language.h"
 #include "number_types.h"
 
@@ -100,6 +102,12 @@ class LocalTensor {
     address_.dataLen = place.end > place.at ? place.end - place.at : 0;
     address_.buffer_begin = place.begin;
     address_.buffer_end = place.end;
+  }
+
+  // Runs an operation on whole tensors, as in `dst = src0 + src1`.
+  template <class Operation, class = decltype(std::declval<Operation>().assign_to(std::declval<LocalTensor>()))>
+  void operator=(const Operation& operation) const {
+    operation.assign_to(*this);
   }
 
   LocalTensor operator[](uint32_t offset) const {

@@ -1,0 +1,151 @@
+// The high-level softmax calls, for rows in the ND format. They compute their result, and do not need their tiling.
+#pragma once
+
+#include "tensor.h"
+
+namespace AscendC {
+namespace tiling {
+
+struct SoftMaxTiling {
+  uint32_t srcM = 0;
+  uint32_t srcK = 0;
+  uint32_t srcSize = 0;
+  uint32_t outMaxM = 0;
+  uint32_t outMaxK = 0;
+  uint32_t outMaxSize = 0;
+  uint32_t splitM = 0;
+  uint32_t splitK = 0;
+  uint32_t splitSize = 0;
+  uint32_t reduceM = 0;
+  uint32_t reduceK = 0;
+  uint32_t reduceSize = 0;
+  uint32_t rangeM = 0;
+  uint32_t tailM = 0;
+  uint32_t tailSplitSize = 0;
+  uint32_t tailReduceSize = 0;
+};
+
+}  // namespace tiling
+
+// The rows and columns of the source: as stored, and without padding.
+struct SoftMaxShapeInfo {
+  uint32_t srcM = 0;
+  uint32_t srcK = 0;
+  uint32_t oriSrcM = 0;
+  uint32_t oriSrcK = 0;
+};
+
+enum class SoftmaxMode : uint8_t { SOFTMAX_NORMAL, SOFTMAX_OUTPUT_WITHOUT_BRC };
+
+struct SoftmaxConfig {
+  bool isCheckTiling = true;
+  uint32_t oriSrcM = 0;
+  uint32_t oriSrcK = 0;
+  SoftmaxMode mode = SoftmaxMode::SOFTMAX_NORMAL;
+};
+
+inline constexpr SoftmaxConfig SOFTMAX_DEFAULT_CFG;
+
+}  // namespace AscendC
+
+using AscendC::tiling::SoftMaxTiling;
+
+namespace ascend_sim::vector {
+
+// The arguments of a softmax call. An operand that the call does not have stays empty.
+struct Softmax {
+  enum class Kind : uint8_t { Whole, FromStatistics, FlashFirst, FlashUpdate };
+
+  Kind kind;
+  bool is_nz;
+  const AscendC::SoftmaxConfig& config;
+  const AscendC::SoftMaxShapeInfo& shape;
+  const AscendC::ShapeInfo& shape_of_source;
+  Operand dst, src, scratch;
+  Operand sum, max, correction;
+  Operand earlier_sum, earlier_max;
+};
+
+void softmax(const Softmax& call);
+
+}  // namespace ascend_sim::vector
+
+namespace AscendC {
+
+#define ASCEND_SIM_SOFTMAX_OPTIONS                                                    \
+  bool isReuseSource = false, bool isBasicBlock = false, bool isDataFormatNZ = false, \
+       const SoftmaxConfig &config = SOFTMAX_DEFAULT_CFG
+#define ASCEND_SIM_SOFTMAX(kind, ...)             \
+  using Kind = ascend_sim::vector::Softmax::Kind; \
+  ascend_sim::vector::softmax({kind, isDataFormatNZ, config, shape, src.shapeInfo_, dst, src, __VA_ARGS__})
+
+// S is the type of the sums and maxima.
+
+template <class T, ASCEND_SIM_SOFTMAX_OPTIONS, class S>
+void SoftMax(const LocalTensor<T>& dst, const LocalTensor<S>& sum, const LocalTensor<S>& max, const LocalTensor<T>& src,
+             const LocalTensor<uint8_t>& scratch, const SoftMaxTiling&, const SoftMaxShapeInfo& shape = {}) {
+  ASCEND_SIM_SOFTMAX(Kind::Whole, scratch, sum, max);
+}
+
+template <class T, ASCEND_SIM_SOFTMAX_OPTIONS, class S>
+void SoftMax(const LocalTensor<T>& dst, const LocalTensor<S>& sum, const LocalTensor<S>& max, const LocalTensor<T>& src,
+             const SoftMaxTiling&, const SoftMaxShapeInfo& shape = {}) {
+  ASCEND_SIM_SOFTMAX(Kind::Whole, {}, sum, max);
+}
+
+template <class T, bool isReuseSource = false, bool isBasicBlock = false,
+          const SoftmaxConfig& config = SOFTMAX_DEFAULT_CFG>
+void SoftMax(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>& scratch,
+             const SoftMaxTiling&, const SoftMaxShapeInfo& shape = {}) {
+  constexpr bool isDataFormatNZ = false;
+  ASCEND_SIM_SOFTMAX(Kind::Whole, scratch);
+}
+
+template <class T, bool isReuseSource = false, bool isBasicBlock = false,
+          const SoftmaxConfig& config = SOFTMAX_DEFAULT_CFG>
+void SoftMax(const LocalTensor<T>& dst, const LocalTensor<T>& src, const SoftMaxTiling&,
+             const SoftMaxShapeInfo& shape = {}) {
+  constexpr bool isDataFormatNZ = false;
+  ASCEND_SIM_SOFTMAX(Kind::Whole, {});
+}
+
+template <class T, ASCEND_SIM_SOFTMAX_OPTIONS, class S>
+void SimpleSoftMax(const LocalTensor<T>& dst, const LocalTensor<S>& sum, const LocalTensor<S>& max,
+                   const LocalTensor<T>& src, const LocalTensor<uint8_t>& scratch, const SoftMaxTiling&,
+                   const SoftMaxShapeInfo& shape = {}) {
+  ASCEND_SIM_SOFTMAX(Kind::FromStatistics, scratch, {}, {}, {}, sum, max);
+}
+
+template <class T, ASCEND_SIM_SOFTMAX_OPTIONS, class S>
+void SimpleSoftMax(const LocalTensor<T>& dst, const LocalTensor<S>& sum, const LocalTensor<S>& max,
+                   const LocalTensor<T>& src, const SoftMaxTiling&, const SoftMaxShapeInfo& shape = {}) {
+  ASCEND_SIM_SOFTMAX(Kind::FromStatistics, {}, {}, {}, {}, sum, max);
+}
+
+template <class T, bool isUpdate = false, ASCEND_SIM_SOFTMAX_OPTIONS, class S>
+void SoftmaxFlashV2(const LocalTensor<T>& dst, const LocalTensor<S>& sum, const LocalTensor<S>& max,
+                    const LocalTensor<T>& src, const LocalTensor<T>& correction, const LocalTensor<S>& earlier_sum,
+                    const LocalTensor<S>& earlier_max, const LocalTensor<uint8_t>& scratch, const SoftMaxTiling&,
+                    const SoftMaxShapeInfo& shape = {}) {
+  ASCEND_SIM_SOFTMAX(isUpdate ? Kind::FlashUpdate : Kind::FlashFirst, scratch, sum, max, correction, earlier_sum,
+                     earlier_max);
+}
+
+template <class T, bool isUpdate = false, ASCEND_SIM_SOFTMAX_OPTIONS, class S>
+void SoftmaxFlashV2(const LocalTensor<T>& dst, const LocalTensor<S>& sum, const LocalTensor<S>& max,
+                    const LocalTensor<T>& src, const LocalTensor<T>& correction, const LocalTensor<S>& earlier_sum,
+                    const LocalTensor<S>& earlier_max, const SoftMaxTiling&, const SoftMaxShapeInfo& shape = {}) {
+  ASCEND_SIM_SOFTMAX(isUpdate ? Kind::FlashUpdate : Kind::FlashFirst, {}, sum, max, correction, earlier_sum,
+                     earlier_max);
+}
+
+#undef ASCEND_SIM_SOFTMAX_OPTIONS
+#undef ASCEND_SIM_SOFTMAX
+
+// Gives only the shape. How the vendor splits the rows does not change the result.
+constexpr SoftMaxTiling SoftMaxFlashV2TilingFunc(const SoftMaxShapeInfo& shape, uint32_t, uint32_t, uint32_t,
+                                                 bool = false, bool = false, bool = false, bool = false) {
+  return {shape.srcM, shape.srcK, shape.srcM * shape.srcK};
+}
+
+}  // namespace AscendC
