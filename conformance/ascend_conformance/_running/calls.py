@@ -13,7 +13,7 @@ from ascend_sim import SetupError, Unsupported
 
 # torch raises NotImplementedError for these, but the implementation did not mean to decline.
 _TORCH_LACKS = re.compile(r"not implemented for '|Could not run '")
-_ABOUT_THE_CPU = re.compile(r"cpu|\bhost\b|dlpack", re.IGNORECASE)
+_ABOUT_THE_CPU = re.compile(r"cpu|\bhost\b", re.IGNORECASE)
 _OUT_OF_MEMORY = ("can't allocate memory", "out of memory")
 
 

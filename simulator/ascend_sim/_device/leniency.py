@@ -1,6 +1,5 @@
 """Accepts, with a warning, what a real device refuses only because a tensor is on the wrong side."""
 
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -11,7 +10,7 @@ from ascend_sim._device import backend
 from ascend_sim._session.findings import DeviceWarning, Finding, Location
 from ascend_sim._session.launching import calling_line
 from ascend_sim._session.patches import Patches
-from ascend_sim._session.session import Session
+from ascend_sim._session.session import Session, emit_warning
 
 
 def warn(problem: str, remedy: str, location: Location | None = None) -> None:
@@ -22,7 +21,7 @@ def warn(problem: str, remedy: str, location: Location | None = None) -> None:
     if Session.active is not None:
         Session.active.warn_of_device(finding)
     else:
-        warnings.warn_explicit(f"{finding.kind}: {message}", DeviceWarning, *finding.location or ("", 0))
+        emit_warning(finding, DeviceWarning)
 
 
 def _numpy(numpy: Callable[..., Any], tensor: torch.Tensor, *, force: bool = False) -> Any:
@@ -31,6 +30,13 @@ def _numpy(numpy: Callable[..., Any], tensor: torch.Tensor, *, force: bool = Fal
         return numpy(tensor, force=force)
     warn("an npu tensor is turned into a numpy array", "Call .cpu() first")
     return numpy(backend.host_view(tensor).requires_grad_(tensor.requires_grad))
+
+
+def _export_as_host_memory(export: Callable[..., Any], tensor: torch.Tensor, *arguments: Any, **options: Any) -> Any:
+    """Wraps the methods of DLPack, which has no name for this device."""
+    if backend.is_on_device(tensor):
+        tensor = backend.host_view(tensor).requires_grad_(tensor.requires_grad)
+    return export(tensor, *arguments, **options)
 
 
 def _compare_attributes(compare: Callable[..., None], pair: Any, actual: torch.Tensor, expected: torch.Tensor) -> None:
@@ -44,4 +50,6 @@ def _compare_attributes(compare: Callable[..., None], pair: Any, actual: torch.T
 def accept_what_a_device_refuses(patches: Patches) -> None:
     """Patches the places where torch's Python code refuses. The backend itself takes operands on two devices."""
     patches.wrap(torch.Tensor, "numpy", _numpy)
+    for name in ("__dlpack__", "__dlpack_device__"):
+        patches.wrap(torch.Tensor, name, _export_as_host_memory)
     patches.wrap(TensorLikePair, "_compare_attributes", _compare_attributes)

@@ -47,6 +47,12 @@ def is_inside_a_launch() -> bool:
     return _Launches.thread == threading.get_ident()
 
 
+def emit_warning(finding: Finding, category: type[Warning]) -> None:
+    """Emits a Python warning at the finding's line."""
+    file, line = finding.location or ("", 0)
+    warnings.warn_explicit(f"{finding.kind}: {finding.message}", category, file, line)
+
+
 @dataclass
 class Compilations:
     """What Ascend's compiler has been asked about."""
@@ -153,18 +159,16 @@ class Session:
         if self.record.has_found(finding):
             return
         self.record.add(RecordEntry(finding=finding, is_once_per_line=True))
-        self._emit(finding, KernelWarning)
+        if self.options.emit_warnings and not self.is_known(finding):
+            emit_warning(finding, KernelWarning)
 
     def warn_of_device(self, finding: Finding) -> None:
         """Reports a tensor on the wrong device, once for each line."""
-        if not self.record.has_warned_of_device(finding):
-            self.record.add(RecordEntry(device_warning=finding))
-            self._emit(finding, DeviceWarning)
-
-    def _emit(self, finding: Finding, category: type[Warning]) -> None:
-        if self.options.emit_warnings and not self.is_known(finding):
-            file, line = finding.location or ("", 0)
-            warnings.warn_explicit(f"{finding.kind}: {finding.message}", category, file, line)
+        if self.record.has_warned_of_device(finding):
+            return
+        self.record.add(RecordEntry(device_warning=finding))
+        if self.options.emit_warnings:
+            emit_warning(finding, DeviceWarning)
 
     def goes_past(self, error: Finding) -> bool:
         """Says whether a launch may go on past an error. If so, the error is recorded, once for each line."""
