@@ -2,5 +2,8 @@
 #pragma once
 
 #include "ascendc/language.h"
+#include "ascendc/queues.h"
+#include "ascendc/synchronisation.h"
+#include "ascendc/system.h"
 #include "ascendc/vector.h"
 #include "ascendc/cube.h"

@@ -77,6 +77,10 @@ Address address_of(const volatile void* pointer, Space expected);
 // The numbers are those of pipe_t.
 enum class Pipe : uint8_t { S = 0, V = 1, M = 2, MTE1 = 3, MTE2 = 4, MTE3 = 5, ALL = 6, FIX = 10 };
 
+namespace machine {
+struct OpenInstruction;
+}
+
 // One instruction on one pipe of the running core. Its reads and writes never race with each other.
 // They are checked for bounds and races here. Alignment, parameters and overlap are for the caller to check.
 class Instruction {
@@ -97,6 +101,9 @@ class Instruction {
 
   // Applies the unit flag (0, 2 or 3) of an Mmad or a Fixpipe to its operand in L0C. Call it before read and write.
   void use_unit_flag(const Address& address, const Shape& shape, int unit_flag);
+
+ private:
+  machine::OpenInstruction* open_;
 };
 
 // GetValue and SetValue, in any space. Reading undefined bytes is a finding.

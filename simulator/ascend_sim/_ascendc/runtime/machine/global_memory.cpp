@@ -1,0 +1,180 @@
+#include <sys/mman.h>
+
+#include <cinttypes>
+#include <cstring>
+
+#include "state.h"
+
+namespace ascend_sim::machine {
+namespace {
+
+constexpr Site kNoSite = ~Site{0};
+
+// Marks the elements that hold the poison.
+template <class Element>
+void find_poison(const uint8_t* data, uint8_t* undefined, uint64_t size, Element poison) {
+  const Element never_written = static_cast<Element>(0x0101010101010101 * kNeverWrittenInGm);
+  for (uint64_t offset = 0; offset + sizeof(Element) <= size; offset += sizeof(Element)) {
+    Element value;
+    memcpy(&value, data + offset, sizeof(value));
+    const Element mark = value == poison ? never_written : 0;
+    memcpy(undefined + offset, &mark, sizeof(mark));
+  }
+}
+
+bool has_undefined(const uint8_t* undefined, uint64_t size) {
+  uint8_t reasons = 0;
+  for (uint64_t offset = 0; offset < size; ++offset) reasons |= undefined[offset];
+  return reasons != 0;
+}
+
+// Returns the last access that changed a byte, or null.
+const Access* last_writer(const std::vector<Access>& accesses, uint64_t byte) {
+  for (auto access = accesses.rbegin(); access != accesses.rend(); ++access) {
+    const bool changes = access->use != Use::Read && access->use != Use::WriteBack;
+    if (changes && (access->mask >> byte & 1)) return &*access;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+const char* describe_undefined(uint8_t reasons) {
+  if (reasons & kNeverWrittenInGm) return "global memory that was never written";
+  if (reasons & kNeverWrittenOnChip) return "memory on the chip that was never written";
+  return "bytes to which a call gives no value, such as padding";
+}
+
+Region::Region(const AscendSimRegion& given, int32_t index)
+    : description(given),
+      name(given.name != nullptr ? given.name : "a tensor"),
+      index(index),
+      begin(reinterpret_cast<uint64_t>(given.begin)),
+      size(given.size),
+      origin(begin / kCacheLine * kCacheLine) {
+  const uint64_t cells_size = ((size + 2 * kCacheLine) / kGranule + 1) * sizeof(uint32_t);
+  const uint64_t page_count = size / kPage + 1;
+  shadow_size_ = cells_size + page_count + size;
+  shadow_ = map_pages(shadow_size_);
+  cells = reinterpret_cast<uint32_t*>(shadow_);
+  prepared_pages_ = shadow_ + cells_size;
+  undefined_ = given.undefined != nullptr ? given.undefined : prepared_pages_ + page_count;
+  description.written = 0;
+}
+
+Region::~Region() { munmap(shadow_, shadow_size_); }
+
+void Region::prepare_page(uint64_t page) {
+  prepared_pages_[page] = 1;
+  const uint64_t count = std::min(kPage, size - page * kPage);
+  const auto* data = reinterpret_cast<const uint8_t*>(begin) + page * kPage;
+  uint8_t* undefined = undefined_ + page * kPage;
+  if (description.undefined != nullptr) {
+    for (uint64_t offset = 0; offset < count; ++offset) undefined[offset] = undefined[offset] ? kNeverWrittenInGm : 0;
+    return;
+  }
+  if (description.never_written) {
+    memset(undefined, kNeverWrittenInGm, count);
+    return;
+  }
+  switch (description.poison_size) {
+    case 1:
+      return find_poison<uint8_t>(data, undefined, count, description.poison);
+    case 2:
+      return find_poison<uint16_t>(data, undefined, count, description.poison);
+    case 4:
+      return find_poison<uint32_t>(data, undefined, count, description.poison);
+    case 8:
+      return find_poison<uint64_t>(data, undefined, count, description.poison);
+  }
+}
+
+void Region::finish() {
+  if (!description.written) return;
+  const bool is_unknown = description.role == ASCEND_SIM_ROLE_UNKNOWN;
+  const bool is_result = is_unknown ? !was_read_back : description.role == ASCEND_SIM_ROLE_RESULT;
+  if (!is_result && description.poison_size == 0) return;
+
+  Site last_site = kNoSite;
+  for (uint64_t start = 0; start < size; start += kPage) {
+    const uint64_t count = std::min(kPage, size - start);
+    if (!prepared_pages_[start / kPage] || !has_undefined(undefined_ + start, count)) continue;
+    for (uint64_t offset = start; offset < start + count; ++offset) {
+      if (undefined_[offset] != 0) finish_byte(offset, is_result, last_site);
+    }
+  }
+}
+
+void Region::finish_byte(uint64_t offset, bool is_result, Site& last_site) {
+  const uint64_t place = begin + offset - origin;
+  const Access* writer = last_writer(state().histories.accesses(cells[place / kGranule]), place % kGranule);
+  if (writer == nullptr) return;
+
+  if (description.poison_size != 0) {
+    reinterpret_cast<uint8_t*>(begin)[offset] = description.poison >> (offset % description.poison_size * 8);
+  }
+  const uint8_t reasons = undefined_[offset];
+  if (!is_result || (reasons & kAlreadyReported) != 0 || writer->site == last_site) return;
+  last_site = writer->site;
+  const char* call = state().sites.call(writer->site);
+  const std::string message =
+      format("%s leaves undefined bytes in %s, the first at byte %" PRIu64 ". They come from %s.", call, name.c_str(),
+             offset, describe_undefined(reasons));
+  add_finding({Fault::UndefinedValue, message, {writer->site}, writer->core, index, offset});
+}
+
+void GlobalMemory::add(const AscendSimRegion& description) { regions.emplace_back(description, regions.size()); }
+
+Region* GlobalMemory::find_known(uint64_t address) {
+  if (last_found_ != nullptr && last_found_->contains(address)) return last_found_;
+  for (Region& region : regions) {
+    if (region.contains(address)) return last_found_ = &region;
+  }
+  return nullptr;
+}
+
+Region* GlobalMemory::find(uint64_t address) {
+  if (Region* known = find_known(address)) return known;
+  const auto find_region = state().launch.find_region;
+  if (find_region == nullptr || address == 0) return nullptr;
+  AscendSimRegion found = {};
+  bool was_found = false;
+  run_on_host_stack([&] { was_found = find_region(address, &found); });
+  if (!was_found || address - reinterpret_cast<uint64_t>(found.begin) >= found.size) return nullptr;
+  add(found);
+  return &regions.back();
+}
+
+Region* GlobalMemory::intended_by(const Address& address) {
+  Region* region = find(address.begin);
+  return region != nullptr ? region : find(address.at);
+}
+
+void report_outside_region(const Region* region, uint64_t begin, uint64_t end, Site site, bool is_write) {
+  if (count_repeat(Fault::OutOfBounds, {site})) return;
+  const char* call = state().sites.call(site);
+  const char* verb = is_write ? "writes" : "reads";
+
+  // A pointer that has just left a tensor was most likely made from it.
+  uint64_t nearest = region != nullptr ? 0 : 1 << 16;
+  for (const Region& other : state().global_memory.regions) {
+    const uint64_t distance = begin < other.begin ? other.begin - begin : begin - (other.begin + other.size);
+    if (distance >= nearest) continue;
+    nearest = distance;
+    region = &other;
+  }
+
+  if (region == nullptr) {
+    const char* cause = begin < (uint64_t{1} << 24) ? " The pointer was probably null." : "";
+    return add_finding(Fault::OutOfBounds, {site},
+                       format("%s %s %" PRIu64 " bytes at an address that is in no tensor on the device.%s", call, verb,
+                              end - begin, cause));
+  }
+  const int64_t first = begin - region->begin;
+  const int64_t last = end - 1 - region->begin;
+  const std::string message = format("%s %s bytes %" PRId64 " to %" PRId64 " of %s, which has %" PRIu64 " bytes.", call,
+                                     verb, first, last, region->name.c_str(), region->size);
+  add_finding({Fault::OutOfBounds, message, {site}, running().index, region->index, static_cast<uint64_t>(first)});
+}
+
+}  // namespace ascend_sim::machine

@@ -1,0 +1,310 @@
+// Issues instructions, and checks and records their operands.
+#include <cstring>
+
+#include "state.h"
+
+namespace ascend_sim::machine {
+namespace {
+
+constexpr uint64_t kFractal = 1024;
+constexpr uint64_t kLargestStrayOperand = 256 << 20;
+constexpr int64_t kStepsPerInstruction = 50;
+
+template <class Visit>
+void for_each_run(const Shape& shape, Visit visit) {
+  for (uint64_t outer = 0; outer < shape.outer.count; ++outer) {
+    for (uint64_t middle = 0; middle < shape.middle.count; ++middle) {
+      int64_t offset = outer * shape.outer.stride + middle * shape.middle.stride;
+      for (uint64_t inner = 0; inner < shape.inner.count; ++inner, offset += shape.inner.stride) visit(offset);
+    }
+  }
+}
+
+uint64_t bytes_in(const Shape& shape) { return shape.run * shape.inner.count * shape.middle.count * shape.outer.count; }
+
+Extent extent_of(const Shape& shape) {
+  Extent extent = {0, static_cast<int64_t>(shape.run)};
+  for (const Shape::Axis& axis : {shape.inner, shape.middle, shape.outer}) {
+    (axis.stride < 0 ? extent.begin : extent.end) += (axis.count - 1) * axis.stride;
+  }
+  return extent;
+}
+
+// Returns the same bytes as fewer and longer runs.
+Shape simplified(const Shape& shape) {
+  Shape::Axis axes[] = {shape.inner, shape.middle, shape.outer};
+  uint64_t run = shape.run;
+  for (bool has_grown = true; has_grown;) {
+    has_grown = false;
+    for (Shape::Axis& axis : axes) {
+      if (axis.count == 1 || axis.stride < 0 || static_cast<uint64_t>(axis.stride) > run) continue;
+      run += (axis.count - 1) * axis.stride;
+      axis = {};
+      has_grown = true;
+    }
+  }
+  if (axes[0].count == 1) std::swap(axes[0], axes[1].count > 1 ? axes[1] : axes[2]);
+  return {run, axes[0], axes[1], axes[2]};
+}
+
+// An operand in GM that needs more work when its instruction is complete.
+struct OpenOperand {
+  Region* region;
+  uint64_t address;
+  Shape shape;
+  Access access;
+  std::vector<Contest> contests;
+  std::vector<uint8_t> contested_bytes;
+  // The caller works on this copy if the operand is atomic or leaves its region. It has a value for each byte
+  // of the operand's extent, and then as many marks of undefinedness.
+  std::unique_ptr<uint8_t[]> copy;
+  Bytes bytes;
+};
+
+}  // namespace
+
+struct OpenInstruction {
+  Access access;
+  bool follows_own_pipe = false;
+  std::vector<OpenOperand> operands;
+};
+
+namespace {
+
+// Visits the part of each run that is inside the operand's region, as its offset in the operand and its size.
+template <class Visit>
+void for_each_run_inside(const Region* region, uint64_t address, const Shape& shape, Visit visit) {
+  if (region == nullptr) return;
+  const int64_t region_begin = region->begin - address;
+  const int64_t region_end = region_begin + region->size;
+  for_each_run(shape, [&](int64_t offset) {
+    const int64_t begin = std::max(offset, region_begin);
+    const int64_t end = std::min<int64_t>(offset + shape.run, region_end);
+    if (begin < end) visit(begin, end - begin);
+  });
+}
+
+Bytes bytes_at(Region& region, uint64_t address) {
+  return {reinterpret_cast<uint8_t*>(address), region.undefined_at(address)};
+}
+
+void copy_bytes(Bytes to, Bytes from, uint64_t size) {
+  memcpy(to.data, from.data, size);
+  memcpy(to.undefined, from.undefined, size);
+}
+
+Bytes operator+(Bytes bytes, int64_t offset) { return {bytes.data + offset, bytes.undefined + offset}; }
+
+void make_copy(OpenOperand& operand, Extent extent) {
+  const uint64_t size = extent.end - extent.begin;
+  operand.copy.reset(new uint8_t[2 * size]);
+  operand.bytes = Bytes{operand.copy.get(), operand.copy.get() + size} + -extent.begin;
+  if (operand.access.use != Use::Read) return;
+
+  for_each_run(operand.shape, [&](int64_t offset) {
+    memset(operand.bytes.data + offset, 0, operand.shape.run);
+    memset(operand.bytes.undefined + offset, kAlreadyReported, operand.shape.run);
+  });
+  for_each_run_inside(operand.region, operand.address, operand.shape, [&](int64_t offset, uint64_t count) {
+    copy_bytes(operand.bytes + offset, bytes_at(*operand.region, operand.address + offset), count);
+  });
+}
+
+void complete(OpenOperand& operand) {
+  if (operand.copy != nullptr && operand.access.use != Use::Read) {
+    for_each_run_inside(operand.region, operand.address, operand.shape, [&](int64_t offset, uint64_t count) {
+      const Bytes target = bytes_at(*operand.region, operand.address + offset);
+      if (operand.access.use == Use::Atomic) {
+        combine_atomically(running().atomic_kind, running().atomic_type, operand.bytes + offset, target, count);
+      }
+      copy_bytes(target, operand.bytes + offset, count);
+    });
+  }
+  if (!operand.contests.empty())
+    settle_contests(operand.contests, operand.contested_bytes, operand.access, *operand.region);
+}
+
+Bytes access_global(OpenInstruction& instruction, const Address& address, const Shape& shape, Access access) {
+  const bool is_write = access.use == Use::Write;
+  if (is_write && running().atomic_kind != AtomicKind::None) access.use = Use::Atomic;
+  if (!is_write) note_global_read(address.at);
+
+  const Extent extent = extent_of(shape);
+  Region* region = state().global_memory.intended_by(address);
+  const bool is_inside =
+      region != nullptr && region->contains(address.at + extent.begin) && region->contains(address.at + extent.end - 1);
+  if (!is_inside) {
+    report_outside_region(region, address.at + extent.begin, address.at + extent.end, access.site, is_write);
+    if (static_cast<uint64_t>(extent.end - extent.begin) > kLargestStrayOperand) end_launch();
+  }
+
+  OpenOperand operand{region, address.at, shape, access};
+  if (region != nullptr) {
+    region->was_read_back |= !is_write && region->description.written && reads_own_write(*region, address.at);
+    region->description.written |= is_write;
+    const Recording recording{access, Space::GM, region->cells, region->index, &operand.contests};
+    for_each_run_inside(region, address.at, shape, [&](int64_t offset, uint64_t count) {
+      region->prepare(address.at + offset, count);
+      state().histories.record(recording, address.at + offset - region->origin, count);
+    });
+    operand.contested_bytes = save_contested(operand.contests, *region);
+    operand.bytes = bytes_at(*region, address.at);
+  }
+  if (!is_inside || access.use == Use::Atomic) make_copy(operand, extent);
+
+  const Bytes bytes = operand.bytes;
+  if (operand.copy != nullptr || !operand.contests.empty()) instruction.operands.push_back(std::move(operand));
+  return bytes;
+}
+
+Access start_operand(OpenInstruction& instruction, Use use, uint64_t size) {
+  now.steps_left -= size / kGranule;
+  running().follows_own_pipe = instruction.follows_own_pipe;
+  state().histories.start_operand();
+  Access access = instruction.access;
+  access.use = use;
+  return access;
+}
+
+// Returns the bytes of an operand that has none, which nobody may use.
+Bytes no_bytes() {
+  static uint8_t nothing[1];
+  return {nothing, nothing};
+}
+
+Bytes access_runs(OpenInstruction& instruction, const Address& address, const Shape& given, Use use) {
+  if (bytes_in(given) == 0 && address.space == Space::GM) return no_bytes();
+  const Shape shape = bytes_in(given) == 0 ? Shape{} : simplified(given);
+  const Access access = start_operand(instruction, use, bytes_in(shape));
+  if (address.space == Space::GM) return access_global(instruction, address, shape, access);
+  if (shape.run == 0) return no_bytes();
+
+  OnChipMemory& memory = check_on_chip(address, extent_of(shape), access.site, use == Use::Write);
+  const int64_t start = static_cast<int32_t>(address.at);
+  const Recording recording{access, address.space, memory.cells};
+  Histories& histories = state().histories;
+  for_each_run(shape, [&](int64_t offset) { histories.record(recording, start + offset, shape.run); });
+  return Bytes{memory.data, memory.undefined} + start;
+}
+
+Bytes access_repeats(OpenInstruction& instruction, const Address& address, const Repeats& repeats, Use use) {
+  const Shape::Axis each_repeat = {repeats.count, static_cast<int64_t>(repeats.repeat_stride * kGranule)};
+  const int64_t block_stride = repeats.block_stride * kGranule;
+  if (address.space == Space::GM) stop(Fault::BadParameter, "A vector instruction cannot work on global memory.");
+
+  // The usual mask takes whole blocks from the start, and then perhaps a part of one.
+  uint64_t whole_blocks = 0;
+  while (whole_blocks < 8 && repeats.byte_masks[whole_blocks] == kWholeGranule) ++whole_blocks;
+  Bytes bytes = access_runs(instruction, address, Shape{kGranule, {whole_blocks, block_stride}, each_repeat}, use);
+
+  for (uint64_t block = whole_blocks; block < 8 && repeats.count > 0; ++block) {
+    const uint32_t mask = repeats.byte_masks[block];
+    if (mask == 0) continue;
+    const Access access = start_operand(instruction, use, repeats.count * kGranule);
+    const int64_t first = block * block_stride;
+    const int64_t last = first + (repeats.count - 1) * each_repeat.stride;
+    const Extent extent = {first + __builtin_ctz(mask), last + 32 - __builtin_clz(mask)};
+    OnChipMemory& memory = check_on_chip(address, extent, access.site, use == Use::Write);
+    const int64_t start = static_cast<int32_t>(address.at);
+    const Recording recording{access, address.space, memory.cells};
+    // An operand that is not aligned lies across two granules.
+    const uint64_t shifted = uint64_t{mask} << (start % kGranule);
+    for (uint64_t repeat = 0; repeat < repeats.count; ++repeat) {
+      const uint64_t granule = (start + first + repeat * each_repeat.stride) / kGranule;
+      if (uint32_t(shifted) != 0) state().histories.record_granules(recording, granule, 1, shifted);
+      if (shifted >> 32 != 0) state().histories.record_granules(recording, granule + 1, 1, shifted >> 32);
+    }
+    bytes = Bytes{memory.data, memory.undefined} + start;
+  }
+  return bytes;
+}
+
+}  // namespace
+
+bool reads_own_write(const Region& region, uint64_t address) {
+  if (!region.contains(address)) return false;
+  const std::vector<Access>& accesses = state().histories.accesses(region.cells[(address - region.origin) / kGranule]);
+  return std::any_of(accesses.begin(), accesses.end(), [](const Access& access) { return access.use != Use::Read; });
+}
+
+}  // namespace ascend_sim::machine
+
+namespace ascend_sim {
+using namespace machine;
+
+Instruction::Instruction(Pipe pipe, const char* call) {
+  Core& core = running();
+  const Lane lane = lane_of(pipe);
+  if (!core.has(lane))
+    stop(Fault::BadParameter, "%s runs on pipe %s, which a %s core does not have.", call, name_of(lane), core.kind());
+  now.steps_left -= kStepsPerInstruction;
+  ++state().instructions[core.is_cube];
+  ++state().open_instructions;
+  const uint32_t tick = lane == kS ? core.issued[kS] : ++core.issued[lane];
+  const Access access = {core.index, tick, state().sites.here(call), 0, lane, Use::Read, false};
+  open_ = new OpenInstruction{access};
+}
+
+Instruction::~Instruction() {
+  for (OpenOperand& operand : open_->operands) complete(operand);
+  delete open_;
+  running().follows_own_pipe = false;
+  --state().open_instructions;
+}
+
+Bytes Instruction::read(const Address& address, const Shape& shape) {
+  return access_runs(*open_, address, shape, Use::Read);
+}
+
+Bytes Instruction::write(const Address& address, const Shape& shape) {
+  return access_runs(*open_, address, shape, Use::Write);
+}
+
+Bytes Instruction::read(const Address& address, const Repeats& repeats) {
+  return access_repeats(*open_, address, repeats, Use::Read);
+}
+
+Bytes Instruction::write(const Address& address, const Repeats& repeats) {
+  return access_repeats(*open_, address, repeats, Use::Write);
+}
+
+void Instruction::follow_own_pipe() { open_->follows_own_pipe = true; }
+
+// An Mmad waits until each fractal is empty, and a Fixpipe until it is full. With the value 3 it then hands it over.
+void Instruction::use_unit_flag(const Address& address, const Shape& shape, int unit_flag) {
+  if (unit_flag == 0 || bytes_in(shape) == 0) return;
+  Core& core = running();
+  const Access& access = open_->access;
+  const bool is_mmad = access.lane == kM;
+  check_on_chip(address, extent_of(shape), access.site, is_mmad);
+  core.unit_flags.resize(size_of(Space::L0C) / kFractal);
+
+  std::vector<bool> is_used(core.unit_flags.size());
+  const Shape runs = simplified(shape);
+  for_each_run(runs, [&](int64_t offset) {
+    const uint64_t begin = address.at + offset;
+    for (uint64_t fractal = begin / kFractal; fractal * kFractal < begin + runs.run; ++fractal) is_used[fractal] = true;
+  });
+
+  bool waits_forever = false;
+  for (size_t fractal = 0; fractal < is_used.size(); ++fractal) {
+    if (!is_used[fractal]) continue;
+    waits_forever |= core.unit_flags[fractal].is_full == is_mmad;
+    core.known[access.lane].join(core.unit_flags[fractal].handed_over);
+  }
+  if (waits_forever && is_mmad) {
+    report(Fault::Deadlock,
+           "This Mmad waits for the unit flag of a part of L0C that no Fixpipe with unitFlag 3 has emptied.");
+  } else if (waits_forever) {
+    report(Fault::Deadlock,
+           "This Fixpipe waits for the unit flag of a part of L0C that no Mmad with unitFlag 3 has filled.");
+  }
+
+  if (unit_flag != 3) return;
+  const Clock done = core.completion_of(access.lane);
+  for (size_t fractal = 0; fractal < is_used.size(); ++fractal) {
+    if (is_used[fractal]) core.unit_flags[fractal] = {is_mmad, done};
+  }
+}
+
+}  // namespace ascend_sim

@@ -1,0 +1,109 @@
+// The C interface of launch.h.
+#include <mutex>
+
+#include "state.h"
+
+namespace ascend_sim::machine {
+namespace {
+
+constexpr uint64_t kKiB = 1024;
+constexpr uint64_t kDefaultStepBudget = uint64_t{1} << 31;
+
+// An outcome, with everything that it points to.
+struct Outcome {
+  AscendSimOutcome summary;
+  std::vector<AscendSimFinding> findings;
+  std::vector<AscendSimRegion> regions;
+  std::deque<std::string> texts;
+  std::deque<std::vector<uint64_t>> addresses;
+  std::deque<std::vector<AscendSimChain>> chains;
+
+  const char* keep(std::string text) { return texts.emplace_back(std::move(text)).c_str(); }
+};
+
+std::mutex one_launch_at_a_time;
+thread_local Outcome last_outcome;
+
+template <class Number>
+void default_to(Number& field, uint64_t value) {
+  if (field == 0) field = value;
+}
+
+void set_up(const AscendSimLaunch& given) {
+  AscendSimLaunch& launch = state().launch = given;
+  default_to(launch.step_budget, kDefaultStepBudget);
+  AscendSimChip& chip = launch.chip;
+  default_to(chip.cube_cores, 24);
+  default_to(chip.ub_size, 192 * kKiB);
+  default_to(chip.l1_size, 512 * kKiB);
+  default_to(chip.l0a_size, 64 * kKiB);
+  default_to(chip.l0b_size, 64 * kKiB);
+  default_to(chip.l0c_size, 128 * kKiB);
+
+  const uint64_t sizes[kSpaceCount] = {
+      0, 0, chip.ub_size, chip.l1_size, chip.l0a_size, chip.l0b_size, chip.l0c_size, kKiB, 7 * kKiB};
+  std::copy_n(sizes, kSpaceCount, state().space_sizes);
+  for (uint64_t index = 0; index < launch.region_count; ++index) state().global_memory.add(launch.regions[index]);
+}
+
+void finish() {
+  const std::vector<Finding>& findings = state().findings;
+  const bool has_deadlock =
+      std::any_of(findings.begin(), findings.end(), [](const Finding& one) { return one.kind == Fault::Deadlock; });
+  if (!has_deadlock) {
+    for (const Finding& doubt : state().doubts) add_finding(doubt);
+  }
+  for (Region& region : state().global_memory.regions) {
+    if (!state().has_stopped && state().doubts.empty()) region.finish();
+    if (uint64_t(region.index) < state().launch.region_count)
+      state().launch.regions[region.index].written = region.description.written;
+  }
+}
+
+void describe(Outcome& outcome) {
+  outcome = {};
+  for (const Finding& finding : state().findings) {
+    std::vector<AscendSimChain>& chains = outcome.chains.emplace_back();
+    for (Site site : finding.sites) {
+      const std::vector<uint64_t>& addresses = outcome.addresses.emplace_back(state().sites.chain(site));
+      chains.push_back({addresses.data(), addresses.size()});
+    }
+    outcome.findings.push_back({name_of(finding.kind), outcome.keep(finding.message),
+                                outcome.keep(name_of_core(finding.core)), finding.core / state().cores_per_block(),
+                                finding.region, finding.offset, finding.count, chains.data(), chains.size()});
+  }
+  for (const Region& region : state().global_memory.regions) {
+    outcome.regions.push_back(region.description);
+    outcome.regions.back().name = outcome.keep(region.name);
+  }
+
+  AscendSimOutcome& summary = outcome.summary;
+  summary.findings = outcome.findings.data();
+  summary.finding_count = outcome.findings.size();
+  summary.printed = outcome.keep(state().printed);
+  summary.completed = !state().has_stopped;
+  summary.vector_instructions = state().instructions[0];
+  summary.cube_instructions = state().instructions[1];
+  summary.instructions = summary.vector_instructions + summary.cube_instructions;
+  summary.regions = outcome.regions.data();
+  summary.region_count = outcome.regions.size();
+}
+
+}  // namespace
+}  // namespace ascend_sim::machine
+
+const AscendSimOutcome* ascend_sim_launch(const AscendSimLaunch* launch) {
+  using namespace ascend_sim::machine;
+  const std::lock_guard<std::mutex> lock(one_launch_at_a_time);
+  State launch_state;
+  now.state = &launch_state;
+  set_up(*launch);
+  {
+    const CrashHandlers handlers;
+    run_cores();
+  }
+  finish();
+  describe(last_outcome);
+  now.state = nullptr;
+  return &last_outcome.summary;
+}

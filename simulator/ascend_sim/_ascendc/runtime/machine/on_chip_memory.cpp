@@ -1,0 +1,158 @@
+#include <sys/mman.h>
+
+#include <cinttypes>
+#include <cstring>
+
+#include "state.h"
+
+namespace ascend_sim::machine {
+namespace {
+
+constexpr uint64_t kWindow = uint64_t{1} << 32;
+constexpr uint64_t kChunkCount = 64;
+constexpr uint8_t kGarbage = 0xff;  // It is NaN in every floating type.
+
+std::vector<OnChipMemory*> spare_memories;
+
+uint64_t round_up(uint64_t value, uint64_t step) { return (value + step - 1) / step * step; }
+
+// Kernels cast on-chip pointers to 32-bit integers and expect offsets. So a space starts at a multiple of 2^32.
+uint8_t* map_window(uint64_t size) {
+  size = round_up(size, 1 << 16);
+  void* reserved = mmap(nullptr, kWindow + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (reserved == MAP_FAILED) unsupported("a process with so little address space");
+  const uint64_t first = reinterpret_cast<uint64_t>(reserved);
+  const uint64_t start = round_up(first, kWindow);
+  munmap(reserved, start - first);
+  munmap(reinterpret_cast<void*>(start + size), first + kWindow - start);
+  mprotect(reinterpret_cast<void*>(start), size, PROT_READ | PROT_WRITE);
+  return reinterpret_cast<uint8_t*>(start);
+}
+
+OnChipMemory& memory_of(Space space) {
+  OnChipMemory*& memory = running().memories[static_cast<int>(space)];
+  if (memory == nullptr) memory = OnChipMemory::take(size_of(space));
+  return *memory;
+}
+
+}  // namespace
+
+uint8_t* map_pages(uint64_t size) {
+  void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+  if (pages == MAP_FAILED) throw std::bad_alloc();
+  return static_cast<uint8_t*>(pages);
+}
+
+OnChipMemory::OnChipMemory(uint64_t size)
+    : size(size), chunk_size_(round_up(size, kChunkCount * kGranule) / kChunkCount) {
+  const uint64_t capacity = chunk_size_ * kChunkCount;
+  data = map_window(capacity);
+  undefined = map_pages(capacity + capacity / kGranule * sizeof(uint32_t));
+  cells = reinterpret_cast<uint32_t*>(undefined + capacity);
+}
+
+OnChipMemory* OnChipMemory::take(uint64_t size) {
+  for (size_t index = spare_memories.size(); index-- > 0;) {
+    OnChipMemory* memory = spare_memories[index];
+    if (memory->size != size) continue;
+    spare_memories.erase(spare_memories.begin() + index);
+    return memory;
+  }
+  return new OnChipMemory(size);
+}
+
+void OnChipMemory::give_back(Histories& histories) {
+  const uint64_t granules = chunk_size_ / kGranule;
+  for (uint64_t chunk = 0; chunk < kChunkCount; ++chunk) {
+    if (prepared_chunks_ >> chunk & 1) histories.forget(cells + chunk * granules, granules);
+  }
+  prepared_chunks_ = 0;
+  spare_memories.push_back(this);
+}
+
+void OnChipMemory::prepare(uint64_t begin, uint64_t end) {
+  const uint64_t from_first = ~uint64_t{0} << (begin / chunk_size_);
+  const uint64_t up_to_last = ~uint64_t{0} >> (kChunkCount - 1 - (end - 1) / chunk_size_);
+  for (uint64_t missing = from_first & up_to_last & ~prepared_chunks_; missing != 0; missing &= missing - 1) {
+    const uint64_t offset = __builtin_ctzll(missing) * chunk_size_;
+    memset(data + offset, kGarbage, chunk_size_);
+    memset(undefined + offset, kNeverWrittenOnChip, chunk_size_);
+  }
+  prepared_chunks_ |= from_first & up_to_last;
+}
+
+OnChipMemory& check_on_chip(const Address& address, Extent extent, Site site, bool is_write) {
+  const char* call = state().sites.call(site);
+  const char* verb = is_write ? "writes" : "reads";
+  const char* space = name_of(address.space);
+  if (address.space == Space::None) {
+    stop(Fault::BadParameter, "%s %s a LocalTensor that was never given a buffer.", call, verb);
+  }
+  if (!running().has(address.space)) {
+    stop(Fault::BadParameter, "%s %s %s, which a %s core does not have.", call, verb, space, running().kind());
+  }
+
+  // An offset has 32 bits on the chip, so a step back past 0 looks like a very large one.
+  const int64_t begin = static_cast<int32_t>(address.at) + extent.begin;
+  const int64_t end = static_cast<int32_t>(address.at) + extent.end;
+  const int64_t size = size_of(address.space);
+  if (begin < 0 || end > size) {
+    stop(Fault::OnChipOverflow, "%s %s bytes %" PRId64 " to %" PRId64 " of %s, which has %" PRId64 " bytes.", call,
+         verb, begin, end - 1, space, size);
+  }
+
+  const int64_t buffer_begin = address.begin;
+  const int64_t buffer_end = address.end;
+  const bool leaves_buffer = buffer_end != 0 && (begin < buffer_begin || end > buffer_end);
+  if (leaves_buffer && !count_repeat(Fault::OutOfBounds, {site})) {
+    add_finding(
+        Fault::OutOfBounds, {site},
+        format("%s %s bytes %" PRId64 " to %" PRId64 " of a buffer of %" PRId64 " bytes, which starts at byte %" PRId64
+               " of %s. So it reaches into the memory beside that buffer.",
+               call, verb, begin - buffer_begin, end - 1 - buffer_begin, buffer_end - buffer_begin, buffer_begin,
+               space));
+  }
+
+  OnChipMemory& memory = memory_of(address.space);
+  memory.prepare(begin, end);
+  return memory;
+}
+
+Address find_on_chip(uint64_t pointer) {
+  for (int space = 0; space < kSpaceCount; ++space) {
+    const OnChipMemory* memory = running().memories[space];
+    if (memory == nullptr) continue;
+    const uint64_t offset = pointer - reinterpret_cast<uint64_t>(memory->data);
+    // The pages after a space belong to it only up to the next multiple of 64 KiB. Others may be mapped after that.
+    if (offset < round_up(memory->size, 1 << 16)) return {static_cast<Space>(space), offset};
+  }
+  return {};
+}
+
+}  // namespace ascend_sim::machine
+
+namespace ascend_sim {
+using namespace machine;
+
+const char* name_of(Space space) {
+  static const char* const kNames[] = {"no memory",         "GM", "UB", "L1", "L0A", "L0B", "L0C", "the bias table",
+                                       "the Fixpipe buffer"};
+  return kNames[static_cast<int>(space)];
+}
+
+uint64_t size_of(Space space) { return state().space_sizes[static_cast<int>(space)]; }
+
+void* pointer_to(const Address& address) {
+  if (address.space == Space::GM) return reinterpret_cast<void*>(address.at);
+  if (address.space == Space::None) return nullptr;
+  return memory_of(address.space).data + static_cast<uint32_t>(address.at);
+}
+
+Address address_of(const volatile void* pointer, Space expected) {
+  const uint64_t value = reinterpret_cast<uint64_t>(pointer);
+  if (const Address on_chip = find_on_chip(value); on_chip.space != Space::None) return on_chip;
+  if (expected == Space::GM) return {Space::GM, value, value};
+  return {expected, static_cast<uint32_t>(value)};
+}
+
+}  // namespace ascend_sim
