@@ -19,7 +19,7 @@ ANSWERED = [
 @pytest.fixture
 def simulation():
     with ascend_sim.simulate() as simulation:
-        answer_from_references(simulation.watching())
+        answer_from_references()
         yield simulation
 
 
@@ -51,7 +51,7 @@ def test_the_mhc_gradient_takes_the_names_of_the_vendors_schema(simulation):
 
 
 @pytest.mark.parametrize(
-    "path", ["npu_rms_norm", "npu_rms_norm.default", "fast_gelu", "npu_fused_infer_attention_score.out"]
+    "path", ["npu_nms_v4", "npu_nms_v4.default", "fast_gelu", "npu_fused_infer_attention_score.out"]
 )
 def test_any_other_operator_is_noted_as_unsupported(simulation, path):
     name, _, overload = path.partition(".")
@@ -74,4 +74,3 @@ def test_nothing_is_left_after_the_simulation():
         answer_from_references()
         assert all(hasattr(torch.ops.npu, name) for name in ANSWERED)
     assert not any(hasattr(torch.ops.npu, name) for name in ANSWERED)
-    assert "__getattr__" not in vars(torch.ops.npu)

@@ -13,6 +13,7 @@ from ascend_sim._session.findings import (
 )
 from ascend_sim._session.options import Options
 from ascend_sim._simulation import Simulation, simulate
+from ascend_sim._simulation import join_parent_simulation as _join_parent_simulation
 from ascend_sim._triton.frontend.early_autotune import allow_autotune_without_a_device as _allow_autotune
 
 __all__ = [
@@ -31,3 +32,4 @@ __all__ = [
 ]
 
 _allow_autotune()
+_join_parent_simulation()

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator, Mapping
 
 from ascend_sim._ascendc.registration import AscendCFrontEnd
 from ascend_sim._device import allocator, npu_device
-from ascend_sim._host import torch_npu
+from ascend_sim._host import subprocesses
+from ascend_sim._host.install import install_host
 from ascend_sim._session.capture import Capture
 from ascend_sim._session.chips import DEFAULT_SOC, Chip
 from ascend_sim._session.coverage import Coverage
@@ -17,6 +18,8 @@ from ascend_sim._session.session import Session
 from ascend_sim._triton.registration import TritonFrontEnd
 
 _FRONT_ENDS: tuple[FrontEnd, ...] = (TritonFrontEnd(), AscendCFrontEnd())
+# Holds the simulation that this process has from its parent.
+_INHERITED = contextlib.ExitStack()
 
 
 def _installed_front_ends() -> list[FrontEnd]:
@@ -70,7 +73,7 @@ class Simulation:
         with Patches() as patches:
             session.install(patches)
             npu_device.install_device(patches, self._guard_policy)
-            torch_npu.install_torch_npu(patches, session.chip)
+            install_host(patches, session)
             for front_end in self._front_ends:
                 front_end.install(session, patches)
             self._patches = patches.pop_all()
@@ -136,6 +139,22 @@ class Simulation:
         __tracebackhide__ = True
         with self._session.watching():
             yield
+
+
+def join_parent_simulation() -> None:
+    """Starts a simulation for the rest of this process, if a process that is simulating has started it."""
+    inheritance = subprocesses.read_inheritance()
+    if inheritance is None:
+        return
+    simulation = Simulation(inheritance.options)
+    inheritance.connect(simulation._session.record)
+    _INHERITED.enter_context(simulation)
+    inheritance.run_setups()
+
+
+def leave_parent_simulation() -> None:
+    """Ends that simulation, in a process that judges its launches by itself."""
+    _INHERITED.close()
 
 
 @contextlib.contextmanager

@@ -18,11 +18,13 @@ from ascend_sim._device.allocator import (
 )
 from ascend_sim._device.backend import host_view
 from ascend_sim._device.npu_device import prepare_device
-from ascend_sim._host.torch_npu import is_simulating
+from ascend_sim._host.modules import note_gap
+from ascend_sim._host.subprocesses import run_in_subprocesses
+from ascend_sim._host.torch_npu import add_answers, is_simulating
 from ascend_sim._session.chips import find_chip
 from ascend_sim._session.coverage import Branch, Coverage
 from ascend_sim._session.patches import Patches
-from ascend_sim._simulation import describe_front_ends, preload, require_front_end
+from ascend_sim._simulation import describe_front_ends, leave_parent_simulation, preload, require_front_end
 from ascend_sim._triton.installation import find_installation, missing_triton
 
 __all__ = [
@@ -33,18 +35,22 @@ __all__ = [
     "Coverage",
     "GuardPolicy",
     "GuardedMemory",
+    "add_answers",
     "describe_front_ends",
     "find_chip",
     "find_installation",
     "host_view",
     "is_simulating",
+    "leave_parent_simulation",
     "mark_filled",
     "missing_triton",
+    "note_gap",
     "place_on_npu",
     "poisoning",
     "preload",
     "prepare_device",
     "require_front_end",
+    "run_in_subprocesses",
 ]
 
 

@@ -26,7 +26,7 @@ from ascend_conformance._pytest.npu_sim_reporter import PHASES, SimulationReport
 from ascend_conformance._running.targets import as_observation
 from ascend_conformance._torch_npu_cpu.install import answer_from_references
 from ascend_sim import Finding, Unsupported
-from ascend_sim.internal import describe_front_ends, require_front_end
+from ascend_sim.internal import describe_front_ends, leave_parent_simulation, require_front_end
 
 
 class SimulatedNpu:
@@ -45,6 +45,8 @@ class SimulatedNpu:
         # What a worker of xdist has yet to send.
         self._unsent: list[Phase] = []
         self._sent_not_checked: set[str] = set()
+        # An xdist worker is a subprocess of a simulation, but reports to it through xdist.
+        leave_parent_simulation()
         patches = contextlib.ExitStack()
         config.add_cleanup(patches.close)
         try:
@@ -56,7 +58,7 @@ class SimulatedNpu:
             patches.enter_context(self._simulation)
         except (ValueError, UsageError, ascend_sim.SetupError) as error:
             raise pytest.UsageError(f"--npu-sim: {error}") from None
-        answer_from_references(self._simulation.watching())
+        answer_from_references()
         patches.enter_context(watching_expected_errors(self._forget_expected))
 
     def pytest_configure(self, config: pytest.Config) -> None:

@@ -43,6 +43,8 @@ class ForkServer(contextlib.ExitStack):
         # Cases are small, and parallel work is xdist's job.
         environment = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **os.environ}
         environment |= {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0", "TRITON_INTERPRET": "0"}
+        # A simulation that runs in this process must not also judge the cases.
+        environment["ASCEND_SIM_PARENT"] = ""
         if card is not None:
             environment[CARDS_VARIABLE] = card
         with theirs:

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from ascend_sim import Unsupported
+from ascend_sim.internal import note_gap
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 # An answer with this `**` parameter takes keywords that it does not implement, as long as they are not used.
@@ -49,8 +50,11 @@ class Answer:
             missing = self._missing_features(signature.bind(*arguments, **options).arguments)
             if missing:
                 features = ", ".join(missing)
-                raise Unsupported(f"torch_npu.{self.name} is answered from the references, which lack {features}")
-            return self.function(*arguments, **options)
+                raise note_gap(f"torch_npu.{self.name} is answered from the references, which lack {features}")
+            try:
+                return self.function(*arguments, **options)
+            except Unsupported as error:
+                raise note_gap(error.reason) from None
 
         return checked
 

@@ -65,7 +65,9 @@ def _npu_dtype_cast(input: torch.Tensor, dtype: torch.dtype | int, input_dtype: 
     return input.to("npu", dtype)
 
 
+CASTS = {"npu_dtype_cast": _npu_dtype_cast, "npu_format_cast": _npu_format_cast}
+
+
 def format_names() -> dict[str, object]:
     """Returns what the `torch_npu` module has of dtypes and formats, by name."""
-    casts = {"npu_dtype_cast": _npu_dtype_cast, "npu_format_cast": _npu_format_cast}
-    return {"Format": Format, **casts, **DType.__members__}
+    return {"Format": Format, **DType.__members__}

@@ -1,5 +1,6 @@
 """Makes the modules that stand in for the vendor's Python packages, and lets Python import them."""
 
+import importlib.abc
 import sys
 import types
 from collections.abc import Callable, Mapping, Sequence
@@ -45,7 +46,9 @@ class Missing(type):
     def __call__(cls, *arguments: Any, **options: Any) -> NoReturn:
         __tracebackhide__ = True
         reason = cls._reason(cls.__qualname__)
-        if cls._is_noted or is_operator_name(cls.__name__):
+        # The parent of a process does not see the error that ended it.
+        is_in_child = Session.active is not None and Session.active.record.is_in_child
+        if cls._is_noted or is_operator_name(cls.__name__) or is_in_child:
             raise note_gap(reason)
         raise Unsupported(reason, innermost_line_outside(_LIBRARY_PACKAGES))
 
@@ -91,8 +94,21 @@ def fake_module(name: str, /, **contents: object) -> types.ModuleType:
     return module
 
 
+class StandInLoader(importlib.abc.Loader):
+    """Loads the module that a function makes."""
+
+    def __init__(self, make: Callable[[], types.ModuleType]) -> None:
+        self._make = make
+
+    def create_module(self, spec: ModuleSpec) -> types.ModuleType:
+        return self._make()
+
+    def exec_module(self, module: types.ModuleType) -> None:
+        """The module is complete when it is made."""
+
+
 class Submodules:
-    """An import finder and loader for the modules below fake packages, which it makes on their first import.
+    """An import finder for the modules below fake packages, which it makes on their first import.
 
     Every name below one of `packages` can be imported. A module that `makers` does not name has only `Missing` names.
     """
@@ -100,36 +116,30 @@ class Submodules:
     def __init__(self, packages: Sequence[str], makers: Mapping[str, Callable[[], types.ModuleType]]) -> None:
         self._prefixes = tuple(f"{package}." for package in packages)
         self._makers = makers
-        self._made: list[str] = []
+        self._found: list[str] = []
 
     def install(self, patches: Patches) -> None:
-        add_finder(patches, self, position=0)
-        patches.callback(self._forget_modules)
+        add_finder(patches, self, is_first=True)
+        patches.callback(forget_modules, self._found)
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
-        if name in self._makers or name.startswith(self._prefixes):
-            return ModuleSpec(name, self, is_package=True)  # type: ignore[arg-type]
-        return None
-
-    def create_module(self, spec: ModuleSpec) -> types.ModuleType:
-        self._made.append(spec.name)
-        if spec.name in self._makers:
-            return self._makers[spec.name]()
-        return fake_module(spec.name)
-
-    def exec_module(self, module: types.ModuleType) -> None:
-        """The module is complete when it is made."""
-
-    def _forget_modules(self) -> None:
-        for name in self._made:
-            sys.modules.pop(name, None)
+        if not name.startswith(self._prefixes):
+            return None
+        self._found.append(name)
+        make = self._makers.get(name, lambda: fake_module(name))
+        return ModuleSpec(name, StandInLoader(make), is_package=True)
 
 
-def add_finder(patches: Patches, finder: Any, *, position: int) -> None:
-    """Adds a finder to `sys.meta_path`, until the patches are undone."""
+def forget_modules(names: Sequence[str]) -> None:
+    for name in names:
+        sys.modules.pop(name, None)
+
+
+def add_finder(patches: Patches, finder: Any, *, is_first: bool) -> None:
+    """Adds a finder to the start or the end of `sys.meta_path`, until the patches are undone."""
 
     def remove() -> None:
         sys.meta_path[:] = [other for other in sys.meta_path if other is not finder]
 
-    sys.meta_path.insert(position, finder)
+    sys.meta_path.insert(0 if is_first else len(sys.meta_path), finder)
     patches.callback(remove)

@@ -5,14 +5,14 @@ import re
 import sys
 import types
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from ascend_sim._host import cann
-from ascend_sim._host.formats import format_names
+from ascend_sim._host.formats import CASTS, format_names
 from ascend_sim._host.modules import Submodules, add_finder, fake_module, is_operator_name, missing_attributes
 from ascend_sim._host.npu_queries import complete_torch_npu_module
 from ascend_sim._host.profiler import profiler_module
@@ -62,6 +62,19 @@ def is_simulating() -> bool:
     return isinstance(module, types.ModuleType) and module in _FAKES
 
 
+def add_answers(functions: Mapping[str, Callable[..., Any]]) -> None:
+    """Makes functions the operators `torch_npu.NAME` and `torch.ops.npu.NAME` of the running simulation."""
+    names = vars(sys.modules["torch_npu"])
+    names.update(functions)
+    names["_answers"].update(functions)
+
+
+def answer_for(name: str) -> Callable[..., Any] | None:
+    """Returns the function for an operator, also where a test has replaced `torch_npu.NAME`."""
+    answers: dict[str, Callable[..., Any]] = vars(sys.modules["torch_npu"]).get("_answers", {})
+    return answers.get(name)
+
+
 def _exists_at_the_top(name: str) -> bool:
     return is_operator_name(name) or name in _OTHER_NAMES.split()
 
@@ -73,6 +86,7 @@ def _package() -> types.ModuleType:
         __file__=str(folder / "__init__.py"),
         __getattr__=missing_attributes("torch_npu", _exists_at_the_top),
         __version__=_VERSION,
+        _answers={},
         **format_names(),
     )
     _FAKES.add(package)
@@ -93,12 +107,13 @@ def _subpackages() -> dict[str, types.ModuleType]:
 def install_torch_npu(patches: Patches, chip: Chip) -> None:
     """Makes `torch_npu`, `tbe` and `acl` importable, with all their submodules."""
     patches.module("torch_npu", _package())
+    add_answers(CASTS)
     patches.module("torch_npu.npu", complete_torch_npu_module(patches, chip))
     for name, module in _subpackages().items():
         patches.module(f"torch_npu.{name}", module)
     patches.module("torch_npu.testing.testcase", testcase_module())
     cann.install_cann(patches, chip)
-    add_finder(patches, _Distribution(), position=0)
+    add_finder(patches, _Distribution(), is_first=True)
 
     # The import comes later, when `patches` has been handed on.
     later_patches = patches.enter_context(Patches())

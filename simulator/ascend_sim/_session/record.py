@@ -1,4 +1,4 @@
-"""What a simulation has found, also in the simulations nested in it and in the processes forked from it."""
+"""What a simulation has found, also in the simulations nested in it and in the processes that it starts."""
 
 import os
 import threading
@@ -8,7 +8,7 @@ import msgspec
 from ascend_sim._session.capture import Capture
 from ascend_sim._session.coverage import Coverage
 from ascend_sim._session.findings import Finding, Location, Unsupported
-from ascend_sim._session.forks import Mailbox
+from ascend_sim._session.forks import Mailbox, MailboxAddress, RemoteMailbox
 
 # Guards every record. It is held across a fork, so that the child does not inherit it from another thread.
 _lock = threading.Lock()
@@ -41,6 +41,18 @@ class Record:
         self._launches = 0
         self._coverage = Coverage()
         self._mailbox = Mailbox()
+        # Those of the simulations in which this process was spawned.
+        self.parents: list[RemoteMailbox] = []
+
+    @property
+    def is_in_child(self) -> bool:
+        """Says whether another process judges what is recorded here."""
+        return self._mailbox.is_in_child or bool(self.parents) or (self.outer is not None and self.outer.is_in_child)
+
+    def addresses(self) -> list[MailboxAddress]:
+        """Returns where a spawned process must send its entries: to this record, and to all that this one adds to."""
+        own = [self._mailbox.address(), *(parent.address for parent in self.parents)]
+        return own + (self.outer.addresses() if self.outer else [])
 
     @property
     def capture(self) -> Capture:
@@ -90,11 +102,14 @@ class Record:
         self.add(RecordEntry(not_checked=reason))
 
     def add(self, entry: RecordEntry) -> None:
-        """Adds an entry here, in the outer simulation, and in the parent of a forked process."""
+        """Adds an entry here, in the outer simulation, and in the parents of this process."""
         with _lock:
             self._apply(entry)
+        receivers: list[Mailbox | RemoteMailbox] = [*self.parents]
         if self._mailbox.is_in_child:
-            self._mailbox.send(msgspec.msgpack.encode(entry, enc_hook=int))  # An index may be a numpy integer.
+            receivers.append(self._mailbox)
+        for receiver in receivers:
+            receiver.send(msgspec.msgpack.encode(entry, enc_hook=int))  # An index may be a numpy integer.
         if self.outer is not None:
             self.outer.add(entry)
 
