@@ -8,6 +8,8 @@ import pytest
 from ascend_sim import Location, ascendc
 from ascend_sim._ascendc.compiling.compiler import MISSING_COMPILER, find_compiler
 
+from .cube_steps import Steps
+
 _SOURCES = Path(__file__).parent / "kernels"
 
 
@@ -40,3 +42,9 @@ def line_in():
         return Location(str(path), number)
 
     return find
+
+
+@pytest.fixture
+def steps(simulation, load):
+    """An empty list of calls for the cube core."""
+    return Steps(load("cube_steps.cpp"))
