@@ -84,7 +84,8 @@ def find_project(start: Path, is_needed: bool = True) -> Project:
     _refuse_near_misses(file.table("tools"), ())
     _refuse_near_misses(tools, _NAMES)
     section = tools.table(next((name for name in _NAMES if tools.get(name, dict) is not None), _NAMES[0]))
-    section.allow_only("implementations", "known")
+    # The simulator reads `ascendc` itself.
+    section.allow_only("implementations", "known", "ascendc")
     known = section.get("known", str)
     jobs = [_job(table) for table in section.tables("implementations")]
     return Project(file.path, jobs, file.path.parent / known if known else None)

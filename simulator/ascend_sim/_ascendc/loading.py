@@ -10,10 +10,9 @@ from ascend_sim._ascendc.compiling.diagnostics import CompileError
 from ascend_sim._ascendc.compiling.kernels import PLAIN_KERNELS, KernelSource
 from ascend_sim._ascendc.compiling.recipe import Recipe
 from ascend_sim._ascendc.compiling.units import Preprocessor
-from ascend_sim._ascendc.launching.launch import launch
+from ascend_sim._ascendc.launching.launch import launch, watching
 from ascend_sim._ascendc.launching.programs import Kernel, Program
 from ascend_sim._session.findings import Unsupported
-from ascend_sim._session.session import Session
 
 
 class KernelFunction:
@@ -52,8 +51,7 @@ class Kernels:
     def __init__(self, recipe: Recipe) -> None:
         self._program = Program(KernelSource(recipe, recipe.sources[0], Preprocessor()))
         # A gap of the simulator is reported by each launch, so that a module which loads kernels can be imported.
-        watching = Session.active.watching() if Session.active else contextlib.nullcontext()
-        with watching, contextlib.suppress(Unsupported):
+        with watching(), contextlib.suppress(Unsupported):
             self._program.libraries(PLAIN_KERNELS)
 
     def __dir__(self) -> list[str]:

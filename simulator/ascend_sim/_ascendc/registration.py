@@ -1,12 +1,13 @@
 """Ascend C as a front end of the simulator."""
 
 from ascend_sim._ascendc.compiling.compiler import MISSING_COMPILER, find_compiler
+from ascend_sim._ascendc.hosting.declared import DeclaredCode
 from ascend_sim._session.patches import Patches
 from ascend_sim._session.session import Session
 
 
 class AscendCFrontEnd:
-    """Implements `FrontEnd`. A launch finds the active session by itself, so there is nothing to divert."""
+    """Implements `FrontEnd`. A launch finds the active session by itself, so only imports are diverted."""
 
     def is_installed(self) -> bool:
         return find_compiler() is not None
@@ -23,4 +24,4 @@ class AscendCFrontEnd:
         pass
 
     def install(self, session: Session, patches: Patches) -> None:
-        pass
+        DeclaredCode(session).install(patches)

@@ -1,11 +1,14 @@
 """Compiles Ascend C for the simulator. Its launches are checked inside `ascend_sim.simulate()`."""
 
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 from ascend_sim._ascendc.compiling.recipe import Recipe, StrPath
+from ascend_sim._ascendc.hosting.extensions import Extension
+from ascend_sim._ascendc.launching.launch import watching
 from ascend_sim._ascendc.loading import Kernels
 
-__all__ = ["load"]
+__all__ = ["load", "load_extension"]
 
 
 def load(
@@ -22,3 +25,21 @@ def load(
     A source that does not compile raises `KernelFault`. If the simulator lacks a call, launches raise `Unsupported`.
     """
     return Kernels(Recipe.checked([source], include_dirs, defines, auto_sync))
+
+
+def load_extension(
+    name: str,
+    sources: StrPath | Iterable[StrPath],
+    include_dirs: Iterable[StrPath] = (),
+    defines: Mapping[str, object] | None = None,
+    auto_sync: bool = True,
+) -> Any:
+    """Compiles and loads host code with its kernels, as `torch.utils.cpp_extension.load` does.
+
+    The host code launches with `<<<>>>` or `ACLRT_LAUNCH_KERNEL`, and its operators appear in `torch.ops`. The result
+    is the Python module `name`, if the sources define one. If not, it is a `ctypes.CDLL` with their C functions.
+    """
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise ValueError(f"{name!r} cannot be the name of an extension; use a name that Python could import")
+    with watching():
+        return Extension(name, [Recipe.checked(sources, include_dirs, defines, auto_sync)]).load()

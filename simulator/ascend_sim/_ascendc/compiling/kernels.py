@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ascend_sim._ascendc.compiling import artifacts
-from ascend_sim._ascendc.compiling.linking import link
+from ascend_sim._ascendc.compiling.linking import link, torch_libraries
 from ascend_sim._ascendc.compiling.recipe import Recipe, Side
 from ascend_sim._ascendc.compiling.rewriting import WANTED
 from ascend_sim._ascendc.compiling.runtime import build_runtime
@@ -39,7 +39,7 @@ const char* const ascend_sim_kernel_list[] = {first_kernel, last_kernel};
 """
 _LINKER_FLAGS = ("-Wl,--gc-sections,-z,start-stop-gc", "-Wl,--version-script=include/ascendc/entry.exports")
 # This is ascend_sim::unsupported(const char*, ...).
-_ON_MISSING = "_ZN10ascend_sim11unsupportedEPKcz"
+_STAND_IN = 'unsigned long on_missing(const char*, ...) __asm__("_ZN10ascend_sim11unsupportedEPKcz");'
 # In place of a signature, this asks for the kernels that are not templates.
 PLAIN_KERNELS = ""
 
@@ -87,7 +87,8 @@ class KernelSource:
         def compile_side(side: Side) -> Binary:
             unit = self.unit(side)
             object_file = compile_unit(unit, _FLAGS, prelude)
-            return Binary(unit, object_file, link([*_LINKER_FLAGS, object_file, runtime], _ON_MISSING))
+            libraries = [runtime, *(torch_libraries() if unit.torch_text else [])]
+            return Binary(unit, object_file, link([*_LINKER_FLAGS, object_file, *libraries], _STAND_IN))
 
         with artifacts.compiling():
             sides = self.sides()

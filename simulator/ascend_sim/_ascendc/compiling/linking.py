@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import torch
+
 from ascend_sim._ascendc.compiling import artifacts
 from ascend_sim._ascendc.compiling.compiler import require_compiler
 from ascend_sim._session.findings import SetupError
@@ -13,11 +15,11 @@ _UNDEFINED = re.compile(r"undefined reference to `([\w.$]+)'|hidden symbol `([\w
 _OF_PYTHON = re.compile(r"_?Py[A-Z_]")
 
 
-def link(inputs: Sequence[str | Path], on_missing: str | None = None) -> Path:
+def link(inputs: Sequence[str | Path], stand_in: str | None = None) -> Path:
     """Returns the library that is made of the inputs, which are cached files and options of the linker.
 
-    A function that nothing defines is no error, since it may never run. It gets a body that calls the function whose
-    symbol is `on_missing`, with its own symbol as a string.
+    A function that nothing defines is no error, since it may never run. It gets a body that passes its own symbol to
+    `on_missing`, which the C source `stand_in` declares.
     """
 
     def make(output: Path) -> None:
@@ -26,18 +28,23 @@ def link(inputs: Sequence[str | Path], on_missing: str | None = None) -> Path:
         result = require_compiler().run([*arguments, *strict])
         symbols = {undefined or hidden for undefined, hidden in _UNDEFINED.findall(result.stderr)}
         missing = sorted(symbol for symbol in symbols if not _OF_PYTHON.match(symbol))
-        if missing and on_missing:
+        if missing and stand_in:
             stand_ins = ["-fPIC", "-fno-omit-frame-pointer", "-x", "c", "-", "-x", "none"]
-            result = require_compiler().run([*stand_ins, *arguments], _stand_ins(missing, on_missing))
+            result = require_compiler().run([*stand_ins, *arguments], _stand_ins(missing, stand_in))
         if result.returncode:
             raise SetupError(f"the linker failed:\n{result.stderr}")
 
-    return artifacts.make_once(artifacts.path_of(".so", [str(each) for each in inputs], on_missing), make)
+    return artifacts.make_once(artifacts.path_of(".so", [str(each) for each in inputs], stand_in), make)
 
 
-def _stand_ins(symbols: Sequence[str], on_missing: str) -> str:
-    lines = [f'void on_missing(const char*, ...) __asm__("{on_missing}");']
+def _stand_ins(symbols: Sequence[str], stand_in: str) -> str:
+    lines = [stand_in]
     for number, symbol in enumerate(symbols):
-        lines.append(f'void missing_{number}(void) __asm__("{symbol}");')
-        lines.append(f'void missing_{number}(void) {{ on_missing("{symbol}"); }}')
+        lines.append(f'unsigned long missing_{number}(void) __asm__("{symbol}");')
+        lines.append(f'unsigned long missing_{number}(void) {{ return on_missing("{symbol}"); }}')
     return "\n".join(lines)
+
+
+def torch_libraries() -> list[str]:
+    folder = Path(torch.__file__).parent / "lib"
+    return [f"-L{folder}", f"-Wl,-rpath,{folder}", "-lc10", "-ltorch_cpu", "-ltorch", "-ltorch_python"]

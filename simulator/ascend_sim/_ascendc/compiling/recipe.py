@@ -11,6 +11,8 @@ from typing import Literal
 
 import torch
 
+from ascend_sim._ascendc.compiling.generated_headers import generated_headers
+
 # A source is compiled once for each of these.
 Side = Literal["host", "vector", "cube"]
 StrPath = str | os.PathLike[str]
@@ -66,6 +68,7 @@ class Recipe:
             "-Iinclude",
             "-Ihost/include",
         ]
+        flags.append(f"-I{generated_headers()}")
         flags += [f"-I{folder}" for folder in self.include_dirs]
         flags += [f"-D{define}" for define in self.defines]
         return [*flags, *torch_flags()]

@@ -47,7 +47,6 @@ class Definition(Struct, frozen=True):
     parameters: list[str]
     # Each number of cube cores and vector cores that the source gives a block. With none, the kernel's calls decide.
     cores: list[tuple[int, int]]
-    is_aicpu: bool
 
 
 @dataclass(frozen=True)
@@ -107,6 +106,7 @@ class Rewriter:
         self._code = _OPAQUE_TEXT.sub(lambda found: found[0] if found[0].isdigit() else _blank(found[0]), text)
         self._is_for_host = is_for_host
         self._edits: list[_Edit] = []
+        self._aicpu_kernels: tuple[str, ...] = ()
         self.definitions: list[Definition] = []
 
     def rewritten(self) -> str:
@@ -133,7 +133,11 @@ class Rewriter:
         self._edits.append(_Edit(start, end, "\n".join([text, *kept])))
 
     def _rewrite_launch(self, launch: re.Match[str]) -> None:
-        end = _closing(self._code, self._code.index("(", launch.end())) + 1
+        opening = self._code.index("(", launch.end())
+        if self._code[: launch.start()].rstrip().endswith(self._aicpu_kernels):
+            self._replace(launch.start(), opening, " * ::ascend_sim::entry::AiCpuLaunch")
+            return
+        end = _closing(self._code, opening) + 1
         configuration = " ".join(re.sub(r"(?m)^#.*", "", self._text[launch.start(1) : launch.end(1)]).split())
         self._replace(launch.start(), launch.end(), "")
         self._replace(end, end, f", ::ascend_sim::entry::fire({configuration})")
@@ -147,16 +151,17 @@ class Rewriter:
         if name is None:
             return
         parameters_end = _closing(code, name.end() - 1)
+        specifiers = code[max(code.rfind(mark, 0, keyword.start()) for mark in ";{}") + 1 : name.start()]
+        if _AICPU.search(specifiers):
+            # A kernel for the AI CPU is ordinary C++, which its launch simply calls.
+            self._aicpu_kernels += (name[1],)
+            return
         opening = re.compile(r"[{;]").search(code, parameters_end)
         if opening is None or opening[0] == ";":
             return
         closing = _closing(code, opening.start())
         names = self._name_parameters(name.end(), parameters_end)
-        specifiers = code[max(code.rfind(mark, 0, keyword.start()) for mark in ";{}") + 1 : name.start()]
-        is_aicpu = bool(_AICPU.search(specifiers))
-        if is_aicpu:
-            pass  # A kernel for the AI CPU is ordinary C++, which the launch simply calls.
-        elif self._is_for_host:
+        if self._is_for_host:
             arguments = ", ".join([UNIT, "__PRETTY_FUNCTION__", *names])
             self._replace(opening.end(), closing, f" ::ascend_sim::entry::stage({arguments}); ")
         else:
@@ -165,7 +170,7 @@ class Rewriter:
         cores = _declared_cores(specifiers, code[opening.start() : closing])
         file, line = self._place_of(name.start())
         plain_names = [each.removesuffix("...") for each in names]
-        self.definitions.append(Definition(name[1], file, line, plain_names, cores, is_aicpu))
+        self.definitions.append(Definition(name[1], file, line, plain_names, cores))
 
     def _name_parameters(self, start: int, end: int) -> list[str]:
         """Returns the names of a kernel's parameters, after giving a name to each that has none."""

@@ -4,17 +4,20 @@ import functools
 import hashlib
 import os
 import re
+import subprocess
 import time
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import torch
 from msgspec import Struct
 
 from ascend_sim._ascendc.compiling import artifacts
 from ascend_sim._ascendc.compiling.compiler import ROOT, require_compiler
 from ascend_sim._ascendc.compiling.diagnostics import CompileError
+from ascend_sim._ascendc.compiling.generated_headers import add_launch_header
 from ascend_sim._ascendc.compiling.rewriting import Definition, Rewriter, unescaped
 from ascend_sim._session import cache
 
@@ -23,7 +26,7 @@ COMMON_FLAGS = ("-std=c++17", "-fPIC", "-Wno-everything", "-fno-strict-aliasing"
 # A source that needs torch is preprocessed after this header. The text up to its end is compiled only once.
 _TORCH_HEADER = "host/precompiled_torch.h"
 _END_OF_TORCH = "struct ascend_sim_end_of_torch;\n"
-_MENTION_OF_TORCH = re.compile(r'^# 1 ".*/torch/include/', re.M)
+_MENTION_OF_TORCH = re.compile(r'^# 1 ".*/torch/include/(ATen|c10|torch)/', re.M)
 # A line marker ends with 3 if the file is a system header.
 _ENTERED_FILE = re.compile(r'^# 1 "([^<].*)"(?: 1)?$', re.M)
 _MARKED_FILE = re.compile(r'^# \d+ "(.*)".*$', re.M)
@@ -80,15 +83,31 @@ def _version_of_rewriting() -> str:
     return cache.digest(*(Path(__file__).with_name(name).read_bytes() for name in ("rewriting.py", "units.py")))
 
 
+@functools.cache
+def _torch_standard() -> str:
+    """Returns the flag for the oldest C++ that torch's headers accept."""
+    header = Path(torch.__file__).parent / "include/ATen/ATen.h"
+    return "-std=c++20" if b"__cplusplus < 202002L" in header.read_bytes() else "-std=c++17"
+
+
 def _preprocess(source: Path, flags: Sequence[str]) -> str:
     """Runs the preprocessor. If the source turns out to need torch, runs it again with torch's headers first."""
-    for first in ((), ("-include", _TORCH_HEADER)):
-        result = require_compiler().run([*COMMON_FLAGS, *first, *flags, "-E", "-x", "c++", source])
-        if result.returncode:
-            raise CompileError(result.stderr)
-        if not _MENTION_OF_TORCH.search(result.stdout):
-            break
+    result = _run_preprocessor(source, flags)
+    if _MENTION_OF_TORCH.search(result.stdout):
+        result = _run_preprocessor(source, [_torch_standard(), "-include", _TORCH_HEADER, *flags])
+    if result.returncode:
+        raise CompileError(result.stderr)
     return result.stdout
+
+
+def _run_preprocessor(source: Path, flags: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    """Runs the preprocessor, and again each time that it asks for a header which we can generate."""
+    previous_errors = None
+    while True:
+        result = require_compiler().run([*COMMON_FLAGS, *flags, "-E", "-x", "c++", source])
+        if result.stderr == previous_errors or not add_launch_header(result.stderr):
+            return result
+        previous_errors = result.stderr
 
 
 def _store(text: str, is_for_host: bool) -> Unit:
@@ -141,7 +160,9 @@ def compile_unit(unit: Unit, flags: Sequence[str], prelude: str = "") -> Path:
     def make(output: Path) -> None:
         if refusal.exists():
             raise CompileError(refusal.read_text(encoding="utf-8", errors="surrogateescape"))
-        precompiled = ["-include-pch", _precompile(unit.torch_text, flags)] if unit.torch_text else []
+        precompiled = (
+            [_torch_standard(), "-include-pch", _precompile(unit.torch_text, flags)] if unit.torch_text else []
+        )
         arguments = [*COMMON_FLAGS, *flags, *precompiled, "-ferror-limit=4", "-undef", "-c", "-o", output]
         result = require_compiler().run([*arguments, "-x", "c++", "-"], f"{prelude}\n{_read_text(unit.text)}")
         if re.search(r"\d errors? generated", result.stderr):
@@ -158,7 +179,7 @@ def _precompile(torch_text: str, flags: Sequence[str]) -> Path:
     def make(output: Path) -> None:
         header = artifacts.path_of(".h", torch_text)
         artifacts.make_once(header, lambda file: file.write_text(_read_text(torch_text), "utf-8", "surrogateescape"))
-        options = ["-undef", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
+        options = [_torch_standard(), "-undef", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
         result = require_compiler().run([*COMMON_FLAGS, *flags, *options, "-x", "c++-header", header, "-o", output])
         if result.returncode:
             raise CompileError(result.stderr)

@@ -10,12 +10,19 @@ import torch
 
 from ascend_sim._ascendc.launching.libraries import Type
 from ascend_sim._ascendc.launching.programs import Kernel
+from ascend_sim._device import allocator, backend, graphs, leniency
+from ascend_sim._device.recording import as_captured
 
 _FLOAT_TYPES = {2: torch.float16, 4: torch.float32, 8: torch.float64}
+SYSTEM_WORKSPACE_BYTES = 16 << 20
 
 
 class Address(int):
     """A raw pointer that host code passes."""
+
+
+class UserWorkspace(Address):
+    """A pointer to the part of a workspace that follows the system's part."""
 
 
 @dataclass
@@ -24,9 +31,7 @@ class Packed:
 
     data: bytearray = field(default_factory=bytearray)
     tensors: dict[str, torch.Tensor] = field(default_factory=dict)
-    addresses: dict[str, int] = field(default_factory=dict)
-    # The tensors that stand for bytes which were passed to a pointer.
-    copies: list[torch.Tensor] = field(default_factory=list)
+    system_workspace: int | None = None
 
 
 def pack(kernel: Kernel, arguments: Sequence[object]) -> Packed:
@@ -60,16 +65,23 @@ def _pointer(argument: object, name: str, what: str, packed: Packed) -> int:
     if argument is None:
         return 0
     if isinstance(argument, Address):
-        packed.addresses[name] = argument
+        start = int(argument)
+        if isinstance(argument, UserWorkspace):
+            start = packed.system_workspace = argument - SYSTEM_WORKSPACE_BYTES
+        # A raw pointer does not say which view it was taken from, so it may reach all of the storage.
+        if (whole := backend.tensor_at(start)) is not None:
+            packed.tensors[name] = whole
         return argument
     if isinstance(argument, (bytes, bytearray)):
         argument = torch.tensor(list(argument), dtype=torch.uint8, device="cpu")
-        packed.copies.append(argument)
+        argument = allocator.place_on_npu(argument)
     if not isinstance(argument, torch.Tensor):
         raise TypeError(f"{what} is a pointer, so it takes a tensor, bytes or None, not {type(argument).__name__}")
     if argument.device.type not in ("cpu", "npu") or argument.layout != torch.strided:
         raise ValueError(f"{what} must be a dense tensor on the npu, not a {argument.layout} one on {argument.device}")
-    packed.tensors[name] = argument
+    if argument.is_cpu:
+        leniency.warn(f"the kernel's argument `{name}` is a CPU tensor", "Move it with .npu()")
+    packed.tensors[name] = as_captured(argument) if graphs.is_current_stream_capturing() else argument
     return argument.data_ptr()
 
 

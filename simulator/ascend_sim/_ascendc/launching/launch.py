@@ -1,6 +1,8 @@
 """Runs one launch on the machine, and reports it to the session."""
 
+import contextlib
 import ctypes
+import functools
 import operator
 import sys
 from collections.abc import Callable, Sequence
@@ -12,7 +14,7 @@ from ascend_sim._ascendc.launching.arguments import Packed, pack
 from ascend_sim._ascendc.launching.findings import translate
 from ascend_sim._ascendc.launching.programs import Kernel
 from ascend_sim._ascendc.launching.regions import Regions, Span
-from ascend_sim._device import outputs, reads
+from ascend_sim._device import graphs, leniency, outputs, reads
 from ascend_sim._session.coverage import Coverage
 from ascend_sim._session.findings import Finding, KernelFault, Unsupported
 from ascend_sim._session.record import RecordEntry
@@ -30,6 +32,11 @@ def active_session() -> Session:
     return Session.active
 
 
+def watching() -> contextlib.AbstractContextManager[None]:
+    """Records a fault or a gap that leaves the block, if a simulation is running."""
+    return Session.active.watching() if Session.active else contextlib.nullcontext()
+
+
 def launch(find_kernel: Callable[[], Kernel], blocks: int, arguments: Callable[[Kernel], Sequence[object]]) -> None:
     """Launches a kernel. The kernel and its arguments are asked for inside the launch, which records their errors."""
     __tracebackhide__ = True
@@ -40,7 +47,17 @@ def launch(find_kernel: Callable[[], Kernel], blocks: int, arguments: Callable[[
             raise Unsupported(reason, session.launching_line())
         kernel = find_kernel()
         _check_blocks(session, kernel, operator.index(blocks))
-        _run(session, kernel, operator.index(blocks), pack(kernel, arguments(kernel)))
+        run = functools.partial(_run, kernel, operator.index(blocks), pack(kernel, arguments(kernel)))
+        if not graphs.defer(functools.partial(_replay, run)):
+            run(session)
+
+
+def _replay(run: Callable[[Session], None]) -> None:
+    """Makes a launch that was captured in a graph."""
+    __tracebackhide__ = True
+    session = active_session()
+    with session.launching():
+        run(session)
 
 
 def _check_blocks(session: Session, kernel: Kernel, blocks: int) -> None:
@@ -50,8 +67,8 @@ def _check_blocks(session: Session, kernel: Kernel, blocks: int) -> None:
         raise KernelFault(Finding(kind="grid-limit", message=message, location=location))
 
 
-def _run(session: Session, kernel: Kernel, blocks: int, packed: Packed) -> None:
-    regions = Regions(packed)
+def _run(kernel: Kernel, blocks: int, packed: Packed, session: Session) -> None:
+    regions = Regions(packed.tensors)
 
     def find_region(address: int, result: Any) -> bool:
         region = regions.find(address)
@@ -72,6 +89,7 @@ def _run(session: Session, kernel: Kernel, blocks: int, packed: Packed) -> None:
         regions=(machine.Region * len(regions.regions))(*regions.regions),
         region_count=len(regions.regions),
         chip=machine.Chip(cube_cores=session.chip.cube_cores),
+        system_workspace=packed.system_workspace,
         step_budget=session.options.max_loop_steps or 0,
         find_region=machine.FindRegion(find_region),
     )
@@ -82,6 +100,13 @@ def _run(session: Session, kernel: Kernel, blocks: int, packed: Packed) -> None:
         written = [
             span for span, region in zip(regions.spans, outcome.regions[: outcome.region_count]) if region.written
         ]
+        for span in written:
+            # Real values of a narrow type often look like the poison, and the machine does not list those it wrote.
+            if span.state.is_narrow:
+                span.state.unwritten = None
+        for span in regions.spans:
+            if span.tensor is None and span.storage.device.type == "cpu":
+                leniency.warn(f"`{kernel.definition.name}` uses the memory of a CPU tensor", "Move it with .npu()")
         _report(session, kernel, outcome, regions.spans, written)
         if session.options.check_host_reads:
             _watch_outputs(kernel, written)
@@ -128,7 +153,7 @@ def _input_modified(kernel: Kernel, span: Span) -> Finding:
 def _watch_outputs(kernel: Kernel, written: Sequence[Span]) -> None:
     """Has the host's reads checked, for each output that is still partly unwritten."""
     for span in written:
-        if span.tensor is not None and outputs.is_newly_left_unwritten(span.tensor):
+        if span.tensor is not None and not span.is_workspace and outputs.is_newly_left_unwritten(span.tensor):
             message = f"the kernel left elements of `{span.name}` unwritten"
             finding = Finding(kind="undefined-value", message=message, location=kernel.location, argument=span.name)
             reads.watch_output(span.tensor, finding)

@@ -1,13 +1,13 @@
 """The global memory that one launch may use."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
 
 from ascend_sim._ascendc.launching import machine
-from ascend_sim._ascendc.launching.arguments import Packed
-from ascend_sim._device import allocator
+from ascend_sim._device import allocator, backend
 from ascend_sim._device.addresses import StorageFinder
 
 _POISON_WORD = allocator.POISON * 0x0001_0001_0001_0001
@@ -28,6 +28,10 @@ class Span:
     def state(self) -> allocator.StorageState:
         return allocator.state_of(self.storage)
 
+    @property
+    def is_workspace(self) -> bool:
+        return bool(_WORKSPACE.search(self.name))
+
     def index_at(self, offset: int) -> tuple[int, ...] | None:
         """Returns the coordinates of a byte of a contiguous tensor. Past its end, the first is out of range."""
         tensor = self.tensor
@@ -41,7 +45,7 @@ class Span:
         return rest, *reversed(index)
 
     def region(self) -> machine.Region:
-        role = machine.ROLE_WORKSPACE if _WORKSPACE.search(self.name) else machine.ROLE_UNKNOWN
+        role = machine.ROLE_WORKSPACE if self.is_workspace else machine.ROLE_UNKNOWN
         poison_size = self._poison_size()
         poison = _POISON_WORD >> (64 - 8 * poison_size)
         return machine.Region(self.begin, self.end - self.begin, self.name.encode(), role, poison_size, poison)
@@ -60,26 +64,21 @@ class Span:
 class Regions:
     """Lists the memory of a launch's arguments, and adds the memory that other pointers turn out to lead to."""
 
-    def __init__(self, packed: Packed) -> None:
-        self._finder = StorageFinder(tensor.untyped_storage() for tensor in packed.tensors.values())
-        spans = [_span_of_tensor(name, tensor) for name, tensor in packed.tensors.items()]
-        for name, address in packed.addresses.items():
-            if address and (span := self._span_at(address, name)):
-                spans.append(span)
-        self.spans = _merged(spans)
+    def __init__(self, tensors: Mapping[str, torch.Tensor]) -> None:
+        self._finder = StorageFinder(())
+        self.spans = _merged([_span_of_tensor(name, tensor) for name, tensor in tensors.items()])
         # The machine keeps pointers to the names in these.
         self.regions = [span.region() for span in self.spans]
 
-    def _span_at(self, address: int, name: str) -> Span | None:
+    def find(self, address: int) -> machine.Region | None:
+        """Returns the region for an address that the kernel has read from memory, such as from a table of pointers."""
         storage = self._finder.find(address)
         if storage is None:
             return None
-        return Span(name, storage.data_ptr(), storage.data_ptr() + storage.nbytes(), storage)
-
-    def find(self, address: int) -> machine.Region | None:
-        """Returns the region for an address that the kernel has read from memory, such as from a table of pointers."""
-        span = self._span_at(address, f"the tensor at {address:#x}")
-        if span is None or any(known.begin < span.end and span.begin < known.end for known in self.spans):
+        begin = storage.data_ptr()
+        span = Span(f"the tensor at {begin:#x}", begin, begin + storage.nbytes(), storage, backend.tensor_at(address))
+        # An address just outside a view is out of bounds, even though it is in the view's storage.
+        if any(known.begin < span.end and span.begin < known.end for known in self.spans):
             return None
         self.spans.append(span)
         self.regions.append(span.region())

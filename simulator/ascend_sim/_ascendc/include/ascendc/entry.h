@@ -127,4 +127,12 @@ void fire(uint32_t blocks, const Rest&...) {
   ascend_sim_fire(blocks);
 }
 
+// For a kernel of the AI CPU, `kernel<<<...>>>(arguments, size)` becomes `kernel * AiCpuLaunch(arguments, size)`.
+struct AiCpuLaunch {
+  AiCpuLaunch(void* arguments, size_t) : arguments(arguments) {}
+  friend void operator*(uint32_t (*kernel)(void*), AiCpuLaunch launch) { kernel(launch.arguments); }
+
+  void* arguments;
+};
+
 }  // namespace ascend_sim::entry

@@ -1,0 +1,19 @@
+// What the simulator does for host code. These are defined in bridge.cpp.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+extern "C" {
+// Global memory, which starts as never written. To free an address that was not allocated gives false.
+void* ascend_sim_allocate(size_t bytes);
+bool ascend_sim_free(void* address);
+
+// Says that the host waits for the device in `call`, which is a fault while a graph is being captured.
+void ascend_sim_wait(const char* call);
+// Copies now, or at each replay of the graph that is being captured.
+void ascend_sim_copy(void* target, const void* source, size_t bytes, bool is_from_host);
+
+uint32_t ascend_sim_cube_cores();
+const char* ascend_sim_soc_name();
+}
