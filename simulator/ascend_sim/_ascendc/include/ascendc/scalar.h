@@ -5,6 +5,18 @@
 
 #include "rearrange.h"
 
+// The vendor's compiler has min and max built in. With a pack of parameters, ours give way to a library's own.
+
+template <class First, class... Second, std::enable_if_t<sizeof...(Second) == 1, int> = 0>
+constexpr std::common_type_t<First, Second...> min(First first, Second... second) {
+  return ((second < first ? second : first), ...);
+}
+
+template <class First, class... Second, std::enable_if_t<sizeof...(Second) == 1, int> = 0>
+constexpr std::common_type_t<First, Second...> max(First first, Second... second) {
+  return ((first < second ? second : first), ...);
+}
+
 namespace AscendC {
 
 constexpr int32_t CeilDivision(int32_t dividend, int32_t divisor) {

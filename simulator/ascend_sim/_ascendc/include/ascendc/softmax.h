@@ -142,6 +142,27 @@ void SoftmaxFlashV2(const LocalTensor<T>& dst, const LocalTensor<S>& sum, const 
 #undef ASCEND_SIM_SOFTMAX_OPTIONS
 #undef ASCEND_SIM_SOFTMAX
 
+// A shape as rows of its last axis.
+struct LastAxisShapeND {
+  uint32_t m;
+  uint32_t k;
+
+  static LastAxisShapeND of(const uint32_t sizes[], uint32_t rank) {
+    if (rank == 0) ascend_sim::stop(ascend_sim::Fault::BadParameter, "This tensor has no shape. Call SetShapeInfo.");
+    LastAxisShapeND rows = {1, sizes[rank - 1]};
+    for (uint32_t axis = 0; axis + 1 < rank; ++axis) rows.m *= sizes[axis];
+    return rows;
+  }
+};
+
+inline LastAxisShapeND GetLastAxisShapeND(const ShapeInfo& info) {
+  return LastAxisShapeND::of(info.shape, info.shapeDim);
+}
+
+inline LastAxisShapeND GetLastAxisOriginShapeND(const ShapeInfo& info) {
+  return LastAxisShapeND::of(info.originalShape, info.originalShapeDim);
+}
+
 // Gives only the shape. How the vendor splits the rows does not change the result.
 constexpr SoftMaxTiling SoftMaxFlashV2TilingFunc(const SoftMaxShapeInfo& shape, uint32_t, uint32_t, uint32_t,
                                                  bool = false, bool = false, bool = false, bool = false) {
