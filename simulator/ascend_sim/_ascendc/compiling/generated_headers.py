@@ -10,6 +10,7 @@ _STREAMS = "torch_npu/csrc/core/npu/NPUStream.h"
 # For each of our headers, the other names under which projects look for what it has.
 _OTHER_NAMES = {
     "acl/acl.h": ["acl/acl_rt.h", "aicpu_api.h"],
+    "opdev/fp16_t.h": ["opdev/bfloat16.h"],
     "runtime/rt_ffts.h": ["runtime/rt.h", "runtime/base.h", "experiment/runtime/runtime/rt_ffts.h"],
     "tiling/platform/platform_ascendc.h": ["tiling/tiling_api.h", "platform/platform_ascendc.h"],
     _STREAMS: [

@@ -83,3 +83,4 @@ void copy_matrix_cc_to_gm(T* dst, const U* src, uint32_t /* sid */, uint32_t col
 inline void set_nd_para(uint64_t packed) { AscendC::SetNdParaImpl(packed); }
 inline void set_quant_pre(uint64_t scale) { AscendC::SetFixpipePreQuantFlag(scale); }
 inline void set_padding(uint64_t bits) { AscendC::SetLoadDataPaddingValue(bits); }
+inline void icache_preload(int64_t) {}
