@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 
 from ascend_sim._ascendc.registration import AscendCFrontEnd
-from ascend_sim._device import allocator, npu_device
+from ascend_sim._device import allocator, backend, npu_device
 from ascend_sim._host import subprocesses
 from ascend_sim._host.install import install_host
 from ascend_sim._session.capture import Capture
@@ -70,6 +70,9 @@ class Simulation:
         if self._patches is not None:
             raise RuntimeError("this Simulation has been entered before; make a new one")
         session = self._session
+        if not backend.is_loaded():
+            with session.activity("compiling"):
+                npu_device.start_device()
         with Patches() as patches:
             session.install(patches)
             npu_device.install_device(patches, self._guard_policy)

@@ -16,7 +16,7 @@ from ascend_sim._device.allocator import (
     mark_filled,
     place_on_npu,
 )
-from ascend_sim._device.backend import host_view
+from ascend_sim._device.backend import host_view, is_on_device
 from ascend_sim._device.npu_device import prepare_device
 from ascend_sim._host.modules import note_gap
 from ascend_sim._host.subprocesses import run_in_subprocesses
@@ -40,6 +40,7 @@ __all__ = [
     "find_chip",
     "find_installation",
     "host_view",
+    "is_on_device",
     "is_simulating",
     "leave_parent_simulation",
     "mark_filled",

@@ -191,6 +191,7 @@ def test_a_huge_tensor_costs_only_the_pages_that_are_written(values_only):
         lambda host, device: device.numpy().tolist() == [1, 1],
         lambda host, device: torch.testing.assert_close(device, host) is None,
         lambda host, device: double[(1,)](host, device, 2) and device.tolist() == [2, 2],
+        lambda host, device: torch.autograd.grad(device.requires_grad_() * 3, device, host)[0].tolist() == [3, 3],
         lambda host, device: device.normal_(generator=torch.Generator()).is_npu,
         lambda host, device: torch.rand(2, generator=torch.Generator("npu")).is_cpu,
     ],

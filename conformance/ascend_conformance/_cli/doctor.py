@@ -29,6 +29,14 @@ device = Device("npu")
 version = device.versions["CANN"] or "of an unknown version"
 print(f"{device.name} with CANN {version} (task queue: {device.versions['task queue']})")
 """
+_SIMULATED_DEVICE = """
+from ascend_sim import SetupError
+from ascend_sim.internal import prepare_device
+try:
+    prepare_device()
+except SetupError as error:
+    raise SystemExit(str(error).splitlines()[0])
+"""
 _TRITON = """
 from ascend_sim.internal import find_installation
 try:
@@ -119,6 +127,10 @@ def doctor_command() -> int:
         if not triton_works:
             problems.append(f"Triton cannot be used: {triton_error}")
         on_sim = _simulator(versions)
+        is_built, build_error = _probe(_SIMULATED_DEVICE)
+        if not is_built:
+            problems.append(build_error)
+            on_sim = "nothing runs"
     else:
         problems = list(conflicts(versions, sign))
         problems.append(f"torch or the simulator cannot be imported: {import_error}. Install it again")

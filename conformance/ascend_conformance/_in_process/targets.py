@@ -13,7 +13,7 @@ from ascend_conformance._model.plan import Settings
 from ascend_conformance._options import TARGETS
 from ascend_conformance._running.device import Device
 from ascend_conformance._running.targets import Simulated, Target
-from ascend_sim.internal import is_simulating
+from ascend_sim.internal import is_on_device, is_simulating
 
 
 class _Simulated(Simulated):
@@ -36,7 +36,7 @@ def _automatic_target(inputs: Mapping[str, object]) -> str:
         return "sim"
     for value in inputs.values():
         if isinstance(value, torch.Tensor) and value.device.type in ("npu", "cuda"):
-            return value.device.type
+            return "sim" if is_on_device(value) else value.device.type
     return "npu" if sign_of_cann() else "sim"
 
 

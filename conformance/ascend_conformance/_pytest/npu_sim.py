@@ -26,7 +26,14 @@ from ascend_conformance._pytest.npu_sim_reporter import PHASES, SimulationReport
 from ascend_conformance._running.targets import as_observation
 from ascend_conformance._torch_npu_cpu.install import answer_from_references
 from ascend_sim import Finding, Unsupported
-from ascend_sim.internal import describe_front_ends, leave_parent_simulation, require_front_end
+from ascend_sim.internal import describe_front_ends, leave_parent_simulation, prepare_device, require_front_end
+
+
+def _build_device_in_sight(config: pytest.Config) -> None:
+    """Builds the device with pytest's capture off, so that the user sees why the first start takes longer."""
+    capture = config.pluginmanager.getplugin("capturemanager")
+    with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
+        prepare_device()
 
 
 class SimulatedNpu:
@@ -55,6 +62,7 @@ class SimulatedNpu:
                 ascend_sim.Options(soc=options.npu_sim_soc), is_known=self._is_known
             )
             require_front_end()
+            _build_device_in_sight(config)
             patches.enter_context(self._simulation)
         except (ValueError, UsageError, ascend_sim.SetupError) as error:
             raise pytest.UsageError(f"--npu-sim: {error}") from None

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ascend_sim._device import backend
+from ascend_sim._device import backend, leniency
 from ascend_sim._session.patches import Patches
 
 
@@ -27,11 +27,24 @@ def _start_engine_without_a_thread() -> None:
         backend.hide_device(False)
 
 
-def _run_backward(run: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+def _beside(output: object, gradient: object) -> object:
+    """Moves a given gradient to the device of its output, if one is on the CPU and the other on the NPU."""
+    if not (isinstance(output, torch.Tensor) and isinstance(gradient, torch.Tensor)):
+        return gradient
+    if {output.device.type, gradient.device.type} != {"cpu", "npu"}:
+        return gradient
+    if gradient.ndim:
+        leniency.warn("a gradient is on another device than its output", "Put them on one device")
+    return gradient.to(output.device)
+
+
+def _run_backward(run: Callable[..., Any], outputs: Any, gradients: Any, *arguments: Any, **options: Any) -> Any:
     __tracebackhide__ = True
     _start_engine_without_a_thread()
+    if len(outputs) == len(gradients):
+        gradients = tuple(map(_beside, outputs, gradients))
     with torch.autograd.set_multithreading_enabled(False):
-        return run(*arguments, **options)
+        return run(outputs, gradients, *arguments, **options)
 
 
 def run_backward_in_the_calling_thread(patches: Patches) -> None:

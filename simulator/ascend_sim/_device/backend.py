@@ -63,7 +63,7 @@ def load() -> None:
     library.ascend_sim_is_untouched.argtypes = [ctypes.c_void_p]
     library.ascend_sim_is_untouched.restype = ctypes.c_bool
     library.ascend_sim_hide_device.argtypes = [ctypes.c_bool]
-    torch.utils.rename_privateuse1_backend("npu")
+    torch.utils.backend_registration.rename_privateuse1_backend("npu")
     _library = library
 
 

@@ -1,6 +1,5 @@
 """Sets up the simulated `npu` device. One part lasts as long as the process, and one as long as a simulation."""
 
-import functools
 from typing import Any
 
 import torch
@@ -38,9 +37,8 @@ def _require_a_free_name() -> None:
     )
 
 
-@functools.cache
-def _start_device() -> None:
-    """Gives torch the `npu` device, once."""
+def start_device() -> None:
+    """Gives torch the `npu` device. It must be called only once in a process."""
     _require_a_free_name()
     backend.load()
     callbacks.implement(_lasting)
@@ -77,7 +75,6 @@ def prepare_device() -> None:
 
 def install_device(patches: Patches, guard_policy: allocator.GuardPolicy) -> None:
     """Makes the device available, and follows never-written memory, until the patches are undone."""
-    _start_device()
     # torch caches the identities of its factories, which must be those of the real ones.
     torch.utils._device._device_constructors()
     patches.callback(_forget_default_device)

@@ -69,7 +69,7 @@ class Recorder(TorchDispatchMode):
     """Hands each operator to `defer`, and returns results of the right form that are not yet written."""
 
     def __init__(self, defer: Callable[[Callable[[], object]], bool], note_host_wait: Callable[[str], None]) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._defer = defer
         self._note_host_wait = note_host_wait
 

@@ -44,7 +44,7 @@ class Stream(torch.Stream):
     npu_stream: int
 
     def __new__(cls, device: object = None, priority: int = 0, **options: object) -> "Stream":
-        self = super().__new__(cls, "npu")  # type: ignore[call-arg]
+        self = super().__new__(cls, "npu")
         self.npu_stream = next(cls._handles)
         return self
 

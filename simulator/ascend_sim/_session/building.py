@@ -15,6 +15,12 @@ from ascend_sim._session import cache
 _FOLDER_VARIABLE = "ASCEND_SIM_BUILDS"
 
 
+def _remove(folder: str, owner: int) -> None:
+    """Removes a temporary folder, unless this is only a process that was forked from its owner."""
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def builds_folder() -> Path:
     """Returns the folder for builds. If the cache cannot be written, it is one that lasts as long as this process."""
     folder = Path(os.environ.get(_FOLDER_VARIABLE) or cache.folder() / "builds").absolute()
@@ -23,8 +29,7 @@ def builds_folder() -> Path:
         tempfile.TemporaryFile(dir=folder).close()
         return folder
     temporary = tempfile.mkdtemp(prefix="ascend-sim-")
-    owner = os.getpid()
-    atexit.register(lambda: os.getpid() == owner and shutil.rmtree(temporary, ignore_errors=True))
+    atexit.register(_remove, temporary, owner=os.getpid())
     # The processes that this one starts then find its builds.
     os.environ[_FOLDER_VARIABLE] = temporary
     return Path(temporary)
