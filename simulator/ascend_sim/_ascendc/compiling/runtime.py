@@ -22,6 +22,12 @@ def _processor_flags() -> list[str]:
     return [level] if level and platform.machine() == "x86_64" else []
 
 
+def _sources() -> list[Path]:
+    """Lists what to compile. The files of a folder NAME are left out if there is a NAME.cpp, which includes them."""
+    sources = ROOT.glob("runtime/**/*.cpp")
+    return sorted(source for source in sources if not source.parent.with_suffix(".cpp").exists())
+
+
 @functools.cache
 def build_runtime() -> Path:
     """Returns the machine's shared library."""
@@ -32,7 +38,7 @@ def build_runtime() -> Path:
         return compile_unit(preprocessor.unit(source.relative_to(ROOT), [*flags, "-Iinclude", "-Iruntime"]), flags)
 
     try:
-        objects = artifacts.in_parallel(compile_source, sorted(ROOT.glob("runtime/**/*.cpp")), "the Ascend C machine")
+        objects = artifacts.in_parallel(compile_source, _sources(), "the Ascend C machine")
     except CompileError as error:
         raise SetupError(f"the Ascend C machine does not compile here:\n{error}") from None
     with artifacts.compiling():

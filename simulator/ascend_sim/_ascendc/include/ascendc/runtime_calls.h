@@ -12,6 +12,7 @@ void wait_pipe_flag(Pipe from, Pipe to, int id);
 void set_cross_core_flag(int mode, Pipe pipe, int id);
 void wait_cross_core_flag(int id);
 void sync_all(bool is_vector_only);
+void clear_unit_flags();
 
 // Synchronisation through a workspace in GM.
 void sync_all_through(const Address& workspace, bool is_vector_only, int used_cores);

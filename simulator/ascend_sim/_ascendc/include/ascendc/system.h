@@ -1,6 +1,7 @@
 // The core's number and settings, the workspace, atomic copies, the data cache, and printing.
 #pragma once
 
+#include "masks.h"
 #include "runtime_calls.h"
 #include "tensor.h"
 
@@ -198,6 +199,10 @@ void PRINTF(const char* pattern, Values... values) {
 [[noreturn]] inline void Trap() { trap(); }
 
 // Puts the core's atomic mode and its mask into their first state.
-inline void InitSocState() { set_atomic_none(); }
+inline void InitSocState() {
+  set_atomic_none();
+  SetMaskNorm();
+  ResetMask();
+}
 
 }  // namespace AscendC

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "ascendc/cube_fixpipe.h"
+#include "ascendc/runtime_calls.h"
 #include "call.h"
 #include "conversion.h"
 
@@ -187,7 +188,7 @@ void set_result_scale(uint64_t scale) { core_state<ResultSettings>().scale = sca
 
 void set_result_scales(const Operand& scales, bool clear_unit_flags) {
   if (!on_cube_core()) return;
-  if (clear_unit_flags) unsupported("SetFixPipeConfig that clears the unit flags");
+  if (clear_unit_flags) ascend_sim::clear_unit_flags();
   Call{"SetFixPipeConfig"}.require_place("tensor of scales", scales, {Space::FB});
   core_state<ResultSettings>().scales = scales.address;
 }

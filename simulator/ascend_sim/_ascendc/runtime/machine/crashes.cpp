@@ -35,7 +35,7 @@ bool is_in_runtime(uint64_t program_counter) {
   return dladdr(reinterpret_cast<void*>(program_counter), &crashed) != 0 && crashed.dli_fbase == own.dli_fbase;
 }
 
-const char* describe(int signal) {
+const char* describe_signal(int signal) {
   switch (signal) {
     case SIGFPE:
       return "The kernel divides an integer by zero.";
@@ -66,7 +66,7 @@ void on_signal(int signal, siginfo_t* details, void* context) {
     add_finding(Fault::Unsupported, {site},
                 format("these arguments, on which the simulator itself failed with signal %d", signal));
   } else {
-    add_finding(Fault::Crash, {site}, describe(signal));
+    add_finding(Fault::Crash, {site}, describe_signal(signal));
   }
   end_launch();
 }

@@ -81,7 +81,7 @@ std::string describe_missing(const Core& waiter, int id) {
   return "";
 }
 
-void set_flag(Site site, int mode, Lane lane, int id) {
+void signal_cores(Site site, int mode, Lane lane, int id) {
   Core& core = running();
   const Clock clock = clock_for_others(lane);
   Signal signal{core.others, site};
@@ -90,7 +90,7 @@ void set_flag(Site site, int mode, Lane lane, int id) {
   send_signal(core, mode, id, std::move(signal));
 }
 
-void wait_flag(Site site, int id) {
+void wait_for_cores(Site site, int id) {
   Core& core = running();
   std::vector<Signal>& received = core.cross_core_flags[id].received;
   const auto describe = [&] {
@@ -195,25 +195,25 @@ void set_cross_core_flag(int mode, Pipe pipe, int id) {
     pipe = Pipe::S;
   }
   // The hardware uses the low four bits of an id.
-  set_flag(state().sites.here("CrossCoreSetFlag"), mode, lane_of(pipe), id % kCrossCoreIds);
+  signal_cores(state().sites.here("CrossCoreSetFlag"), mode, lane_of(pipe), id % kCrossCoreIds);
 }
 
-void wait_cross_core_flag(int id) { wait_flag(state().sites.here("CrossCoreWaitFlag"), id % kCrossCoreIds); }
+void wait_cross_core_flag(int id) { wait_for_cores(state().sites.here("CrossCoreWaitFlag"), id % kCrossCoreIds); }
 
 void sync_all(bool is_vector_only) {
   const Site site = state().sites.here("SyncAll");
   drain_core();
   if (is_vector_only) {
-    set_flag(site, 0, kMte3, kAmongOneKind);
-    wait_flag(site, kAmongOneKind);
+    signal_cores(site, 0, kMte3, kAmongOneKind);
+    wait_for_cores(site, kAmongOneKind);
   } else if (running().is_cube) {
-    wait_flag(site, kVectorsToCube);
-    set_flag(site, 0, kFix, kAmongCubes);
-    wait_flag(site, kAmongCubes);
-    set_flag(site, 2, kMte3, kCubeToVectors);
+    wait_for_cores(site, kVectorsToCube);
+    signal_cores(site, 0, kFix, kAmongCubes);
+    wait_for_cores(site, kAmongCubes);
+    signal_cores(site, 2, kMte3, kCubeToVectors);
   } else {
-    set_flag(site, 2, kMte3, kVectorsToCube);
-    wait_flag(site, kCubeToVectors);
+    signal_cores(site, 2, kMte3, kVectorsToCube);
+    wait_for_cores(site, kCubeToVectors);
   }
 }
 

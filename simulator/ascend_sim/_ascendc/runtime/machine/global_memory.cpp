@@ -100,7 +100,7 @@ void Region::finish() {
     const uint64_t count = std::min(kPage, size - start);
     if (!prepared_pages_[start / kPage] || !has_undefined(undefined_ + start, count)) continue;
     for (uint64_t offset = start; offset < start + count; ++offset) {
-      if (undefined_[offset] != 0) finish_byte(offset, is_result, last_site);
+      if (reasons_of(undefined_[offset]) != 0) finish_byte(offset, is_result, last_site);
     }
   }
 }

@@ -108,7 +108,10 @@ Histories::Step Histories::take_step(const Recording& recording, uint32_t cell, 
   access.mask = mask;
   Step step{operand_, mask, allocate()};
 
-  for (const Access& earlier : histories_[cell].accesses) {
+  // The newest comes first, because what orders it often orders the older ones too.
+  const std::vector<Access>& accesses = histories_[cell].accesses;
+  for (size_t index = accesses.size(); index-- > 0;) {
+    const Access& earlier = accesses[index];
     const uint32_t shared = earlier.mask & mask;
     if (shared == 0 || !conflict(earlier.use, access.use)) continue;
     if (is_ordered(earlier, access, recording.space) || order_by_auto_sync(earlier, access)) continue;
@@ -119,7 +122,7 @@ Histories::Step Histories::take_step(const Recording& recording, uint32_t cell, 
     }
   }
 
-  histories_[step.next].accesses = histories_[cell].accesses;
+  histories_[step.next].accesses = accesses;
   append(histories_[step.next].accesses, access);
   return step;
 }

@@ -1,51 +1,14 @@
 // Issues instructions, and checks and records their operands.
 #include <cstring>
 
+#include "shapes.h"
 #include "state.h"
 
 namespace ascend_sim::machine {
 namespace {
 
-constexpr uint64_t kFractal = 1024;
 constexpr uint64_t kLargestStrayOperand = 256 << 20;
 constexpr int64_t kStepsPerInstruction = 50;
-
-template <class Visit>
-void for_each_run(const Shape& shape, Visit visit) {
-  for (uint64_t outer = 0; outer < shape.outer.count; ++outer) {
-    for (uint64_t middle = 0; middle < shape.middle.count; ++middle) {
-      int64_t offset = outer * shape.outer.stride + middle * shape.middle.stride;
-      for (uint64_t inner = 0; inner < shape.inner.count; ++inner, offset += shape.inner.stride) visit(offset);
-    }
-  }
-}
-
-uint64_t bytes_in(const Shape& shape) { return shape.run * shape.inner.count * shape.middle.count * shape.outer.count; }
-
-Extent extent_of(const Shape& shape) {
-  Extent extent = {0, static_cast<int64_t>(shape.run)};
-  for (const Shape::Axis& axis : {shape.inner, shape.middle, shape.outer}) {
-    (axis.stride < 0 ? extent.begin : extent.end) += (axis.count - 1) * axis.stride;
-  }
-  return extent;
-}
-
-// Returns the same bytes as fewer and longer runs.
-Shape simplified(const Shape& shape) {
-  Shape::Axis axes[] = {shape.inner, shape.middle, shape.outer};
-  uint64_t run = shape.run;
-  for (bool has_grown = true; has_grown;) {
-    has_grown = false;
-    for (Shape::Axis& axis : axes) {
-      if (axis.count == 1 || axis.stride < 0 || static_cast<uint64_t>(axis.stride) > run) continue;
-      run += (axis.count - 1) * axis.stride;
-      axis = {};
-      has_grown = true;
-    }
-  }
-  if (axes[0].count == 1) std::swap(axes[0], axes[1].count > 1 ? axes[1] : axes[2]);
-  return {run, axes[0], axes[1], axes[2]};
-}
 
 // An operand in GM that needs more work when its instruction is complete.
 struct OpenOperand {
@@ -270,41 +233,8 @@ Bytes Instruction::write(const Address& address, const Repeats& repeats) {
 
 void Instruction::follow_own_pipe() { open_->follows_own_pipe = true; }
 
-// An Mmad waits until each fractal is empty, and a Fixpipe until it is full. With the value 3 it then hands it over.
 void Instruction::use_unit_flag(const Address& address, const Shape& shape, int unit_flag) {
-  if (unit_flag == 0 || bytes_in(shape) == 0) return;
-  Core& core = running();
-  const Access& access = open_->access;
-  const bool is_mmad = access.lane == kM;
-  check_on_chip(address, extent_of(shape), access.site, is_mmad);
-  core.unit_flags.resize(size_of(Space::L0C) / kFractal);
-
-  std::vector<bool> is_used(core.unit_flags.size());
-  const Shape runs = simplified(shape);
-  for_each_run(runs, [&](int64_t offset) {
-    const uint64_t begin = address.at + offset;
-    for (uint64_t fractal = begin / kFractal; fractal * kFractal < begin + runs.run; ++fractal) is_used[fractal] = true;
-  });
-
-  bool waits_forever = false;
-  for (size_t fractal = 0; fractal < is_used.size(); ++fractal) {
-    if (!is_used[fractal]) continue;
-    waits_forever |= core.unit_flags[fractal].is_full == is_mmad;
-    core.known[access.lane].join(core.unit_flags[fractal].handed_over);
-  }
-  if (waits_forever && is_mmad) {
-    report(Fault::Deadlock,
-           "This Mmad waits for the unit flag of a part of L0C that no Fixpipe with unitFlag 3 has emptied.");
-  } else if (waits_forever) {
-    report(Fault::Deadlock,
-           "This Fixpipe waits for the unit flag of a part of L0C that no Mmad with unitFlag 3 has filled.");
-  }
-
-  if (unit_flag != 3) return;
-  const Clock done = core.completion_of(access.lane);
-  for (size_t fractal = 0; fractal < is_used.size(); ++fractal) {
-    if (is_used[fractal]) core.unit_flags[fractal] = {is_mmad, done};
-  }
+  if (unit_flag != 0 && bytes_in(shape) != 0) apply_unit_flag(open_->access, address, shape, unit_flag == 3);
 }
 
 }  // namespace ascend_sim

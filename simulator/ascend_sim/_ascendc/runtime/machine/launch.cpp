@@ -60,7 +60,7 @@ void finish() {
   }
 }
 
-void describe(Outcome& outcome) {
+void describe_outcome(Outcome& outcome) {
   outcome = {};
   for (const Finding& finding : state().findings) {
     std::vector<AscendSimChain>& chains = outcome.chains.emplace_back();
@@ -103,7 +103,7 @@ const AscendSimOutcome* ascend_sim_launch(const AscendSimLaunch* launch) {
     run_cores();
   }
   finish();
-  describe(last_outcome);
+  describe_outcome(last_outcome);
   now.state = nullptr;
   return &last_outcome.summary;
 }

@@ -22,6 +22,9 @@ struct Extent {
 // Returns zeroed memory that costs only the pages that are touched.
 uint8_t* map_pages(uint64_t size);
 
+// Returns why a byte is undefined. The last byte of a comparison's result counts as defined if its first bits are.
+inline uint8_t reasons_of(uint8_t record) { return record >> 4 != 0 ? 0 : record; }
+
 // Completes the sentence "It comes from ...".
 const char* describe_undefined(uint8_t reasons);
 

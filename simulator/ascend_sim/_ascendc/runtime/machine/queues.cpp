@@ -51,7 +51,7 @@ Queue& queue_of(uint32_t handle, const char* call) {
 }
 
 // A tensor's handle names its queue and its buffer.
-QueuedBuffer describe(uint32_t handle, uint32_t index) {
+QueuedBuffer describe_buffer(uint32_t handle, uint32_t index) {
   const Buffer& buffer = resources().queues[handle - 1].buffers[index];
   return {uint64_t{handle} << 8 | index, buffer.begin, buffer.size, buffer.tag};
 }
@@ -201,7 +201,7 @@ QueuedBuffer allocate_from(uint32_t handle) {
     if (buffer.owner != Buffer::kNobody) continue;
     buffer.owner = Buffer::kKernel;
     wait_event(buffer, "AllocTensor");
-    return describe(handle, index);
+    return describe_buffer(handle, index);
   }
   stop(Fault::QueueMisuse,
        "AllocTensor finds no free buffer, so a device would hang. The queue has %u. Call FreeTensor first.", count);
@@ -232,7 +232,7 @@ QueuedBuffer dequeue(uint32_t handle, uint64_t tensor) {
   queue.waiting.erase(place);
   queue.buffers[index].owner = Buffer::kKernel;
   wait_event(queue.buffers[index], "DeQue");
-  return describe(handle, index);
+  return describe_buffer(handle, index);
 }
 
 void free_to(uint32_t handle, uint64_t tensor) {

@@ -111,8 +111,8 @@ void check_defined(const uint8_t* undefined, uint64_t size, Site site, const Add
   uint8_t reasons = 0;
   bool is_partly_defined = false;
   for (uint64_t byte = 0; byte < size; ++byte) {
-    reasons |= undefined[byte];
-    is_partly_defined |= undefined[byte] == 0;
+    reasons |= reasons_of(undefined[byte]);
+    is_partly_defined |= reasons_of(undefined[byte]) == 0;
   }
   // What is larger than a number is a struct, and may have padding.
   if (reasons == 0 || (reasons & kAlreadyReported) != 0 || (size > 8 && is_partly_defined)) return;
@@ -139,7 +139,7 @@ void transfer(const ScalarAccess& scalar, Bytes bytes) {
   memcpy(scalar.is_write ? bytes.data : scalar.value, scalar.is_write ? scalar.value : bytes.data, scalar.size);
 }
 
-void access_on_chip(const Address& address, const ScalarAccess& scalar) {
+void access_scalar_on_chip(const Address& address, const ScalarAccess& scalar) {
   const Site site = state().sites.here(scalar.call);
   OnChipMemory& memory = check_on_chip(address, {0, static_cast<int64_t>(scalar.size)}, site, scalar.is_write);
   const Access access = scalar_access(site, scalar.is_write ? Use::Write : Use::Read, scalar.value == nullptr);
@@ -149,7 +149,7 @@ void access_on_chip(const Address& address, const ScalarAccess& scalar) {
   transfer(scalar, {memory.data + address.at, memory.undefined + address.at});
 }
 
-void access_global(const Address& address, const ScalarAccess& scalar) {
+void access_scalar_in_gm(const Address& address, const ScalarAccess& scalar) {
   const Site site = state().sites.here(scalar.call);
   const uint64_t end = address.at + scalar.size;
   Region* region = state().global_memory.intended_by(address);
@@ -181,8 +181,8 @@ void access_global(const Address& address, const ScalarAccess& scalar) {
   settle_contests(contests, contested_bytes, access, *region);
 }
 
-void access(const Address& address, const ScalarAccess& scalar) {
-  (address.space == Space::GM ? access_global : access_on_chip)(address, scalar);
+void access_scalar(const Address& address, const ScalarAccess& scalar) {
+  (address.space == Space::GM ? access_scalar_in_gm : access_scalar_on_chip)(address, scalar);
 }
 
 // Says whether an address is in a constant or a global variable of some library.
@@ -214,10 +214,11 @@ bool is_static(uint64_t address) {
 void access_through_pointer(uint64_t pointer, uint64_t size, bool is_write) {
   if (size == 0) return;
   const ScalarAccess scalar = {"A raw pointer", is_write, nullptr, size};
-  if (state().global_memory.find_known(pointer) != nullptr) return access_global({Space::GM, pointer, pointer}, scalar);
+  if (state().global_memory.find_known(pointer) != nullptr)
+    return access_scalar_in_gm({Space::GM, pointer, pointer}, scalar);
   if (const Address on_chip = find_on_chip(pointer); on_chip.space != Space::None)
-    return access_on_chip(on_chip, scalar);
-  if (!is_static(pointer)) return access_global({Space::GM, pointer, pointer}, scalar);
+    return access_scalar_on_chip(on_chip, scalar);
+  if (!is_static(pointer)) return access_scalar_in_gm({Space::GM, pointer, pointer}, scalar);
 
   // On a device each core has its own copy of a global variable. Here they would share one.
   if (!is_write) return;
@@ -241,19 +242,19 @@ namespace ascend_sim {
 using namespace machine;
 
 void read_scalar(const Address& address, void* value, size_t size) {
-  access(address, {"GetValue", false, value, size});
+  access_scalar(address, {"GetValue", false, value, size});
 }
 
 void write_scalar(const Address& address, const void* value, size_t size) {
-  access(address, {"SetValue", true, const_cast<void*>(value), size});
+  access_scalar(address, {"SetValue", true, const_cast<void*>(value), size});
 }
 
 void read_past_cache(const void* pointer, void* value, size_t size) {
-  access(address_of(pointer, Space::GM), {"ReadGmByPassDCache", false, value, size, false});
+  access_scalar(address_of(pointer, Space::GM), {"ReadGmByPassDCache", false, value, size, false});
 }
 
 void write_past_cache(void* pointer, const void* value, size_t size) {
-  access(address_of(pointer, Space::GM), {"WriteGmByPassDCache", true, const_cast<void*>(value), size, false});
+  access_scalar(address_of(pointer, Space::GM), {"WriteGmByPassDCache", true, const_cast<void*>(value), size, false});
 }
 
 void flush_data_cache(uint64_t address, bool is_whole_cache) {

@@ -217,9 +217,9 @@ void wait_until(Site site, std::function<bool()> can_go_on, std::function<std::s
 }
 
 void let_others_run() {
-  const uint64_t budget = state().launch.step_budget;
-  if (running().steps + (kStepsPerTurn - now.steps_left) > budget) {
-    stop(Fault::Hang, "The core has not ended after %" PRIu64 " steps. This loop probably never ends.", budget);
+  const uint64_t steps = running().steps + (kStepsPerTurn - now.steps_left);
+  if (steps > state().launch.step_budget) {
+    stop(Fault::Hang, "The core has not ended after %" PRIu64 " steps. This loop probably never ends.", steps);
   }
   leave_core();
 }

@@ -206,6 +206,9 @@ void check_flags_at_end();
 // Says whether the running core's instructions may have run in a wrong order. If so, the launch is in doubt.
 bool doubt_order();
 
+// unit_flags.cpp
+void apply_unit_flag(const Access& access, const Address& address, const Shape& shape, bool hands_over);
+
 // cross_core.cpp
 void send_signal(Core& sender, int mode, int id, Signal signal);
 void check_cross_core_flags_at_end(const Core& core);
