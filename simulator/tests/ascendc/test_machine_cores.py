@@ -131,6 +131,11 @@ def test_blocks_may_write_one_place_only_in_turn_or_with_one_value(kernels, faul
     assert fault("race", kernels.overwrite[3], almost_ones, out, None, 0).index == (37,)
 
 
+def test_a_harmless_write_does_not_hide_the_one_that_it_repeats(kernels, fault):
+    kernels.clear_then_fill[1](zeros(64), tiles(1), zeros(64))
+    fault("race", kernels.clear_then_fill[2], zeros(64), tiles(1), zeros(64))
+
+
 def test_more_blocks_than_cores_run_in_waves_and_cannot_meet(kernels, fault, simulation):
     out = zeros(64)
     kernels.overwrite[500](zeros(500, 64) + 1, out, None, 0)

@@ -102,6 +102,12 @@ __global__ __vector__ void overwrite(GM_ADDR x, GM_ADDR out, GM_ADDR flags, int 
   }
 }
 
+// Every block clears the result. Then the last block may fill it, while another still clears it.
+__global__ __vector__ void clear_then_fill(GM_ADDR zeros, GM_ADDR x, GM_ADDR out) {
+  copy(global(out), global(zeros));
+  if (GetBlockIdx() == GetBlockNum() - 1) copy(global(out), global(x));
+}
+
 __global__ __mix__(0, 1) void meet() { SyncAll(); }
 
 // Block 0 waits for block 1 by reading a flag in GM.

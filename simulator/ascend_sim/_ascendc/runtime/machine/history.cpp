@@ -5,7 +5,7 @@ namespace {
 
 // From this length on, a core's scalar reads of one granule share a record, and so a line.
 constexpr size_t kCrowded = 16;
-// From this length on, the oldest read is dropped. That can lose a race, but cannot invent one.
+// From this length on, the oldest access is dropped. That can lose a race, but cannot invent one.
 constexpr size_t kLongest = 192;
 
 bool changes_bytes(Use use) { return use != Use::Read && use != Use::WriteBack; }
@@ -20,7 +20,9 @@ bool stores(Use use) { return use == Use::Write || use == Use::CachedWrite; }
 bool on_same_pipe(const Access& one, const Access& other) { return one.core == other.core && one.lane == other.lane; }
 
 // Says whether every race with the earlier access would also be a race with the later one.
-bool supersedes(const Access& later, const Access& earlier) {
+bool supersedes(const Access& later, const Access& earlier, bool is_contested) {
+  // If two unordered writes store the same values, either may still be the one that comes last.
+  if (is_contested && stores(earlier.use)) return is_ordered(earlier, later, Space::GM);
   if (stores(later.use)) return true;
   return later.use == earlier.use && on_same_pipe(earlier, later);
 }
@@ -31,7 +33,7 @@ bool can_merge(const Access& earlier, const Access& later, bool is_crowded) {
 }
 
 // Adds an access to a history, and takes out what it makes needless.
-void append(std::vector<Access>& accesses, Access access) {
+void append(std::vector<Access>& accesses, Access access, bool is_contested) {
   const bool is_crowded = accesses.size() >= kCrowded;
   const uint32_t touched = access.mask;
   size_t kept = 0;
@@ -40,15 +42,14 @@ void append(std::vector<Access>& accesses, Access access) {
       access.mask |= earlier.mask;
       continue;
     }
-    if (supersedes(access, earlier)) earlier.mask &= ~touched;
+    if (supersedes(access, earlier, is_contested)) earlier.mask &= ~touched;
     if (earlier.mask != 0) accesses[kept++] = earlier;
   }
   accesses.resize(kept);
 
   if (kept >= kLongest) {
-    const auto is_read = [](const Access& earlier) { return earlier.use == Use::Read || earlier.use == Use::Atomic; };
-    const auto oldest = std::find_if(accesses.begin(), accesses.end(), is_read);
-    if (oldest != accesses.end()) accesses.erase(oldest);
+    // The first is often the write that all the others follow, so it stays.
+    accesses.erase(accesses.begin() + 1);
   }
   accesses.push_back(access);
 }
@@ -123,16 +124,20 @@ Histories::Step Histories::take_step(const Recording& recording, uint32_t cell, 
   }
 
   histories_[step.next].accesses = accesses;
-  append(histories_[step.next].accesses, access);
+  append(histories_[step.next].accesses, access, step.is_contested);
   return step;
 }
 
 void Histories::note_contests(const Recording& recording, uint32_t cell, uint32_t mask, uint64_t first, uint64_t end) {
-  for (Access earlier : histories_[cell].accesses) {
+  const std::vector<Access>& accesses = histories_[cell].accesses;
+  for (size_t index = accesses.size(); index-- > 0;) {
+    Access earlier = accesses[index];
     earlier.mask &= mask;
     if (earlier.mask == 0 || !stores(earlier.use) || is_ordered(earlier, recording.access, recording.space)) continue;
-    for (uint64_t granule = first; granule < end; ++granule)
+    mask &= ~earlier.mask;  // One contest for each byte is enough.
+    for (uint64_t granule = first; granule < end; ++granule) {
       recording.contests->push_back({granule * kGranule, earlier});
+    }
   }
 }
 

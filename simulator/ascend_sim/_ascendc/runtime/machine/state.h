@@ -18,7 +18,7 @@ namespace ascend_sim::machine {
 constexpr int kFlagIds = 8;
 constexpr int kCrossCoreIds = 16;
 constexpr uint64_t kCacheLine = 64;
-constexpr uint64_t kStackSize = 8 << 20;
+constexpr uint64_t kStackSize = 2 << 20;
 
 // A flag between two pipes.
 struct Flag {
