@@ -17,6 +17,7 @@ from ascend_sim._device.allocator import (
     place_on_npu,
 )
 from ascend_sim._device.backend import host_view, is_on_device
+from ascend_sim._device.large_work import allow_lazy_tensors, foresee_products
 from ascend_sim._device.npu_device import prepare_device
 from ascend_sim._host.modules import note_gap
 from ascend_sim._host.subprocesses import run_in_subprocesses
@@ -24,6 +25,7 @@ from ascend_sim._host.torch_npu import add_answers, is_simulating
 from ascend_sim._session.chips import find_chip
 from ascend_sim._session.coverage import Branch, Coverage
 from ascend_sim._session.patches import Patches
+from ascend_sim._session.session import is_in_long_loop
 from ascend_sim._simulation import describe_front_ends, leave_parent_simulation, preload, require_front_end
 from ascend_sim._triton.installation import find_installation, missing_triton
 
@@ -35,11 +37,15 @@ __all__ = [
     "Coverage",
     "GuardPolicy",
     "GuardedMemory",
+    "Patches",
     "add_answers",
+    "allow_lazy_tensors",
     "describe_front_ends",
     "find_chip",
     "find_installation",
+    "foresee_products",
     "host_view",
+    "is_in_long_loop",
     "is_on_device",
     "is_simulating",
     "leave_parent_simulation",

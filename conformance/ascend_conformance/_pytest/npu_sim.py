@@ -6,10 +6,12 @@ the result with the test's report to the main process, where npu_sim_reporter.py
 
 import argparse
 import contextlib
+import functools
+import gc
 import os
 import threading
 from collections.abc import Generator
-from typing import Any
+from typing import Any, NoReturn
 from unittest import mock
 
 import pytest
@@ -17,7 +19,8 @@ import pytest
 import ascend_sim
 from ascend_conformance._engine.events import decode_event
 from ascend_conformance._errors import UsageError
-from ascend_conformance._pytest.npu_sim_errors import gap_behind
+from ascend_conformance._pytest.npu_sim_budget import Budget
+from ascend_conformance._pytest.npu_sim_errors import TOO_LARGE, Hang, OverBudget, gap_behind
 from ascend_conformance._pytest.npu_sim_judge import Judge, Report, explain
 from ascend_conformance._pytest.npu_sim_known import KnownFindings
 from ascend_conformance._pytest.npu_sim_phases import Phase, encode_phases
@@ -26,7 +29,7 @@ from ascend_conformance._pytest.npu_sim_reporter import PHASES, SimulationReport
 from ascend_conformance._running.targets import as_observation
 from ascend_conformance._torch_npu_cpu.install import answer_from_references
 from ascend_sim import Finding, Unsupported
-from ascend_sim.internal import describe_front_ends, leave_parent_simulation, prepare_device, require_front_end
+from ascend_sim.internal import Patches, describe_front_ends, leave_parent_simulation, prepare_device, require_front_end
 
 
 def _build_device_in_sight(config: pytest.Config) -> None:
@@ -54,12 +57,15 @@ class SimulatedNpu:
         self._sent_not_checked: set[str] = set()
         # An xdist worker is a subprocess of a simulation, but reports to it through xdist.
         leave_parent_simulation()
-        patches = contextlib.ExitStack()
+        self._budget = Budget(options.npu_sim_seconds, options.npu_sim_memory)
+        patches = Patches()
         config.add_cleanup(patches.close)
         try:
             self._known = KnownFindings.of(config, options.npu_sim_known_file)
             self._simulation = ascend_sim.Simulation(
-                ascend_sim.Options(soc=options.npu_sim_soc), is_known=self._is_known
+                ascend_sim.Options(soc=options.npu_sim_soc),
+                is_known=self._is_known,
+                on_activity=self._budget.on_activity,
             )
             require_front_end()
             _build_device_in_sight(config)
@@ -67,6 +73,7 @@ class SimulatedNpu:
         except (ValueError, UsageError, ascend_sim.SetupError) as error:
             raise pytest.UsageError(f"--npu-sim: {error}") from None
         answer_from_references()
+        self._budget.install(patches)
         patches.enter_context(watching_expected_errors(self._forget_expected))
 
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -106,6 +113,9 @@ class SimulatedNpu:
 
     def _judge(self, node: pytest.Item | pytest.Collector, report: Report, error: BaseException | None) -> Phase:
         """Ends the capture, and judges it together with pytest's report."""
+        if self._budget.overrun:
+            self._note_gap(OverBudget(self._budget.overrun))
+            self._budget.overrun = None
         self._note_gap(error)
         # Any test may be the first to use an autotuner's key, as when it is run alone.
         capture = self._simulation.restart_capture(retune=report.when == "teardown")
@@ -156,7 +166,7 @@ class SimulatedNpu:
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         """Judges the launches that were made while a module was imported."""
         self._node_id = collector.nodeid
-        report = yield
+        report = yield from self._within_budget(collector, "collect")
         excinfo = getattr(getattr(report, "call", None), "excinfo", None)
         phase = self._judge(collector, report, excinfo.value if excinfo else None)
         if phase.outcome == "inconclusive":
@@ -178,6 +188,56 @@ class SimulatedNpu:
             if gap and fixturedef.scope != "function":
                 self._fixture_gaps[fixturedef] = gap
 
+    def _within_budget(self, node: pytest.Item | pytest.Collector, when: str) -> Generator[None, Any, Any]:
+        """Runs the rest of a hook under the budget. The `check_conformance` fixture has limits of its own."""
+        __tracebackhide__ = True
+        is_limited = isinstance(node, (pytest.Item, pytest.Module))
+        if not is_limited or "check_conformance" in getattr(node, "fixturenames", ()):
+            return (yield)
+        try:
+            self._budget.start(node.path, functools.partial(self._give_up, node, when))
+            return (yield)
+        finally:
+            self._budget.stop()
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_setup(self, item: pytest.Item) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        yield from self._within_budget(item, "setup")
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_call(self, item: pytest.Item) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        yield from self._within_budget(item, "call")
+
+    @pytest.hookimpl(wrapper=True, trylast=True)
+    def pytest_runtest_teardown(self, item: pytest.Item) -> Generator[None, None, None]:
+        __tracebackhide__ = True
+        yield from self._within_budget(item, "teardown")
+
+    def pytest_enter_pdb(self) -> None:
+        self._budget.stop()
+
+    def _give_up(self, node: pytest.Item | pytest.Collector, when: Any, reason: str) -> NoReturn:
+        """Reports a test that cannot be stopped, and ends the process. xdist then starts another worker."""
+        try:
+            location = getattr(node, "location", (node.nodeid, None, node.name))
+            report = pytest.TestReport(node.nodeid, location, {}, "failed", reason, when)
+            phase = self._judge(node, report, OverBudget(reason))
+            phase.ends_process = True
+            if self._reporter is not None:
+                self._reporter.give_up(phase)
+            elif isinstance(node, pytest.Item):
+                vars(report)[PHASES] = encode_phases([*self._unsent, phase])
+                node.ihook.pytest_runtest_logreport(report=report)
+        finally:
+            os._exit(self._reporter.exit_code_after_giving_up if self._reporter else 2)
+
+    def pytest_runtest_logfinish(self) -> None:
+        if self._test_gap and TOO_LARGE in self._test_gap:
+            gc.collect()  # The traceback of a test that was too large holds its tensors.
+        self._test_gap = None
+
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._node_id = nodeid
 
@@ -186,6 +246,8 @@ class SimulatedNpu:
         self, item: pytest.Item, call: pytest.CallInfo[None]
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         """Judges a phase of a test, and attaches the result to its report."""
+        if isinstance(call.excinfo and call.excinfo.value, (OverBudget, Hang)):
+            self._budget.stop()  # The exception may have come just as the phase was ending.
         report = yield
         phase = self._judge(item, report, call.excinfo.value if call.excinfo else None)
         phase.seconds = report.duration
@@ -199,7 +261,6 @@ class SimulatedNpu:
             report.sections.append(("npu-sim: this may be the cause", "\n".join(explanations)))
         if call.when == "teardown":
             self._hints.clear()
-            self._test_gap = None
         vars(report)[PHASES] = encode_phases([*self._unsent, phase])
         vars(report)["npu_sim_process"] = os.getpid()
         self._unsent.clear()

@@ -19,10 +19,15 @@ _DEVICE_PACKAGE = re.compile(r"(torch_npu|torch\.npu|torchair|acl|tbe|te)(\.|$)"
 _NO_CPU_CODE = re.compile(r"not implemented for '\w+'|Could not run '\S+' with arguments from the '\w+' backend")
 _NO_MEMORY = re.compile(r"can't allocate memory|Cannot allocate memory|std::bad_alloc")
 _LONGEST_REASON = 300
+TOO_LARGE = "too large to simulate"
 
 
 class OverBudget(pytest.skip.Exception):  # type: ignore[name-defined,misc]
     """Stops a test that is too large to simulate. As with a skip, `except Exception` does not catch it."""
+
+
+class Hang(pytest.fail.Exception):  # type: ignore[name-defined,misc]
+    """Stops a test that would never end."""
 
 
 def errors_behind(error: BaseException | None) -> Iterator[BaseException]:
@@ -59,9 +64,9 @@ def gap_behind(error: BaseException | None) -> str | None:
     """Says what the simulator lacks, if that is what led to an exception."""
     for each in errors_behind(error):
         if isinstance(each, (Unsupported, SetupError, OverBudget)):
-            return str(each)
+            return str(each) or TOO_LARGE
         if _is_lack_of_memory(each):
-            return _at_users_line(each, "too large to simulate: it asked for more memory than it may take")
+            return _at_users_line(each, f"{TOO_LARGE}: it asked for more memory than it may take (--npu-sim-memory)")
         if _DEVICE_PACKAGE.match(_module_at_fault(each)):
             return _at_users_line(each, f"the simulator lacks this: {describe_error(each)}")
         if isinstance(each, RuntimeError) and _NO_CPU_CODE.search(str(each)):
@@ -88,6 +93,8 @@ def own_failure(error: BaseException, test_file: Path) -> Observation:
     """Describes an exception of the test's own. A failed comparison is placed in the test's file."""
     location = users_location(error)
     kind = "exception"
+    if isinstance(error, Hang):
+        return Observation(kind="hang", message=str(error), location=location)
     if _is_failed_comparison(error):
         kind = "wrong-value"
         for frame, line in traceback.walk_tb(error.__traceback__):

@@ -32,6 +32,7 @@ class Phase(msgspec.Struct, kw_only=True):
     outcome: Outcome | None = None  # None if this phase decides nothing, as with a setup that went well
     reason: str | None = None
     stopped_by: str | None = None  # the place of the known failure that kept the test from going on
+    ends_process: bool = False  # the test could not be stopped in any other way
     sightings: list[Sighting] = []
     launches: int = 0
     seconds: float = 0.0

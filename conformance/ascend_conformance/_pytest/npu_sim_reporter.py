@@ -32,10 +32,13 @@ class SimulationReporter:
         self._settings = {"soc": chip, "strict": options.npu_sim_strict}
         self._tally = Tally(config.rootpath.name, chip, known.entries, options.npu_sim_require_launch)
         self._saved_at = time.monotonic()
+        self._given_up: set[str] = set()  # the tests for which a worker has ended itself
 
     def add(self, phases: list[Phase]) -> None:
         for phase in phases:
             self._tally.add(phase)
+            if phase.ends_process:
+                self._given_up.add(phase.node_id)
 
     def save(self) -> None:
         """Hands the check, as it stands, to the plugin that writes the reports."""
@@ -74,6 +77,39 @@ class SimulationReporter:
     def pytest_testnodedown(self, node: Any) -> None:
         if encoded := getattr(node, "workeroutput", {}).pop(PHASES, None):
             self.add(decode_phases(encoded))
+
+    @pytest.hookimpl(optionalhook=True, tryfirst=True)
+    def pytest_handlecrashitem(self, crashitem: str, report: pytest.TestReport) -> bool | None:
+        """Takes back xdist's failure for a worker that has ended itself. Its test has been reported already."""
+        if crashitem not in self._given_up:
+            return None
+        report.outcome = "passed"
+        report.when = "teardown"
+        report.longrepr = None
+        return True
+
+    def give_up(self, phase: Phase) -> None:
+        """Writes the reports and the summary as they stand, since the process must end in the middle of a test."""
+        self.add([phase])
+        self.save()
+        incomplete = (
+            f"{phase.node_id} could not be interrupted, so the later tests did not run. "
+            "With -n 1, the run goes on past such a test"
+        )
+        reporter = self._config.stash[REPORTER]
+        reporter.finish(incomplete)
+        if capturing := self._config.pluginmanager.get_plugin("capturemanager"):
+            capturing.suspend_global_capture()
+        if terminal := self._config.pluginmanager.get_plugin("terminalreporter"):
+            terminal.line("")
+            self.pytest_terminal_summary(terminal)
+            terminal.write_line(f"incomplete: {incomplete}")
+            reporter.pytest_terminal_summary(terminal)
+            terminal.flush()
+
+    @property
+    def exit_code_after_giving_up(self) -> int:
+        return pytest.ExitCode.TESTS_FAILED if self._tally.check().verdict == "fail" else _NOT_JUDGED
 
     def finish(self, session: pytest.Session) -> None:
         """Saves the check, and makes sure that pytest's exit code is no better than its verdict."""

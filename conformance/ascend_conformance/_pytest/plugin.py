@@ -18,6 +18,14 @@ if TYPE_CHECKING:
 
 # The last event of each check that a test has made, encoded.
 _EVENTS = pytest.StashKey[list[str]]()
+_LARGEST_LIMIT = 1_000_000
+
+
+def _limit(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 <= float(text) <= _LARGEST_LIMIT:
+            return float(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number from 0 to {_LARGEST_LIMIT:,}")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -27,6 +35,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--npu-sim-strict", action="store_true", help="let the simulator's warnings fail tests too")
     add("--npu-sim-known", dest="npu_sim_known_file", metavar="FILE", help="the known-failure file")
     add("--npu-sim-require-launch", action="store_true", help="do not pass the run if a test launched no kernel")
+    add("--npu-sim-seconds", type=_limit, default=60, metavar="S", help="a test's time (default 60; 0: no limit)")
+    add("--npu-sim-memory", type=_limit, default=4, metavar="GIB", help="a test's memory (default 4; 0: no limit)")
     add("--conformance-target", choices=TARGETS, default="auto", help="where check_conformance runs implementations")
     add("--conformance-profile", choices=list(PROFILES), default="quick", help="how hard check_conformance tries")
     add("--conformance-seed", type=int, default=0, metavar="N", help="the seed of check_conformance")

@@ -23,13 +23,13 @@ _QUEUE_ADVICE = re.compile(
 )
 
 
-def _is_users(file: str) -> bool:
+def is_users(file: str) -> bool:
     is_standard = Path(file).is_relative_to(sysconfig.get_path("stdlib")) and "-packages/" not in file
     return not is_standard and not _LIBRARY.search(file)
 
 
 def _first_of_users(innermost_first: Iterable[tuple[str, object]]) -> str | None:
-    return next((f"{file}:{line}" for file, line in innermost_first if _is_users(file)), None)
+    return next((f"{file}:{line}" for file, line in innermost_first if is_users(file)), None)
 
 
 def users_location(error: BaseException) -> str | None:
@@ -49,7 +49,7 @@ def users_frames(error: BaseException) -> list[TracebackType]:
     frames = []
     entry = error.__traceback__
     while entry is not None:
-        if _is_users(entry.tb_frame.f_code.co_filename):
+        if is_users(entry.tb_frame.f_code.co_filename):
             frames.append(entry)
         entry = entry.tb_next
     return frames
@@ -83,7 +83,7 @@ def _was_raised_by_user(error: BaseException) -> bool:
     while last.tb_next is not None:
         last = last.tb_next
     code = last.tb_frame.f_code
-    return _is_users(code.co_filename) and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    return is_users(code.co_filename) and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
 
 
 def observation_of(error: BaseException) -> Observation:

@@ -53,6 +53,11 @@ def emit_warning(finding: Finding, category: type[Warning]) -> None:
     warnings.warn_explicit(f"{finding.kind}: {finding.message}", category, file, line)
 
 
+def is_in_long_loop() -> bool:
+    """Says whether the running launch has a loop that looks endless, but has not yet reached its limit of steps."""
+    return Session.active is not None and Session.active.has_long_loop
+
+
 @dataclass
 class Compilations:
     """What Ascend's compiler has been asked about."""
@@ -83,6 +88,8 @@ class Session:
         self.seen_launches: set[object] = set()
         # A finding never points at a line of these packages. Each front end adds its language's package.
         self.library_packages = {"ascend_sim", "contextlib"}
+        # A front end sets this when a loop has taken more steps than the launch's data can explain.
+        self.has_long_loop = False
         self._is_known = is_known
         self._on_activity = on_activity
         self._activity = "host"
@@ -153,6 +160,7 @@ class Session:
                 raise
             finally:
                 _Launches.thread = None
+                self.has_long_loop = False
 
     def warn(self, finding: Finding) -> None:
         """Reports a hazard, once for each line."""

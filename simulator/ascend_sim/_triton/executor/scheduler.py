@@ -14,6 +14,8 @@ from ascend_sim._triton.executor.overflow import Overflows
 from ascend_sim._triton.executor.undefined import Labels
 
 CHECK_EVERY = 64
+# A loop looks endless when it is this near to its limit of steps.
+_LAST_STEPS = 248_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +59,7 @@ class Scheduler:
         self._host = host
         self._max_steps = max_steps
         assert Session.active is not None
+        self._session = Session.active
         self._chip = Session.active.chip
         self._programs = 0
         self._ended = 0
@@ -136,6 +139,7 @@ class Scheduler:
             state = (self._host.memory.changes(), [np.asarray(value).tobytes() for value in carried])
             repeats = task.last_seen.get(loop) == (steps - CHECK_EVERY, *state)
             task.last_seen[loop] = (steps, *state)
+            self._session.has_long_loop |= steps > self._max_steps - _LAST_STEPS
             if steps > self._max_steps:
                 self._host.fail("endless-loop", f"this loop is still running after {steps:,} steps", loop.location)
             if loop.polls:
