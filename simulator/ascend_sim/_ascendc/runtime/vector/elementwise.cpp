@@ -25,40 +25,73 @@ constexpr Types kFloatsAndInt16 = kFloats | types({Type::Int16});
 
 Description describe(Operation operation) {
   switch (operation) {
-    case O::Abs: return {"Abs", kFloats};
-    case O::Exp: return {"Exp", kFloats};
-    case O::Ln: return {"Ln", kFloats};
-    case O::Not: return {"Not", kShorts, kBitwise};
-    case O::Reciprocal: return {"Reciprocal", kFloats};
-    case O::Relu: return {"Relu", kFloats | types({Type::Int32})};
-    case O::Rsqrt: return {"Rsqrt", kFloats};
-    case O::Sqrt: return {"Sqrt", kFloats};
-    case O::Add: return {"Add", kSigned, kAccumulates};
-    case O::Sub: return {"Sub", kSigned, kAccumulates};
-    case O::Mul: return {"Mul", kSigned, kAccumulates};
-    case O::Div: return {"Div", kFloats};
-    case O::Max: return {"Max", kSigned, kAccumulates};
-    case O::Min: return {"Min", kSigned, kAccumulates};
-    case O::And: return {"And", kShorts, kBitwise};
-    case O::Or: return {"Or", kShorts, kBitwise};
-    case O::AddRelu: return {"AddRelu", kFloatsAndInt16, kAccumulates};
-    case O::SubRelu: return {"SubRelu", kFloatsAndInt16, kAccumulates};
-    case O::FusedMulAdd: return {"FusedMulAdd", kFloats, kReadsDestination};
-    case O::MulAddRelu: return {"MulAddRelu", kFloats, kReadsDestination};
-    case O::MulAddDst: return {"MulAddDst", kFloats, kReadsDestination};
-    case O::AddReluCast: return {"AddReluCast", kFloatsAndInt16};
-    case O::SubReluCast: return {"SubReluCast", kFloatsAndInt16};
-    case O::MulCast: return {"MulCast", types({Type::Half})};
-    case O::AddDeqRelu: return {"AddDeqRelu", types({Type::Int32})};
-    case O::Adds: return {"Adds", kSigned};
-    case O::Muls: return {"Muls", kSigned};
-    case O::Maxs: return {"Maxs", kSigned};
-    case O::Mins: return {"Mins", kSigned};
-    case O::LeakyRelu: return {"LeakyRelu", kFloats};
-    case O::ShiftLeft: return {"ShiftLeft", kIntegers, kShifts};
+    case O::Abs:
+      return {"Abs", kFloats};
+    case O::Exp:
+      return {"Exp", kFloats};
+    case O::Ln:
+      return {"Ln", kFloats};
+    case O::Not:
+      return {"Not", kShorts, kBitwise};
+    case O::Reciprocal:
+      return {"Reciprocal", kFloats};
+    case O::Relu:
+      return {"Relu", kFloats | types({Type::Int32})};
+    case O::Rsqrt:
+      return {"Rsqrt", kFloats};
+    case O::Sqrt:
+      return {"Sqrt", kFloats};
+    case O::Add:
+      return {"Add", kSigned, kAccumulates};
+    case O::Sub:
+      return {"Sub", kSigned, kAccumulates};
+    case O::Mul:
+      return {"Mul", kSigned, kAccumulates};
+    case O::Div:
+      return {"Div", kFloats};
+    case O::Max:
+      return {"Max", kSigned, kAccumulates};
+    case O::Min:
+      return {"Min", kSigned, kAccumulates};
+    case O::And:
+      return {"And", kShorts, kBitwise};
+    case O::Or:
+      return {"Or", kShorts, kBitwise};
+    case O::AddRelu:
+      return {"AddRelu", kFloatsAndInt16, kAccumulates};
+    case O::SubRelu:
+      return {"SubRelu", kFloatsAndInt16, kAccumulates};
+    case O::FusedMulAdd:
+      return {"FusedMulAdd", kFloats, kReadsDestination};
+    case O::MulAddRelu:
+      return {"MulAddRelu", kFloats, kReadsDestination};
+    case O::MulAddDst:
+      return {"MulAddDst", kFloats, kReadsDestination};
+    case O::AddReluCast:
+      return {"AddReluCast", kFloatsAndInt16};
+    case O::SubReluCast:
+      return {"SubReluCast", kFloatsAndInt16};
+    case O::MulCast:
+      return {"MulCast", types({Type::Half})};
+    case O::AddDeqRelu:
+      return {"AddDeqRelu", types({Type::Int32})};
+    case O::Adds:
+      return {"Adds", kSigned};
+    case O::Muls:
+      return {"Muls", kSigned};
+    case O::Maxs:
+      return {"Maxs", kSigned};
+    case O::Mins:
+      return {"Mins", kSigned};
+    case O::LeakyRelu:
+      return {"LeakyRelu", kFloats};
+    case O::ShiftLeft:
+      return {"ShiftLeft", kIntegers, kShifts};
     case O::ShiftRight:
-    case O::ShiftRightRounded: return {"ShiftRight", kIntegers, kShifts};
-    case O::Axpy: return {"Axpy", kFloats, kReadsDestination};
+    case O::ShiftRightRounded:
+      return {"ShiftRight", kIntegers, kShifts};
+    case O::Axpy:
+      return {"Axpy", kFloats, kReadsDestination};
   }
   __builtin_trap();
 }
@@ -66,12 +99,17 @@ Description describe(Operation operation) {
 Types results_of(Operation operation, Type source) {
   switch (operation) {
     case O::MulAddDst:
-    case O::Axpy: return types({source, Type::Float});
+    case O::Axpy:
+      return types({source, Type::Float});
     case O::AddReluCast:
-    case O::SubReluCast: return types({source == Type::Float ? Type::Half : Type::Int8});
-    case O::MulCast: return types({Type::Int8, Type::UInt8});
-    case O::AddDeqRelu: return types({Type::Half});
-    default: return types({source});
+    case O::SubReluCast:
+      return types({source == Type::Float ? Type::Half : Type::Int8});
+    case O::MulCast:
+      return types({Type::Int8, Type::UInt8});
+    case O::AddDeqRelu:
+      return types({Type::Half});
+    default:
+      return types({source});
   }
 }
 

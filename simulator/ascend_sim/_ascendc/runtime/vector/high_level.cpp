@@ -11,10 +11,14 @@ constexpr const char* kFunctionNames[] = {"Log", "Sigmoid", "Silu", "Tanh"};
 
 double evaluate(Function function, double x) {
   switch (function) {
-    case Function::Log: return __builtin_log(x);
-    case Function::Sigmoid: return 1 / (1 + __builtin_exp(-x));
-    case Function::Silu: return x / (1 + __builtin_exp(-x));
-    default: return __builtin_tanh(x);
+    case Function::Log:
+      return __builtin_log(x);
+    case Function::Sigmoid:
+      return 1 / (1 + __builtin_exp(-x));
+    case Function::Silu:
+      return x / (1 + __builtin_exp(-x));
+    default:
+      return __builtin_tanh(x);
   }
 }
 

@@ -58,20 +58,28 @@ void from_integers(void* elements, const int64_t* integers, uint32_t count) {
 
 void gather_reasons(uint8_t* of_lanes, const uint8_t* of_bytes, uint32_t element_bits, uint32_t lanes) {
   switch (element_bits) {
-    case 8: return gather_words<uint8_t>(of_lanes, of_bytes, lanes);
-    case 16: return gather_words<uint16_t>(of_lanes, of_bytes, lanes);
-    case 32: return gather_words<uint32_t>(of_lanes, of_bytes, lanes);
-    case 64: return gather_words<uint64_t>(of_lanes, of_bytes, lanes);
+    case 8:
+      return gather_words<uint8_t>(of_lanes, of_bytes, lanes);
+    case 16:
+      return gather_words<uint16_t>(of_lanes, of_bytes, lanes);
+    case 32:
+      return gather_words<uint32_t>(of_lanes, of_bytes, lanes);
+    case 64:
+      return gather_words<uint64_t>(of_lanes, of_bytes, lanes);
   }
   for (uint32_t lane = 0; lane < lanes; ++lane) of_lanes[lane] = of_bytes[lane / 2] & kReasons;
 }
 
 void spread_reasons(uint8_t* of_bytes, const uint8_t* of_lanes, uint32_t element_bits, uint32_t lanes) {
   switch (element_bits) {
-    case 8: return spread_words<uint8_t>(of_bytes, of_lanes, lanes);
-    case 16: return spread_words<uint16_t>(of_bytes, of_lanes, lanes);
-    case 32: return spread_words<uint32_t>(of_bytes, of_lanes, lanes);
-    case 64: return spread_words<uint64_t>(of_bytes, of_lanes, lanes);
+    case 8:
+      return spread_words<uint8_t>(of_bytes, of_lanes, lanes);
+    case 16:
+      return spread_words<uint16_t>(of_bytes, of_lanes, lanes);
+    case 32:
+      return spread_words<uint32_t>(of_bytes, of_lanes, lanes);
+    case 64:
+      return spread_words<uint64_t>(of_bytes, of_lanes, lanes);
   }
   for (uint32_t byte = 0; byte < lanes / 2; ++byte) of_bytes[byte] = of_lanes[2 * byte] | of_lanes[2 * byte + 1];
 }
