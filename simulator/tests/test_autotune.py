@@ -42,6 +42,19 @@ def test_restored_trials_leave_no_trace(simulation):
     assert (simulation.launches, simulation.findings) == (3, [])
 
 
+def test_configs_that_make_the_same_launch_run_once(values_only):
+    configs = [triton.Config({"BLOCK": block}, num_warps=warps) for block in (4, 8) for warps in (1, 2, 4)]
+    triton.autotune(configs, key=[], restore_value=["x"])(increment)[grid](x := torch.zeros(12), 12)
+    assert (x.unique().tolist(), values_only.launches) == ([1], 3)
+
+
+def test_num_warps_counts_if_a_heuristic_reads_it(values_only):
+    kernel = triton.heuristics({"STEP": lambda given: given["num_warps"]})(increment)
+    configs = [triton.Config({"BLOCK": 4}, num_warps=warps) for warps in (1, 2)]
+    with pytest.warns(ascend_sim.KernelWarning, match="autotune-mismatch"):
+        triton.autotune(configs, key=[], restore_value=["x"])(kernel)[grid](torch.zeros(12), 12)
+
+
 def test_a_fault_in_any_config_is_found(simulation, fault):
     assert "'BLOCK': 8" in fault("out-of-bounds", launch, *({"BLOCK": n, "MASKED": False} for n in (4, 8))).message
 

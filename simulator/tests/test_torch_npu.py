@@ -122,3 +122,9 @@ def test_the_vendors_test_case_compares_tensors(simulation, method, dtype):
     for wrong in (right + 0.1, right[:2], right / right):
         with pytest.raises(AssertionError):
             compare([wrong.npu()], [right])
+
+
+def test_compiled_functions_run_as_written(simulation):
+    doubled = torch.compile(lambda x: x * 2, fullgraph=True)
+    assert doubled(torch.ones(2, device="npu")).tolist() == [2, 2]
+    assert any("torch.compile" in reason for reason in simulation.not_checked)

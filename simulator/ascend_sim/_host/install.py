@@ -3,6 +3,7 @@
 from ascend_sim._host.native import NativeCode
 from ascend_sim._host.operators import install_operators
 from ascend_sim._host.subprocesses import follow_subprocesses
+from ascend_sim._host.torch_compile import run_compiled_code_eagerly
 from ascend_sim._host.torch_npu import install_torch_npu
 from ascend_sim._session.patches import Patches
 from ascend_sim._session.session import Session
@@ -18,3 +19,4 @@ def install_host(patches: Patches, session: Session) -> None:
     native_code.install(patches)
     install_operators(patches, native_code)
     follow_subprocesses(patches, session)
+    run_compiled_code_eagerly(patches, session)

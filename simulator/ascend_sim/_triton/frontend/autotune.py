@@ -55,6 +55,8 @@ class Tuning:
         usable = list(trials)
         self._keys.remember(self._call, [self._call.configs[number] for number in usable])
         session.record.add(RecordEntry(variants=len(usable)))
+        trials = {number: trial for number, trial in trials.items() if not trial.is_repeat}
+        usable = list(trials)
         warnings = [trial.toolchain_warning for trial in trials.values() if trial.toolchain_warning]
         if len(warnings) == len(trials):
             session.warn(warnings[0])
@@ -109,12 +111,17 @@ class Tuning:
     def _usable_trials(self, only_compiles: bool) -> dict[int, Trial]:
         """Tries every config, and returns the trials of those that a device would not pass over."""
         trials = {}
-        for number in range(len(self._call.configs)):
+        launches: dict[object, object] = {}
+        for number, config in enumerate(self._call.configs):
+            # The suite knows a config by its number, and a hook may change what a launch reads.
+            may_skip = not only_compiles and config.pre_hook is None
+            trial = Trial(only_compiles, earlier_launches=launches if may_skip else None)
             try:
-                trials[number] = self._later_call(number, Trial(only_compiles))
+                trials[number] = self._later_call(number, trial)
             except (KernelFault, Unsupported) as error:
                 if not _is_skipped_on_a_device(error):
                     raise
+                launches.clear()  # A config that repeats this one is not usable either.
         return trials
 
     def _later_call(self, chosen: int, trial: Trial) -> Trial:

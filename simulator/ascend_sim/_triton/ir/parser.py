@@ -21,9 +21,15 @@ class SourcePositions:
 
     def __init__(self, text: str) -> None:
         self._aliases = dict(_ALIAS.findall(text))
+        self._resolved: dict[str, tuple[Location, int] | None] = {}
 
     def resolve(self, text: str) -> tuple[Location, int] | None:
         """Returns the line and the column, or None if the position is unknown."""
+        if text not in self._resolved:
+            self._resolved[text] = self._innermost(text)
+        return self._resolved[text]
+
+    def _innermost(self, text: str) -> tuple[Location, int] | None:
         for file, line, column, alias in _POSITION.findall(text):
             if line:
                 return Location(unquote(file), int(line)), int(column)
