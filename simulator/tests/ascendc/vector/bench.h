@@ -1,5 +1,6 @@
 // What each snippet of the vector tests runs in. conftest.py describes the tensors.
 #include "kernel_operator.h"
+#include "kernel_operator_list_tensor_intf.h"
 
 using namespace AscendC;
 

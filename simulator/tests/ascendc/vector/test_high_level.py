@@ -66,7 +66,8 @@ BARE = "static constexpr SoftmaxConfig bare{true, 0, 0, SoftmaxMode::SOFTMAX_OUT
         (f"float: SoftMax(d, b, b[24], a, t, {SHAPE})", f"{MAXIMA}; {WEIGHTS}; sums[:] = total; y[:] = e / total"),
         (f"float: SoftMax(d, a, {SHAPE})", "e = np.exp(x); y[:] = e / e[:, :10].sum(1)[:, None]"),
         (
-            "float: uint32_t shape[] = {3, 16}; a.SetShapeInfo({2, shape}); SimpleSoftMax(d, b, b[24], a, t, SoftMaxTiling())",
+            "float: uint32_t shape[] = {3, 16}; a.SetShapeInfo({2, shape});"
+            " SimpleSoftMax(d, b, b[24], a, t, SoftMaxTiling())",
             "y[:] = np.exp(x - maxima[:, :1]) / sums[:, :1]",
         ),
         (

@@ -90,3 +90,15 @@ def test_copies(bench, code, expect):
 )
 def test_moves_within_ub(bench, code, expect):
     bench.check(code, expect)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "int64_t: ListTensorDesc list(g.GetPhyAddr(0)); uint64_t shape[2]; TensorDesc<float> t; t.SetShapeAddr(shape);"
+        " list.GetDesc(t, 1); d(0) = list.GetSize(); d(1) = int64_t(list.GetDataPtr<half>(0)); d(2) = t.GetDim();"
+        " d(3) = t.GetIndex(); d(4) = t.GetShape(1); d(5) = int64_t(t.GetDataObj().GetPhyAddr())"
+    ],
+)
+def test_a_list_of_tensors(bench, code):
+    bench.check(code, "d[:6] = 2, 1000, 2, 1, 9, 2000", g=[48, 1, 7, 2 + (1 << 32), 8, 9, 1000, 2000])
