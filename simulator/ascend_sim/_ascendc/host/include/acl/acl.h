@@ -4,6 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include <mutex>
+#include <set>
+
 #include "acl/acl_base.h"
 #include "acl/services.h"
 
@@ -114,11 +117,28 @@ inline aclError aclrtMalloc(void** address, size_t bytes, aclrtMemMallocPolicy) 
 
 inline aclError aclrtFree(void* address) { return ascend_sim_free(address) ? ACL_SUCCESS : ACL_ERROR_INVALID_PARAM; }
 
+namespace ascend_sim::acl {
+
+// ACL refuses to free what it did not allocate, and programs that try it go on.
+struct HostBlocks {
+  std::mutex mutex;
+  std::set<void*> addresses;
+};
+inline HostBlocks host_blocks;
+
+}  // namespace ascend_sim::acl
+
 inline aclError aclrtMallocHost(void** address, size_t bytes) {
-  return bytes ? ascend_sim::acl::give(address, calloc(bytes, 1)) : ACL_ERROR_INVALID_PARAM;
+  if (bytes == 0 || address == nullptr) return ACL_ERROR_INVALID_PARAM;
+  const std::lock_guard lock(ascend_sim::acl::host_blocks.mutex);
+  *address = calloc(bytes, 1);
+  ascend_sim::acl::host_blocks.addresses.insert(*address);
+  return ACL_SUCCESS;
 }
 
 inline aclError aclrtFreeHost(void* address) {
+  const std::lock_guard lock(ascend_sim::acl::host_blocks.mutex);
+  if (ascend_sim::acl::host_blocks.addresses.erase(address) == 0) return ACL_ERROR_INVALID_PARAM;
   free(address);
   return ACL_SUCCESS;
 }
