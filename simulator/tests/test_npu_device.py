@@ -316,3 +316,12 @@ for _ in range(2):
     assert "Building the simulated npu device" in finished.stderr
     assert "`no-such-compiler` was not found. Install g++" in finished.stdout
     assert "Set TORCH_DEVICE_BACKEND_AUTOLOAD=0" in finished.stdout
+
+
+def test_a_loss_of_half_floats_is_summed_in_fp32(simulation):
+    logits = torch.zeros(4096, 2000, dtype=torch.float16, device="npu", requires_grad=True)
+    targets = torch.tensor([-100, 0] * 2048, device="npu")
+    loss = torch.nn.functional.cross_entropy(logits, targets)
+    loss.backward()
+    assert (loss.dtype, loss.item()) == (torch.float16, pytest.approx(7.601, rel=1e-3))
+    assert logits.grad[1, 0].item() == pytest.approx(-1 / 2048, rel=1e-2)

@@ -13,6 +13,7 @@ from ascend_sim._device import (
     backend,
     callbacks,
     copies,
+    half_sums,
     host_writes,
     leniency,
     npu_module,
@@ -46,6 +47,7 @@ def start_device() -> None:
     npu_module.default_generators = (torch.ops.ascend_sim.default_generator(),)
     npu_module.manual_seed(torch.initial_seed())
     autocast.register_casts(_lasting)
+    half_sums.sum_in_fp32(_lasting)
     autograd.run_backward_in_the_calling_thread(_lasting)
     leniency.accept_what_a_device_refuses(_lasting)
     # `Module.to` then moves each parameter in place, as under torch_npu, so that an optimizer keeps it.

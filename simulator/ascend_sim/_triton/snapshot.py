@@ -1,5 +1,6 @@
 """Undoes what a trial launch wrote, and keeps it for comparison with another trial's."""
 
+import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
@@ -71,7 +72,9 @@ def roughly_the_same(
 
 
 def _count_unwritten(copy: torch.Tensor) -> int:
-    return int(allocator.is_poison(_bytes(copy)).reshape(-1, copy.element_size()).all(axis=1).sum())
+    matches = allocator.is_poison(_bytes(copy)).reshape(-1, copy.element_size())
+    # Column by column, since numpy is slow to reduce along a short axis.
+    return int(np.count_nonzero(functools.reduce(np.logical_and, matches.T)))
 
 
 @dataclass
