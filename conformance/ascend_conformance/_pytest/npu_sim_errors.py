@@ -67,6 +67,8 @@ def gap_behind(error: BaseException | None) -> str | None:
             return str(each) or TOO_LARGE
         if _is_lack_of_memory(each):
             return _at_users_line(each, f"{TOO_LARGE}: it asked for more memory than it may take (--npu-sim-memory)")
+        if isinstance(each, ModuleNotFoundError) and (each.name or "").startswith("triton."):
+            return _at_users_line(each, f"this version of Triton lacks a module that others may have: {each.name}")
         if _DEVICE_PACKAGE.match(_module_at_fault(each)):
             return _at_users_line(each, f"the simulator lacks this: {describe_error(each)}")
         if isinstance(each, RuntimeError) and _NO_CPU_CODE.search(str(each)):

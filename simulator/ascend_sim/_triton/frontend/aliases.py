@@ -9,13 +9,16 @@ import triton.language as tl
 import triton.runtime.autotuner
 import triton.testing
 
+from ascend_sim._host.modules import missing
 from ascend_sim._session.chips import Chip
 from ascend_sim._session.findings import Unsupported
 from ascend_sim._session.patches import Patches
+from ascend_sim._session.session import Session
 from ascend_sim._triton.frontend.later_builtins import later_builtins
 from ascend_sim._triton.installation import Installation
 
 _EXTRA = "triton.language.extra"
+_DESCRIPTORS = "triton.tools.tensor_descriptor"
 _BACKEND = "triton.backends.ascend"
 # Later versions kept these names, but read their offsets in another way.
 _WITH_ANOTHER_MEANING = ("gather_out_to_ub", "index_put")
@@ -102,6 +105,22 @@ def _autotune(configs: Any, key: Any, *arguments: Any, auto_prof_dir: Any = None
     return triton.runtime.autotuner.autotune(configs, key, *arguments, **options)
 
 
+def _host_descriptors(installation: Installation) -> types.ModuleType:
+    """Makes the module of descriptors that are built on the host. It can be imported, but none can be built."""
+    descriptor = missing("TensorDescriptor", lambda name: f"{installation} lacks {name} on the host", is_noted=True)
+
+    def find(attribute: str) -> Any:
+        if attribute != "TensorDescriptor":
+            raise AttributeError(attribute)
+        if Session.active is not None:
+            Session.active.record.note_not_checked(f"the import of {_DESCRIPTORS}: it needs a version after 3.2.1")
+        return descriptor
+
+    module = types.ModuleType(_DESCRIPTORS)
+    vars(module)["__getattr__"] = find
+    return module
+
+
 def _imitate_later_ascend(patches: Patches, installation: Installation, chip: Chip) -> None:
     """Gives triton-ascend 3.2.0 the modules and names of later versions."""
     libdevice = importlib.import_module(f"{_EXTRA}.ascend.libdevice")
@@ -131,6 +150,7 @@ def _imitate_later_ascend(patches: Patches, installation: Installation, chip: Ch
         "triton.tools.get_ascend_devices": (types.SimpleNamespace(is_compile_on_910_95=chip.is_950),),
     }
     _add_modules(patches, installation, sources_by_module)
+    patches.module(_DESCRIPTORS, _host_descriptors(installation))
 
 
 def install_aliases(patches: Patches, installation: Installation, chip: Chip) -> None:
