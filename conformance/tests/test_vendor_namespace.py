@@ -37,7 +37,7 @@ def test_every_spelling_gives_the_same_answer(simulation):
 
 @pytest.mark.parametrize("name", ANSWERED)
 def test_each_answer_is_reached(simulation, name):
-    with pytest.raises(TypeError, match="missing"):
+    with pytest.raises((ascend_sim.Unsupported, TypeError), match=r"missing .* required"):
         getattr(torch.ops.npu, name).default()
 
 

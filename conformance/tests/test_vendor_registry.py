@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from ascend_conformance._pytest.npu_sim_summary import Summary
+from ascend_conformance._torch_npu_cpu.install import answered_names
 from ascend_conformance._torch_npu_cpu.registry import ANSWERS, UnsupportedArgument, answers
 from ascend_sim import Unsupported
 
@@ -27,9 +27,7 @@ def test_each_unsupported_argument_is_named(double):
 
 
 def test_the_summary_names_every_answer(double):
-    (line,) = [line for line in Summary().lines("Ascend910B4", set()) if "answered from the references" in line]
-    assert "npu_double" in line
-    assert "npu_fusion_attention" in line
+    assert {"npu_double", "npu_fusion_attention"} <= set(answered_names())
 
 
 def test_a_mistake_in_a_registration_is_refused(double):

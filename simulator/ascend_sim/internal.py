@@ -17,6 +17,7 @@ from ascend_sim._device.allocator import (
     place_on_npu,
 )
 from ascend_sim._device.backend import host_view, is_on_device
+from ascend_sim._device.graphs import is_current_stream_capturing
 from ascend_sim._device.large_work import allow_lazy_tensors, foresee_products
 from ascend_sim._device.npu_device import prepare_device
 from ascend_sim._host.modules import note_gap
@@ -45,6 +46,7 @@ __all__ = [
     "find_installation",
     "foresee_products",
     "host_view",
+    "is_current_stream_capturing",
     "is_in_long_loop",
     "is_on_device",
     "is_simulating",

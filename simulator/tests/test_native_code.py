@@ -55,6 +55,10 @@ def test_a_library_gives_its_own_operators_and_no_others(project, simulation, co
         path.write_bytes(contents)
     torch.ops.load_library(str(path))
     assert torch.library.register_fake("shop_npu::rotate")(torch.empty_like) is torch.empty_like
+    with torch.library._scoped_library("shop_npu", "IMPL") as library:
+        library.impl("rotate", torch.empty_like, "Meta")
+        with pytest.raises(RuntimeError, match="does not exist"):
+            library.impl("rotat", torch.empty_like, "Meta")
     assert_is_a_recorded_gap(simulation, torch.ops.shop_npu.rotate, "torch.ops.shop_npu.rotate")
     assert not hasattr(torch.ops.shop_npu, "rotat")
     assert not hasattr(torch.ops.aten, "rotate")

@@ -35,6 +35,13 @@ def test_every_query_describes_the_simulated_chip(soc, version, family, unified_
         assert torch.npu.get_device_limit(0)["vector_core_num"] == vector_cores
 
 
+@pytest.mark.ascend_front_end
+def test_tritons_driver_for_ascend_is_the_active_one(simulation):
+    from triton.backends import backends
+
+    assert [name for name, backend in backends.items() if backend.driver.is_active()] == ["ascend"]
+
+
 def test_a_fallback_from_an_unknown_size_is_recorded(simulation):
     from tbe.common.platform import get_soc_spec
 
@@ -66,10 +73,11 @@ def test_a_submodule_can_be_imported_and_its_functions_are_gaps(simulation):
     from torch_npu._C._distributed_c10d import ProcessGroupHCCL
     from torch_npu.multiprocessing.reductions import rebuild_npu_tensor
     from torch_npu.npu.utils import get_cann_version, synchronize
+    from torchair.core._concrete_graph import _is_symlist
 
     assert synchronize is torch.npu.synchronize
     assert get_cann_version("CANN") == "9.0.0"
-    for function in (memcpy, ProcessGroupHCCL.Options, rebuild_npu_tensor):
+    for function in (memcpy, _is_symlist, ProcessGroupHCCL.Options, rebuild_npu_tensor):
         with pytest.raises(ascend_sim.Unsupported, match=f"{function.__name__} needs a device"):
             function()
 

@@ -61,7 +61,7 @@ def masked_problem(q: Tensor, k: Tensor, v: Tensor, scoring: Scoring) -> Problem
         BAND_FROM_BOTTOM_RIGHT: (offset - scoring.before, offset + scoring.after),
     }
     if scoring.sparse_mode not in bands:
-        raise Unsupported(f"the references that answer for torch_npu lack sparse_mode {scoring.sparse_mode}")
+        raise Unsupported(f"sparse_mode {scoring.sparse_mode}")
     # In the other modes, the mask is only a pattern for the kernel to sample.
     dense = None
     if scoring.mask is not None and scoring.sparse_mode in (BAND_FROM_TOP_LEFT, WHOLE_MASK):

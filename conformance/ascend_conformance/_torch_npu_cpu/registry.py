@@ -9,8 +9,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
+
 from ascend_sim import Unsupported
-from ascend_sim.internal import note_gap
+from ascend_sim.internal import is_current_stream_capturing, note_gap
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 # An answer with this `**` parameter takes keywords that it does not implement, as long as they are not used.
@@ -19,6 +22,26 @@ _OTHERS = "others"
 
 def _is_given(value: object) -> bool:
     return value is not None and value is not False
+
+
+def require(condition: object, feature: str) -> None:
+    """Lets an answer decline a call. `feature` names what the call uses if the condition is false."""
+    if not condition:
+        raise Unsupported(feature)
+
+
+def _computed_on_the_host(function: Callable[..., object], arguments: Any, options: Any) -> object:
+    """Calls a function with CPU tensors, and moves its results to the device of its arguments.
+
+    A project may have replaced torch's own operators on the device. Its kernels must not compute their own reference.
+    """
+    require(not is_current_stream_capturing(), "the capture into a graph")
+    tensors = [leaf for leaf in tree_leaves((arguments, options)) if isinstance(leaf, torch.Tensor)]
+    device = next((tensor.device for tensor in tensors if not tensor.is_cpu), "cpu")
+    arguments, options = tree_map_only(torch.Tensor, lambda tensor: tensor.cpu(), (arguments, options))
+    with torch.device("cpu"):
+        results = function(*arguments, **options)
+    return tree_map_only(torch.Tensor, lambda tensor: tensor.to(device), results)
 
 
 @dataclass(frozen=True)
@@ -47,16 +70,26 @@ class Answer:
 
         @functools.wraps(self.function)
         def checked(*arguments: object, **options: object) -> object:
-            missing = self._missing_features(signature.bind(*arguments, **options).arguments)
-            if missing:
-                features = ", ".join(missing)
-                raise note_gap(f"torch_npu.{self.name} is answered from the references, which lack {features}")
+            __tracebackhide__ = True
             try:
-                return self.function(*arguments, **options)
+                self._check_arguments(signature, arguments, options)
+                return _computed_on_the_host(self.function, arguments, options)
             except Unsupported as error:
-                raise note_gap(error.reason) from None
+                reason = f"torch_npu.{self.name} is answered from the references, which lack {error.reason}"
+                raise note_gap(reason) from None
 
         return checked
+
+    def _check_arguments(
+        self, signature: inspect.Signature, arguments: Sequence[object], options: Mapping[str, object]
+    ) -> None:
+        try:
+            given = signature.bind(*arguments, **options).arguments
+        except TypeError as error:
+            # The parameters differ between versions of torch_npu, so the call may be right.
+            raise Unsupported(f"this form of the call: {error}") from None
+        if missing := self._missing_features(given):
+            raise Unsupported(", ".join(missing))
 
     def _missing_features(self, given: Mapping[str, Any]) -> list[str]:
         """Names the features that a call uses and this answer lacks."""

@@ -34,6 +34,11 @@ def is_public(name: str) -> bool:
     return not name.startswith("_") or name.lower().startswith("_npu")
 
 
+def _is_not_probed_for(name: str) -> bool:
+    """False for the names that Python and pytest ask any object for."""
+    return not name.startswith(("__", "_pytest"))
+
+
 class Missing(type):
     """The type of a function or class that the simulator lacks. It can be named, but a call raises `Unsupported`.
 
@@ -73,7 +78,9 @@ def missing(name: str, reason: Callable[[str], str] = _needs_a_device, *, is_not
     return Missing(name.rpartition(".")[2], (), contents)
 
 
-def missing_attributes(module_name: str, exists: Callable[[str], bool] = is_public) -> Callable[[str], Missing]:
+def missing_attributes(
+    module_name: str, exists: Callable[[str], bool] = _is_not_probed_for
+) -> Callable[[str], Missing]:
     """Makes a module's `__getattr__`. `exists` says which names the real module may have."""
 
     def find(name: str) -> Missing:
@@ -85,7 +92,7 @@ def missing_attributes(module_name: str, exists: Callable[[str], bool] = is_publ
 
 
 def fake_module(name: str, /, **contents: object) -> types.ModuleType:
-    """Makes a package with these contents. Every other public name in it is `Missing`."""
+    """Makes a package with these contents. Every other name in it is `Missing`."""
     module = types.ModuleType(name)
     module.__spec__ = ModuleSpec(name, None, is_package=True)
     module.__path__ = []

@@ -9,7 +9,7 @@ import torch
 
 from ascend_sim._host.cann import CANN_VERSION, l2_bytes
 from ascend_sim._host.memory_counts import memory_functions
-from ascend_sim._host.modules import fake_module, missing_attributes, note_gap
+from ascend_sim._host.modules import fake_module, is_public, missing_attributes, note_gap
 from ascend_sim._session.chips import Chip
 from ascend_sim._session.patches import Patches
 
@@ -99,7 +99,7 @@ def complete_torch_npu_module(patches: Patches, chip: Chip) -> types.ModuleType:
     npu: Any = torch.npu  # type: ignore[attr-defined]
     for name, value in (_queries(chip) | _settings() | memory_functions()).items():
         patches.attribute(npu, name, value)
-    patches.attribute(npu, "__getattr__", missing_attributes("torch.npu"))
+    patches.attribute(npu, "__getattr__", missing_attributes("torch.npu", is_public))
 
     for name in _SUBMODULES.split():
         if name not in vars(npu):

@@ -59,6 +59,16 @@ def _register(register: Callable[..., Any], op: object, *arguments: Any, **optio
     return options.get("func", lambda function: function)
 
 
+def _implement(implement: Callable[..., None], library: Any, op_name: object, *arguments: Any, **options: Any) -> None:
+    """Wraps `Library.impl`, which refuses a Meta kernel for an operator that the dispatcher does not know."""
+    try:
+        implement(library, op_name, *arguments, **options)
+    except RuntimeError:
+        is_bare_name = isinstance(op_name, str) and "::" not in op_name
+        if not _is_stand_in(f"{library.ns}::{op_name}" if is_bare_name else op_name):
+            raise
+
+
 def install_operators(patches: Patches, native_code: NativeCode) -> None:
     """An operator that is really registered always comes first."""
 
@@ -73,5 +83,6 @@ def install_operators(patches: Patches, native_code: NativeCode) -> None:
             raise
 
     patches.wrap(torch._ops._OpNamespace, "__getattr__", look_up)
+    patches.wrap(torch.library.Library, "impl", _implement)
     for name in ("register_autograd", "register_fake"):
         patches.wrap(torch.library, name, _register)

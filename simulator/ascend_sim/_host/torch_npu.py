@@ -25,6 +25,8 @@ from ascend_sim._session.patches import Patches
 _VERSION = f"{torch.__version__.partition('+')[0]}+simulated"
 _SUBPACKAGES = """_C _afd _inductor asd contrib distributed dynamo jit multiprocessing onnx op_plugin optim profiler
     testing utils version"""
+# The graph compilers that come with torch_npu, and that it makes importable under these names.
+_GRAPH_COMPILERS = ("npugraph_ex", "torchair")
 # What the real package has at its top, apart from subpackages, dtypes and names that begin with `npu_`.
 # Projects tell one vendor from another with `hasattr`, so other names must not exist.
 _OTHER_NAMES = """HiFloat8Tensor atb batch_norm_gather_stats_update batch_norm_reduce copy_memory_ crop_and_resize
@@ -105,13 +107,15 @@ def _subpackages() -> dict[str, types.ModuleType]:
 
 
 def install_torch_npu(patches: Patches, chip: Chip) -> None:
-    """Makes `torch_npu`, `tbe` and `acl` importable, with all their submodules."""
+    """Makes `torch_npu`, its graph compilers, `tbe` and `acl` importable, with all their submodules."""
     patches.module("torch_npu", _package())
     add_answers(CASTS)
     patches.module("torch_npu.npu", complete_torch_npu_module(patches, chip))
     for name, module in _subpackages().items():
         patches.module(f"torch_npu.{name}", module)
     patches.module("torch_npu.testing.testcase", testcase_module())
+    for name in _GRAPH_COMPILERS:
+        patches.module(name, fake_module(name))
     cann.install_cann(patches, chip)
     add_finder(patches, _Distribution(), is_first=True)
 
@@ -119,4 +123,4 @@ def install_torch_npu(patches: Patches, chip: Chip) -> None:
     later_patches = patches.enter_context(Patches())
     makers = {"torch_npu.contrib.transfer_to_npu": lambda: transfer_to_npu(later_patches)}
     packages = [f"torch_npu.{name}" for name in _SUBPACKAGES.split()]
-    Submodules([*packages, *cann.PACKAGES], makers).install(patches)
+    Submodules([*packages, *_GRAPH_COMPILERS, *cann.PACKAGES], makers).install(patches)

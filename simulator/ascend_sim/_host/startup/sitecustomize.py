@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 # The references import torch, and the answers for torch_npu's operators need them complete.
-_NEED_THE_SIMULATION = ("acl", "ascend_references", "tbe", "torch", "torch_npu", "triton")
+_NEED_THE_SIMULATION = ("acl", "ascend_references", "npugraph_ex", "tbe", "torch", "torch_npu", "torchair", "triton")
 
 
 class _StartOnImport:

@@ -147,6 +147,9 @@ def _imitate_later_ascend(patches: Patches, installation: Installation, chip: Ch
         f"{_EXTRA}.kernels": (),
         "triton._C.libtriton.ascend": (),
         "triton._C.libtriton.buffer_ir": (),
+        "triton.experimental": (),
+        "triton.experimental.gluon": (),
+        "triton.experimental.gluon.language": (),
         "triton.tools.get_ascend_devices": (types.SimpleNamespace(is_compile_on_910_95=chip.is_950),),
     }
     _add_modules(patches, installation, sources_by_module)

@@ -13,6 +13,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import triton
+import triton.backends
 import triton.testing
 from triton.compiler import make_backend
 from triton.runtime import Heuristics, JITFunction, driver
@@ -69,6 +70,9 @@ class Hooks:
         # Reading `driver.active` itself would look for a real device.
         previous_driver = vars(driver).get("_active", vars(driver).get("active"))
         patches.callback(driver.set_active, previous_driver)
+        if ascend := triton.backends.backends.get("ascend"):
+            # The real method looks for CANN's compiler. vLLM turns Triton off if no driver is active.
+            patches.attribute(ascend.driver, "is_active", staticmethod(lambda: True))
         fake = Driver(self._session.chip, self._target)
         driver.set_active(fake)
         if ascend_driver := sys.modules.get("triton.backends.ascend.driver"):
