@@ -16,14 +16,17 @@ from ascend_sim._session.building import built_once
 from ascend_sim._session.findings import SetupError
 
 _SOURCES = Path(__file__).parent / "native"
+# From this size on, mapping the poison is quicker than writing it. Workspaces are often larger, and little used.
+_LAZY_FROM_BYTES = 16 << 20
 _FLAGS = [
     "-std=c++20",
     "-O1",
+    "-ftree-vectorize",
     "-fPIC",
     "-shared",
     f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
     f"-DPOISON={_core.POISON}",
-    f"-DLAZY_FROM_BYTES={_core.Mapping.LAZY_FROM}",
+    f"-DLAZY_FROM_BYTES={_LAZY_FROM_BYTES}",
 ]
 _LONGEST_COMPILER_OUTPUT = 3000
 _library: ctypes.CDLL | None = None

@@ -3,7 +3,7 @@
 import torch
 
 from ascend_sim._device import graphs, leniency
-from ascend_sim._device.allocator import GuardedMemory
+from ascend_sim._device.allocator import LAZY_FROM_BYTES, GuardedMemory
 from ascend_sim._session.findings import Unsupported
 from ascend_sim._session.launching import calling_line
 from ascend_sim._session.patches import Patches
@@ -16,7 +16,8 @@ class MissingOnTheCpu(Unsupported, NotImplementedError):
 
 def _map_lazily(size: int) -> torch.Tensor:
     with torch._C._DisableTorchDispatch():
-        return GuardedMemory(size).tensor(torch.uint8, [size], [1])
+        # Only a large mapping is lazy, and the part that is not used costs nothing.
+        return GuardedMemory(max(size, LAZY_FROM_BYTES)).tensor(torch.uint8, [size], [1])
 
 
 def _refuse(operator: str, cause: str) -> None:
