@@ -29,8 +29,9 @@ from ascend_sim._triton.executor.values import Array, register_type, wrap
 from ascend_sim._triton.executor.writer import Hazard
 from ascend_sim._triton.ir.nodes import Operation
 from ascend_sim._triton.ir.types import Type
+from ascend_sim._triton.pointer_objects import Shifted
 
-KernelArgument = torch.Tensor | int | float
+KernelArgument = torch.Tensor | Shifted | int | float
 _STEPS_ALWAYS_ALLOWED = 250_000
 
 
@@ -64,12 +65,16 @@ class Launch:
         for (name, value), may_write in zip(arguments.items(), executable.may_write, strict=True):
             if isinstance(value, torch.Tensor):
                 tensors.append(Argument(name, value, may_write))
+            elif isinstance(value, Shifted):
+                tensors.append(Argument(name, value.tensor, may_write))
         self.written = [argument for argument in tensors if argument.is_written]
         self.tensors = Tensors(self.memory, tensors, executable.narrowest_cast, may_race=math.prod(grid) > 1)
         self._values = []
         for (name, value), parameter in zip(arguments.items(), executable.parameters):
             if isinstance(value, torch.Tensor):
                 self._values.append(self.tensors.pointers[name])
+            elif isinstance(value, Shifted):
+                self._values.append(self.tensors.pointers[name] + value.shift)
             else:
                 self._values.append(_scalar(value, parameter.type))
         self._translated = executable.translated(tracks_overflow=self._may_overflow(executable))

@@ -14,6 +14,7 @@ from ascend_sim._triton.executor.kernel import Executable
 from ascend_sim._triton.executor.launch import KernelArgument
 from ascend_sim._triton.launcher import active_launcher
 from ascend_sim._triton.lowered import Lowered
+from ascend_sim._triton.pointer_objects import is_pointer_object, pointed_at
 
 # Triton passes the stream, the function, two kinds of metadata and two hooks before the kernel's arguments.
 _LEADING_ARGUMENTS = 6
@@ -33,6 +34,9 @@ def _checked_argument(name: str, value: object) -> KernelArgument:
     if isinstance(value, (int, float)):
         return value
     if not isinstance(value, torch.Tensor):
+        if is_pointer_object(value) and (reach := pointed_at(value)) is not None:
+            _checked_argument(name, reach.tensor)
+            return reach
         kind = f"a {type(value).__name__}"
     elif backend.is_on_device(value):
         return value
