@@ -1,0 +1,3 @@
+#include "hccl/hccl.h"
+
+void needs_more() {}

@@ -1,0 +1,1 @@
+"""A package whose native parts are named in pyproject.toml."""
