@@ -13,6 +13,10 @@ class NotRunnable(Exception):
     """This installation cannot run the implementation, which is no mistake of the user's."""
 
 
+class NotSimulated(NotRunnable):
+    """The simulator lacks something that the implementation needs in order to be imported."""
+
+
 class BrokenDevice(Exception):
     """The card is there, but fails at the simplest work."""
 

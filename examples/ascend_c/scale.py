@@ -1,6 +1,6 @@
 """An Ascend C kernel with a planted race, and its fixed twin.
 
-    ascend-conformance run examples/ascend_c/scale.py:scale --impl examples/ascend_c/scale.py:racy
+ascend-conformance run examples/ascend_c/scale.py:scale --impl examples/ascend_c/scale.py:racy
 """
 
 from pathlib import Path

@@ -6,6 +6,7 @@ The two are released together, so these names may change at any time.
 import contextlib
 from collections.abc import Iterator
 
+from ascend_sim._ascendc.compiling.compiler import require_compiler
 from ascend_sim._device import allocator
 from ascend_sim._device.allocator import (
     GUARD_BYTES,
@@ -58,6 +59,7 @@ __all__ = [
     "poisoning",
     "preload",
     "prepare_device",
+    "require_compiler",
     "require_front_end",
     "run_in_subprocesses",
 ]

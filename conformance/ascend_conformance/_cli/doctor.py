@@ -37,6 +37,14 @@ try:
 except SetupError as error:
     raise SystemExit(str(error).splitlines()[0])
 """
+_ASCEND_C = """
+from ascend_sim import SetupError
+from ascend_sim.internal import require_compiler
+try:
+    print(f"Ascend C kernels run, with {require_compiler().description}")
+except SetupError as error:
+    raise SystemExit(str(error))
+"""
 _TRITON = """
 from ascend_sim.internal import find_installation
 try:
@@ -131,6 +139,8 @@ def doctor_command() -> int:
         if not is_built:
             problems.append(build_error)
             on_sim = "nothing runs"
+        else:
+            on_sim += f"\n              {_probe(_ASCEND_C)[1]}"
     else:
         problems = list(conflicts(versions, sign))
         problems.append(f"torch or the simulator cannot be imported: {import_error}. Install it again")

@@ -15,7 +15,7 @@ from ascend_conformance._engine.known_failures import KnownFailure, known_at, un
 from ascend_conformance._engine.script import Script, write_script
 from ascend_conformance._engine.stats import CheckStats
 from ascend_conformance._engine.summary import build_check, empty_check
-from ascend_conformance._errors import BrokenDevice, NotRunnable, UsageError
+from ascend_conformance._errors import BrokenDevice, NotRunnable, NotSimulated, UsageError
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.case import Case
 from ascend_conformance._model.observation import Observation
@@ -39,7 +39,7 @@ def run_check(job: Job, settings: Settings, server: ForkServer, emit: Emit = lam
         with contextlib.closing(open_sandbox(job, settings, server)) as sandbox:
             return _Checker(job, settings, sandbox, emit).run()
     except _FATAL_ERRORS as error:
-        verdict: Verdict = "inconclusive" if isinstance(error, BrokenDevice) else "not_run"
+        verdict: Verdict = "inconclusive" if isinstance(error, (BrokenDevice, NotSimulated)) else "not_run"
         check = empty_check(job, settings, verdict, str(error))
         check.is_setup_error = isinstance(error, UsageError)
         return CheckFinished(check)

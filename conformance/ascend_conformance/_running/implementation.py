@@ -13,14 +13,14 @@ from typing import Any
 from ascend_conformance._declaration.building import make_runnable
 from ascend_conformance._declaration.declaration import declaration_of
 from ascend_conformance._declaration.schema import RunnableOperator
-from ascend_conformance._errors import UsageError, unknown
+from ascend_conformance._errors import NotSimulated, UsageError, unknown
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._naming import resolved, split_implementation
 from ascend_conformance._operators import operator_name
 from ascend_conformance._running.imports import Imports
 from ascend_conformance._running.scope import Scope
 from ascend_conformance._running.tracebacks import describe_error, users_location
-from ascend_sim import SetupError
+from ascend_sim import KernelFault, SetupError, Unsupported
 from ascend_sim.internal import missing_triton
 
 
@@ -60,7 +60,11 @@ def _find(text: str, scope: Scope) -> Any:
                 found = getattr(found, part)
     except (UsageError, SetupError):
         raise
+    except Unsupported as gap:
+        raise NotSimulated(f"{source} cannot be imported on the simulator: {gap}") from None
     except BaseException as error:
+        if isinstance(error, KernelFault) and error.finding.kind == "compile-error":
+            raise UsageError(f"cannot import {source}: {error.finding.message}") from None
         if isinstance(error, ModuleNotFoundError) and error.name == "triton":
             raise missing_triton() from None
         where = f" at {location}" if (location := users_location(error)) else ""

@@ -24,7 +24,7 @@ class Loaded(Struct, kw_only=True):
     """What the implementation supports, or why it could not be loaded."""
 
     error: str | None = None
-    trouble: Literal["usage", "not_runnable", "broken_device"] = "usage"
+    trouble: Literal["usage", "not_runnable", "not_simulated", "broken_device"] = "usage"
     device: str = ""
     versions: dict[str, str] = {}
     supported_options: list[str] = []

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
-from ascend_conformance._errors import BrokenDevice, NotRunnable, UsageError
+from ascend_conformance._errors import BrokenDevice, NotRunnable, NotSimulated, UsageError
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._running.results import CaseResult
 from ascend_conformance._running.setup import Loaded, Setup
@@ -18,6 +18,8 @@ from ascend_conformance._sandbox.protocol import Request, receive, send
 _Reply = TypeVar("_Reply")
 _POLL_SECONDS = 0.05
 _SLOW_WORK_SECONDS = 600.0
+# A library of Ascend C kernels can take this long on its first use.
+_COMPILING_SECONDS = 3600.0
 _SHORTEST_LOAD_TIMEOUT = 60.0
 _LONGEST_LOG_TAIL = 300
 # As multiples of the timeout.
@@ -30,7 +32,12 @@ _WORK = {
     "compiling": "a kernel was being compiled",
     "simulating": "the simulator was running a kernel",
 }
-_TROUBLES = {"usage": UsageError, "not_runnable": NotRunnable, "broken_device": BrokenDevice}
+_TROUBLES = {
+    "usage": UsageError,
+    "not_runnable": NotRunnable,
+    "not_simulated": NotSimulated,
+    "broken_device": BrokenDevice,
+}
 
 
 class _Lost(Exception):
@@ -143,6 +150,8 @@ class Sandbox:
                 activity = child.activity
                 self._spent[activity] += _POLL_SECONDS
                 limit = limits.get(activity, _SLOW_WORK_SECONDS)
+                if child.stated_activity == "compiling":
+                    limit = _COMPILING_SECONDS
                 if self._spent[activity] > limit:
                     raise _Lost(self._timed_out(child, activity, limit))
             return receive(child.channel, schema)

@@ -1,6 +1,8 @@
 """Keeps the end of what the fork server and its children print."""
 
 import os
+import re
+import sys
 import time
 from multiprocessing.connection import wait
 from typing import Any
@@ -8,6 +10,8 @@ from typing import Any
 _TAIL_BYTES = 16_384
 # The most that a pipe holds on Linux, so that one read empties it.
 _PIPE_BYTES = 1 << 20
+# The simulator prints such lines during a long build, and the user should see them.
+_PROGRESS = re.compile(rb"^Compiling .* The result is cached\.$", re.MULTILINE)
 
 
 class Output:
@@ -49,4 +53,6 @@ class Output:
             printed = os.read(self._reader, _PIPE_BYTES)
         except BlockingIOError:
             return
+        for line in _PROGRESS.findall(printed):
+            print(line.decode(errors="replace"), file=sys.stderr)
         self._tail = (self._tail + printed)[-_TAIL_BYTES:]

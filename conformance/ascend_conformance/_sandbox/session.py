@@ -8,7 +8,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 
 import ascend_sim.internal
-from ascend_conformance._errors import BrokenDevice, CannotJudge, NotRunnable, UsageError
+from ascend_conformance._errors import BrokenDevice, CannotJudge, NotRunnable, NotSimulated, UsageError
 from ascend_conformance._running.case_runner import CaseRunner
 from ascend_conformance._running.loading import start
 from ascend_conformance._running.results import CaseResult
@@ -59,6 +59,8 @@ def serve(channel: Connection, folder: Path) -> None:
         runner, loaded = start(receive(channel, Setup), on_activity)
     except (UsageError, SetupError) as error:
         return send(channel, Loaded(error=str(error)))
+    except NotSimulated as error:
+        return send(channel, Loaded(error=str(error), trouble="not_simulated"))
     except NotRunnable as error:
         return send(channel, Loaded(error=str(error), trouble="not_runnable"))
     except BrokenDevice as error:

@@ -88,7 +88,7 @@ def test_wrong_arguments_are_refused(arguments, message):
 
 @pytest.mark.parametrize("is_for_host", [True, False])
 def test_rewriting_moves_no_line_and_leaves_strings_alone(is_for_host):
-    text = """# 1 "a.cpp"
+    text = """# 1 "/a.cpp"
 template <class T = Pair<int, int>> ascend_sim_global void
 kernel(Pair<T, int> first, const char*, int last[2]) {
   const char* text = "} <<<1>>>(ascend_sim_global"; char brace = '}'; int large = 1'000;

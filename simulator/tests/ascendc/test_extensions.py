@@ -34,7 +34,7 @@ def test_host_code_launches_the_variant_that_it_names(fill, simulation):
 
 def test_a_fault_comes_back_through_the_host_code(fill, fault):
     finding = fault("out-of-bounds", fill, torch.zeros(1, device="npu"), 5)
-    assert (finding.location, finding.argument) == ((str(PROJECT / "csrc/templates.cpp"), 7), "out")
+    assert (finding.location, finding.argument) == ((str(PROJECT / "csrc/templates.cpp"), 11), "out")
 
 
 def test_a_variant_is_compiled_only_when_it_is_launched(extension, fault):

@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -18,6 +19,7 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 # A build that ends sooner than this prints nothing.
 _QUIET_SECONDS = 3.0
+_SECONDS_BETWEEN_LINES = 10.0
 
 
 def path_of(suffix: str, *inputs: object) -> Path:
@@ -48,11 +50,13 @@ def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item], what: 
 
         def show_progress() -> None:
             shown = None
+            next_line = 0.0
             while not ended.wait(_QUIET_SECONDS):
                 done = sum(future.done() for future in futures)
-                if done != shown:
-                    print(f"Compiling {what}: {done} of {len(items)} done. The result is cached.", file=sys.stderr)
-                shown = done
+                if done != shown and time.monotonic() >= next_line:
+                    next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
+                    shown = done
+                    sys.stderr.write(f"Compiling {what}: {done} of {len(items)} done. The result is cached.\n")
 
         threading.Thread(target=show_progress, daemon=True).start()
         try:

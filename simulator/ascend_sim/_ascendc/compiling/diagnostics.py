@@ -15,6 +15,8 @@ _UNKNOWN_NAME = re.compile(
 )
 _MISSING_HEADER = re.compile(r"'(.+)' file not found")
 _NO_OVERLOAD = re.compile(r"no matching (?:member )?(?:function for call to|constructor for initialization of) '(.+?)'")
+# Such an error, with a note in our headers, may come from a name or an overload that the vendor's headers lack.
+_CLASHES = ("redefinition", "typedef redefinition", "type alias redefinition", "call to", "reference to")
 _VENDOR_NAMESPACE = re.compile(r"(AscendC|ascend_sim|matmul\w*|platform_ascendc|c10_npu|at_npu|gert?|optiling)\b")
 _VENDOR_NAME = re.compile(
     r"(acl[A-Za-z]|ACL_|rt[A-Z]|asc_|ASCENDC?_|__\w+__$|\w*_(to|from)_(gm|ub|ubuf|cbuf|ca|cb|cc)\w*$)"
@@ -41,7 +43,8 @@ class CompileError(Exception):
         shown = _shortened(output[error.start() :])
         if missing := _what_is_missing(error, notes):
             return Unsupported(f"the simulator does not have {missing}", location)
-        if _is_ours(error["file"]) and not error["text"].startswith("static assertion"):
+        clashes = error["text"].startswith(_CLASHES) and any(_is_ours(note["file"]) for note in notes)
+        if clashes or (_is_ours(error["file"]) and not error["text"].startswith("static assertion")):
             return Unsupported(f"the simulator cannot compile this use of Ascend C:\n{shown}", location)
         message = f"the source does not compile:\n{shown}"
         return KernelFault(Finding(kind="compile-error", message=message, location=location))

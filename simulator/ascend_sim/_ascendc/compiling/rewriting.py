@@ -5,23 +5,25 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from msgspec import Struct
 
-# Text in which brackets and keywords mean nothing: strings, characters, numbers with separators, and line markers.
-_OPAQUE = r"""R"(?P<fence>[^\s()"]*)\((?s:.*?)\)(?P=fence)"|"(?:[^"\\\n]|\\.)*"|\b\d[\w']*|'(?:[^'\\\n]|\\.)+'|^\#.*"""
-_OPAQUE_TEXT = re.compile(_OPAQUE, re.M)
-_BRACKET = re.compile(r"[(){}\[\]]")
-_ATTRIBUTE = re.compile(r"(?<!\[)\[\s*(?:host\s*,\s*)?aicore\s*(?:,\s*host\s*)?\]")
+from ascend_sim._ascendc.compiling.scanning import (
+    closing,
+    edited,
+    function_name,
+    only_code,
+    only_users_files,
+    place_of,
+    start_of_declaration,
+)
+from ascend_sim._ascendc.compiling.sides import without_sides
+
 _GLOBAL = re.compile(r"\bascend_sim_global\b")
 _CORES = re.compile(r"\bascend_sim_cores\(\s*(\d+)\s*,\s*(\d+)\s*\)")
 _TASK_TYPE = re.compile(r"\bascend_sim_(keyed_)?task_type\([\w\s:]*?KERNEL_TYPE_(\w+)\s*\)")
 _AICPU = re.compile(r"\bascend_sim_aicpu\b")
-_CALL = re.compile(r"(\w+)\s*(?:<[^(){};]*>\s*)?\(")
 _LAUNCH = re.compile(r"(?<!operator)<<<([^;]*?)>>>(?=\s*\()")
-_LINE_MARKER = re.compile(r'^# (\d+) "(.*)"', re.M)
-_NOT_THE_NAME = {"__attribute__", "ascend_sim_cores", "decltype", "alignas"}
 _TYPE_WORD = re.compile(r"bool|char|short|int|long|unsigned|float|double|half|const|\w+_t")
 # The cube cores and the vector cores of one block.
 _CORES_OF_TASK_TYPE = {
@@ -47,27 +49,6 @@ class Definition(Struct, frozen=True):
     parameters: list[str]
     # Each number of cube cores and vector cores that the source gives a block. With none, the kernel's calls decide.
     cores: list[tuple[int, int]]
-
-
-@dataclass(frozen=True)
-class _Edit:
-    start: int
-    end: int
-    text: str
-
-
-def _blank(text: str) -> str:
-    return re.sub(r"[^\n]", " ", text)
-
-
-def _closing(code: str, opening: int) -> int:
-    """Returns where the bracket that opens at `opening` closes, or the end of the text."""
-    depth = 0
-    for bracket in _BRACKET.finditer(code, opening):
-        depth += 1 if bracket[0] in "({[" else -1
-        if depth == 0:
-            return bracket.start()
-    return len(code)
 
 
 def _parameter_names(parameters: str) -> list[str | None]:
@@ -101,11 +82,10 @@ class Rewriter:
     """Rewrites one preprocessed source, for the host or for a core."""
 
     def __init__(self, text: str, *, is_for_host: bool) -> None:
-        self._text = text
-        # The same text with all that is opaque blanked out, to search in.
-        self._code = _OPAQUE_TEXT.sub(lambda found: found[0] if found[0].isdigit() else _blank(found[0]), text)
+        self._text = without_sides(text, is_for_host=is_for_host)
+        self._code = only_code(only_users_files(self._text))
         self._is_for_host = is_for_host
-        self._edits: list[_Edit] = []
+        self._edits: list[tuple[int, int, str]] = []
         self._aicpu_kernels: tuple[str, ...] = ()
         self.definitions: list[Definition] = []
 
@@ -115,29 +95,20 @@ class Rewriter:
             self._rewrite_kernel(keyword)
         for launch in _LAUNCH.finditer(self._code):
             self._rewrite_launch(launch)
-        for pattern in (_ATTRIBUTE, _CORES, _TASK_TYPE, _AICPU):
+        for pattern in (_CORES, _TASK_TYPE, _AICPU):
             for found in pattern.finditer(self._code):
                 self._replace(found.start(), found.end(), "")
-        pieces = []
-        position = 0
-        for edit in sorted(self._edits, key=lambda edit: (edit.start, edit.end)):
-            # An edit inside a body that was dropped is dropped with it.
-            if edit.start >= position:
-                pieces += [self._text[position : edit.start], edit.text]
-                position = edit.end
-        return "".join([*pieces, self._text[position:]])
+        return edited(self._text, self._edits)
 
     def _replace(self, start: int, end: int, text: str) -> None:
-        """Replaces a span, but keeps its line breaks and line markers."""
-        kept = [line if line.startswith("#") else "" for line in self._text[start:end].split("\n")[1:]]
-        self._edits.append(_Edit(start, end, "\n".join([text, *kept])))
+        self._edits.append((start, end, text))
 
     def _rewrite_launch(self, launch: re.Match[str]) -> None:
         opening = self._code.index("(", launch.end())
         if self._code[: launch.start()].rstrip().endswith(self._aicpu_kernels):
             self._replace(launch.start(), opening, " * ::ascend_sim::entry::AiCpuLaunch")
             return
-        end = _closing(self._code, opening) + 1
+        end = closing(self._code, opening) + 1
         configuration = " ".join(re.sub(r"(?m)^#.*", "", self._text[launch.start(1) : launch.end(1)]).split())
         self._replace(launch.start(), launch.end(), "")
         self._replace(end, end, f", ::ascend_sim::entry::fire({configuration})")
@@ -145,13 +116,11 @@ class Rewriter:
     def _rewrite_kernel(self, keyword: re.Match[str]) -> None:
         code = self._code
         self._replace(keyword.start(), keyword.end(), "__attribute__((used))")
-        name = _CALL.search(code, keyword.end())
-        while name and name[1] in _NOT_THE_NAME:
-            name = _CALL.search(code, _closing(code, name.end() - 1))
+        name = function_name(code, keyword.end(), len(code))
         if name is None:
             return
-        parameters_end = _closing(code, name.end() - 1)
-        specifiers = code[max(code.rfind(mark, 0, keyword.start()) for mark in ";{}") + 1 : name.start()]
+        parameters_end = closing(code, name.end() - 1)
+        specifiers = code[start_of_declaration(code, keyword.start()) : name.start()]
         if _AICPU.search(specifiers):
             # A kernel for the AI CPU is ordinary C++, which its launch simply calls.
             self._aicpu_kernels += (name[1],)
@@ -159,16 +128,16 @@ class Rewriter:
         opening = re.compile(r"[{;]").search(code, parameters_end)
         if opening is None or opening[0] == ";":
             return
-        closing = _closing(code, opening.start())
+        body_end = closing(code, opening.start())
         names = self._name_parameters(name.end(), parameters_end)
         if self._is_for_host:
             arguments = ", ".join([UNIT, "__PRETTY_FUNCTION__", *names])
-            self._replace(opening.end(), closing, f" ::ascend_sim::entry::stage({arguments}); ")
+            self._replace(opening.end(), body_end, f" ::ascend_sim::entry::stage({arguments}); ")
         else:
-            self._wrap_body(opening.start(), closing, names)
+            self._wrap_body(opening.start(), body_end, names)
             self._replace(keyword.end(), keyword.end(), ' __attribute__((nodebug, no_sanitize("thread", "coverage")))')
-        cores = _declared_cores(specifiers, code[opening.start() : closing])
-        file, line = self._place_of(name.start())
+        cores = _declared_cores(specifiers, code[opening.start() : body_end])
+        file, line = place_of(self._text, name.start())
         plain_names = [each.removesuffix("...") for each in names]
         self.definitions.append(Definition(name[1], file, line, plain_names, cores))
 
@@ -182,7 +151,7 @@ class Rewriter:
             names.append(name)
         return names
 
-    def _wrap_body(self, opening: int, closing: int, names: list[str]) -> None:
+    def _wrap_body(self, opening: int, body_end: int, names: list[str]) -> None:
         """Moves a kernel's body into a function whose address is listed. An unwanted variant is not instantiated."""
         parameters = []
         for name in names:
@@ -198,13 +167,7 @@ class Rewriter:
             f"&AscendSimBody::run, __PRETTY_FUNCTION__, {len(self.definitions)}); }} }}"
         )
         self._replace(opening, opening, before)
-        self._replace(closing + 1, closing + 1, after)
-
-    def _place_of(self, position: int) -> tuple[str, int]:
-        """Returns the file and the line that a position in the text came from."""
-        marker = _LINE_MARKER.match(self._text, self._text.rfind("\n# ", 0, position) + 1)
-        assert marker is not None
-        return unescaped(marker[2]), int(marker[1]) + self._text.count("\n", marker.end(), position) - 1
+        self._replace(body_end + 1, body_end + 1, after)
 
 
 def _declared_cores(specifiers: str, body: str) -> list[tuple[int, int]]:
@@ -213,9 +176,3 @@ def _declared_cores(specifiers: str, body: str) -> list[tuple[int, int]]:
         return [(int(attribute[1]), int(attribute[2]))]
     task_types = _TASK_TYPE.findall(body)
     return sorted({_CORES_OF_TASK_TYPE[name] for _, name in task_types if name in _CORES_OF_TASK_TYPE})
-
-
-def unescaped(file: str) -> str:
-    """Returns the path in a line marker, where the compiler has escaped quotes and bytes outside ASCII."""
-    escaped = file.encode("utf-8", "surrogateescape").decode("unicode_escape")
-    return escaped.encode("latin-1").decode("utf-8", "surrogateescape")

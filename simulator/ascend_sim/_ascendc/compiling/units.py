@@ -18,18 +18,21 @@ from ascend_sim._ascendc.compiling import artifacts
 from ascend_sim._ascendc.compiling.compiler import ROOT, require_compiler
 from ascend_sim._ascendc.compiling.diagnostics import CompileError
 from ascend_sim._ascendc.compiling.generated_headers import add_launch_header
-from ascend_sim._ascendc.compiling.rewriting import Definition, Rewriter, unescaped
+from ascend_sim._ascendc.compiling.rewriting import Definition, Rewriter
+from ascend_sim._ascendc.compiling.scanning import only_users_files, unescaped
 from ascend_sim._session import cache
 
 # `-w` would leave on the warnings that a new clang takes as errors, and that the vendor's older clang does not.
 COMMON_FLAGS = ("-std=c++17", "-fPIC", "-Wno-everything", "-fno-strict-aliasing", "-ffp-contract=off")
 # A source that needs torch is preprocessed after this header. The text up to its end is compiled only once.
 _TORCH_HEADER = "host/precompiled_torch.h"
+_PRECOMPILING_FLAGS = ("-O0", "-fwrapv")
+# One precompiled header serves the host and the cores. Their flags differ only in how code is generated.
+_ANY_FLAGS = ("-Xclang", "-fno-validate-pch")
 _END_OF_TORCH = "struct ascend_sim_end_of_torch;\n"
 _MENTION_OF_TORCH = re.compile(r'^# 1 ".*/torch/include/(ATen|c10|torch)/', re.M)
 # A line marker ends with 3 if the file is a system header.
 _ENTERED_FILE = re.compile(r'^# 1 "([^<].*)"(?: 1)?$', re.M)
-_MARKED_FILE = re.compile(r'^# \d+ "(.*)".*$', re.M)
 _CUBE_CALL = re.compile(r"\b(Mmad\w*|mad|LoadData\w*|Fixpipe|Gemm|Matmul\w*|load_cbuf_to_c\w+|CrossCore\w+)\b")
 
 
@@ -80,7 +83,8 @@ class Preprocessor:
 
 @functools.cache
 def _version_of_rewriting() -> str:
-    return cache.digest(*(Path(__file__).with_name(name).read_bytes() for name in ("rewriting.py", "units.py")))
+    names = ("rewriting.py", "scanning.py", "sides.py", "units.py")
+    return cache.digest(*(Path(__file__).with_name(name).read_bytes() for name in names))
 
 
 @functools.cache
@@ -121,20 +125,13 @@ def _store(text: str, is_for_host: bool) -> Unit:
         torch_text=_store_text(torch_text) if torch_text else None,
         text=_store_text(rewritten),
         definitions=rewriter.definitions,
-        mentions_cube_calls=bool(rewriter.definitions) and _mentions_cube_calls(rewritten),
+        mentions_cube_calls=bool(rewriter.definitions) and bool(_CUBE_CALL.search(only_users_files(rewritten))),
     )
 
 
 def _without_nesting(text: str) -> str:
     """Takes out of the line markers which file includes which, so that the text can be cut anywhere."""
     return re.sub(r'(?m)^(# \d+ ".*") [12]\b', r"\1", text)
-
-
-def _mentions_cube_calls(text: str) -> bool:
-    """Says whether the user's part of the text names a call that may need a cube core."""
-    _, *files_and_texts = _MARKED_FILE.split(text)
-    parts = zip(files_and_texts[::2], files_and_texts[1::2])
-    return any(os.path.isabs(file) and _CUBE_CALL.search(part) for file, part in parts)
 
 
 def _text_path(name: str) -> Path:
@@ -161,7 +158,7 @@ def compile_unit(unit: Unit, flags: Sequence[str], prelude: str = "") -> Path:
         if refusal.exists():
             raise CompileError(refusal.read_text(encoding="utf-8", errors="surrogateescape"))
         precompiled = (
-            [_torch_standard(), "-include-pch", _precompile(unit.torch_text, flags)] if unit.torch_text else []
+            [_torch_standard(), "-include-pch", _precompile(unit.torch_text), *_ANY_FLAGS] if unit.torch_text else []
         )
         arguments = [*COMMON_FLAGS, *flags, *precompiled, "-ferror-limit=4", "-undef", "-c", "-o", output]
         result = require_compiler().run([*arguments, "-x", "c++", "-"], f"{prelude}\n{_read_text(unit.text)}")
@@ -173,8 +170,9 @@ def compile_unit(unit: Unit, flags: Sequence[str], prelude: str = "") -> Path:
     return artifacts.make_once(path, make)
 
 
-def _precompile(torch_text: str, flags: Sequence[str]) -> Path:
-    """Returns torch's headers in the compiler's own form, which all sources with these flags share."""
+def _precompile(torch_text: str) -> Path:
+    """Returns torch's headers in the compiler's own form, which all sources share."""
+    flags = _PRECOMPILING_FLAGS
 
     def make(output: Path) -> None:
         header = artifacts.path_of(".h", torch_text)

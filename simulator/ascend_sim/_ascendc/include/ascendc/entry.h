@@ -13,16 +13,18 @@
 #define __vector__ ascend_sim_cores(0, 1)
 #define __cube__ ascend_sim_cores(1, 0)
 #define __mix__(cubes, vectors) ascend_sim_cores(cubes, vectors)
+#define __aicore__ ascend_sim_aicore
+#define __host__ ascend_sim_host
 #define __aicpu__ ascend_sim_aicpu
 #define KERNEL_TASK_TYPE_DEFAULT(type) ascend_sim_task_type(type)
 #define KERNEL_TASK_TYPE(key, type) ascend_sim_keyed_task_type(type)
 
 // The vendor's compiler knows these with no header.
-#define __aicore__
 #define __gm__
-#define __host__
 #define __schedmode__(mode)
 #define __kfc_workspace__
+using half = _Float16;
+struct bfloat16_t;
 
 namespace ascend_sim::entry {
 
@@ -112,6 +114,14 @@ extern "C" {
 void ascend_sim_stage(const char* unit, const char* kernel, const Type* types, const void* const* values, size_t count);
 // Launches what was staged.
 void ascend_sim_fire(uint32_t blocks);
+// Reports the call of a function that was not built. `library` is any address in the caller's library.
+uint64_t ascend_sim_missing(const char* function, const void* library);
+}
+
+// On the host, the body of a function that only cores run is a call of this.
+[[noreturn]] inline void not_for_the_host(const char* function) {
+  ascend_sim_missing(function, function);
+  __builtin_trap();
 }
 
 // On the host, a kernel's body is a call of this.

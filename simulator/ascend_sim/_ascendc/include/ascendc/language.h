@@ -15,8 +15,6 @@
 #define __cb__
 #define __cc__
 #define __fbuf__
-#define __aicore__
-#define __host__
 #define __host_aicore__
 #define __in_pipe__(...)
 #define __out_pipe__(...)
@@ -27,6 +25,12 @@
 #define __forceinline__ inline
 
 // The build defines these itself when it looks for kernels and their kinds.
+#ifndef __aicore__
+#define __aicore__
+#endif
+#ifndef __host__
+#define __host__
+#endif
 #ifndef __global__
 #define __global__
 #endif
