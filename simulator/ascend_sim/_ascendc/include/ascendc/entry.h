@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include <type_traits>
+
 // These survive preprocessing as words that the build looks for.
 #define __global__ ascend_sim_global
 #define __vector__ ascend_sim_cores(0, 1)
@@ -37,10 +39,10 @@ struct Type {
 
 template <class T>
 constexpr char kind_of() {
-  if constexpr (__is_pointer(T) || __is_same(T, decltype(nullptr))) return 'p';
+  if constexpr (std::is_pointer_v<T> || __is_same(T, decltype(nullptr))) return 'p';
   else if constexpr (__is_same(T, bool)) return 'b';
   else if constexpr (__is_floating_point(T)) return 'f';
-  else if constexpr (__is_signed(T) || __is_enum(T)) return 'i';
+  else if constexpr (std::is_signed_v<T> || __is_enum(T)) return 'i';
   else if constexpr (__is_unsigned(T)) return 'u';
   else return 's';
 }
