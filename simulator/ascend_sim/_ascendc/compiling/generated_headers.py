@@ -10,6 +10,19 @@ _STREAMS = "torch_npu/csrc/core/npu/NPUStream.h"
 # For each of our headers, the other names under which projects look for what it has.
 _OTHER_NAMES = {
     "acl/acl.h": ["acl/acl_rt.h", "aicpu_api.h"],
+    "kernel_operator.h": [
+        "adv_api/pad/broadcast.h",
+        "adv_api/reduce/reduce.h",
+        "adv_api/reduce/sum.h",
+        "basic_api/kernel_vec_intf.h",
+        "kernel_basic_intf.h",
+        "kernel_cube_intf.h",
+        "kernel_operator_intf.h",
+        "kernel_tensor.h",
+        "kernel_tiling/kernel_tiling.h",
+        "kernel_vec_intf.h",
+    ],
+    "ascendc/debug.h": ["utils/debug/asc_assert.h", "utils/debug/asc_dump.h", "utils/debug/asc_printf.h"],
     "opdev/fp16_t.h": ["opdev/bfloat16.h"],
     "runtime/rt_ffts.h": ["runtime/rt.h", "runtime/base.h", "experiment/runtime/runtime/rt_ffts.h"],
     "tiling/platform/platform_ascendc.h": ["tiling/tiling_api.h", "platform/platform_ascendc.h"],

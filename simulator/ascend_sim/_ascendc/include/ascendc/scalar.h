@@ -83,12 +83,4 @@ struct NumericLimits {
 
 #undef ASCEND_SIM_LIMIT
 
-// These print on a device, and change no result. Here they print nothing.
-
-template <class Tensor>
-void DumpTensor(const Tensor&, uint32_t, uint32_t, const ShapeInfo& = {}) {}
-
-template <class Tensor>
-void DumpAccChkPoint(const Tensor&, uint32_t, uint32_t, uint32_t) {}
-
 }  // namespace AscendC

@@ -5,6 +5,7 @@
 #include "compare.h"
 #include "constants.h"
 #include "data_copy.h"
+#include "debug.h"
 #include "elementwise.h"
 #include "high_level.h"
 #include "masks.h"
