@@ -17,3 +17,4 @@
 #include "sort.h"
 #include "tensor.h"
 #include "traits.h"
+#include "vector_intrinsics.h"

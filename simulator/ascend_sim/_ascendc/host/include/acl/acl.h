@@ -55,6 +55,10 @@ inline aclError aclrtGetDeviceCount(uint32_t* count) { return ascend_sim::acl::g
 inline const char* aclrtGetSocName() { return ascend_sim_soc_name(); }
 inline const char* aclGetRecentErrMsg() { return nullptr; }
 
+// The fault of a kernel is raised in Python, so no error is left to ask for.
+enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL };
+inline aclError aclrtGetLastError(aclrtLastErrLevel) { return ACL_SUCCESS; }
+
 inline aclError aclGetDeviceCapability(uint32_t, aclDeviceInfo info, int64_t* value) {
   return ascend_sim::acl::give(value, ascend_sim_cube_cores() * (info == ACL_DEVICE_INFO_VECTOR_CORE_NUM ? 2 : 1));
 }
