@@ -194,6 +194,11 @@ def test_inconclusive_long_reference_that_catches_everything():
     except BaseException:
         pass
 
+def test_inconclusive_long_loop_that_ends_on_no_line():
+    for step in range(10**12):
+        if step >= 0:
+            last = step
+
 @pytest.mark.parametrize("device", ["cpu", "npu"])
 def test_inconclusive_large_product(device):
     row = torch.ones(1, 4096, dtype=torch.float64, device=device)
@@ -237,7 +242,7 @@ def test_inconclusive_since_its_data_may_be_missing():
 def test_no_gap_fails_or_passes_a_test(tmp_path):
     files = {"test_at_import.py": AT_IMPORT, "test_gaps.py": GAPS}
     done = run_pytest(tmp_path, files, "--npu-sim-seconds=2", "--npu-sim-memory=0.25")
-    assert (wrong_outcomes(done), len(done.tests)) == ({}, 25), done.stdout
+    assert (wrong_outcomes(done), len(done.tests)) == ({}, 26), done.stdout
     assert sorted(finding.kind for finding in done.check.findings) == ["hang", "hang", "race"]
     reasons = {
         "long_launch": "still running after 2 s (--npu-sim-seconds), in a launch",

@@ -203,3 +203,32 @@ def test_host_descriptors_can_be_imported_but_not_built(simulation):
     assert not isinstance(X, TensorDescriptor)
     with pytest.raises(ascend_sim.Unsupported, match="from_tensor on the host"):
         TensorDescriptor.from_tensor(X, [4])
+
+
+def test_flagtrees_slices_run_and_are_noted(simulation, monkeypatch):
+    from triton.experimental.tle import language
+
+    monkeypatch.setitem(globals(), "tle", language)
+
+    @triton.jit
+    def third(x, out):
+        tl.store(out, tle.dsa.extract_element(tl.load(x + tl.arange(0, 4)), (2,)))  # noqa: F821
+
+    third[(1,)](X.npu(), out := torch.empty(1, device="npu"))
+    assert out.item() == X[2].item()
+    assert "needs FlagTree" in " ".join(simulation.not_checked)
+
+
+def test_a_variable_that_holds_a_tuple_is_a_matter_of_the_version(simulation):
+    @triton.jit
+    def pick(out, first, second, IS_TUPLE: tl.constexpr):
+        if IS_TUPLE:
+            both = (first, second)
+            tl.store(out, both[1])
+        else:
+            tl.store(out, first[1])
+
+    with pytest.raises(ascend_sim.Unsupported, match="holds a tuple"):
+        pick[(1,)](N.npu(), 2, 3, True)
+    with pytest.raises(ascend_sim.KernelFault, match="compile-error"):
+        pick[(1,)](N.npu(), 2, 3, False)

@@ -8,6 +8,7 @@ products and large allocations are therefore refused beforehand, and for the res
 import ctypes
 import math
 import signal
+import sys
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -17,7 +18,13 @@ from typing import NoReturn
 from ascend_conformance._pytest.npu_sim_errors import TOO_LARGE, Hang, OverBudget
 from ascend_conformance._pytest.npu_sim_loops import LoopWatch
 from ascend_conformance._pytest.npu_sim_memory import MemoryAllowance
-from ascend_conformance._pytest.npu_sim_threads import clock_of, cpu_seconds_of_others, is_importing, is_in_a_test
+from ascend_conformance._pytest.npu_sim_threads import (
+    clock_of,
+    cpu_seconds_of_others,
+    is_importing,
+    is_in_a_test,
+    trace_lines,
+)
 from ascend_conformance._running.tracebacks import users_caller
 from ascend_sim.internal import Patches, foresee_products, is_in_long_loop
 
@@ -51,7 +58,7 @@ class Budget:
         self._spent = 0.0
         self._excess: str | None = None  # what is used up
         self._is_idle = False
-        self._loop_watch: LoopWatch | None = None
+        self._users_tracer = sys.gettrace()  # such as that of coverage.py
         self._has_watched_loop = False
         # Why the phase was stopped as too large. It is kept here, since the test may catch the exception.
         self.overrun: str | None = None
@@ -82,6 +89,7 @@ class Budget:
         self._has_watched_loop = False
         self._activity = "host"
         self._has_ended = threading.Event()
+        self._users_tracer = sys.gettrace()
         self._memory.start()
         arguments = (threading.current_thread(), str(test_file), give_up)
         self._watcher = threading.Thread(target=self._watch, args=arguments, name="npu-sim budget", daemon=True)
@@ -93,7 +101,8 @@ class Budget:
         self._watcher = None
         self._has_ended.set()
         self._memory.lift()
-        self._end_loop_watch()
+        if watcher is not None and self._excess is not None:
+            sys.settrace(self._users_tracer)
         if watcher is not None:
             watcher.join()
 
@@ -152,25 +161,27 @@ class Budget:
         __tracebackhide__ = True
         if self._watcher is None or self._excess is None or frame is None or not is_in_a_test(frame):
             return
+        if frame.f_lineno is None:
+            # The jump at the end of a loop may be on no line, and pytest cannot show a traceback through that.
+            trace_lines(frame, self._act_on_excess)
+        else:
+            self._act_on_excess(frame)
+
+    def _act_on_excess(self, frame: FrameType) -> None:
+        """Stops the test. If it is in a `while` loop, that is first watched for a moment."""
+        __tracebackhide__ = True
         if self._is_idle:
             raise Hang(f"it only waited, and did not end within {self._seconds:g} s (--npu-sim-seconds)")
         if self._spent > self._seconds and not self._has_watched_loop:
             self._has_watched_loop = True
-            self._loop_watch = LoopWatch.start(frame, self._end_loop)
-            if self._loop_watch is not None:
+            if LoopWatch.start(frame, self._end_loop):
                 return
-        self._stop_test(self._excess)
+        self._stop_test(self._excess or "")
 
     def _end_loop(self, is_endless: bool) -> None:
-        self._end_loop_watch()
         if is_endless:
             raise Hang("this `while` loop never ends: its variables are the same at every turn")
         self._stop_test(self._excess or "")
-
-    def _end_loop_watch(self) -> None:
-        if self._loop_watch is not None:
-            self._loop_watch.stop()
-            self._loop_watch = None
 
     def _stop_test(self, excess: str) -> NoReturn:
         __tracebackhide__ = True

@@ -2,15 +2,14 @@
 
 import ast
 import linecache
-import sys
 import time
 import traceback
 import types
 from collections.abc import Callable
-from typing import Any
 
 import torch
 
+from ascend_conformance._pytest.npu_sim_threads import trace_lines
 from ascend_conformance._running.tracebacks import is_users
 
 _FEWEST_TURNS = 3
@@ -45,25 +44,21 @@ def _loop_around(frame: types.FrameType) -> ast.While | None:
         return None
     loops = [node for node in ast.walk(tree) if isinstance(node, ast.While)]
     own = [loop for loop in loops if loop.lineno >= frame.f_code.co_firstlineno]
-    around = [loop for loop in own if loop.lineno <= frame.f_lineno <= (loop.end_lineno or 0)]
+    around = [loop for loop in own if loop.lineno <= (frame.f_lineno or 0) <= (loop.end_lineno or 0)]
     return max(around, key=lambda loop: loop.lineno, default=None)
 
 
 class LoopWatch:
-    """Follows one loop for a moment. `decide` is then called in its frame, with True if it never ends."""
+    """Follows one loop for a moment. `decide` is then called with True if it never ends, and must raise."""
 
     def __init__(self, frame: types.FrameType, loop: ast.While, decide: Callable[[bool], None]) -> None:
-        self._frame = frame
         self._first_line = loop.body[0].lineno
         self._names = sorted({node.id for node in ast.walk(loop) if isinstance(node, ast.Name)})
         self._decide = decide
         self._first_state: list[object] | None = None
         self._turns = 0
         self._started = time.monotonic()
-        self._earlier_tracer = sys.gettrace()
-        frame.f_trace = self._trace
-        # A frame's own tracer is called only while the thread has one.
-        sys.settrace(lambda *event: None)
+        trace_lines(frame, self._at_line)
 
     @classmethod
     def start(cls, innermost: types.FrameType, decide: Callable[[bool], None]) -> "LoopWatch | None":
@@ -72,16 +67,13 @@ class LoopWatch:
             if frame.f_code.co_name.startswith("pytest_"):
                 break
             if loop := _loop_around(frame):
+                innermost.f_trace = None
                 return cls(frame, loop, decide)
         return None
 
-    def stop(self) -> None:
-        self._frame.f_trace = None
-        sys.settrace(self._earlier_tracer)
-
-    def _trace(self, frame: types.FrameType, event: str, argument: object) -> Any:
-        if event != "line" or frame.f_lineno != self._first_line:
-            return self._trace
+    def _at_line(self, frame: types.FrameType) -> None:
+        if frame.f_lineno != self._first_line:
+            return
         variables = frame.f_globals | dict(frame.f_locals)
         state = [_state_of(variables.get(name)) for name in self._names]
         self._first_state = self._first_state or state
@@ -90,4 +82,3 @@ class LoopWatch:
             self._decide(False)
         elif self._turns >= _FEWEST_TURNS and time.monotonic() > self._started + _SHORTEST_WATCH_SECONDS:
             self._decide(True)
-        return self._trace

@@ -5,8 +5,10 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 from types import FrameType
+from typing import Any
 
 import psutil
 import pytest
@@ -38,6 +40,19 @@ def is_in_a_test(innermost: FrameType) -> bool:
     catcher = vars(pytest.CallInfo)["from_call"].__func__.__code__
     callers = [frame.f_code for frame, _ in traceback.walk_stack(innermost)][1:]
     return catcher in callers
+
+
+def trace_lines(frame: FrameType, at_line: Callable[[FrameType], None]) -> None:
+    """Has a function called before each line that a frame runs from now on. It replaces the thread's tracer."""
+
+    def trace(frame: FrameType, event: str, argument: object) -> Any:
+        if event == "line":
+            at_line(frame)
+        return trace
+
+    frame.f_trace = trace
+    # A frame's own tracer is called only while the thread has one.
+    sys.settrace(lambda *event: None)
 
 
 def is_importing(thread: threading.Thread, test_file: str) -> bool:

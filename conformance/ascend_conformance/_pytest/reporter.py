@@ -21,6 +21,7 @@ class Reporter:
         self._option = config.option
         self._out = config.invocation_params.dir / config.option.conformance_out
         self._recorder: Recorder | None = None
+        self._has_run_all_tests = False
         self._refusal: str | None = None
         self._incomplete: str | None = None
 
@@ -51,14 +52,19 @@ class Reporter:
 
             self._start_recorder({}).record(None, decode_event(encoded))
 
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtestloop(self) -> Generator[None, object, object]:
+        result = yield
+        self._has_run_all_tests = True
+        return result
+
     @pytest.hookimpl(wrapper=True, trylast=True)
-    def pytest_sessionfinish(self, session: pytest.Session, exitstatus: int) -> Generator[None, None, None]:
+    def pytest_sessionfinish(self, session: pytest.Session) -> Generator[None, None, None]:
         """Writes the last reports. It comes after the other plugins' work, and before pytest prints its summary."""
         try:
             yield
         finally:
-            ended_normally = (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED, pytest.ExitCode.NO_TESTS_COLLECTED)
-            if exitstatus not in ended_normally or session.shouldfail or session.shouldstop:
+            if not self._has_run_all_tests or session.shouldfail or session.shouldstop:
                 self._incomplete = "pytest stopped before its last test"
             self.finish(self._incomplete)
 

@@ -19,6 +19,7 @@ from ascend_sim._triton.installation import Installation
 
 _EXTRA = "triton.language.extra"
 _DESCRIPTORS = "triton.tools.tensor_descriptor"
+_TLE = "triton.experimental.tle"
 _BACKEND = "triton.backends.ascend"
 # Later versions kept these names, but read their offsets in another way.
 _WITH_ANOTHER_MEANING = ("gather_out_to_ub", "index_put")
@@ -105,20 +106,38 @@ def _autotune(configs: Any, key: Any, *arguments: Any, auto_prof_dir: Any = None
     return triton.runtime.autotuner.autotune(configs, key, *arguments, **options)
 
 
-def _host_descriptors(installation: Installation) -> types.ModuleType:
-    """Makes the module of descriptors that are built on the host. It can be imported, but none can be built."""
-    descriptor = missing("TensorDescriptor", lambda name: f"{installation} lacks {name} on the host", is_noted=True)
+def _noting_its_use(name: str, needs: str, **contents: object) -> types.ModuleType:
+    """Makes a package with only these contents. The reports say that it was used, and what a device `needs` for it."""
 
-    def find(attribute: str) -> Any:
-        if attribute != "TensorDescriptor":
-            raise AttributeError(attribute)
+    def find(attribute: str) -> object:
+        if attribute not in contents:
+            raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
         if Session.active is not None:
-            Session.active.record.note_not_checked(f"the import of {_DESCRIPTORS}: it needs a version after 3.2.1")
-        return descriptor
+            Session.active.record.note_not_checked(f"the import of {name}: it needs {needs}")
+        return contents[attribute]
 
-    module = types.ModuleType(_DESCRIPTORS)
-    vars(module)["__getattr__"] = find
+    module = types.ModuleType(name)
+    vars(module).update(__getattr__=find, __path__=[])
     return module
+
+
+def _add_host_descriptors(patches: Patches, installation: Installation) -> None:
+    """Lets the class of descriptors that are built on the host be imported. None can be built."""
+    descriptor = missing("TensorDescriptor", lambda name: f"{installation} lacks {name} on the host", is_noted=True)
+    patches.module(_DESCRIPTORS, _noting_its_use(_DESCRIPTORS, "a version after 3.2.1", TensorDescriptor=descriptor))
+
+
+def _add_flagtree_extension(patches: Patches, installation: Installation) -> None:
+    """Adds `tle`, from FlagTree's build of Triton for Ascend. Without it, FlagGems drops its Ascend operators."""
+    slices = types.SimpleNamespace(
+        extract_slice=tl.extract_slice, insert_slice=tl.insert_slice, extract_element=tl.get_element
+    )
+    dsa = _merged(f"{_TLE}.language.dsa", installation, slices)
+    language = _merged(f"{_TLE}.language", installation, types.SimpleNamespace(dsa=dsa))
+    needs = "FlagTree, since triton-ascend lacks it"
+    patches.module("triton.experimental", _noting_its_use("triton.experimental", needs))
+    patches.module(_TLE, _noting_its_use(_TLE, needs, language=language))
+    patches.item(sys.modules, language.__name__, language)
 
 
 def _imitate_later_ascend(patches: Patches, installation: Installation, chip: Chip) -> None:
@@ -153,7 +172,8 @@ def _imitate_later_ascend(patches: Patches, installation: Installation, chip: Ch
         "triton.tools.get_ascend_devices": (types.SimpleNamespace(is_compile_on_910_95=chip.is_950),),
     }
     _add_modules(patches, installation, sources_by_module)
-    patches.module(_DESCRIPTORS, _host_descriptors(installation))
+    _add_host_descriptors(patches, installation)
+    _add_flagtree_extension(patches, installation)
 
 
 def install_aliases(patches: Patches, installation: Installation, chip: Chip) -> None:

@@ -41,6 +41,15 @@ def is_first_version(installation: Installation | None) -> bool:
     return installation is not None and installation.is_ascend and installation.version.startswith("3.2.0")
 
 
+def indexes_a_tuple(node: ast.AST | None, function_source: str) -> bool:
+    """Says whether a node indexes a name that was given a tuple. Version 3.2 keeps only the tuple's first item."""
+    if not (isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name)):
+        return False
+    assignments = [each for each in ast.walk(ast.parse(function_source)) if isinstance(each, ast.Assign)]
+    tuples = [each for each in assignments if isinstance(each.value, (ast.Tuple, ast.List))]
+    return any(ast.unparse(each.targets[0]) == node.value.id for each in tuples)
+
+
 def accept(installation: Installation, reason: str, node: ast.AST | None = None) -> bool:
     """Says whether a later version than this one accepts what it refused, at this node, for this reason."""
     if not (installation.is_ascend and installation.version.startswith("3.2")):

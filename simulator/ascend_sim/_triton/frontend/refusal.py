@@ -45,6 +45,7 @@ def refusal(error: CompilationError, kernel: Any, location: Location, installati
     """Finds the innermost line of the user's code that the front end refused, and decides whose fault that is."""
     reason = ""
     refused_node = None
+    source = ""
     for cause in _causes(error):
         traceback = cause.__traceback__
         while traceback is not None:
@@ -54,6 +55,7 @@ def refusal(error: CompilationError, kernel: Any, location: Location, installati
                 if not installation.owns(generator.file_name):
                     location = Location(generator.file_name, generator.begin_line + getattr(node, "lineno", 0))
                     refused_node = node
+                    source = generator.jit_fn.src
             traceback = traceback.tb_next
         if isinstance(cause, Unsupported):
             return Unsupported(cause.reason, location)
@@ -66,6 +68,8 @@ def refusal(error: CompilationError, kernel: Any, location: Location, installati
     is_assertion = isinstance(error, CompileTimeAssertionFailure)
     if later_versions.accept(installation, reason, refused_node) and not is_assertion:
         return refused_by_this_version(installation, reason, location)
+    if later_versions.is_first_version(installation) and later_versions.indexes_a_tuple(refused_node, source):
+        return refused_by_this_version(installation, "a variable that holds a tuple", location)
     if uses_later_names(kernel) and not is_assertion:
         return Unsupported(
             f"{installation} refuses this kernel, which is written for a later version: {reason}", location
