@@ -6,7 +6,6 @@ import pytest
 import torch
 
 import ascend_sim
-from ascend_sim import Unsupported
 
 SOURCE = "machine_memory.cpp"
 UB_SIZE = 192 * 1024
@@ -189,7 +188,7 @@ def test_an_endless_loop(load, fault, line):
     assert finding.location == line("// loops")
 
 
-def test_a_global_variable_that_several_cores_write_is_inconclusive(kernels, out):
-    kernels.go_wrong[1](out, 7, 0)
-    with pytest.raises(Unsupported, match="global variable"):
-        kernels.go_wrong[2](out, 7, 0)
+def test_each_core_and_each_launch_has_its_own_global_variables(kernels, out):
+    for _ in range(2):
+        kernels.count_in_variable[3](out)
+        assert out[:48:16].tolist() == [101, 102, 103]

@@ -184,3 +184,14 @@ def test_pools_share_memory_and_have_a_size(kernels, x, fault):
     kernels.shared_pools[1](x, 0)
     fault("pipe-race", kernels.shared_pools[1], x, 1)
     assert "TBufPool" in fault("on-chip-overflow", kernels.shared_pools[1], x, 2).message
+
+
+def test_a_kernel_may_place_its_buffers_itself(kernels):
+    addresses = torch.zeros(4, dtype=torch.int32, device="npu")
+    kernels.place_buffers[1](addresses)
+    assert addresses.tolist() == [96, 192, 4096, 2048]
+
+
+def test_a_data_barrier_completes_scalar_writes(kernels, x, out):
+    kernels.through_scalar[1](x, out, 3, 0)
+    assert out[:64].tolist() == [1] * 64

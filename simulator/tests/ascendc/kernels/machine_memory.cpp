@@ -117,7 +117,13 @@ __global__ __mix__(0, 1) void clear_then_add(GM_ADDR x, GM_ADDR out, int fault) 
 
 __aicore__ int recurse(int depth) { return depth < 0 ? 0 : recurse(depth + 1) + 1; }
 
-int64_t shared_by_mistake;
+__BLOCK_LOCAL__ int32_t counter = 100;
+
+__global__ __mix__(0, 1) void count_in_variable(GM_ADDR out) {
+  counter += GetBlockIdx() + 1;
+  SyncAll();
+  global(out).SetValue(16 * GetBlockIdx(), counter);
+}
 
 __global__ __vector__ void go_wrong(GM_ADDR out, int how, int zero) {
   int value = 1;
@@ -127,6 +133,5 @@ __global__ __vector__ void go_wrong(GM_ADDR out, int how, int zero) {
   while (how == 4) value += zero;  // loops
   assert(how != 5, "how is %d\n", how);
   if (how == 6) Trap();
-  if (how == 7) shared_by_mistake = GetBlockIdx();
   global<int32_t>(out).SetValue(0, value);
 }

@@ -57,7 +57,8 @@ __global__ __vector__ void through_scalar(GM_ADDR x, GM_ADDR out, int fault, int
   Duplicate(local(0), first + 1, kCount);
   order<HardEvent::V_S>();
   local(0).SetValue(1, first + 1);
-  if (fault != 2) order<HardEvent::S_MTE3>();
+  if (fault == 3) DataSyncBarrier<MemDsbT::UB>();
+  if (fault < 2) order<HardEvent::S_MTE3>();
   DataCopy(global(out), local(0), kCount);
 }
 
@@ -234,4 +235,34 @@ __global__ __vector__ void shared_pools(GM_ADDR x, int fault) {
     queue.FreeTensor(tensor);
     if (fault != 1) pool.Reset();
   }
+}
+
+// A pool that leaves a gap of 32 bytes before each buffer.
+struct GappedPool {
+  template <class Queue>
+  __aicore__ void InitBuffer(Queue& queue, uint32_t size) {
+    queue.InitStartBufHandle(GetBufHandle(GetCurBufSize()), 1, size);
+    queue.InitBufHandle(this, 0, GetBufHandle(GetCurBufSize()), GetCurAddr() + 32, size);
+    SetCurAddr(GetCurAddr() + 32 + size);
+    SetCurBufSize(GetCurBufSize() + 1);
+  }
+  EXTERN_IMPL_BUFPOOL(GappedPool, TPosition::VECCALC, 4);
+};
+
+// Writes the addresses of buffers that the kernel places itself.
+__global__ __vector__ void place_buffers(GM_ADDR out) {
+  __gm__ int32_t* answer = reinterpret_cast<__gm__ int32_t*>(out);
+  TPipe pipe;
+  TBuf<> first, pooled_buffer;
+  TQue<TPosition::VECIN, 1> pooled_queue, placed_queue;
+  GappedPool pool;
+  pipe.InitBuffer(first, 64);
+  pipe.InitBufPool(pool, 1024);
+  pool.InitBuffer(pooled_queue, 64);
+  pool.InitBuffer(pooled_buffer, 64);
+  pipe.InitBuffer(placed_queue, Std::make_tuple(4096, 32), Std::make_tuple(2048, 64));
+  *answer++ = uint32_t(pooled_queue.AllocTensor<float>().GetPhyAddr());
+  *answer++ = uint32_t(pooled_buffer.Get<float>().GetPhyAddr());
+  *answer++ = uint32_t(placed_queue.AllocTensor<float>().GetPhyAddr());
+  *answer++ = uint32_t(placed_queue.AllocTensor<float>().GetPhyAddr());
 }

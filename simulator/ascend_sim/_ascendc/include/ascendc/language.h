@@ -23,6 +23,7 @@
 #define __sync_alias__
 #define __sync_noalias__
 #define __forceinline__ inline
+#define __BLOCK_LOCAL__  // Each core has its own copy of every global variable.
 
 // The build defines these itself when it looks for kernels and their kinds.
 #ifndef __aicore__

@@ -3,6 +3,7 @@
 
 #include "synchronisation.h"
 #include "system.h"
+#include "traits.h"
 
 namespace ascend_sim {
 
@@ -76,6 +77,8 @@ struct TQueConfig {
 template <TPosition source, TPosition destination, int32_t depth, auto config = 0>
 class TQueBind {
  public:
+  static constexpr bool isTQue = true;
+
   template <class T>
   LocalTensor<T> AllocTensor() {
     return ascend_sim::tensor_in<T>(kPosition, ascend_sim::allocate_from(handle_));
@@ -123,6 +126,15 @@ class TQueBind {
   bool VacantInQue() { return GetTensorCountInQue() < depth; }
   bool HasIdleBuffer() { return ascend_sim::has_idle_buffer(handle_); }
 
+  // A pool of the kernel's own calls the first of these once, and then the second for each buffer.
+  void InitStartBufHandle(TBufHandle, uint8_t, uint32_t) { handle_ = 0; }
+
+  template <class Pool>
+  void InitBufHandle(Pool* pool, uint32_t, TBufHandle, uint32_t address, uint32_t size) {
+    if (handle_ == 0) handle_ = ascend_sim::create_queue(pool->arena_, kKind);
+    ascend_sim::add_buffer(handle_, address, ascend_sim::round_up_to_block(size));
+  }
+
  private:
   friend class ascend_sim::BufferSource;
 
@@ -148,6 +160,8 @@ using TSCM = TQueBind<position, TPosition::TSCM, depth, config>;
 template <TPosition position = TPosition::LCM>
 class TBuf {
  public:
+  static constexpr bool isTQue = false;
+
   template <class T>
   LocalTensor<T> Get() const {
     return ascend_sim::tensor_in<T>(is_initialised_ ? position : TPosition::MAX, buffer_);
@@ -163,6 +177,14 @@ class TBuf {
     LocalTensor<T> tensor = Get<uint8_t>()[byte_offset].template ReinterpretCast<T>();
     tensor.SetSize(count);
     return tensor;
+  }
+
+  void InitStartBufHandle(TBufHandle, uint8_t, uint32_t) {}
+
+  template <class Pool>
+  void InitBufHandle(Pool*, uint32_t, TBufHandle, uint32_t address, uint32_t size) {
+    buffer_ = {0, address, ascend_sim::round_up_to_block(size), 0};
+    is_initialised_ = true;
   }
 
   // A TBuf also has the calls of a queue. They order nothing.
@@ -199,6 +221,14 @@ class BufferSource {
     const uint32_t begin = reserve(arena_, space_of(Queue::kPosition), size, count);
     queue.handle_ = create_queue(arena_, Queue::kKind);
     for (uint32_t index = 0; index < count; ++index) add_buffer(queue.handle_, begin + index * size, size);
+    return true;
+  }
+
+  // Each tuple is the address and the size of one buffer.
+  template <class Queue, class... Begins, class... Sizes>
+  bool InitBuffer(Queue& queue, const std::tuple<Begins, Sizes>&... places) {
+    queue.handle_ = create_queue(arena_, Queue::kKind);
+    (add_buffer(queue.handle_, std::get<0>(places), round_up_to_block(std::get<1>(places))), ...);
     return true;
   }
 
@@ -314,6 +344,20 @@ class TPipe : public ascend_sim::BufferSource {
 };
 
 }  // namespace AscendC
+
+// Makes a class of the kernel's own a pool that TPipe::InitBufPool accepts. The class places its buffers itself.
+#define EXTERN_IMPL_BUFPOOL(Pool, position, most_buffers)                                       \
+ public:                                                                                        \
+  static constexpr ::ascend_sim::Space kSpace = ::ascend_sim::space_of(position);               \
+  static constexpr ::AscendC::TPosition poolPos = position;                                     \
+  ::ascend_sim::Arena arena_;                                                                   \
+  void Init() { arena_ = {}; }                                                                  \
+  void Reset() { ::ascend_sim::reset_arena(arena_); }                                           \
+  ::AscendC::TBufHandle GetBufHandle(uint8_t) { return nullptr; }                               \
+  uint32_t GetCurAddr() { return arena_.pool_begin + arena_.used[int(kSpace)]; }                \
+  void SetCurAddr(uint32_t address) { arena_.used[int(kSpace)] = address - arena_.pool_begin; } \
+  uint8_t GetCurBufSize() { return arena_.buffer_count; }                                       \
+  void SetCurBufSize(uint8_t count) { arena_.buffer_count = count; }
 
 inline AscendC::TPipe* GetTPipePtr() { return static_cast<AscendC::TPipe*>(ascend_sim::current_pipe()); }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime_calls.h"
+#include "system.h"
 #include "tensor.h"
 
 // The pairs of pipes that have flags.
@@ -87,11 +88,9 @@ struct TQueSync {
   void WaitFlag(TEventID id) { wait_flag(from, to, id); }
 };
 
-// Waits for the scalar unit's own accesses. Those of UB are then complete for every pipe.
 template <MemDsbT memory>
 void DataSyncBarrier() {
-  if constexpr (memory == MemDsbT::ALL || memory == MemDsbT::UB)
-    ascend_sim::order_pipes(ascend_sim::Pipe::S, ascend_sim::Pipe::S);
+  dsb(static_cast<mem_dsb_t>(memory));
 }
 
 template <uint8_t mode, pipe_t pipe>

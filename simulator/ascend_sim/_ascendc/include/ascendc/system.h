@@ -8,6 +8,7 @@
 // The compiler's intrinsics.
 
 enum cache_line_t { SINGLE_CACHE_LINE, ENTIRE_DATA_CACHE };
+enum mem_dsb_t { DSB_ALL, DSB_DDR, DSB_UB, DSB_SEQ };
 enum dcci_dst_t { CACHELINE_ALL, CACHELINE_UB, CACHELINE_OUT, CACHELINE_ATOMIC };
 
 inline int64_t get_block_idx() { return ascend_sim::block_of_core(); }
@@ -25,6 +26,11 @@ inline void set_atomic_s32() { ascend_sim::set_atomic_type(ascend_sim::Type::Int
 inline void set_atomic_s16() { ascend_sim::set_atomic_type(ascend_sim::Type::Int16); }
 inline void set_atomic_s8() { ascend_sim::set_atomic_type(ascend_sim::Type::Int8); }
 [[noreturn]] inline void trap() { ascend_sim::stop(ascend_sim::Fault::Assertion, "The kernel calls Trap."); }
+
+// Waits for the scalar unit's own accesses. Those of UB are then complete for every pipe.
+inline void dsb(mem_dsb_t memory) {
+  if (memory == DSB_ALL || memory == DSB_UB) ascend_sim::order_pipes(ascend_sim::Pipe::S, ascend_sim::Pipe::S);
+}
 
 inline void dcci(const volatile void* pointer, uint64_t lines, uint64_t memory = CACHELINE_OUT) {
   if (memory != CACHELINE_UB)

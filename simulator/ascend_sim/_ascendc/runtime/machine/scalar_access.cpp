@@ -220,10 +220,9 @@ void access_through_pointer(uint64_t pointer, uint64_t size, bool is_write) {
     return access_scalar_on_chip(on_chip, scalar);
   if (!is_static(pointer)) return access_scalar_in_gm({Space::GM, pointer, pointer}, scalar);
 
-  // On a device each core has its own copy of a global variable. Here they would share one.
   if (!is_write) return;
-  const uint32_t first_writer = state().writers_of_globals.try_emplace(pointer, running().index).first->second;
-  if (first_writer != running().index) unsupported("a global variable that several cores write");
+  auto* variable = reinterpret_cast<uint8_t*>(pointer);
+  for (uint64_t byte = 0; byte < size; ++byte) state().first_values.try_emplace(variable + byte, variable[byte]);
 }
 
 void write_back_data_cache() {

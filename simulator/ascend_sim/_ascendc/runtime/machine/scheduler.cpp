@@ -56,6 +56,13 @@ void start_block(uint32_t block) {
   }
 }
 
+// Keeps what a core has written to global variables for that core alone.
+void put_away_variables(Core& core) {
+  for (const auto& [byte, first_value] : state().first_values) {
+    if (*byte != first_value) core.own_values[byte] = std::exchange(*byte, first_value);
+  }
+}
+
 void take_turn(Core& core) {
   if (core.stack == nullptr) {
     core.stack = take_stack();
@@ -65,6 +72,7 @@ void take_turn(Core& core) {
     makecontext(&core.context, run_kernel, 0);
   }
 
+  for (const auto& [byte, value] : std::exchange(core.own_values, {})) *byte = value;
   now.core = &core;
   now.stack_begin = reinterpret_cast<uint64_t>(core.stack);
   now.steps_left = kStepsPerTurn;
@@ -78,6 +86,7 @@ void take_turn(Core& core) {
   } while (true);
   core.steps += kStepsPerTurn - now.steps_left;
   now.core = nullptr;
+  put_away_variables(core);
 }
 
 // Gives back what an ended core no longer needs, so that the next core finds it in the processor's cache.

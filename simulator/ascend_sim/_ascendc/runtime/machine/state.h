@@ -73,6 +73,9 @@ struct CacheLine {
   uint64_t dirty = 0;  // One bit for each byte.
 };
 
+// Bytes of the kernel's global variables, by their address. On a device each core has its own copy of those.
+using VariableBytes = std::map<uint8_t*, uint8_t>;
+
 struct Core {
   Core(uint32_t index, uint32_t block, uint32_t sub_block, bool is_cube);
   ~Core();
@@ -106,6 +109,7 @@ struct Core {
   // Memory.
   OnChipMemory* memories[kSpaceCount] = {};
   std::unordered_map<uint64_t, CacheLine> data_cache;
+  VariableBytes own_values;  // While the core does not run.
   AtomicKind atomic_kind = AtomicKind::None;
   Type atomic_type = Type::Float;
   void* system_workspace = nullptr;
@@ -142,7 +146,7 @@ struct State {
   uint64_t instructions[2] = {};  // On vector cores, and on cube cores.
   int open_instructions = 0;
   std::map<uint64_t, Mailbox> mailboxes;
-  std::map<uint64_t, uint32_t> writers_of_globals;
+  VariableBytes first_values;  // Of each global variable that some core has written.
 
   std::vector<std::unique_ptr<Core>> cores;  // Those of a block are made when it starts, and dropped when it ends.
   bool has_stopped = false;
