@@ -9,7 +9,7 @@ from ascend_sim._ascendc.compiling.linking import link, torch_libraries
 from ascend_sim._ascendc.compiling.recipe import Recipe, Side
 from ascend_sim._ascendc.compiling.rewriting import WANTED
 from ascend_sim._ascendc.compiling.runtime import build_runtime
-from ascend_sim._ascendc.compiling.units import Preprocessor, Unit, compile_unit
+from ascend_sim._ascendc.compiling.units import Preprocessor, Unit, compile_unit, object_path
 
 # Kernels are not optimised, so that every access and every line of the source is still there.
 # The sanitizers' hooks are the machine's own: see runtime/launch.h.
@@ -42,6 +42,12 @@ _LINKER_FLAGS = ("-Wl,--gc-sections,-z,start-stop-gc", "-Wl,--version-script=inc
 _STAND_IN = 'unsigned long on_missing(const char*, ...) __asm__("_ZN10ascend_sim11unsupportedEPKcz");'
 # In place of a signature, this asks for the kernels that are not templates.
 PLAIN_KERNELS = ""
+# This asks for every variant of every template.
+ALL_VARIANTS = "*"
+
+
+def _prelude(wanted: str) -> str:
+    return f"#define {WANTED} {json.dumps(wanted, ensure_ascii=False)}\n{_EXPORTS}"
 
 
 @dataclass(frozen=True)
@@ -79,14 +85,17 @@ class KernelSource:
                 return ["vector", *sides]
         return sides
 
+    def is_compiled(self, wanted: str) -> bool:
+        with artifacts.compiling():
+            return all(object_path(self.unit(side), _FLAGS, _prelude(wanted)).exists() for side in self.sides())
+
     def compile(self, wanted: str) -> dict[Side, Binary]:
-        """Compiles the variant with this signature, or else `PLAIN_KERNELS`."""
+        """Compiles the variant with this signature, or else `PLAIN_KERNELS` or `ALL_VARIANTS`."""
         runtime = build_runtime()
-        prelude = f"#define {WANTED} {json.dumps(wanted, ensure_ascii=False)}\n{_EXPORTS}"
 
         def compile_side(side: Side) -> Binary:
             unit = self.unit(side)
-            object_file = compile_unit(unit, _FLAGS, prelude)
+            object_file = compile_unit(unit, _FLAGS, _prelude(wanted))
             libraries = [runtime, *(torch_libraries() if unit.torch_text else [])]
             return Binary(unit, object_file, link([*_LINKER_FLAGS, object_file, *libraries], _STAND_IN))
 

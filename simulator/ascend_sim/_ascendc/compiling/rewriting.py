@@ -13,17 +13,16 @@ from ascend_sim._ascendc.compiling.scanning import (
     edited,
     function_name,
     only_code,
-    only_users_files,
     place_of,
     start_of_declaration,
 )
 from ascend_sim._ascendc.compiling.sides import without_sides
 
-_GLOBAL = re.compile(r"\bascend_sim_global\b")
-_CORES = re.compile(r"\bascend_sim_cores\(\s*(\d+)\s*,\s*(\d+)\s*\)")
-_TASK_TYPE = re.compile(r"\bascend_sim_(keyed_)?task_type\([\w\s:]*?KERNEL_TYPE_(\w+)\s*\)")
-_AICPU = re.compile(r"\bascend_sim_aicpu\b")
-_LAUNCH = re.compile(r"(?<!operator)<<<([^;]*?)>>>(?=\s*\()")
+_GLOBAL = re.compile(r"ascend_sim_global\b")
+_CORES = re.compile(r"ascend_sim_cores\(\s*(\d+)\s*,\s*(\d+)\s*\)")
+_TASK_TYPE = re.compile(r"ascend_sim_(keyed_)?task_type\([\w\s:]*?KERNEL_TYPE_(\w+)\s*\)")
+_AICPU = re.compile(r"ascend_sim_aicpu\b")
+_LAUNCH = re.compile(r"<<<(?<!operator<<<)([^;]*?)>>>(?=\s*\()")
 _TYPE_WORD = re.compile(r"bool|char|short|int|long|unsigned|float|double|half|const|\w+_t")
 # The cube cores and the vector cores of one block.
 _CORES_OF_TASK_TYPE = {
@@ -83,7 +82,7 @@ class Rewriter:
 
     def __init__(self, text: str, *, is_for_host: bool) -> None:
         self._text = without_sides(text, is_for_host=is_for_host)
-        self._code = only_code(only_users_files(self._text))
+        self._code = only_code(self._text)
         self._is_for_host = is_for_host
         self._edits: list[tuple[int, int, str]] = []
         self._aicpu_kernels: tuple[str, ...] = ()

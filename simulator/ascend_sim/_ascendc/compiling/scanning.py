@@ -1,22 +1,28 @@
 """Finds its way in preprocessed C++, without parsing it."""
 
+import itertools
 import re
 
 # Text in which brackets and keywords mean nothing: strings, characters, numbers with separators, and line markers.
+# The first line only makes the search quick.
 _OPAQUE = re.compile(
     r"""
-    R"(?P<fence>[^\s()"]*)\( (?s:.*?) \)(?P=fence)"
-    | " (?: [^"\\\n] | \\. )* "
-    | \b\d\w*'[\w']+
-    | ' (?: [^'\\\n] | \\. )+ '
-    | ^\#.*
+    ["'\#] (?:
+        (?<=R") (?P<fence>[^\s()"]*)\( (?s:.*?) \)(?P=fence)"
+        | (?<=") (?: [^"\\\n] | \\. )* "
+        | (?<=[0-9a-fA-F]') [\w']+
+        | (?<=') (?: [^'\\\n] | \\. )+ '
+        | (?<=\#) .*
+    )
     """,
-    re.MULTILINE | re.VERBOSE,
+    re.VERBOSE,
 )
 _BRACKET = re.compile(r"[(){}\[\]]")
 _CALL = re.compile(r"\b(\w+)\s*(?:<[^(){};]*>\s*)?\(")
 _NOT_A_FUNCTION = {"__attribute__", "ascend_sim_cores", "decltype", "alignas", "sizeof", "static_assert"}
-_LINE_MARKER = re.compile(r'^# (\d+) "(.*)"(.*)', re.MULTILINE)
+# This line stands for text that is not the user's.
+_CUT = "#ascend_sim_cut"
+_LINE_MARKER = re.compile(r'# (\d+) "(.*)"(.*)')
 
 
 def blank(text: str) -> str:
@@ -28,15 +34,30 @@ def only_code(text: str) -> str:
     return _OPAQUE.sub(lambda found: blank(found[0]), text)
 
 
-def only_users_files(text: str) -> str:
-    """Blanks out the system's headers, whose first marker ends with 3, and ours, which have relative paths."""
-    markers = list(_LINE_MARKER.finditer(text))
-    system_files = {marker[2] for marker in markers if marker[1] == "1" and "3" in marker[3]}
-    pieces = [blank(text[: markers[0].start()])]
-    for marker, end in zip(markers, [*(each.start() for each in markers[1:]), len(text)]):
-        piece = text[marker.start() : end]
-        pieces.append(piece if marker[2].startswith("/") and marker[2] not in system_files else blank(piece))
-    return "".join(pieces)
+class UsersPart:
+    """The text of the user's files. It is a small part of the whole, and the only one that needs rewriting."""
+
+    def __init__(self, whole: str) -> None:
+        pieces = re.split(r'\n(?=# \d+ ")', whole)
+        markers = [_LINE_MARKER.match(piece) for piece in pieces]
+        # A system header's first marker ends with 3. Our own headers have relative paths.
+        system_files = {marker[2] for marker in markers if marker and marker[1] == "1" and "3" in marker[3]}
+        is_users = [bool(each and each[2].startswith("/") and each[2] not in system_files) for each in markers]
+        own = []
+        self._others = []
+        for is_own, group in itertools.groupby(zip(is_users, pieces), key=lambda pair: pair[0]):
+            text = "\n".join(piece for _, piece in group)
+            if is_own:
+                own.append(text)
+            else:
+                own.append(_CUT)
+                self._others.append(text)
+        self.text = "\n".join(own)
+
+    def whole_with(self, new_text: str) -> str:
+        """Puts the other files back into a new form of `text`."""
+        others = iter(self._others)
+        return re.sub(_CUT, lambda _: next(others), new_text)
 
 
 def closing(code: str, opening: int) -> int:

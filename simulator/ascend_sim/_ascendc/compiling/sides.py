@@ -12,12 +12,11 @@ from ascend_sim._ascendc.compiling.scanning import (
     edited,
     function_name,
     only_code,
-    only_users_files,
     start_of_declaration,
 )
 
-_FOR_BOTH = re.compile(r"\bascend_sim_host\b|\[\s*(?:host\s*,\s*aicore|aicore\s*,\s*host)\s*\]")
-_FOR_CORES = re.compile(r"\bascend_sim_aicore\b|(?<!\[)\[\s*aicore\s*\]")
+_FOR_BOTH = re.compile(r"ascend_sim_host\b|\[\s*(?:host\s*,\s*aicore|aicore\s*,\s*host)\s*\]")
+_FOR_CORES = re.compile(r"ascend_sim_aicore\b|\[(?<!\[\[)\s*aicore\s*\]")
 _END_OF_DECLARATION = re.compile(r"[;{}]")
 _TOKEN_OF_HEAD = re.compile(r"::|\.\.\.|\w+|[:;{}(]")
 _OPENS_A_NAMESPACE = re.compile(r"\b(namespace[\w\s:]*|extern\s*)$")
@@ -36,7 +35,8 @@ def _free_functions(code: str) -> Iterator[_Declaration]:
     start = 0
     while end := _END_OF_DECLARATION.search(code, start):
         name = function_name(code, start, end.start())
-        if name and re.search(r"[\w*&>\]]\s*$", specifiers := code[start : name.start()]):
+        specifiers = code[start : name.start()] if name else ""
+        if name and re.fullmatch(r"[\w*&>\]]", specifiers.rstrip()[-1:]):
             yield _Declaration(name, specifiers, start)
         has_body = end[0] == "{" and not _OPENS_A_NAMESPACE.search(code, start, end.start())
         start = closing(code, end.start()) + 1 if has_body else end.end()
@@ -45,7 +45,7 @@ def _free_functions(code: str) -> Iterator[_Declaration]:
 def without_sides(text: str, *, is_for_host: bool) -> str:
     """Takes out the words that say which side a function is for, and lets this side's namesakes win."""
     if _FOR_CORES.search(text):
-        code = only_code(only_users_files(text))
+        code = only_code(text)
         functions = [each for each in _free_functions(code) if not _FOR_BOTH.search(each.specifiers)]
         of_host = {each.name[1] for each in functions if not _FOR_CORES.search(each.specifiers)}
         namesakes = [each for each in functions if each.name[1] in of_host and _FOR_CORES.search(each.specifiers)]

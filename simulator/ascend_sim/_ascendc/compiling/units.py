@@ -19,7 +19,7 @@ from ascend_sim._ascendc.compiling.compiler import ROOT, require_compiler
 from ascend_sim._ascendc.compiling.diagnostics import CompileError
 from ascend_sim._ascendc.compiling.generated_headers import add_launch_header
 from ascend_sim._ascendc.compiling.rewriting import Definition, Rewriter
-from ascend_sim._ascendc.compiling.scanning import only_users_files, unescaped
+from ascend_sim._ascendc.compiling.scanning import UsersPart, unescaped
 from ascend_sim._session import cache
 
 # `-w` would leave on the warnings that a new clang takes as errors, and that the vendor's older clang does not.
@@ -30,9 +30,9 @@ _PRECOMPILING_FLAGS = ("-O0", "-fwrapv")
 # One precompiled header serves the host and the cores. Their flags differ only in how code is generated.
 _ANY_FLAGS = ("-Xclang", "-fno-validate-pch")
 _END_OF_TORCH = "struct ascend_sim_end_of_torch;\n"
-_MENTION_OF_TORCH = re.compile(r'^# 1 ".*/torch/include/(ATen|c10|torch)/', re.M)
+_MENTION_OF_TORCH = re.compile(r"/torch/include/(ATen|c10|torch)/")
 # A line marker ends with 3 if the file is a system header.
-_ENTERED_FILE = re.compile(r'^# 1 "([^<].*)"(?: 1)?$', re.M)
+_ENTERED_FILE = re.compile(r'# 1 "([^<].*)"(?: 1)?\n')
 _CUBE_CALL = re.compile(r"\b(Mmad\w*|mad|LoadData\w*|Fixpipe|Gemm|Matmul\w*|load_cbuf_to_c\w+|CrossCore\w+)\b")
 
 
@@ -119,19 +119,20 @@ def _store(text: str, is_for_host: bool) -> Unit:
     torch_text, _, rest = text.rpartition(_END_OF_TORCH)
     # The markers would make the text depend on the source's name, and leave a header open at its end.
     torch_text = _without_nesting(torch_text[torch_text.find(f'{_TORCH_HEADER}" 1') :].partition("\n")[2])
-    rewriter = Rewriter(_without_nesting(rest), is_for_host=is_for_host)
+    part = UsersPart(_without_nesting(rest))
+    rewriter = Rewriter(part.text, is_for_host=is_for_host)
     rewritten = rewriter.rewritten()
     return Unit(
         torch_text=_store_text(torch_text) if torch_text else None,
-        text=_store_text(rewritten),
+        text=_store_text(part.whole_with(rewritten)),
         definitions=rewriter.definitions,
-        mentions_cube_calls=bool(rewriter.definitions) and bool(_CUBE_CALL.search(only_users_files(rewritten))),
+        mentions_cube_calls=bool(rewriter.definitions) and bool(_CUBE_CALL.search(rewritten)),
     )
 
 
 def _without_nesting(text: str) -> str:
     """Takes out of the line markers which file includes which, so that the text can be cut anywhere."""
-    return re.sub(r'(?m)^(# \d+ ".*") [12]\b', r"\1", text)
+    return re.sub(r'(\n# \d+ ".*") [12]\b', r"\1", f"\n{text}")[1:]
 
 
 def _text_path(name: str) -> Path:
@@ -149,9 +150,13 @@ def _read_text(name: str) -> str:
     return zlib.decompress(_text_path(name).read_bytes()).decode(errors="surrogateescape")
 
 
+def object_path(unit: Unit, flags: Sequence[str], prelude: str) -> Path:
+    return artifacts.path_of(".o", unit.torch_text, unit.text, COMMON_FLAGS, flags, prelude)
+
+
 def compile_unit(unit: Unit, flags: Sequence[str], prelude: str = "") -> Path:
     """Returns the object file of a unit, with `prelude` before its text. Raises `CompileError`, which is cached too."""
-    path = artifacts.path_of(".o", unit.torch_text, unit.text, COMMON_FLAGS, flags, prelude)
+    path = object_path(unit, flags, prelude)
     refusal = path.with_suffix(".errors")
 
     def make(output: Path) -> None:

@@ -1,15 +1,16 @@
 """The kernels of one source, compiled and loaded when they are first needed."""
 
+import contextlib
 from dataclasses import dataclass
 
 from ascend_sim._ascendc.compiling import artifacts
 from ascend_sim._ascendc.compiling.call_graph import infer_cores
 from ascend_sim._ascendc.compiling.diagnostics import CompileError
-from ascend_sim._ascendc.compiling.kernels import PLAIN_KERNELS, KernelSource
+from ascend_sim._ascendc.compiling.kernels import ALL_VARIANTS, PLAIN_KERNELS, KernelSource
 from ascend_sim._ascendc.compiling.recipe import Recipe, Side
 from ascend_sim._ascendc.compiling.rewriting import Definition
 from ascend_sim._ascendc.launching.libraries import Entry, KernelLibrary, Type
-from ascend_sim._session.findings import Location, Unsupported
+from ascend_sim._session.findings import KernelFault, Location, Unsupported
 
 
 @dataclass(frozen=True)
@@ -57,13 +58,22 @@ class Program:
     def kernel(self, signature: str) -> Kernel:
         if signature not in self._kernels:
             # The signature of a template ends with its arguments, in brackets.
-            libraries = self.libraries(signature if signature.endswith("]") else PLAIN_KERNELS)
+            libraries = self._with_variant(signature) if signature.endswith("]") else self.libraries(PLAIN_KERNELS)
             entries = {side: each.entries[signature] for side, each in libraries.items() if signature in each.entries}
             if not entries:
                 raise Unsupported(f"the host launches `{signature}`, but no core has a kernel with that signature")
             with artifacts.compiling():
                 self._kernels[signature] = self._assemble(entries)
         return self._kernels[signature]
+
+    def _with_variant(self, signature: str) -> dict[Side, KernelLibrary]:
+        """Compiles a source's first variant alone, and then the rest together, since parsing takes most of the time."""
+        has_a_variant = any(wanted != PLAIN_KERNELS for wanted in self._libraries)
+        # A variant that does not compile matters only if it is launched.
+        with contextlib.suppress(CompileError, KernelFault, Unsupported):
+            if has_a_variant or self.source.is_compiled(ALL_VARIANTS):
+                return self.libraries(ALL_VARIANTS)
+        return self.libraries(signature)
 
     def _assemble(self, entries: dict[Side, Entry]) -> Kernel:
         first = next(iter(entries.values()))
