@@ -58,6 +58,24 @@ def test_a_move_is_a_copy(values_only):
     assert device.npu() is device
 
 
+def test_a_strided_copy_within_one_tensor_shifts_it(values_only):
+    x = torch.arange(6, device="npu").view(2, 3)
+    x[:, 1:] = x[:, :-1]
+    assert x.tolist() == [[0, 0, 1], [3, 3, 4]]
+
+
+@pytest.mark.filterwarnings("ignore:Warning only once")
+def test_a_loss_sums_half_floats_in_fp32_unless_a_kernel_is_registered(values_only):
+    scores = torch.full([4096, 2], -1.0, dtype=torch.bfloat16, device="npu")
+    targets = torch.zeros(4096, dtype=torch.int64, device="npu")
+    assert F.nll_loss(scores, targets, reduction="sum").item() == 4096
+    seen = []
+    with torch.library._scoped_library("aten", "IMPL") as library:
+        library.impl("nll_loss_forward", lambda x, *_: seen.append(x.dtype) or (x.sum(), x.sum()), "PrivateUse1")
+        F.nll_loss(scores, targets)
+    assert seen == [torch.bfloat16]
+
+
 def _into_out(x):
     out = x.new_empty(0)
     torch.add(x, x, out=out)

@@ -126,12 +126,15 @@ class Simulated(Target):
         self._patches.enter_context(self._simulation)
         self.name = f"simulated {self._simulation.chip.name}"
         self._config: int | None = None
+        # The inputs of an operator that runs on the host are never placed.
+        self._gives_npu_tensors = False
         # The coverage of the captures that have ended since `evidence` was last called.
         self._new_coverage = Coverage()
 
     def place(self, placed: Placed) -> None:
         if not self.gives_cpu_tensors:
             placed.share_with_simulator()
+            self._gives_npu_tensors = True
 
     def begin(self, config: int) -> None:
         super().begin(config)
@@ -146,17 +149,20 @@ class Simulated(Target):
         capture = self._simulation.capture
         self.launches = capture.launches
         self.configs = capture.most_variants
-        findings = capture.findings
-        if capture.launches and not self.gives_cpu_tensors:
-            findings = findings + capture.device_warnings
-        return list(map(as_observation, findings))
+        device_warnings = self._device_warnings() if capture.launches else []
+        return list(map(as_observation, capture.findings + device_warnings))
+
+    def _device_warnings(self) -> list[Finding]:
+        """Gives none if the suite has itself passed CPU tensors."""
+        if self.gives_cpu_tensors or not self._gives_npu_tensors:
+            return []
+        return self._simulation.capture.device_warnings
 
     def notes(self) -> list[str]:
         if self.gives_cpu_tensors:
             return ["the implementation on npu tensors: it refuses them, so it was given CPU tensors"]
-        capture = self._simulation.capture
         # Without a kernel, the implementation may never have been meant for an NPU.
-        warnings = [] if capture.launches else capture.device_warnings
+        warnings = [] if self._simulation.capture.launches else self._device_warnings()
         return [f"whether it runs on an NPU: {found.location} mixes CPU and npu tensors" for found in warnings]
 
     def swallowed_errors(self) -> list[Observation]:

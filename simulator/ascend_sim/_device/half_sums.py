@@ -17,7 +17,9 @@ _LATER_KEYS = torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.BackendS
 
 def _run(operator: Any, keys: torch._C.DispatchKeySet, first: torch.Tensor, *rest: Any) -> Any:
     dtype = first.dtype
-    if not (backend.is_on_device(first) and dtype in (torch.float16, torch.bfloat16)):
+    # A kernel that a project has registered must get the types that its caller passed.
+    is_replaced = f"aten/{operator.overloadpacket.__name__}/PrivateUse1" in torch.library._impls
+    if is_replaced or not (backend.is_on_device(first) and dtype in (torch.float16, torch.bfloat16)):
         return operator.redispatch(keys & _LATER_KEYS, first, *rest)
     widened = [each.float() if getattr(each, "dtype", None) == dtype else each for each in (first, *rest)]
     return tuple(result.to(dtype) for result in operator.redispatch(keys & _LATER_KEYS, *widened))

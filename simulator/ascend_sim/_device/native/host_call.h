@@ -17,7 +17,11 @@ class HostCall {
     const auto& parameters = op_.schema().arguments();
     const size_t first = stack.size() - parameters.size();
     for (size_t i = 0; i < parameters.size(); ++i) move_argument(parameters[i], stack[first + i]);
-    if (uses_device_ && uses_host_ && op_.schema().name() != "aten::copy_") report("mixed_devices");
+    if (op_.schema().name() == "aten::copy_") {
+      gather_overlapping_source(stack[first].toTensor(), stack[first + 1]);
+    } else if (uses_device_ && uses_host_) {
+      report("mixed_devices");
+    }
     run_cpu_kernel(stack);
     keep_resizes();
     if (!uses_device_) return;
@@ -44,6 +48,12 @@ class HostCall {
       }
       value = std::move(items);
     }
+  }
+
+  // An NPU gathers a strided source before it copies, so `x[:, 1:] = x[:, :-1]` shifts. The CPU would smear.
+  static void gather_overlapping_source(const at::Tensor& target, c10::IValue& source) {
+    const at::Tensor& tensor = source.toTensor();
+    if (tensor.is_alias_of(target) && !tensor.is_contiguous()) source = tensor.contiguous();
   }
 
   void report(const char* callback) const { call_python(callback, {op_.schema().name()}); }
