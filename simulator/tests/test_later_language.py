@@ -68,6 +68,22 @@ def test_a_scope_runs_its_body_and_the_need_for_a_later_version_is_said(simulati
     assert any("needs triton-ascend 3.2.1 or later for cann.extension.scope" in line for line in simulation.not_checked)
 
 
+def test_scopes_that_wait_for_each_other_are_not_judged(values_only, module_from):
+    kernel = module_from(f"""
+        {CANN}
+        @triton.jit
+        def kernel(out):
+            with extension.scope(core_mode="vector"):
+                extension.sync_block_wait("cube", "vector", 0)
+                tl.store(out + 1, tl.load(out))
+            with extension.scope(core_mode="cube"):
+                tl.store(out, 1.0)
+                extension.sync_block_set("cube", "vector", 0)
+    """)["kernel"]
+    with pytest.raises(ascend_sim.Unsupported, match="sync_block_wait in a scope"):
+        kernel[(1,)](torch.zeros(2))
+
+
 def test_an_autotuner_takes_the_later_arguments(values_only, module_from):
     kernel = module_from("""
         import triton.backends.ascend.runtime

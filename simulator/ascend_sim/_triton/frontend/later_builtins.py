@@ -6,13 +6,14 @@ from typing import Any
 
 import triton.language as tl
 
-from ascend_sim._triton.frontend.later_language import Scope, note_needed
+from ascend_sim._triton.frontend.later_language import Scope, note_needed, refuse_in_a_scope
 
 _VECTOR_CORES_PER_CUBE_CORE = 2
 
 
 def _without_pipes(signal: Callable[..., Any]) -> Callable[..., Any]:
     def call(sender: Any, receiver: Any, event_id: Any, *pipes: Any, _builder: Any = None, **named_pipes: Any) -> Any:
+        refuse_in_a_scope(_builder, signal.__name__)
         return signal(sender, receiver, event_id, _builder=_builder)
 
     return call

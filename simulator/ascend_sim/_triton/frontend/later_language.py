@@ -16,6 +16,7 @@ from ascend_sim._session.patches import Patches
 
 # The key, among the code generator's helpers, of the set of additions that a kernel has needed.
 NEEDED = "ascend_sim_needed"
+_IN_A_SCOPE = "ascend_sim_in_a_scope"
 
 
 def note_needed(builder: Any, addition: str) -> None:
@@ -42,7 +43,15 @@ def _visit_with(generator: Any, node: ast.With) -> None:
     if len(node.items) > 1 or item.optional_vars or not isinstance(generator.visit(item.context_expr), Scope):
         raise Unsupported("the simulator knows `with` only for one `cann.extension.scope`")
     note_needed(generator.builder, "cann.extension.scope")
-    generator.visit_compound_statement(node.body)
+    with Patches() as patches:
+        patches.item(generator.builder.codegen_fns, _IN_A_SCOPE, True)
+        generator.visit_compound_statement(node.body)
+
+
+def refuse_in_a_scope(builder: Any, name: str) -> None:
+    """Refuses a call that makes sense only if scopes run at the same time. The simulator runs them in turn."""
+    if _IN_A_SCOPE in builder.codegen_fns:
+        raise Unsupported(f"the simulator runs scopes one after another, so it cannot judge {name} in a scope")
 
 
 def _with_booleans(logic: Callable[..., Any]) -> Callable[..., Any]:
