@@ -102,10 +102,12 @@ def test_an_undefined_scale_spoils_its_column(steps, fault):
     fault("undefined-value", steps.run)
 
 
-def test_fixpipe_adds_atomically(steps):
+@pytest.mark.parametrize("switch", [1, 2], ids=["SetAtomicAdd", "SetAtomicType"])
+def test_fixpipe_adds_atomically(steps, switch):
     sums = numbers(16, 16)
     steps.put(L0C, sums)
-    steps.add("add_atomically", 1)
+    steps.add("add_atomically", 0)
+    steps.add("add_atomically", switch)
     for _ in range(3):
         steps.add("fixpipe", 16, 16, 16, 16, 0, NO_QUANT, 0, 1, src=L0C)
     steps.add("add_atomically", 0)

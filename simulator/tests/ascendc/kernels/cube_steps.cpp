@@ -170,7 +170,8 @@ __aicore__ void run_step_as(const Step& step, Memory memory) {
     case kSetScales:
       return SetFixPipeConfig(local<uint64_t>(step.dst));
     case kAddAtomically:
-      return n[0] ? SetAtomicAdd<float>() : SetAtomicNone();
+      if (n[0] == 2) return SetAtomicType<float>();
+      return n[0] == 1 ? SetAtomicAdd<float>() : SetAtomicNone();
   }
 }
 

@@ -55,8 +55,17 @@ void combine_atomically(AtomicKind kind, Type type, Bytes values, Bytes earlier,
 
 namespace ascend_sim {
 
-void set_atomic_kind(AtomicKind kind) { machine::running().atomic_kind = kind; }
+void set_atomic_kind(AtomicKind kind) {
+  machine::Core& core = machine::running();
+  core.atomic_kind = kind;
+  if (kind != AtomicKind::None) core.last_atomic_kind = kind;
+}
 
-void set_atomic_type(Type type) { machine::running().atomic_type = type; }
+// A type alone switches atomic copies on. The reference does not say so, but shipped kernels depend on it.
+void set_atomic_type(Type type) {
+  machine::Core& core = machine::running();
+  core.atomic_type = type;
+  core.atomic_kind = core.last_atomic_kind;
+}
 
 }  // namespace ascend_sim

@@ -111,6 +111,7 @@ struct Core {
   std::unordered_map<uint64_t, CacheLine> data_cache;
   VariableBytes own_values;  // While the core does not run.
   AtomicKind atomic_kind = AtomicKind::None;
+  AtomicKind last_atomic_kind = AtomicKind::Add;
   Type atomic_type = Type::Float;
   void* system_workspace = nullptr;
   std::vector<std::pair<const void*, std::shared_ptr<void>>> storage;

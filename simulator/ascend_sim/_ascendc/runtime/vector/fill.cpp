@@ -37,13 +37,19 @@ void copy_counted(const Operand& dst, const Operand& src, const Request& request
 
 }  // namespace
 
+// The A2 and A3 take a block stride of 0 as 1. The reference says so of Brcb, and catlass depends on it for Duplicate.
+static Stride with_a_block_stride(Stride stride) {
+  if (stride.block == 0) stride.block = 1;
+  return stride;
+}
+
 void duplicate(const Operand& dst, uint64_t scalar_bits, const Request& request) {
   if (on_cube_core()) return;
   require_type("Duplicate", dst.type, kTwoOrFourByteTypes);
   const Plan plan("Duplicate", request, dst.bits);
   if (plan.repeats == 0) return;
   Instruction instruction(Pipe::V, plan.call);
-  const Stream result(instruction, Access::Write, "destination", dst, request.dst, plan);
+  const Stream result(instruction, Access::Write, "destination", dst, with_a_block_stride(request.dst), plan);
   Register elements;
   fill_with(elements.bytes(), kRepeatBytes, &scalar_bits, dst.bits / 8);
   for (uint64_t repeat = 0; repeat < plan.repeats; ++repeat) result.store(repeat, elements);
@@ -78,7 +84,7 @@ void fill_blocks(const Operand& dst, const Operand& src, int64_t repeats, const 
   const uint64_t source_size = plan.repeats * 8 * size;
   const Bytes source = instruction.read(src.address, Shape{source_size});
   const Stride stride{strides.dstBlkStride, strides.dstRepStride, 65535, 65535};
-  const Stream result(instruction, Access::Write, "destination", dst, stride, plan);
+  const Stream result(instruction, Access::Write, "destination", dst, with_a_block_stride(stride), plan);
   const Footprint& written = result.footprint();
   for (uint64_t repeat = 0; repeat < plan.repeats; ++repeat) {
     Register blocks;
