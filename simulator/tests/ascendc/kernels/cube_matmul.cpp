@@ -42,6 +42,7 @@ extern "C" __global__ __cube__ void twice(GM_ADDR a, GM_ADDR b, GM_ADDR c, uint3
   LocalTensor<half> a2(TPosition::A2, 0, m_fractals * k_fractals * 256);
   LocalTensor<half> b2(TPosition::B2, 0, n_fractals * k_fractals * 256);
   LocalTensor<float> sums(TPosition::CO1, 0, mistake == kSmallResult ? m * n : m_fractals * n_fractals * 256);
+  LocalTensor<float> neighbour(TPosition::CO1, sums.GetSize() * sizeof(float), 256);
 
   DataCopy(a1, global<half>(a), Nd2NzParams(1, m, k, 0, k, 16 * m_fractals, 1, 0));
   DataCopy(b1, global<half>(b), Nd2NzParams(1, n, k, 0, k, 16 * n_fractals, 1, 0));

@@ -106,6 +106,11 @@ def test_bad_parameters(trips, code, twin, words):
 @twins(
     [
         ("float: Abs(d, a, `1025|1024`)", "Abs"),
+        (
+            "float: LocalTensor<float> x(TPosition::VECIN, 32768, 8), y(TPosition::VECIN, 32768 + `32|64`, 8);"
+            " Abs(x, a, 16)",
+            "Abs writes",
+        ),
         ("float: Duplicate(d[1016], 0, `9|8`, 1, 1, 8)", "Duplicate"),
         ("float: Brcb(d[`968|960`], a, 1, {})", "Brcb"),
         ("half: DataCopyPad(d[2032], g, {1, 30, 0, 0, 0}, {true, 0, `2|1`, 0})", "DataCopyPad"),

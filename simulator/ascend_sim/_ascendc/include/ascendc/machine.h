@@ -69,6 +69,9 @@ uint64_t size_of(Space space);
 // Returns a pointer that the kernel may use, as GetPhyAddr does. On the chip, its low 32 bits are the offset.
 void* pointer_to(const Address& address);
 
+// Says that the kernel has placed a tensor by hand. Its size reserves nothing, so it may grow into unused memory.
+void place_by_hand(const Address& buffer);
+
 // Returns the address of a raw pointer. A small integer that was cast to a pointer is an offset into `expected`.
 Address address_of(const volatile void* pointer, Space expected);
 

@@ -388,7 +388,11 @@ class LocalMemAllocator {
   template <TPosition position, class T>
   LocalTensor<T> Alloc(uint32_t count) {
     const uint32_t size = ascend_sim::round_up_to_block(uint64_t{count} * SizeOfBits<T>::value / 8);
-    return LocalTensor<T>(position, ascend_sim::reserve(arena_, ascend_sim::space_of(kPosition), size, 0), count);
+    const ascend_sim::Space space = ascend_sim::space_of(kPosition);
+    const uint64_t start = ascend_sim::reserve(arena_, space, size, 0);
+    LocalTensor<T> tensor(ascend_sim::Address{space, start, start, start + size}, position);
+    tensor.SetSize(count);
+    return tensor;
   }
 
   template <TPosition position, class T, uint32_t count>

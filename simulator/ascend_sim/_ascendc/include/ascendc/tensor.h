@@ -93,6 +93,7 @@ class LocalTensor {
     SetSize(size);
     address_.buffer_begin = start;
     address_.buffer_end = size == 0 ? 0 : start + (address_.dataLen + 31) / 32 * 32;
+    ascend_sim::place_by_hand(address());
   }
 
   // Makes a tensor that reaches to the end of its buffer. This is for the machine, and is not Ascend C.

@@ -2,6 +2,7 @@
 
 #include <cinttypes>
 #include <cstring>
+#include <set>
 
 #include "state.h"
 
@@ -33,6 +34,24 @@ OnChipMemory& memory_of(Space space) {
   OnChipMemory*& memory = running().memories[static_cast<int>(space)];
   if (memory == nullptr) memory = OnChipMemory::take(size_of(space));
   return *memory;
+}
+
+// For each space, where the tensors begin and end that a core has placed by hand.
+struct PlacedByHand {
+  std::set<std::pair<int64_t, int64_t>> buffers[kSpaceCount];
+};
+
+// Says whether an operand leaves a tensor that was placed by hand, but reaches no tensor beside it.
+bool grows_into_unused_memory(const Address& address, int64_t begin, int64_t end) {
+  const auto& buffers = part_of_core<PlacedByHand>().buffers[static_cast<int>(address.space)];
+  const int64_t own_begin = address.begin;
+  const int64_t own_end = address.end;
+  if (buffers.count({own_begin, own_end}) == 0) return false;
+  for (const auto& [other_begin, other_end] : buffers) {
+    const bool is_beside = other_begin >= own_end || other_end <= own_begin;
+    if (is_beside && other_begin < end && begin < other_end) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -104,7 +123,7 @@ OnChipMemory& check_on_chip(const Address& address, Extent extent, Site site, bo
   const int64_t buffer_begin = address.begin;
   const int64_t buffer_end = address.end;
   const bool leaves_buffer = buffer_end != 0 && (begin < buffer_begin || end > buffer_end);
-  if (leaves_buffer && !count_repeat(Fault::OutOfBounds, {site})) {
+  if (leaves_buffer && !grows_into_unused_memory(address, begin, end) && !count_repeat(Fault::OutOfBounds, {site})) {
     add_finding(
         Fault::OutOfBounds, {site},
         format("%s %s bytes %" PRId64 " to %" PRId64 " of a buffer of %" PRId64 " bytes, which starts at byte %" PRId64
@@ -146,6 +165,11 @@ void* pointer_to(const Address& address) {
   if (address.space == Space::GM) return reinterpret_cast<void*>(address.at);
   if (address.space == Space::None) return nullptr;
   return memory_of(address.space).data + static_cast<uint32_t>(address.at);
+}
+
+void place_by_hand(const Address& buffer) {
+  if (now.core == nullptr || buffer.end == 0) return;
+  part_of_core<PlacedByHand>().buffers[static_cast<int>(buffer.space)].insert({buffer.begin, buffer.end});
 }
 
 Address address_of(const volatile void* pointer, Space expected) {
