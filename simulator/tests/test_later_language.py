@@ -110,6 +110,13 @@ def test_the_compiled_modules_of_later_versions_can_be_imported_but_not_used(val
             module.load_dialects(None)
 
 
+def test_a_kernel_that_only_later_versions_bring_is_not_judged(values_only):
+    from triton.language.extra.kernels import gather_2d_simd
+
+    with pytest.raises(ascend_sim.Unsupported, match=r"lacks .*gather_2d_simd"):
+        gather_2d_simd[(1,)]()
+
+
 def test_a_name_whose_meaning_has_changed_is_not_given_the_old_one(evaluate):
     with pytest.raises(ascend_sim.Unsupported, match="the later form of gather_out_to_ub"):
         evaluate("extension.gather_out_to_ub(x_at, n, 4, 0, (1,), (4,), (1,))", X, CANN, x=X, n=N.abs() % 3)

@@ -42,6 +42,10 @@ class _MissingFeature:
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         raise Unsupported(f"the front end, {self._installation}, lacks {self._name}")
 
+    def __getitem__(self, grid: Any) -> Any:
+        """The feature may be a kernel, which is launched with a grid."""
+        return self()
+
 
 def _merged(name: str, installation: Installation, *sources: Any) -> types.ModuleType:
     """Makes a module that takes each attribute from the first source that has it."""
