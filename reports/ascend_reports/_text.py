@@ -1,10 +1,9 @@
 """Describes findings and checks in plain text. The terminal and every kind of report use these words."""
 
-import itertools
 from collections import Counter
 
+from ascend_reports._coverage import coverage_by_file
 from ascend_reports._results import GRADES, Check, Finding, KnownEntry, Outcome
-from ascend_reports._stored_text import Place
 
 OUTCOME_WORDS: dict[Outcome, str] = {
     "pass": "passed with kernels launched",
@@ -144,17 +143,9 @@ def facts_of(check: Check) -> list[tuple[str, str]]:
     facts += gaps_of(check)
     facts += [("not checked", reason) for reason in check.not_checked]
     if check.lines_never_run:
-        facts.append(("never ran", _lines_by_file(check.lines_never_run)))
+        files = [file for file in coverage_by_file(check) if file.lines_never_run]
+        facts.append(("never ran", "; ".join(f"{file.name}:{file.listed_never_run()}" for file in files)))
     return facts
-
-
-def _lines_by_file(locations: list[str]) -> str:
-    """Writes locations as in `a.py:1, 2; b.py:7`."""
-    parts = []
-    for file, places in itertools.groupby(map(Place.parse, locations), lambda place: place.file):
-        lines = ", ".join(place.line for place in places)
-        parts.append(f"{file}:{lines}")
-    return "; ".join(parts)
 
 
 def _on_chip_memory(check: Check) -> str:

@@ -7,7 +7,8 @@ import msgspec
 import pytest
 from markdown_it import MarkdownIt
 
-from ascend_reports import Results, ResultsError, _results, read_results, write_reports
+from ascend_reports import Check, Results, ResultsError, _results, read_results, write_reports
+from ascend_reports.internal import facts_of
 
 
 class Page(HTMLParser):
@@ -104,3 +105,10 @@ def test_a_large_run_gives_a_small_page_that_misses_no_finding(tmp_path, check, 
     page = write_reports(Results(checks=checks), tmp_path).read_text()
     assert all(f"fault {number}." in page for number in range(1000))
     assert len(page) < 2**20 > (tmp_path / "summary.md").stat().st_size
+
+
+def test_a_long_list_of_lines_that_never_ran_uses_ranges():
+    missed = [f"k.cpp:{line}" for line in (*range(2, 60, 2), 70, 80, 81)]
+    names = {"operator": "gather", "implementation": "a.py:f", "target": "sim", "verdict": "pass"}
+    check = Check(**names, covered={"k.cpp": ["1", "60", "75"]}, lines_never_run=missed)
+    assert ("never ran", "k.cpp:2-58, 70, 80-81") in facts_of(check)

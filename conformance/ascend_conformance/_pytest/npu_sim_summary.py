@@ -53,7 +53,7 @@ class Summary:
     def _coverage(self) -> Iterator[str]:
         for file in coverage_by_file(self._check):
             if file.lines_never_run:
-                yield f"kernel lines that never ran: {file.name}:{', '.join(file.lines_never_run)}"
+                yield f"kernel lines that never ran: {file.name}:{file.listed_never_run()}"
             if file.branches_never_taken:
                 yield f"branch never taken: {file.name}:{', '.join(file.branches_never_taken)}"
 

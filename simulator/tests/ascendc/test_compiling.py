@@ -37,8 +37,10 @@ def test_a_build_is_cached_by_content(tmp_path, monkeypatch):
         assert stored_by(load(2)) == 12
         header.write_text("#define VALUE 20")
         assert stored_by(load(1)) == 21
+        (folder / "value.h").write_text("#define VALUE 10")
+        assert stored_by(load(1)) == 11
         monkeypatch.delattr(subprocess, "run")
-        assert stored_by(load(1)) == 21
+        assert stored_by(load(1)) == 11
 
 
 @pytest.mark.parametrize(

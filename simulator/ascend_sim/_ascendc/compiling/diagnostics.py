@@ -19,7 +19,7 @@ _NO_OVERLOAD = re.compile(r"no matching (?:member )?(?:function for call to|cons
 _CLASHES = ("redefinition", "typedef redefinition", "type alias redefinition", "call to", "reference to")
 _VENDOR_NAMESPACE = re.compile(r"(AscendC|ascend_sim|matmul\w*|platform_ascendc|c10_npu|at_npu|gert?|optiling)\b")
 _VENDOR_NAME = re.compile(
-    r"(acl[A-Za-z]|ACL_|rt[A-Z]|asc_|ASCENDC?_|__\w+__$|\w*_(to|from)_(gm|ub|ubuf|cbuf|ca|cb|cc)\w*$"
+    r"(acl[A-Za-z]|ACL_|rt[A-Z]|asc_|ascend_sim_|ASCENDC?_|__\w+__$|\w*_(to|from)_(gm|ub|ubuf|cbuf|ca|cb|cc)\w*$"
     r"|v(conv_|cmp|sel$|copy$|ml|madd|axpy|lrelu|sh[lr]$|and$|or$|not$|transpose|reducev2|gather|bitsort|mrgsort))"
 )
 _VENDOR_HEADER = re.compile(

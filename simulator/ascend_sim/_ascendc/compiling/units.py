@@ -63,10 +63,12 @@ class Preprocessor:
         text = _preprocess(source, flags)
         files = sorted({unescaped(file) for file in _ENTERED_FILE.findall(text)})
         unit = _store(text, is_for_host)
+        watched = [*files, *_possible_shadows(files, source, flags)]
+        key_with_content = Preprocessor()._key_with_content(key, watched)
         # A file that was saved meanwhile may not be what the compiler read.
-        if all(self._hash(file) and os.stat(ROOT / file).st_mtime < started for file in files):
-            cache.write(self._key_with_content(key, files), unit)
-            cache.write(cache.digest(key, ROOT), files)
+        if all(os.path.isfile(ROOT / file) and os.path.getmtime(ROOT / file) < started for file in files):
+            cache.write(key_with_content, unit)
+            cache.write(cache.digest(key, ROOT), watched)
         return unit
 
     def _key_with_content(self, key: str, files: list[str]) -> str:
@@ -79,6 +81,16 @@ class Preprocessor:
             except OSError:
                 self._hashes[file] = None
         return self._hashes[file]
+
+
+def _possible_shadows(files: Sequence[str], source: Path, flags: Sequence[str]) -> list[str]:
+    """Lists the paths at which a new header would be found in place of one of these files."""
+    folders = [str(source.parent), *(flag.removeprefix("-I") for flag in flags if flag.startswith("-I/"))]
+    shadows = set()
+    for position, folder in enumerate(folders):
+        names = [file.removeprefix(folder) for file in files if file.startswith(f"{folder}/")]
+        shadows |= {earlier + name for earlier in folders[:position] for name in names}
+    return sorted(shadows)
 
 
 @functools.cache

@@ -23,6 +23,11 @@ from ascend_sim._session.findings import Location
 _ONLY_PUNCTUATION = re.compile(r"[\s{};)]*(else[\s{]*)?(//.*)?\s*")
 
 
+def _is_statement(line: Location) -> bool:
+    text = linecache.getline(*line)
+    return not (text and _ONLY_PUNCTUATION.fullmatch(text))
+
+
 class Type(ctypes.Structure):
     """The type of a parameter, as `include/ascendc/entry.h` declares it."""
 
@@ -86,12 +91,10 @@ class KernelLibrary:
         """For each basic block, those of its lines that are the user's."""
         starts = [address - self.base for address in self._blocks.table[: 2 * self._blocks.count : 2]]
         blocks = lines_of_blocks(self.binary.library, starts)
-        statements = set(filter(self._is_statement, set().union(*blocks)))
+        lines = {line for block in blocks for line in block}
+        users_files = set(filter(self._recipe.is_users_file, {line.file for line in lines}))
+        statements = {line for line in lines if line.file in users_files and _is_statement(line)}
         return [[line for line in block if line in statements] for block in blocks]
-
-    def _is_statement(self, line: Location) -> bool:
-        text = linecache.getline(*line)
-        return self._recipe.is_users_file(line.file) and not (text and _ONLY_PUNCTUATION.fullmatch(text))
 
     def all_lines(self) -> Coverage:
         """Returns every line, as one that has not run."""

@@ -91,7 +91,11 @@ def _span_of_tensor(name: str, tensor: torch.Tensor) -> Span:
     storage = tensor.untyped_storage()
     if size and layout.offset + size > storage.nbytes():
         raise ValueError(f"the storage of argument `{name}` is smaller than the tensor: it was resized or freed")
-    allocator.refresh_unwritten(tensor)
+    # The machine finds the poison by itself. For a narrow type, refreshing would read all of a large workspace.
+    if allocator.is_narrow(tensor.dtype):
+        allocator.state_of(storage).tainted = None
+    else:
+        allocator.refresh_unwritten(tensor)
     return Span(name, tensor.data_ptr(), tensor.data_ptr() + size, storage, tensor)
 
 
