@@ -36,7 +36,7 @@ def test_the_planted_race_is_shrunk_and_replays(command, tmp_path, source_at):
     assert "DataCopyPad(tile," in source_at(finding["location"])
     assert "MTE3_MTE2" in finding["message"]
     (case,) = (tmp_path / "conformance-report/cases").glob("*.json")
-    assert command("replay", case, "--impl", f"{EXAMPLE}:fixed").returncode == 0
+    assert command("replay", case, "--operator", f"{EXAMPLE}:scale", "--impl", f"{EXAMPLE}:fixed").returncode == 0
 
 
 def test_a_crash_in_a_kernel_is_a_finding_and_the_check_goes_on(check, tmp_path):
