@@ -12,6 +12,7 @@ import ascend_sim
 _FILES = {
     "setup.py": 'import torch_npu\nsetup(requires=["absent_dependency"], ext_modules=[Extension(name="shop._C")])',
     "csrc/CMakeLists.txt": "set(NAME shop_ops)\nadd_library(${NAME} SHARED ops.cpp)\ninclude(${ASCEND_HOME_PATH})",
+    "bindings/CMakeLists.txt": "pybind11_add_module(fast fast.cpp)\ntarget_link_libraries(fast ascendcl)",
     "csrc/ops.cpp": 'TORCH_LIBRARY_EXPAND(CONCAT(shop, _npu), m)\n{\n  m.def(\n"rotate(Tensor x) -> Tensor");\n}',
     "cuda/setup.py": 'setup(ext_modules=[CUDAExtension("shop._cuda")])',
     "shop/__init__.py": "",
@@ -48,6 +49,10 @@ def test_an_unbuilt_module_loads_and_each_call_is_a_gap(project, simulation):
     assert_is_a_recorded_gap(simulation, torch.ops.shop_npu.rotate.default, "torch.ops.shop_npu.rotate.default")
 
 
+def test_a_module_that_only_cmake_names(project, simulation):
+    assert_is_a_recorded_gap(simulation, importlib.import_module("shop.fast").scale, "shop.fast.scale")
+
+
 @pytest.mark.parametrize("contents", [None, _NEEDS_CANN])
 def test_a_library_gives_its_own_operators_and_no_others(project, simulation, contents):
     path = project / "shop" / "libshop_ops.so"
@@ -73,7 +78,7 @@ def test_a_built_module_is_stood_in_for_only_if_it_needs_cann(project, simulatio
         importlib.import_module("shop.for_gpu")
 
 
-@pytest.mark.parametrize("name", ["shop._c", "shop._cuda", "shop.helpers", "absent_dependency"])
+@pytest.mark.parametrize("name", ["shop._c", "shop._cuda", "shop.helpers", "json.fast", "absent_dependency"])
 def test_any_other_missing_module_is_an_ordinary_error(project, simulation, monkeypatch, name):
     monkeypatch.chdir(project)
     with pytest.raises(ModuleNotFoundError):

@@ -13,6 +13,7 @@ pytestmark = pytest.mark.slow
 _SCRIPT = """
 import contextlib
 import multiprocessing
+import os
 
 import triton
 import triton.language as tl
@@ -35,6 +36,7 @@ if __name__ == "__main__":
     out = torch.zeros(8, device="npu")
     fill[(1,)](out)
     print(torch.npu.get_device_name(), out.sum().item())
+    del os.environ["PYTHONPATH"]
     process = multiprocessing.get_context("spawn").Process(target=in_the_grandchild)
     process.start()
     process.join()
@@ -54,7 +56,7 @@ def test_what_children_and_grandchildren_do_reaches_every_record(tmp_path):
     assert printed.split() == ["Ascend910B2", "8.0"]
     for simulation in (inner, outer):
         [finding] = simulation.findings
-        assert (finding.kind, finding.location) == ("out-of-bounds", (str(script), 13))
+        assert (finding.kind, finding.location) == ("out-of-bounds", (str(script), 14))
         [gap] = simulation.capture.unsupported
         assert "torch.npu.utilization" in gap.reason
         assert simulation.launches == 2

@@ -90,6 +90,23 @@ def test_dtypes_have_the_vendors_numbers(simulation):
         torch_npu.npu_dtype_cast(torch.ones(2, device="npu"), torch_npu.hifloat8)
 
 
+@pytest.mark.parametrize(("name", "gaps"), [("ND", 0), ("FRACTAL_NZ", 1)])
+def test_a_format_that_a_kernel_would_notice_is_a_gap(simulation, name, gaps):
+    import torch_npu
+
+    assert torch_npu.npu_format_cast(torch.ones(2, device="npu"), torch_npu.Format[name]).tolist() == [1, 1]
+    assert len(simulation.capture.unsupported) == gaps
+
+
+def test_the_profiler_runs_but_has_no_results(simulation):
+    from torch_npu.profiler import ProfilerActivity, profile
+
+    with profile(activities=[ProfilerActivity.NPU]) as profiler:
+        profiler.step()
+    with pytest.raises(ascend_sim.Unsupported, match="profiler"):
+        list(profiler.key_averages())
+
+
 def test_a_count_of_memory_may_be_printed_but_not_judged(simulation):
     used = (torch.npu.max_memory_allocated() - torch.npu.memory_allocated()) / 2**20
     assert f"{used:.1f}" == "0.0"

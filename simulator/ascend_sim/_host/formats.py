@@ -54,8 +54,14 @@ class Format(enum.IntEnum):
     NCDHW = 30
 
 
+# In these, the elements lie in the order of the tensor's axes.
+_PLAIN_FORMATS = (Format.UNDEFINED, Format.NCHW, Format.NHWC, Format.ND, Format.NDHWC, Format.NCDHW)
+
+
 def _npu_format_cast(input: torch.Tensor, acl_format: int | torch.Tensor, **options: Any) -> torch.Tensor:
-    """A format changes how the elements are stored, and none of their values."""
+    """A format changes how the elements are stored, and none of their values. So host code can go on."""
+    if not isinstance(acl_format, torch.Tensor) and acl_format not in _PLAIN_FORMATS:
+        note_gap(f"torch_npu.npu_format_cast to format {acl_format}: a kernel would see the tensor in the ND format")
     return input
 
 

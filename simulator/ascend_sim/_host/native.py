@@ -7,7 +7,7 @@ call into it is a gap. Everything else that cannot be loaded keeps its usual err
 import importlib.machinery
 import re
 import types
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 from typing import Any, Protocol
@@ -15,8 +15,7 @@ from typing import Any, Protocol
 import torch
 
 from ascend_sim._host.modules import Missing, StandInLoader, add_finder, fake_module, forget_modules, is_public, missing
-from ascend_sim._host.project_builds import ProjectBuild, project_root
-from ascend_sim._session.launching import innermost_line_outside
+from ascend_sim._host.project_builds import projects_at
 from ascend_sim._session.patches import Patches
 
 _CANN_LIBRARY = re.compile(rb"lib(torch_npu|ascendcl|acl_rt|nnopbase|opapi|cust_opapi|hccl|ascend_hal|ascend_dump)\.so")
@@ -59,7 +58,6 @@ class NativeCode:
     """Finds and stands in for native code that needs CANN. As an import finder it is asked last."""
 
     def __init__(self) -> None:
-        self._projects: dict[Path, ProjectBuild] = {}
         # What has been stood in for, and so would have registered its operators.
         self._loaded: list[_Operators] = []
         self._made: list[str] = []
@@ -94,19 +92,7 @@ class NativeCode:
             for path in folder.glob(f"{name.rpartition('.')[2]}.*.so"):
                 if (binary := _Binary(path)).needs_cann():
                     return binary
-        return next((project for project in self._projects_at(folders) if project.builds_module(name)), None)
-
-    def _projects_at(self, paths: Iterable[Path]) -> Iterator[ProjectBuild]:
-        """Yields the projects that hold these paths, the calling code and the working directory."""
-        caller = innermost_line_outside(("ascend_sim", "importlib", "_frozen_importlib", "torch"))
-        callers = [Path(caller.file)] if caller else []
-        for path in (*paths, *callers, Path()):
-            root = project_root(path.absolute())
-            if root is None:
-                continue
-            if root not in self._projects:
-                self._projects[root] = ProjectBuild(root)
-            yield self._projects[root]
+        return next((project for project in projects_at(folders) if project.builds_module(name, folders)), None)
 
     def _load_library(self, load: Callable[..., None], ops: object, path: str) -> None:
         try:
@@ -121,7 +107,7 @@ class NativeCode:
         if path.is_file():
             binary = _Binary(path)
             return binary if binary.needs_cann(error) else None
-        return next((project for project in self._projects_at([path]) if project.builds_library(path.name)), None)
+        return next((project for project in projects_at([path]) if project.builds_library(path.name)), None)
 
     def _create_extension(self, create: Callable[..., Any], loader: object, spec: ModuleSpec) -> Any:
         try:

@@ -2,9 +2,9 @@
 
 import contextlib
 import types
-from typing import Any
+from typing import Any, NoReturn
 
-from ascend_sim._host.modules import fake_module
+from ascend_sim._host.modules import fake_module, note_gap
 
 
 class Inert(contextlib.nullcontext[Any]):
@@ -20,6 +20,14 @@ class Inert(contextlib.nullcontext[Any]):
 
     def __call__(self, *arguments: Any, **options: Any) -> "Inert":
         return Inert()
+
+    def __bool__(self) -> bool:
+        return True
+
+    def _refuse_to_be_read(self, *arguments: object) -> NoReturn:
+        raise note_gap("this line reads the results of torch_npu's profiler, which records nothing in the simulator")
+
+    __iter__ = __len__ = __getitem__ = __contains__ = __float__ = _refuse_to_be_read
 
 
 def profiler_module() -> types.ModuleType:

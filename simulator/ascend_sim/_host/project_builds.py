@@ -3,8 +3,10 @@
 import functools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+from ascend_sim._session.launching import innermost_line_outside
 
 _ROOT_FILES = ("CMakeLists.txt", "pyproject.toml", "setup.py")
 _BUILD_FILES = ("CMakeLists.txt", "setup.py")
@@ -22,7 +24,7 @@ _TORCH_LIBRARY = re.compile(r"\bTORCH_LIBRARY(?:_FRAGMENT|_EXPAND)*\s*\((.+),\s*
 _DEFINITION = re.compile(r"\.def\(\s*(?:TORCH_SELECTIVE_SCHEMA\(\s*)?\"(?:\w+::)?(\w+)")
 
 
-def project_root(path: Path) -> Path | None:
+def _project_root(path: Path) -> Path | None:
     """Returns the top folder of the checkout that holds a path, or None if it is in none."""
     root = None
     for folder in (path, *path.parents):
@@ -59,8 +61,10 @@ class ProjectBuild:
             if path.name in _BUILD_FILES:
                 self._read_build_file(_text_of(path))
 
-    def builds_module(self, name: str) -> bool:
-        return name in self._extensions or name.rpartition(".")[2] in self._cmake_modules
+    def builds_module(self, name: str, package_folders: Sequence[Path]) -> bool:
+        """CMake does not say which package a module is for. So that must be one of the project's own, or none."""
+        is_own = "." not in name or any(map(self._holds, package_folders))
+        return name in self._extensions or (is_own and name.rpartition(".")[2] in self._cmake_modules)
 
     def builds_library(self, file_name: str) -> bool:
         stem = file_name.partition(".")[0]
@@ -70,6 +74,9 @@ class ProjectBuild:
 
     def defines_operator(self, namespace: str, name: str) -> bool:
         return (namespace, name) in self._operators
+
+    def _holds(self, folder: Path) -> bool:
+        return folder.absolute().is_relative_to(self._root) and "site-packages" not in folder.parts
 
     def _read_build_file(self, text: str) -> None:
         if not _NAMES_ASCEND.search(text):
@@ -107,3 +114,19 @@ class ProjectBuild:
                 subfolders.clear()
             subfolders[:] = [name for name in subfolders if not name.startswith(".") and name not in _SKIPPED_FOLDERS]
             yield from (Path(folder, name) for name in names)
+
+
+@functools.cache
+def _project(root: Path) -> ProjectBuild:
+    return ProjectBuild(root)
+
+
+def projects_at(paths: Sequence[Path]) -> list[ProjectBuild]:
+    """Returns the projects that hold these paths, the calling code and the working directory."""
+    caller = innermost_line_outside(("ascend_sim", "importlib", "_frozen_importlib", "torch"))
+    callers = [Path(caller.file)] if caller else []
+    try:
+        roots = [_project_root(path.absolute()) for path in (*paths, *callers, Path())]
+    except FileNotFoundError:  # The working directory has been removed.
+        return []
+    return [_project(root) for root in dict.fromkeys(roots) if root is not None]

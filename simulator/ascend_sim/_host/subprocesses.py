@@ -4,6 +4,7 @@ An environment variable describes the simulation, and `startup/sitecustomize.py`
 """
 
 import inspect
+import multiprocessing.util
 import os
 import pkgutil
 import subprocess
@@ -98,4 +99,11 @@ def follow_subprocesses(patches: Patches, session: Session) -> None:
             call.arguments["env"] = environment | {"PYTHONPATH": _python_path(environment)}
         initialise(*call.args, **call.kwargs)
 
+    def spawn(function: Callable[..., int], *arguments: Any) -> int:
+        """multiprocessing does not use `Popen`."""
+        with Patches() as during_the_start:
+            during_the_start.environment("PYTHONPATH", _python_path(os.environ))
+            return function(*arguments)
+
     patches.wrap(subprocess.Popen, "__init__", start)
+    patches.wrap(multiprocessing.util, "spawnv_passfds", spawn)
