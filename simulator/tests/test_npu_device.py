@@ -288,6 +288,7 @@ def _backward():
     assert x.grad.tolist() == [3, 3]
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="torch starts a thread for a GPU, and then refuses the fork")
 def test_a_forked_process_can_use_the_device_after_a_backward_pass(values_only):
     _backward()
     child = multiprocessing.get_context("fork").Process(target=_backward)

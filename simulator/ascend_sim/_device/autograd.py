@@ -10,6 +10,7 @@ from typing import Any
 import torch
 
 from ascend_sim._device import backend, leniency
+from ascend_sim._session.findings import SetupError
 from ascend_sim._session.patches import Patches
 
 
@@ -40,6 +41,11 @@ def _beside(output: object, gradient: object) -> object:
 
 def _run_backward(run: Callable[..., Any], outputs: Any, gradients: Any, *arguments: Any, **options: Any) -> Any:
     __tracebackhide__ = True
+    if any(getattr(output, "is_cuda", False) for output in outputs):
+        raise SetupError(
+            "torch's autograd serves one kind of device in a process, and here that is the simulated npu. "
+            "Run the backward pass on CUDA tensors in a process that starts no simulation."
+        )
     _start_engine_without_a_thread()
     if len(outputs) == len(gradients):
         gradients = tuple(map(_beside, outputs, gradients))
