@@ -146,7 +146,7 @@ def test_more_blocks_than_cores_run_in_waves_and_cannot_meet(kernels, fault, sim
 
 def test_waiting_by_polling_is_inconclusive(kernels):
     with pytest.raises(Unsupported, match="reading global memory in a loop"):
-        kernels.poll[2](zeros(8, dtype=torch.int32))
+        kernels.poll[2](zeros(32, dtype=torch.int32))
 
 
 def test_what_each_core_knows_about_its_launch(kernels):

@@ -110,11 +110,11 @@ __global__ __vector__ void clear_then_fill(GM_ADDR zeros, GM_ADDR x, GM_ADDR out
 
 __global__ __mix__(0, 1) void meet() { SyncAll(); }
 
-// Block 0 waits for block 1 by reading a flag in GM.
+// Block 0 waits for block 1 by reading two flags in GM.
 __global__ __vector__ void poll(GM_ADDR flags) {
   __gm__ int32_t* flag = reinterpret_cast<__gm__ int32_t*>(flags);
   if (GetBlockIdx() == 1) return WriteGmByPassDCache(flag, 1);
-  while (ReadGmByPassDCache(flag) == 0) continue;
+  while (flag[0] + flag[16] == 0) dcci(flag, ENTIRE_DATA_CACHE);
 }
 
 __global__ __mix__(1, 2) void introduce(GM_ADDR out, GM_ADDR workspace) {

@@ -62,7 +62,7 @@ void __tsan_vptr_update(void**, void*) {}
 void __sanitizer_cov_trace_pc_guard(uint32_t* reached) {
   if (!is_in_kernel()) return;
   *reached = 1;
-  if (__builtin_expect(--now.steps_left < 0, 0)) let_others_run();
+  if (__builtin_expect(--now.steps_left < 0, 0)) end_turn();
 }
 
 // The compiler calls these two in turn for a library, perhaps more than once.

@@ -90,7 +90,7 @@ void complete(OpenOperand& operand) {
 Bytes access_global(OpenInstruction& instruction, const Address& address, const Shape& shape, Access access) {
   const bool is_write = access.use == Use::Write;
   if (is_write && running().atomic_kind != AtomicKind::None) access.use = Use::Atomic;
-  if (!is_write) note_global_read(address.at);
+  note_global_access(address.at, is_write);
 
   const Extent extent = extent_of(shape);
   Region* region = state().global_memory.intended_by(address);

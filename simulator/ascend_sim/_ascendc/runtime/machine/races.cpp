@@ -6,8 +6,8 @@
 namespace ascend_sim::machine {
 namespace {
 
-// A core that reads one address this often is taken to be waiting for another core to change it.
-constexpr uint64_t kPollingReads = 1000;
+// Reads that are this close to each other count as reads of one place.
+bool is_near(uint64_t one, uint64_t other) { return std::max(one, other) - std::min(one, other) < 4096; }
 
 const char* verb_of(Use use) {
   switch (use) {
@@ -51,7 +51,7 @@ std::string advise_on_cores(const Access& earlier, const Access& later) {
 // Says whether a core has been reading this place again and again.
 bool is_polled_by(uint32_t core_index, uint64_t address) {
   const Core* core = state().cores[core_index].get();
-  return core != nullptr && core->repeated_reads >= kPollingReads && address - core->last_read < 4096;
+  return core != nullptr && core->is_polling() && is_near(address, core->last_read);
 }
 
 Fault kind_of_race(const Access& earlier, const Access& later) {
@@ -138,9 +138,13 @@ void report_race(const Access& earlier, const Access& later, Space space, int32_
   add_finding({kind, describe(earlier, later, place), sites, later.core, region_index, offset});
 }
 
-void note_global_read(uint64_t address) {
+void note_global_access(uint64_t address, bool is_write) {
   Core& core = running();
-  core.repeated_reads = address == core.last_read ? core.repeated_reads + 1 : 0;
+  if (!is_write && is_near(address, core.last_read)) {
+    ++core.repeated_reads;
+    return;
+  }
+  core.repeated_reads = 0;
   core.last_read = address;
 }
 

@@ -45,6 +45,7 @@ CacheLine& load_line(uint64_t line, Region& region, Site site) {
     const uint64_t begin = std::max(line, region.begin);
     const uint64_t end = std::min(line + kCacheLine, region.begin + region.size);
     cached = {{}, &region, site, site};
+    note_global_access(line, false);
     memcpy(cached.bytes + (begin - line), reinterpret_cast<const void*>(begin), end - begin);
   }
   return cached;
@@ -162,7 +163,7 @@ void access_scalar_in_gm(const Address& address, const ScalarAccess& scalar) {
 
   Use use = Use::Read;
   if (scalar.is_write) use = scalar.uses_cache ? Use::CachedWrite : Use::Write;
-  if (!scalar.is_write) note_global_read(address.at);
+  if (scalar.is_write || !scalar.uses_cache) note_global_access(address.at, scalar.is_write);
   region->was_read_back |= !scalar.is_write && region->description.written && reads_own_write(*region, address.at);
   region->description.written |= scalar.is_write;
   region->prepare(address.at, scalar.size);

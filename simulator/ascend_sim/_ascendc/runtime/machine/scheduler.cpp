@@ -225,12 +225,14 @@ void wait_until(Site site, std::function<bool()> can_go_on, std::function<std::s
   core.can_go_on = nullptr;
 }
 
-void let_others_run() {
-  const uint64_t steps = running().steps + (kStepsPerTurn - now.steps_left);
-  if (steps > state().launch.step_budget) {
-    stop(Fault::Hang, "The core has not ended after %" PRIu64 " steps. This loop probably never ends.", steps);
+void end_turn() {
+  Core& core = running();
+  core.steps += kStepsPerTurn - std::exchange(now.steps_left, kStepsPerTurn);
+  if (core.steps > state().launch.step_budget) {
+    stop(Fault::Hang, "The core has not ended after %" PRIu64 " steps. This loop probably never ends.", core.steps);
   }
-  leave_core();
+  // If cores always took turns, an endless loop in all of them would take as many times longer to find.
+  if (core.is_polling()) leave_core();
 }
 
 void run_on_host_stack(const std::function<void()>& work) {

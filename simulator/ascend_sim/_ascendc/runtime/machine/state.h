@@ -89,6 +89,9 @@ struct Core {
   // Returns what is complete when a pipe has finished all that was issued to it.
   Clock completion_of(Lane lane);
 
+  // Says whether the core seems to be waiting for another one to change GM.
+  bool is_polling() const { return repeated_reads >= 1000; }
+
   const uint32_t index;
   const uint32_t block;
   const uint32_t sub_block;
@@ -124,7 +127,7 @@ struct Core {
   std::function<std::string()> describe_wait;
   Site waits_at = 0;
   uint64_t steps = 0;
-  uint64_t last_read = 0;  // The address in GM, and how many times in a row it was read.
+  uint64_t last_read = 0;  // A place in GM, and how often the core has fetched from there since it last wrote to GM.
   uint64_t repeated_reads = 0;
 };
 
@@ -161,7 +164,7 @@ struct Running {
   Core* core;
   uint64_t stack_begin;
   uint64_t stack_size;  // It is 0 while no core runs.
-  int64_t steps_left;   // Before other cores get a turn.
+  int64_t steps_left;   // Before end_turn looks for an endless loop.
 };
 [[gnu::visibility("hidden")]] extern Running now;
 
@@ -193,7 +196,7 @@ Part& part_of_core() {
 std::string name_of_core(uint32_t index);
 void run_cores();
 void wait_until(Site site, std::function<bool()> can_go_on, std::function<std::string()> describe_wait);
-void let_others_run();
+void end_turn();
 void run_on_host_stack(const std::function<void()>& work);
 
 // crashes.cpp. While this exists, a signal in a kernel is a finding.
@@ -226,7 +229,7 @@ void write_back_data_cache();
 bool reads_own_write(const Region& region, uint64_t address);
 
 // races.cpp
-void note_global_read(uint64_t address);
+void note_global_access(uint64_t address, bool is_write);
 void settle_contests(const std::vector<Contest>& contests, const std::vector<uint8_t>& before, const Access& access,
                      Region& region);
 std::vector<uint8_t> save_contested(const std::vector<Contest>& contests, Region& region);
