@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ascendc/language.h"
-#include "ascendc/queues.h"
+#include "ascendc/pipe.h"
 #include "ascendc/synchronisation.h"
 #include "ascendc/system.h"
 #include "ascendc/vector.h"
