@@ -144,7 +144,16 @@ def test_more_blocks_than_cores_run_in_waves_and_cannot_meet(kernels, fault, sim
     assert "500 blocks" in fault("deadlock", kernels.meet[500]).message
 
 
-def test_waiting_by_polling_is_inconclusive(kernels):
+@pytest.mark.parametrize("writer", [0, 1])
+def test_a_flag_that_is_polled_past_the_cache_orders_two_cores(kernels, fault, writer):
+    out = zeros(1, dtype=torch.int32)
+    kernels.publish[2](zeros(2, dtype=torch.int32), out, writer, 0)
+    assert out.item() == 42
+    assert fault("race", kernels.publish[2], zeros(2, dtype=torch.int32), out, writer, 1).index == (1,)
+    assert fault("race", kernels.publish[2], zeros(2, dtype=torch.int32), out, writer, 2).index == (0,)
+
+
+def test_other_ways_to_poll_are_inconclusive(kernels):
     with pytest.raises(Unsupported, match="reading global memory in a loop"):
         kernels.poll[2](zeros(32, dtype=torch.int32))
 

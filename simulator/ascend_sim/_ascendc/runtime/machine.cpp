@@ -10,6 +10,7 @@
 #include "machine/instruction.cpp"
 #include "machine/launch.cpp"
 #include "machine/on_chip_memory.cpp"
+#include "machine/polling.cpp"
 #include "machine/queues.cpp"
 #include "machine/races.cpp"
 #include "machine/scalar_access.cpp"

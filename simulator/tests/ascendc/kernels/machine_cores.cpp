@@ -117,6 +117,18 @@ __global__ __vector__ void poll(GM_ADDR flags) {
   while (flag[0] + flag[16] == 0) dcci(flag, ENTIRE_DATA_CACHE);
 }
 
+// One block publishes a value and then a flag. The other polls the flag, and copies the value.
+__global__ __vector__ void publish(GM_ADDR shared, GM_ADDR out, int writer, int fault) {
+  __gm__ int32_t* flag = reinterpret_cast<__gm__ int32_t*>(shared);
+  if (GetBlockIdx() == writer) {
+    WriteGmByPassDCache(flag + 1, 42);
+    if (fault != 1) DataSyncBarrier<MemDsbT::DDR>();
+    return WriteGmByPassDCache(flag, 1);
+  }
+  while (ReadGmByPassDCache(flag) == 0 && fault != 2) continue;
+  if (fault != 2) global<int32_t>(out).SetValue(0, ReadGmByPassDCache(flag + 1) * ReadGmByPassDCache(flag));
+}
+
 __global__ __mix__(1, 2) void introduce(GM_ADDR out, GM_ADDR workspace) {
   SetSysWorkspace(workspace);
   const int64_t row = g_coreType == AIC ? 3 * GetBlockIdx() : 3 * block_idx + 1 + GetSubBlockIdx();

@@ -26,6 +26,7 @@ enum class AtomicKind : uint8_t { None, Add, Max, Min };
 void set_atomic_kind(AtomicKind kind);
 void set_atomic_type(Type type);
 void flush_data_cache(uint64_t address, bool is_whole_cache);
+void complete_scalar_writes_to_gm();
 void read_past_cache(const void* pointer, void* value, size_t size);
 void write_past_cache(void* pointer, const void* value, size_t size);
 

@@ -29,6 +29,7 @@ inline void set_atomic_s8() { ascend_sim::set_atomic_type(ascend_sim::Type::Int8
 
 // Waits for the scalar unit's own accesses. Those of UB are then complete for every pipe.
 inline void dsb(mem_dsb_t memory) {
+  if (memory == DSB_ALL || memory == DSB_DDR) ascend_sim::complete_scalar_writes_to_gm();
   if (memory == DSB_ALL || memory == DSB_UB) ascend_sim::order_pipes(ascend_sim::Pipe::S, ascend_sim::Pipe::S);
 }
 

@@ -53,17 +53,6 @@ Signal signal_of_drained_core(Site site) {
   return signal;
 }
 
-void learn(const Knowledge& knowledge) {
-  Core& core = running();
-  core.others.join(knowledge);
-  if (const Clock* own = knowledge.of(core.index)) {
-    // A signal vouches for scalar writes only in GM. On the chip they still need a flag from S.
-    Clock clock = *own;
-    clock.ticks[kS] = 0;
-    core.known[kS].join(clock);
-  }
-}
-
 std::string name_state_of(uint32_t index) {
   const Core* core = state().cores[index].get();
   return name_of_core(index) + (core != nullptr && core->has_ended ? ", which has ended" : "");
@@ -135,6 +124,17 @@ struct Turns {
 };
 
 }  // namespace
+
+void learn(const Knowledge& knowledge) {
+  Core& core = running();
+  core.others.join(knowledge);
+  if (const Clock* own = knowledge.of(core.index)) {
+    // A signal vouches for scalar writes only in GM. On the chip they still need a flag from S.
+    Clock clock = *own;
+    clock.ticks[kS] = 0;
+    core.known[kS].join(clock);
+  }
+}
 
 void send_signal(Core& sender, int mode, int id, Signal signal) {
   Signal joined{{}, signal.site};

@@ -1,5 +1,6 @@
 // Decides whether two accesses are ordered, and explains a race with what would order them.
 #include <cinttypes>
+#include <cstring>
 
 #include "state.h"
 
@@ -129,6 +130,8 @@ void report_race(const Access& earlier, const Access& later, Space space, int32_
   if (region != nullptr) {
     const uint64_t address = region->origin + offset;
     if (kind == Fault::Race && (is_polled_by(earlier.core, address) || is_polled_by(later.core, address))) {
+      const bool is_poll = !std::strcmp(state().sites.call(earlier.site), "ReadGmByPassDCache");
+      if (is_poll && state().posted_flags.count(address) != 0) return;
       unsupported("waiting for another core by reading global memory in a loop");
     }
     offset = address - region->begin;

@@ -170,6 +170,10 @@ void access_scalar_in_gm(const Address& address, const ScalarAccess& scalar) {
 
   std::vector<Contest> contests;
   const Access access = scalar_access(site, use, scalar.value == nullptr);
+  if (!scalar.uses_cache && scalar.size <= sizeof(uint64_t)) {
+    if (scalar.is_write) post_flag(address.at, scalar.size, access);
+    if (!scalar.is_write && poll_flag(address.at, scalar.value, scalar.size, access, *region)) return;
+  }
   const Recording recording{access, Space::GM, region->cells, region->index,
                             scalar.value != nullptr ? &contests : nullptr};
   state().histories.start_operand();
@@ -258,11 +262,13 @@ void write_past_cache(void* pointer, const void* value, size_t size) {
 }
 
 void flush_data_cache(uint64_t address, bool is_whole_cache) {
-  if (is_whole_cache) return write_back_data_cache();
+  if (is_whole_cache) write_back_data_cache();
   const auto place = running().data_cache.find(address / kCacheLine * kCacheLine);
-  if (place == running().data_cache.end()) return;
-  write_back(place->first, place->second);
-  running().data_cache.erase(place);
+  if (place != running().data_cache.end()) {
+    write_back(place->first, place->second);
+    running().data_cache.erase(place);
+  }
+  complete_scalar_writes_to_gm();
 }
 
 }  // namespace ascend_sim

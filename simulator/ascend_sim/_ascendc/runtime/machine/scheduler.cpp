@@ -42,6 +42,7 @@ void run_kernel() {
   (running().is_cube ? launch.cube_entry : launch.vector_entry)(arguments);
 
   check_flags_at_end();
+  check_polls_at_end();
   drain_core();
   write_back_data_cache();
   running().has_ended = true;

@@ -102,6 +102,7 @@ struct Core {
   uint32_t issued[kLaneCount] = {1};  // Scalar accesses share a tick until another pipe or core hears of them.
   Clock known[kLaneCount];
   Knowledge others;
+  uint32_t complete_in_gm = 0;  // The last tick of S whose writes are sure to have reached GM.
   Flag flags[kLaneCount][kLaneCount][kFlagIds];
   std::vector<EarlyWait> early_waits;
   std::vector<HeldSignal> held_signals;
@@ -138,6 +139,15 @@ struct Mailbox {
   Knowledge last_round;
 };
 
+// The last WriteGmByPassDCache to an address.
+struct PostedFlag {
+  Access write;
+  uint64_t size;
+  uint64_t old_value;
+  Knowledge knowledge;            // What was complete when it was written.
+  std::vector<uint32_t> readers;  // The cores that have seen the new value.
+};
+
 struct State {
   AscendSimLaunch launch;
   uint64_t space_sizes[kSpaceCount];
@@ -150,6 +160,7 @@ struct State {
   uint64_t instructions[2] = {};  // On vector cores, and on cube cores.
   int open_instructions = 0;
   std::map<uint64_t, Mailbox> mailboxes;
+  std::map<uint64_t, PostedFlag> posted_flags;
   VariableBytes first_values;  // Of each global variable that some core has written.
 
   std::vector<std::unique_ptr<Core>> cores;  // Those of a block are made when it starts, and dropped when it ends.
@@ -218,8 +229,15 @@ bool doubt_order();
 void apply_unit_flag(const Access& access, const Address& address, const Shape& shape, bool hands_over);
 
 // cross_core.cpp
+void learn(const Knowledge& knowledge);
 void send_signal(Core& sender, int mode, int id, Signal signal);
 void check_cross_core_flags_at_end(const Core& core);
+
+// polling.cpp
+void post_flag(uint64_t address, uint64_t size, const Access& write);
+// Reads a flag that another core has posted. Returns false, and does nothing, if this is an ordinary read.
+bool poll_flag(uint64_t address, void* value, uint64_t size, const Access& read, const Region& region);
+void check_polls_at_end();
 
 // scalar_access.cpp
 void access_through_pointer(uint64_t pointer, uint64_t size, bool is_write);
