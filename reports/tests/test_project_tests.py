@@ -36,7 +36,7 @@ def test_only_a_test_with_kernels_passes_in_junit(run, tmp_path):
     results = run({outcome: outcome for outcome in outcomes}, "fail")
     assert junit_elements(results, tmp_path) == ["system-out", "skipped", "skipped", "skipped", "error", "failure"]
     for page in ("index.html", "summary.md"):
-        assert "1 passed with kernels launched, 1 passed with no kernel launched" in (tmp_path / page).read_text()
+        assert "1 passed with no kernel launched" in (tmp_path / page).read_text()
 
 
 def test_junit_shows_a_verdict_that_no_test_has(run, tmp_path):

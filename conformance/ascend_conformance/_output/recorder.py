@@ -53,7 +53,7 @@ class Recorder:
     ) -> None:
         self._folder = session_folder(out) if isinstance(out, Path) else out
         self.out = out.path if isinstance(out, ReportFolder) else out
-        self._shown = dict(shown)
+        self.shown = dict(shown)
         self._required = sorted(required)
         self._warn = warn
         self.write_error: str | None = None
@@ -131,7 +131,7 @@ class Recorder:
         results = Results(
             checks=self.checks,
             created=self._created,
-            settings=self._shown,
+            settings=self.shown,
             versions=self._versions,
             incomplete=incomplete,
             required=self._required,

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from ascend_conformance._engine.known_failures import write_entry
+from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.source import excerpts_at
+from ascend_conformance._options import DEFAULT_SOC
 from ascend_conformance._pytest.npu_sim_known import sides_of
 from ascend_conformance._pytest.npu_sim_phases import OUTSIDE_ANY_TEST, Sighting
 from ascend_reports import Finding
@@ -49,7 +51,16 @@ def _entry_for(sighting: Sighting, names: list[str]) -> str:
     return "\n\n".join(dict.fromkeys(entries))
 
 
-def _finding(bug: Bug, sizes: Counter[str]) -> Finding:
+def _replay_command(test: str, observation: Observation, chip: str) -> str:
+    words = ["pytest", "--npu-sim"]
+    if chip != DEFAULT_SOC:
+        words += ["--npu-sim-soc", chip]
+    if not observation.is_error:
+        words.append("--npu-sim-strict")
+    return shlex.join([*words, test])
+
+
+def _finding(bug: Bug, sizes: Counter[str], chip: str) -> Finding:
     sighting = bug.sighting
     observation = sighting.observation
     tests = sorted(bug.tests)
@@ -68,7 +79,7 @@ def _finding(bug: Bug, sizes: Counter[str]) -> Finding:
         tests=tests,
     )
     if tests[0] != OUTSIDE_ANY_TEST:
-        finding.replay = shlex.join(["pytest", "--npu-sim", tests[0]])
+        finding.replay = _replay_command(tests[0], observation, chip)
     if sighting.entries:
         finding.known = sighting.entries[0].reason
         finding.link = sighting.entries[0].link
@@ -96,8 +107,8 @@ class Findings:
         key = (observation.signature, observation.severity, lines, places, sighting.is_expected)
         self._bugs.setdefault(key, Bug(sighting)).tests.add(node_id)
 
-    def build(self, all_tests: Sequence[str]) -> list[Finding]:
+    def build(self, all_tests: Sequence[str], chip: str) -> list[Finding]:
         """Gives a finding for each bug: the errors first, and the known ones last."""
         sizes = Counter(map(_function_of, all_tests))
-        findings = [_finding(bug, sizes) for bug in self._bugs.values()]
+        findings = [_finding(bug, sizes, chip) for bug in self._bugs.values()]
         return sorted(findings, key=lambda finding: (finding.known is not None, finding.severity, finding.tests[0]))

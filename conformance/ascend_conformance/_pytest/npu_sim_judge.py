@@ -15,7 +15,7 @@ import pytest
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.source import statement_at
 from ascend_conformance._pytest.npu_sim_errors import errors_behind, own_failure
-from ascend_conformance._pytest.npu_sim_known import KnownFindings, is_from_option
+from ascend_conformance._pytest.npu_sim_known import KnownFindings, line_of_option
 from ascend_conformance._pytest.npu_sim_phases import Phase, Sighting
 from ascend_conformance._running.targets import as_observation
 from ascend_sim import Capture, Finding, KernelFault
@@ -157,7 +157,7 @@ class Judge:
 
     def _mark_stopped(self, phase: Phase, stop: Sighting) -> None:
         entry = stop.entries[0]
-        if is_from_option(entry):
+        if line_of_option(entry.place):
             finding = f"{stop.observation.location}: {stop.observation.kind}: {stop.observation.message}"
             self._mark_inconclusive(phase, f"a launch could not go on past an accepted finding: {finding}")
         else:

@@ -1,5 +1,6 @@
 """The known failures of a run under `--npu-sim`, from the known-failure file and the ini option `npu_sim_known`."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -26,8 +27,10 @@ def _entry_of_option(line: str) -> EntryForTests:
     return EntryForTests(["*"], KnownFailureEntry(place, [kind], [], source, f"accepted by {OPTION}", None))
 
 
-def is_from_option(entry: KnownFailureEntry) -> bool:
-    return entry.place.startswith(f"{OPTION} `")
+def line_of_option(place: str) -> str | None:
+    """Gives the line of the ini option that an entry's place names, or None if the entry is from the file."""
+    found = re.fullmatch(rf"{OPTION} `(.*)`", place)
+    return found[1] if found else None
 
 
 def sides_of(observation: Observation) -> list[Observation]:

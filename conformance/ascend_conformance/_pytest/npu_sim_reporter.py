@@ -29,7 +29,12 @@ class SimulationReporter:
         self._config = config
         self._known = known
         self._is_strict = options.npu_sim_strict
-        self._settings = {"soc": chip, "strict": options.npu_sim_strict}
+        self._settings = {
+            "soc": chip,
+            "strict": options.npu_sim_strict,
+            "seconds for a test": options.npu_sim_seconds,
+            "GiB for a test": options.npu_sim_memory,
+        }
         self._tally = Tally(config.rootpath.name, chip, known.entries, options.npu_sim_require_launch)
         self._saved_at = time.monotonic()
         self._given_up: set[str] = set()  # the tests for which a worker has ended itself
@@ -124,10 +129,11 @@ class SimulationReporter:
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         terminalreporter.section("npu-sim")
-        names = ", ".join(answered_names())
-        terminalreporter.write_line(
-            f"where tests call them, these operators of torch_npu were answered from the references: {names}"
-        )
         is_verbose = self._config.get_verbosity() > 0
+        names = answered_names()
+        listed = f": {', '.join(names)}" if is_verbose else "; -v names them"
+        terminalreporter.write_line(
+            f"where tests call them, {len(names)} operators of torch_npu were answered from the references{listed}"
+        )
         for line in Summary(self._tally.check(), self._tally.findings.bugs, self._is_strict, is_verbose).lines():
             terminalreporter.write_line(printable(line))

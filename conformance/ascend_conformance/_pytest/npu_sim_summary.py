@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from ascend_conformance._model.source import line_at, statement_at
 from ascend_conformance._pytest.npu_sim_findings import EXPECTED, Bug
 from ascend_conformance._pytest.npu_sim_judge import explain
-from ascend_conformance._pytest.npu_sim_known import OPTION, is_from_option, sides_of
+from ascend_conformance._pytest.npu_sim_known import OPTION, line_of_option, sides_of
 from ascend_conformance._pytest.npu_sim_phases import OUTSIDE_ANY_TEST
 from ascend_reports import Check, Finding
 from ascend_reports.internal import count_tests, coverage_by_file, fate_of
@@ -74,10 +74,11 @@ class Summary:
     def _known_failures(self) -> Iterator[str]:
         """Says what became of each entry."""
         for entry in self._check.known:
-            if not entry.place.startswith(OPTION + " `"):
+            line = line_of_option(entry.place)
+            if line is None:
                 yield f"known failure: {fate_of(entry, self._check)}"
             elif not entry.failing:
-                yield f"not met, though {OPTION} lists it: {entry.place.removeprefix(OPTION + ' `')[:-1]}"
+                yield f"not met, though {OPTION} lists it: {line}"
         yield from dict.fromkeys(advice for bug in self._bugs for advice in _advice_on_lines(bug))
 
     def _entries_to_add(self) -> Iterator[str]:
@@ -105,7 +106,9 @@ def _advice_on_lines(bug: Bug) -> Iterator[str]:
         location = side.location
         for entry in bug.sighting.entries:
             if location and entry.line == line_at(location) != statement_at(location):
-                wanted = f"{side.kind}: {statement_at(location)}" if is_from_option(entry) else statement_at(location)
+                wanted = statement_at(location)
+                if line_of_option(entry.place):
+                    wanted = f"{side.kind}: {wanted}"
                 yield (
                     f"{entry.place} has a part of a statement, so it may match other kernels too; "
                     f"for {location}, write `{wanted}`"

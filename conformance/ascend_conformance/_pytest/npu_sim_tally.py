@@ -92,7 +92,7 @@ class Tally:
             cases_stopped=stopped_by,
             launches=sum(each.launches for each in self._progress.values()),
             seconds=sum(each.seconds for each in self._progress.values()),
-            findings=self.findings.build([test.id for test in tests]),
+            findings=self.findings.build([test.id for test in tests], self._chip),
             known=[self._fate(entry) for entry in self._entries],
             not_checked=sorted(self._not_checked),
         )

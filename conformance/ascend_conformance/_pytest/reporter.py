@@ -26,11 +26,12 @@ class Reporter:
         self._incomplete: str | None = None
 
     def _start_recorder(self, settings: Mapping[str, object]) -> "Recorder":
+        """Gives the recorder, and has the results show these settings too."""
         from ascend_conformance._output.recorder import Recorder
 
         if self._recorder is None:
-            shown = {"profile": self._option.conformance_profile, "seed": self._option.conformance_seed}
-            self._recorder = Recorder(self._out, {**shown, **settings})
+            self._recorder = Recorder(self._out, settings)
+        self._recorder.shown.update(settings)
         return self._recorder
 
     def record_tests(self, check: "Check", settings: Mapping[str, object]) -> None:
@@ -50,7 +51,8 @@ class Reporter:
         for encoded in getattr(report, "conformance_events", ()):
             from ascend_conformance._engine.events import decode_event
 
-            self._start_recorder({}).record(None, decode_event(encoded))
+            settings = {"profile": self._option.conformance_profile, "seed": self._option.conformance_seed}
+            self._start_recorder(settings).record(None, decode_event(encoded))
 
     @pytest.hookimpl(wrapper=True)
     def pytest_runtestloop(self) -> Generator[None, object, object]:
