@@ -7,6 +7,7 @@ products and large allocations are therefore refused beforehand, and for the res
 
 import ctypes
 import math
+import multiprocessing
 import signal
 import sys
 import threading
@@ -58,6 +59,7 @@ class Budget:
         self._spent = 0.0
         self._excess: str | None = None  # what is used up
         self._is_idle = False
+        self._earlier_children = multiprocessing.active_children()
         self._users_tracer = sys.gettrace()  # such as that of coverage.py
         self._has_watched_loop = False
         # Why the phase was stopped as too large. It is kept here, since the test may catch the exception.
@@ -89,6 +91,7 @@ class Budget:
         self._has_watched_loop = False
         self._activity = "host"
         self._has_ended = threading.Event()
+        self._earlier_children = multiprocessing.active_children()
         self._users_tracer = sys.gettrace()
         self._memory.start()
         arguments = (threading.current_thread(), str(test_file), give_up)
@@ -103,8 +106,17 @@ class Budget:
         self._memory.lift()
         if watcher is not None and self._excess is not None:
             sys.settrace(self._users_tracer)
+            self._end_new_children()
         if watcher is not None:
             watcher.join()
+
+    def _end_new_children(self) -> None:
+        """Ends the processes of a test that was stopped. Python would wait for them at its exit."""
+        if self.overrun is None and not self._is_idle:
+            return
+        for child in multiprocessing.active_children():
+            if child not in self._earlier_children:
+                child.kill()
 
     def _watch(self, thread: threading.Thread, test_file: str, give_up: Callable[[str], NoReturn]) -> None:
         """Runs in the watching thread."""

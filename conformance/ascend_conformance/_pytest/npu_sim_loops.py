@@ -16,7 +16,7 @@ _FEWEST_TURNS = 3
 _SHORTEST_WATCH_SECONDS = 0.5
 _MOST_ELEMENTS = 1 << 16
 _PLAIN = (bool, int, float, str, bytes, type(None), torch.dtype, torch.device)
-_CODE = (types.FunctionType, types.BuiltinFunctionType, types.ModuleType, type)
+_LIBRARY_CODE = (types.BuiltinFunctionType, types.ModuleType)
 
 
 def _state_of(value: object) -> object:
@@ -28,9 +28,9 @@ def _state_of(value: object) -> object:
     if isinstance(value, (list, tuple)) and len(value) <= _MOST_ELEMENTS:
         return [_state_of(item) for item in value]
     is_kernel = type(value).__module__.startswith("triton.")
-    if isinstance(value, _CODE) or is_kernel:
+    if isinstance(value, _LIBRARY_CODE) or is_kernel:
         return id(value)
-    # Anything else, such as an iterator, may change in a way that cannot be seen.
+    # Anything else, such as an iterator or a function of the user's, may change in a way that cannot be seen.
     return object()
 
 

@@ -6,14 +6,26 @@ import os
 import resource
 import subprocess
 from collections.abc import Callable, Iterator
-from typing import Any
-
-import psutil
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from ascend_sim.internal import Patches, allow_lazy_tensors
 
 # The system counts what is reserved, such as the stacks of threads, and not only what is used.
 _RESERVED_BYTES = 512 << 20
+
+
+class _Memory(NamedTuple):
+    """The memory of this process, in bytes."""
+
+    resident: int
+    writable: int  # what the system's limit counts
+
+    @classmethod
+    def now(cls) -> "_Memory":
+        # psutil would call `open`, which the running test may have mocked.
+        _size, resident, _shared, _text, _library, writable, _dirty = Path("/proc/self/statm").read_bytes().split()
+        return cls(int(resident) * resource.getpagesize(), int(writable) * resource.getpagesize())
 
 
 class MemoryAllowance:
@@ -26,8 +38,7 @@ class MemoryAllowance:
     def __init__(self, most_bytes: float) -> None:
         self.most_bytes = most_bytes
         self._users_limits = resource.getrlimit(resource.RLIMIT_DATA)
-        self._process: psutil.Process | None = None  # None until a test starts in this process
-        self._resident_at_start = 0
+        self._resident_at_start: int | None = None  # None until a test starts in this process
         self._is_enforced = False
 
     def install(self, patches: Patches) -> None:
@@ -44,24 +55,23 @@ class MemoryAllowance:
 
     def _leave_in_child(self) -> None:
         self.lift()
-        self._process = None
+        self._resident_at_start = None
 
     def start(self) -> None:
-        self._process = psutil.Process()
-        self._resident_at_start = self._process.memory_info().rss
+        self._resident_at_start = _Memory.now().resident
         self.enforce()
 
     @property
     def used_bytes(self) -> int:
-        return int(self._process.memory_info().rss) - self._resident_at_start if self._process else 0
+        return _Memory.now().resident - (self._resident_at_start or 0)
 
     def enforce(self) -> None:
         """Limits new requests to what is left. Lazy tensors that exist by now do not count."""
-        if self._process is None or self.most_bytes == float("inf"):
+        if self._resident_at_start is None or self.most_bytes == float("inf"):
             return
-        memory = self._process.memory_info()
-        left = max(self.most_bytes - (memory.rss - self._resident_at_start), 0)
-        limit = int(memory.data + left + _RESERVED_BYTES)
+        memory = _Memory.now()
+        left = max(self.most_bytes - (memory.resident - self._resident_at_start), 0)
+        limit = int(memory.writable + left + _RESERVED_BYTES)
         users_limit, hard_limit = self._users_limits
         if users_limit == resource.RLIM_INFINITY or limit < users_limit:
             resource.setrlimit(resource.RLIMIT_DATA, (limit, hard_limit))

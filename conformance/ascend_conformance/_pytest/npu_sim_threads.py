@@ -7,6 +7,7 @@ import time
 import traceback
 from collections.abc import Callable
 from pathlib import Path
+from time import monotonic  # The running test may mock `time.monotonic`.
 from types import FrameType
 from typing import Any
 
@@ -19,8 +20,8 @@ def clock_of(thread: threading.Thread) -> float:
     try:
         _running, waiting, _turns = Path(f"/proc/self/task/{thread.native_id}/schedstat").read_text().split()
     except OSError:  # Some sandboxes lack this file.
-        return time.monotonic()
-    return time.monotonic() - int(waiting) / 1e9
+        return monotonic()
+    return monotonic() - int(waiting) / 1e9
 
 
 def cpu_seconds_of_others() -> float:
