@@ -38,6 +38,16 @@ def count(out, end):
         total += tl.load(out)
     tl.store(out, total)
 
+@triton.jit
+def miss(out, end):
+    position = 0
+    while position != end:
+        position += 2 + tl.load(out)
+
+def stall():
+    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
+    time.sleep(200)
+
 def scatter(*slots):
     put[(len(slots),)](out := torch.zeros(4, device="npu"), torch.tensor(slots, device="npu"))
     return out.tolist()
@@ -116,16 +126,18 @@ def test_the_printed_entries_excuse_their_findings_and_no_others(tmp_path):
         "known.toml": "".join([STALE, FOR_AN_OPERATOR, *printed]),
         "pyproject.toml": '[tool.ascend-conformance]\nknown = "known.toml"',
         "test_it.py": FAULTY.replace("[0, 1]", "[0, 1, 2]").replace("== 2", "== (2 if slot < 2 else 9)"),
-        "test_other.py": "from kernels import *\ndef test_same_race():\n    scatter(0, 0)\n",
+        "test_other.py": "from kernels import *\ndef test_stalled(): stall()\ndef test_same_race(): scatter(0, 0)",
     }
-    done = run_pytest(tmp_path, files, "-n", "1")
+    done = run_pytest(tmp_path, files, "-n", "1", "--npu-sim-seconds=1")
     assert {name: test.outcome for name, test in done.tests.items()} == {
         **dict.fromkeys(["test_race[0]", "test_race[1]", "test_wrong", "test_raising"], "known"),
         **dict.fromkeys(["test_race[2]", "test_same_race"], "fail"),
         "test_right": "pass",
+        "test_stalled": "inconclusive",
         "test_host_only": "no_kernel",
         "test_skipped": "skipped",
     }
+    assert (done.returncode, done.results.incomplete) == (1, None)
     assert "known.toml:1 no longer fails in the 1 tests that ran" in done.stdout
     assert list(done.check.cases_stopped.values()) == [1]
     assert f"{tmp_path}/kernels.py:9" in done.check.lines_never_run
@@ -213,6 +225,9 @@ def test_fail_endless_loop():
     while flag.item() == 0:
         pass
 
+def test_fail_endless_kernel():
+    miss[(1,)](torch.zeros(1, dtype=torch.int32, device="npu"), 3)
+
 def test_fail_waiting():
     threading.Event().wait()
 
@@ -222,8 +237,7 @@ def test_pass_with_a_huge_lazy_tensor():
     assert out[-1].item() == 0
 
 def test_inconclusive_uninterruptible():
-    signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-    time.sleep(200)
+    stall()
 
 def test_never_reached():
     pass
@@ -241,11 +255,11 @@ def test_inconclusive_since_its_data_may_be_missing():
 @pytest.mark.ascend_front_end
 def test_no_gap_fails_or_passes_a_test(tmp_path):
     files = {"test_at_import.py": AT_IMPORT, "test_gaps.py": GAPS}
-    done = run_pytest(tmp_path, files, "--npu-sim-seconds=2", "--npu-sim-memory=0.25")
-    assert (wrong_outcomes(done), len(done.tests)) == ({}, 26), done.stdout
-    assert sorted(finding.kind for finding in done.check.findings) == ["hang", "hang", "race"]
+    done = run_pytest(tmp_path, files, "--npu-sim-seconds=1", "--npu-sim-memory=0.25")
+    assert (wrong_outcomes(done), len(done.tests)) == ({}, 27), done.stdout
+    assert sorted(finding.kind for finding in done.check.findings) == ["endless-loop", "hang", "hang", "race"]
     reasons = {
-        "long_launch": "still running after 2 s (--npu-sim-seconds), in a launch",
+        "long_launch": "still running after 1 s (--npu-sim-seconds), in a launch",
         "large_product[npu]": "a matrix product would take",
         "large_tensor[npu]": "asked for more memory",
         "uninterruptible": "could not be interrupted",

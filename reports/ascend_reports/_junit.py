@@ -69,7 +69,7 @@ def _cases_of_tests(check: Check) -> Iterator[_Case]:
 
 
 def _cases(results: Results) -> list[_Case]:
-    cases = []
+    cases: list[_Case] = []
     for check in results.checks:
         cases += _cases_of_tests(check) if check.tests else [_case_of_check(check)]
     if results.incomplete:

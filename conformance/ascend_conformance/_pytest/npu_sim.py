@@ -166,7 +166,7 @@ class SimulatedNpu:
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         """Judges the launches that were made while a module was imported."""
         self._node_id = collector.nodeid
-        report = yield from self._within_budget(collector, "collect")
+        report: pytest.CollectReport = yield from self._within_budget(collector, "collect")
         excinfo = getattr(getattr(report, "call", None), "excinfo", None)
         phase = self._judge(collector, report, excinfo.value if excinfo else None)
         if phase.outcome == "inconclusive":
