@@ -147,10 +147,10 @@ def test_a_product_with_padding_is_quiet(multiply, simulation, mistake, m):
         ("no_wait_for_l1", "pipe-race", "LoadData(a2"),
         ("no_wait_for_l0", "pipe-race", "b2, first)"),
         ("no_barrier", "pipe-race", "b2, second)"),
-        ("no_wait_for_result", "pipe-race", "  Fixpipe("),
-        ("unit_flag_kept", "deadlock", "  Fixpipe("),
-        ("depth_rounded_up", "undefined-value", "  Fixpipe("),
-        ("rows_rounded_up", "undefined-value", "  Fixpipe("),
+        ("no_wait_for_result", "pipe-race", "Fixpipe(global"),
+        ("unit_flag_kept", "deadlock", "Fixpipe(global"),
+        ("depth_rounded_up", "undefined-value", "Fixpipe(global"),
+        ("rows_rounded_up", "undefined-value", "Fixpipe(global"),
         ("small_result", "out-of-bounds", "b2, first)"),
     ],
 )
@@ -162,3 +162,9 @@ def test_the_intrinsics(simulation, load):
     a, b, c = numbers(16, 32, dtype=F16), numbers(32, 16, dtype=F16), torch.zeros(16, 16)
     load("cube_matmul.cpp").with_intrinsics[1](a, b, c)
     assert torch.equal(c, a.float() @ b.float())
+
+
+@pytest.mark.parametrize(("is_load", "name"), [(True, "LoadData2DParamsV2"), (False, "FixpipeParams")])
+def test_a_form_of_another_chip_compiles_but_is_inconclusive(simulation, load, is_load, name):
+    with pytest.raises(Unsupported, match=name):
+        load("cube_matmul.cpp").for_other_chips[1](is_load)

@@ -93,6 +93,20 @@ def test_scales(steps, action, per_column, of, to, mode):
     assert torch.equal(steps.run(16, 32, dtype=to), expected)
 
 
+def test_fixpipe_takes_the_scales_that_were_set_until_it_is_given_others(steps, fault):
+    sums = numbers(16, 16, dtype=I32)
+    fields = (16, 16, 16, 16, 0, VDEQF16, 0, 1)
+    steps.put(L0C, sums)
+    steps.put(L1, torch.tensor([scale(2.0)] * 16))
+    steps.add("copy_to_table", 1, 1, dst=FB, src=L1)
+    steps.add("set_scales", dst=FB)
+    steps.add("fixpipe", *fields, src=L0C, of=I32, to=F16)
+    assert torch.equal(steps.run(16, 16, dtype=F16), 2 * sums.half())
+    steps.add("fixpipe_with_scales", *fields, src=L0C, third=L1, of=I32, to=F16)
+    steps.add("fixpipe", *fields, src=L0C, of=I32, to=F16)
+    fault("bad-parameter", steps.run)
+
+
 def test_an_undefined_scale_spoils_its_column(steps, fault):
     steps.put(L0C, numbers(16, 16, dtype=I32))
     steps.put(L1, torch.tensor([scale(1.0)] * 15))

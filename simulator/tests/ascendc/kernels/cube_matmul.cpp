@@ -85,3 +85,9 @@ extern "C" __global__ __cube__ void with_intrinsics(GM_ADDR a, GM_ADDR b, GM_ADD
   set_nd_para(1);
   copy_matrix_cc_to_gm(reinterpret_cast<__gm__ float*>(c), sums, 0, 16, 16, 16, 16, 0, NoQuant, 0, false, true);
 }
+
+extern "C" __global__ __cube__ void for_other_chips(bool load) {
+  LocalTensor<float> a1(TPosition::A1, 0, 256);
+  if (load) LoadData(LocalTensor<float>(TPosition::A2, 0, 256), a1, LoadData2DParamsV2());
+  Fixpipe(a1, LocalTensor<float>(TPosition::CO1, 0, 256), FixpipeParams<float>(1, 32, 0, 0));
+}

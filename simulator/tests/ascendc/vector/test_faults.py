@@ -61,7 +61,6 @@ def test_misalignment(trips, code, twin, words):
         ("float: Add(d, a, b, 8, `2|1`, {1, 1, 1, 8, 256, 8})", "repeat stride of the first source of Add is 256"),
         ("float: Add(d, a, b, `9|8`, 1, {1, 1, 256, 8, 8, 8})", "block stride of the second source"),
         ("float: Abs(d, a, `9|8`, 1, {0, 1, 8, 8})", "block stride of the destination of Abs is 0"),
-        ("float: Brcb(d, a, 1, {`0|1`, 8})", "block stride"),
         ("float: BlockReduceSum(d, a, `256|255`, 64, 0, 1, 0)", "number of repeats"),
         ("int16_t: ShiftLeft(d, a, `17|16`, 8)", "distance"),
         ("float: DataCopy(d, g, {`4096|64`, 1, 0, 0})", "blockCount"),

@@ -56,6 +56,8 @@ def test_copies(bench, code, expect):
             "d[:100] = a[:100]; d[128:228] = a[160:260]",
         ),
         ("half: Brcb(d, a, 2, {1, 8})", "d[:256] = a[:16].repeat(16)"),
+        ("half: Brcb(d, a, 2, {0, 8})", "d[:256] = a[:16].repeat(16)"),
+        ("float: Duplicate(d, 7, 64, 1, 0, 0)", "d[:64] = 7"),
         ("float: Brcb(d, a, 2, {2, 16})", "d.reshape(-1, 8)[:32:2] = a[:16, None]"),
         ("half: Transpose(d, a)", "d[:256] = a[:256].reshape(16, 16).T.ravel()"),
         ("uint16_t: Transpose(a, a, t, {})", "a[:256] = a[:256].reshape(16, 16).T.ravel()"),

@@ -10,4 +10,4 @@
 #include "cube_load.h"
 #include "cube_load_3d.h"
 #include "cube_mmad.h"
-#include "cube_old_forms.h"
+#include "cube_other_forms.h"

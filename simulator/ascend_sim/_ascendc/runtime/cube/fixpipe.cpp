@@ -103,8 +103,8 @@ void run(const Call& call, const Operand& dst, const Operand& src, const Address
   check(call, dst, src, params, row_major);
   const Scaling scaling = check_mode(call, params.quantPre, src.type, dst.type);
   if (scaling == Scaling::PerColumn && scales_address.space == Space::None) {
-    stop(Fault::BadParameter,
-         "%s needs a scale for each column. Pass them to Fixpipe, or to SetFixPipeConfig before DataCopy.", call.name);
+    stop(Fault::BadParameter, "%s needs a scale for each column. Pass them to Fixpipe, or to SetFixPipeConfig first.",
+         call.name);
   }
 
   const uint32_t element = dst.bits / 8;
@@ -150,7 +150,10 @@ void fixpipe(const Operand& dst, const Operand& src, const Operand& scales, cons
     stop(Fault::BadParameter, "Fixpipe cannot write a column-major result on the A2 and A3.");
   if (scales.address.space != Space::None) call.require_place("tensor of scales", scales, {Space::L1});
   const bool row_major = layout == AscendC::CO2Layout::ROW_MAJOR;
-  run(call, dst, src, scales.address, params, row_major);
+  std::optional<Address>& earlier_scales = core_state<ResultSettings>().scales;
+  const bool has_scales = scales.address.space != Space::None;
+  if (has_scales) earlier_scales.reset();  // These scales pass through Fixpipe's buffer, and take their place.
+  run(call, dst, src, earlier_scales.value_or(scales.address), params, row_major);
   if (row_major) set_result_matrices(params.ndNum, params.srcNdStride, params.dstNdStride);
   if (check_mode(call, params.quantPre, src.type, dst.type) == Scaling::One) set_result_scale(params.deqScalar);
 }

@@ -1,4 +1,4 @@
-// Forms that the reference no longer lists, but that libraries still mention.
+// Forms of other chips and of older releases. Code for the A2 mentions them in functions that it does not call.
 #pragma once
 
 #include "cube_fixpipe.h"
@@ -43,6 +43,23 @@ void Fixpipe(const Destination&, const LocalTensor<T>&, const FixpipeParams<T>&)
 template <class Destination, class T, class Scales>
 void Fixpipe(const Destination& dst, const LocalTensor<T>& src, const Scales&, const FixpipeParams<T>& params) {
   Fixpipe(dst, src, params);
+}
+
+struct LoadData2DParamsV2 {
+  uint32_t mStartPosition = 0;
+  uint32_t kStartPosition = 0;
+  uint32_t mStep = 0;
+  uint32_t kStep = 0;
+  int32_t srcStride = 0;
+  uint32_t dstStride = 0;
+  bool ifTranspose = false;
+  uint32_t sid = 0;
+};
+
+// The parameters are deduced, so that a list in braces still means LoadData2DParams.
+template <class T, class Source, class Params, std::enable_if_t<std::is_same_v<Params, LoadData2DParamsV2>, int> = 0>
+void LoadData(const LocalTensor<T>&, const Source&, const Params&) {
+  if (ascend_sim::on_cube_core()) ascend_sim::unsupported("LoadData with LoadData2DParamsV2, which is for later chips");
 }
 
 template <class T>
