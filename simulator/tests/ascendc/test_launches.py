@@ -129,6 +129,12 @@ def test_a_call_with_no_body_is_a_gap_only_if_it_runs(kernels, simulation, line_
     assert len(simulation.capture.unsupported) == 1
 
 
+def test_a_kernel_that_calls_another_is_a_gap(kernels, line_in):
+    with pytest.raises(Unsupported, match="a call of a __global__ function") as caught:
+        kernels.calls_a_kernel[1](None)
+    assert caught.value.location == line_in(SOURCE, "the call of a kernel")
+
+
 def test_a_captured_launch_runs_at_each_replay(kernels):
     source = integers(1)
     out = integers(0)

@@ -5,8 +5,6 @@ import functools
 import pytest
 import torch
 
-from ascend_sim import Unsupported
-
 pytestmark = pytest.mark.usefixtures("simulation")
 SOURCE = "machine_pipes.cpp"
 
@@ -131,9 +129,8 @@ def test_a_set_that_depends_on_its_own_wait_is_a_deadlock(kernels, x, out, fault
     assert fault("deadlock", kernels.early_wait[1], x, out, variant).location == line("// early")
 
 
-def test_work_that_would_have_to_be_put_off_is_inconclusive(kernels, x, out):
-    with pytest.raises(Unsupported, match="before its SetFlag"):
-        kernels.early_wait[1](x, out, 3)
+def test_work_that_queues_behind_an_early_wait_is_a_deadlock(kernels, x, out, fault):
+    assert "before its SetFlag" in fault("deadlock", kernels.early_wait[1], x, out, 3).message
 
 
 def test_queues_order_their_producer_and_their_consumer(kernels, x, out, fault):

@@ -163,7 +163,8 @@ class Rewriter:
         after = (
             ' }; __attribute__((used, retain, section("ascend_sim_kernels"))) static constexpr auto kAscendSimKernel = '
             "::ascend_sim::entry::describe<&AscendSimBody::run>("
-            f"&AscendSimBody::run, __PRETTY_FUNCTION__, {len(self.definitions)}); }} }}"
+            f"&AscendSimBody::run, __PRETTY_FUNCTION__, {len(self.definitions)}); }} "
+            '::ascend_sim::unsupported("a call of a __global__ function from a kernel"); }'
         )
         self._replace(opening, opening, before)
         self._replace(body_end + 1, body_end + 1, after)

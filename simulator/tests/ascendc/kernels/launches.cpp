@@ -53,6 +53,10 @@ __global__ __aicore__ void maybe_missing(bool calls) {
 template <class T>
 __global__ __aicore__ void only_a_template(__gm__ T* out) {}
 
+__global__ __aicore__ void calls_a_kernel(__gm__ int32_t* out) {
+  only_a_template(out);  // the call of a kernel
+}
+
 // Each core counts itself, in a cache line of its own.
 __aicore__ inline void count_core(__gm__ int32_t* counts) {
   counts[16 * (g_coreType == AIC ? 0 : 1 + GetSubBlockIdx())] += 1;

@@ -28,6 +28,11 @@
 using half = _Float16;
 struct bfloat16_t;
 
+namespace ascend_sim {
+// A launch runs a kernel's body by its address. A plain call of the kernel, on a core, ends here.
+[[noreturn]] void unsupported(const char* format, ...);
+}  // namespace ascend_sim
+
 namespace ascend_sim::entry {
 
 // The type of a kernel's parameter, or of an argument of a launch.

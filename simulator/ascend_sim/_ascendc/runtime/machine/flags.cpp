@@ -2,7 +2,7 @@
 //
 // A WaitFlag holds up only its own pipe, so a kernel may issue it before the SetFlag. The simulator still runs the
 // later instructions of that pipe at once. That gives the right values unless they conflict with what they wait for.
-// If they do, the launch is inconclusive. If the SetFlag cannot come, it is a deadlock.
+// If they do, it is a deadlock, since a device has hung on that. So it is if the SetFlag cannot come.
 #include "state.h"
 
 namespace ascend_sim::machine {
@@ -58,8 +58,11 @@ void resolve(std::vector<EarlyWait>::iterator wait, const Clock& setting) {
     }
   }
   if (wait->is_in_doubt) {
-    state().doubts.push_back(
-        {Fault::Unsupported, "a WaitFlag that is issued before its SetFlag", {wait->site}, core.index});
+    const std::string message = format(
+        "Pipe %s waits for %s before its SetFlag is issued, and more work follows on that pipe. The scalar unit may "
+        "stall before it reaches the SetFlag, and devices have hung on this. Issue the SetFlag first.",
+        name_of(wait->to), name_of_flag(wait->from, wait->to, wait->id).c_str());
+    state().doubts.push_back({Fault::Deadlock, message, {wait->site}, core.index});
   }
   core.early_waits.erase(wait);
 

@@ -155,7 +155,7 @@ struct State {
   Histories histories;
   Sites sites;
   std::vector<Finding> findings;
-  std::vector<Finding> doubts;  // Each makes the launch inconclusive, unless it ends in a deadlock.
+  std::vector<Finding> doubts;  // Each is reported, unless the launch ends in a surer deadlock.
   std::string printed;
   uint64_t instructions[2] = {};  // On vector cores, and on cube cores.
   int open_instructions = 0;
