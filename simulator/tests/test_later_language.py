@@ -147,7 +147,7 @@ def test_descriptors_pad_with_zeros_and_are_checked(values_only, fault):
     ("preamble", "expression", "advice"),
     [
         ("", "tl.insert_slice(x, x, (0,), (4,), (1,))", "cann.extension.insert_slice"),
-        ("", "tl.math.isnan(x)", "cann.libdevice.isnan"),
+        ("check = 'isnan'", "tl.math.isnan(x)", "cann.libdevice.isnan"),
         ("", "tl.cast(x, tl.int8, overflow_mode='trunc')", "cann.extension.cast"),
         ("from triton.language.math import pow as power", "power(x, x)", "cann.libdevice.pow"),
         ("from triton.language.extra.ascend import libdevice", "libdevice.tan(x)", "cann.libdevice.tan"),

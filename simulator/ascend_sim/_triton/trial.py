@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import torch
-
 from ascend_sim._session.findings import Finding
 from ascend_sim._triton.ir.nodes import Module
 from ascend_sim._triton.snapshot import Snapshot
@@ -30,7 +28,7 @@ class Trial:
         """Says whether another config has made this very launch, as one does that differs only in `num_warps`."""
         if self.earlier_launches is None:
             return False
-        values = (id(value) if isinstance(value, torch.Tensor) else repr(value) for value in arguments.values())
+        values = (repr(value) if isinstance(value, (int, float)) else id(value) for value in arguments.values())
         launch = (kernel_key, tuple(grid), *values)
         self.is_repeat = launch in self.earlier_launches
         self.earlier_launches[launch] = arguments  # While the tensors live, their ids stay theirs.

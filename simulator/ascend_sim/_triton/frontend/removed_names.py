@@ -38,7 +38,7 @@ class _Module:
     """What the source of a kernel's module says about the names that the kernel uses."""
 
     imports: dict[str, str]  # the full name behind each name that is imported without a condition
-    strings: frozenset[str]  # a module that names a function in a string, as in `hasattr`, allows for its absence
+    probed: frozenset[object]  # the names that it looks for with `hasattr` or `getattr`, so it allows for their absence
 
 
 @functools.lru_cache(maxsize=64)
@@ -47,14 +47,17 @@ def _read_module(source: str) -> _Module:
         tree = ast.parse(source)
     except SyntaxError:
         return _Module({}, frozenset())  # The file has changed since it was imported.
-    imports = {}
+    imports: dict[str, str] = {}
     for statement in tree.body:
         if isinstance(statement, ast.Import):
             imports |= {alias.asname: alias.name for alias in statement.names if alias.asname}
         elif isinstance(statement, ast.ImportFrom):
             imports |= {alias.asname or alias.name: f"{statement.module}.{alias.name}" for alias in statement.names}
-    constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
-    return _Module(imports, frozenset(value for value in constants if isinstance(value, str)))
+    probed = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and dotted_name(node.func) in (("hasattr",), ("getattr",)):
+            probed |= {argument.value for argument in node.args if isinstance(argument, ast.Constant)}
+    return _Module(imports, frozenset(probed))
 
 
 def _full_name(node: ast.AST, scope: dict[str, Any], module: _Module) -> str | None:
@@ -93,7 +96,7 @@ def _warnings(function: types.FunctionType, source: str) -> Iterator[Finding]:
         if not isinstance(call, ast.Call):
             continue
         name = _full_name(call.func, function.__globals__, module)
-        if name is None or name.rpartition(".")[2] in module.strings:
+        if name is None or name.rpartition(".")[2] in module.probed:
             continue
         if advice := _advice(name, call):
             location = Location(start.file, start.line + call.lineno - 1)
