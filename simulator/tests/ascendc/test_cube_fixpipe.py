@@ -107,6 +107,14 @@ def test_fixpipe_takes_the_scales_that_were_set_until_it_is_given_others(steps, 
     fault("bad-parameter", steps.run)
 
 
+def test_a_result_in_l1_may_overwrite_its_scales(steps):
+    sums = numbers(16, 32, dtype=I32)
+    steps.put(L0C, nz(sums, 16))
+    steps.put(L1, torch.tensor([scale(2.0)] * 32))
+    steps.add("fixpipe_to_l1", 32, 16, 16, 16, 0, VDEQF16, 0, 1, dst=L1, src=L0C, third=L1, of=I32, to=F16)
+    assert steps.holds(L1, nz(2 * sums.half()))
+
+
 def test_an_undefined_scale_spoils_its_column(steps, fault):
     steps.put(L0C, numbers(16, 16, dtype=I32))
     steps.put(L1, torch.tensor([scale(1.0)] * 15))

@@ -158,6 +158,7 @@ __aicore__ void run_step_as(const Step& step, Memory memory) {
     case kFixpipeNz:
       return Fixpipe<To, From, CFG_NZ>(out, src, fix);
     case kFixpipeToL1:
+      if (step.third.position != 0) return Fixpipe(dst, src, local<uint64_t>(step.third), fix);
       return Fixpipe(dst, src, fix);
     case kFixpipeWithScales:
       return Fixpipe(out, src, local<uint64_t>(step.third), fix);

@@ -115,8 +115,12 @@ void run(const Call& call, const Operand& dst, const Operand& src, const Address
   copy.use_unit_flag(src.address, Shape{round_up(params.mSize, kRows) * kResultRow, source_columns, source_matrices},
                      params.unitFlag);
   const Bytes sums = copy.read(src.address, Shape{params.mSize * kResultRow, source_columns, source_matrices});
-  const Bytes scales =
-      scaling == Scaling::PerColumn ? copy.read(scales_address, Shape{params.nSize * sizeof(uint64_t)}) : Bytes{};
+
+  // A device moves the scales to Fixpipe's buffer first. So a result in L1 may overwrite them.
+  const uint32_t scales_size = scaling == Scaling::PerColumn ? params.nSize * sizeof(uint64_t) : 0;
+  std::vector<uint8_t> kept_scales(2 * scales_size);
+  const Bytes scales{kept_scales.data(), kept_scales.data() + scales_size};
+  if (scales_size > 0) copy_bytes(scales, copy.read(scales_address, Shape{scales_size}), scales_size);
 
   Conversion conversion{params.quantPre, src.type, params.reluEn};
   if (scaling == Scaling::One) std::fill_n(conversion.scales, kRows, params.deqScalar);
