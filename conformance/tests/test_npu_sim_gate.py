@@ -270,6 +270,13 @@ def test_no_gap_fails_or_passes_a_test(tmp_path):
     assert "incomplete: test_gaps.py::test_inconclusive_uninterruptible" in done.stdout
 
 
+@pytest.mark.parametrize(("source", "is_gap"), [("{}['key']", True), ("raise ValueError('bad input')", False)])
+def test_an_accident_inside_the_simulator_is_a_gap(source, is_gap):
+    with pytest.raises((KeyError, ValueError)) as caught:
+        exec(compile(source, "/ascend_sim/_triton/executor/launch.py", "exec"))
+    assert (gap_behind(caught.value) is not None) == is_gap
+
+
 def test_only_some_errors_are_gaps():
     assert gap_behind(RuntimeError("shapes differ")) is None
     assert gap_behind(ModuleNotFoundError("no einops", name="einops")) is None

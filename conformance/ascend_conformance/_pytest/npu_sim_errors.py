@@ -1,6 +1,7 @@
 """Sorts the exception that ended a test: it is either a gap of the simulator or the test's own failure."""
 
 import builtins
+import dis
 import re
 import traceback
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ import pytest
 
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._running.tracebacks import describe_error, users_location
-from ascend_sim import SetupError, Unsupported
+from ascend_sim import KernelFault, SetupError, Unsupported
 
 _GROUP = getattr(builtins, "BaseExceptionGroup", ())  # Python 3.10 has none.
 # The packages that come with a device. The simulator has only a part of them.
@@ -18,6 +19,8 @@ _DEVICE_PACKAGE = re.compile(r"(torch_npu|torch\.npu|torchair|acl|tbe|te)(\.|$)"
 # What torch says when it has no CPU code for an operator, or for one of its dtypes.
 _NO_CPU_CODE = re.compile(r"not implemented for '\w+'|Could not run '\S+' with arguments from the '\w+' backend")
 _NO_MEMORY = re.compile(r"can't allocate memory|Cannot allocate memory|std::bad_alloc")
+# The parts of the simulator that run no code of the user's, and that report bad input with a `raise`.
+_INNER_PART = re.compile(r"/ascend_sim/_triton/(executor|ir)/")
 _LONGEST_REASON = 300
 TOO_LARGE = "too large to simulate"
 
@@ -60,6 +63,22 @@ def _module_at_fault(error: BaseException) -> str:
     return ""
 
 
+def _is_simulators_own_bug(error: BaseException) -> bool:
+    """Says whether an exception happened by accident, deep inside the simulator."""
+    innermost = None
+    entry = error.__traceback__
+    while entry is not None:
+        file = entry.tb_frame.f_code.co_filename
+        if "/numpy/" not in file and not file.startswith("<"):
+            innermost = entry
+        entry = entry.tb_next
+    if innermost is None or not isinstance(error, Exception) or isinstance(error, (KernelFault, Warning)):
+        return False
+    code = innermost.tb_frame.f_code
+    was_meant = dis.opname[code.co_code[innermost.tb_lasti]] == "RAISE_VARARGS"
+    return _INNER_PART.search(code.co_filename) is not None and not was_meant
+
+
 def gap_behind(error: BaseException | None) -> str | None:
     """Says what the simulator lacks, if that is what led to an exception."""
     for each in errors_behind(error):
@@ -73,6 +92,9 @@ def gap_behind(error: BaseException | None) -> str | None:
             return _at_users_line(each, f"the simulator lacks this: {describe_error(each)}")
         if isinstance(each, RuntimeError) and _NO_CPU_CODE.search(str(each)):
             return _at_users_line(each, f"torch cannot do this on the CPU: {describe_error(each)}")
+    # An error further back may be one that the simulator handled on its way to a finding.
+    if error is not None and _is_simulators_own_bug(error):
+        return _at_users_line(error, f"the simulator itself failed; please report this: {describe_error(error)}")
     return None
 
 

@@ -85,7 +85,7 @@ def _finding(bug: Bug, sizes: Counter[str], chip: str) -> Finding:
         finding.link = sighting.entries[0].link
     elif sighting.is_expected:
         finding.known = EXPECTED
-    else:
+    elif observation.kind != "crash":  # It takes the process with it, so no entry can be applied.
         finding.known_entry = _entry_for(sighting, _test_names(tests, sizes))
     return finding
 

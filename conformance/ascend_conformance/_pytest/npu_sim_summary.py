@@ -83,8 +83,10 @@ class Summary:
 
     def _entries_to_add(self) -> Iterator[str]:
         for finding in filter(self._fails, self._check.findings):
+            if finding.known_entry is None:
+                continue
             heading = "To mark this as a known failure, add this to your --npu-sim-known file:"
-            entry = textwrap.indent(finding.known_entry or "", "    ")
+            entry = textwrap.indent(finding.known_entry, "    ")
             yield f"{finding.severity} {finding.kind} at {finding.location or finding.tests[0]}\n  {heading}\n{entry}"
 
     def _without_kernel(self) -> Iterator[str]:
