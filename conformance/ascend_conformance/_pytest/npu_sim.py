@@ -9,10 +9,8 @@ import contextlib
 import functools
 import gc
 import os
-import threading
 from collections.abc import Generator
 from typing import Any, NoReturn
-from unittest import mock
 
 import pytest
 
@@ -20,7 +18,8 @@ import ascend_sim
 from ascend_conformance._engine.events import decode_event
 from ascend_conformance._errors import UsageError
 from ascend_conformance._pytest.npu_sim_budget import Budget
-from ascend_conformance._pytest.npu_sim_errors import TOO_LARGE, Hang, OverBudget, gap_behind
+from ascend_conformance._pytest.npu_sim_errors import TOO_LARGE, Hang, OverBudget
+from ascend_conformance._pytest.npu_sim_gaps import Gaps, first_gap
 from ascend_conformance._pytest.npu_sim_judge import Judge, Report, explain
 from ascend_conformance._pytest.npu_sim_known import KnownFindings
 from ascend_conformance._pytest.npu_sim_phases import Phase, encode_phases
@@ -28,7 +27,7 @@ from ascend_conformance._pytest.npu_sim_raises import watching_expected_errors
 from ascend_conformance._pytest.npu_sim_reporter import PHASES, SimulationReporter
 from ascend_conformance._running.targets import as_observation
 from ascend_conformance._torch_npu_cpu.install import answer_from_references
-from ascend_sim import Finding, Unsupported
+from ascend_sim import Finding
 from ascend_sim.internal import Patches, describe_front_ends, leave_parent_simulation, prepare_device, require_front_end
 
 
@@ -46,12 +45,8 @@ class SimulatedNpu:
         self._options = options
         self._reporter: SimulationReporter | None = None
         self._node_id = ""  # of the test or file that is running
-        # The hints and the first gap of the running test, over its setup, call and teardown.
+        # The hints of the running test, over its setup, call and teardown.
         self._hints: list[Finding] = []
-        self._test_gap: str | None = None
-        # The gaps that later tests rest on.
-        self._fixture_gaps: dict[pytest.FixtureDef[object], str] = {}
-        self._import_gaps: dict[str, str] = {}
         # What a worker of xdist has yet to send.
         self._unsent: list[Phase] = []
         self._sent_not_checked: set[str] = set()
@@ -74,6 +69,8 @@ class SimulatedNpu:
             raise pytest.UsageError(f"--npu-sim: {error}") from None
         answer_from_references()
         self._budget.install(patches)
+        self._gaps = Gaps(self._simulation)
+        config.pluginmanager.register(self._gaps)
         patches.enter_context(watching_expected_errors(self._forget_expected))
 
     def pytest_configure(self, config: pytest.Config) -> None:
@@ -81,54 +78,34 @@ class SimulatedNpu:
             self._reporter = SimulationReporter(config, self._options, self._simulation.chip.name, self._known)
             config.pluginmanager.register(self._reporter)
 
-    def pytest_sessionstart(self, session: pytest.Session) -> None:
-        """Watches the exceptions that end threads. By now, pytest has installed its own hook for them."""
-        pytests_hook = threading.excepthook
-
-        def hook(arguments: Any) -> None:
-            if not self._note_gap(arguments.exc_value):
-                pytests_hook(arguments)
-
-        patch = mock.patch.object(threading, "excepthook", hook)
-        patch.start()
-        session.config.add_cleanup(patch.stop)
-
     def pytest_report_header(self) -> str:
         return f"npu-sim: simulating {self._simulation.chip.name} with {describe_front_ends()}; no NPU is used"
 
     def _is_known(self, finding: Finding) -> bool:
         return bool(self._known.entries and self._known.excusing(self._node_id, as_observation(finding)))
 
-    def _note_gap(self, error: BaseException | None) -> bool:
-        """Records the gap of the simulator that led to an exception. Says whether there is one."""
-        gap = gap_behind(error)
-        if gap:
-            with contextlib.suppress(Unsupported), self._simulation.watching():
-                raise Unsupported(gap)
-        return gap is not None
-
     def _forget_expected(self, error: BaseException) -> None:
         self._simulation.capture.forget_error(error, was_expected=True)
-        self._note_gap(error)
+        self._gaps.note(error)
 
     def _judge(self, node: pytest.Item | pytest.Collector, report: Report, error: BaseException | None) -> Phase:
         """Ends the capture, and judges it together with pytest's report."""
         if self._budget.overrun:
-            self._note_gap(OverBudget(self._budget.overrun))
+            self._gaps.note(OverBudget(self._budget.overrun))
             self._budget.overrun = None
-        self._note_gap(error)
+        self._gaps.note(error)
         # Any test may be the first to use an autotuner's key, as when it is run alone.
         capture = self._simulation.restart_capture(retune=report.when == "teardown")
         if error is not None and not isinstance(error, (pytest.skip.Exception, pytest.xfail.Exception)):
             capture.forget_error(error, was_expected=False)
         self._hints += capture.hints
-        earlier_gap = self._earlier_gap(node, report, capture.launches)
+        earlier_gap = self._gaps.before(node, report, capture.launches)
         judge = Judge(
             node=node,
             report=report,
             error=error,
             capture=capture,
-            gap=earlier_gap or next(map(str, capture.unsupported), None),
+            gap=earlier_gap or first_gap(capture),
             is_after_gap=earlier_gap is not None,
             known=self._known,
             is_strict=self._options.npu_sim_strict,
@@ -137,21 +114,6 @@ class SimulatedNpu:
         phase.not_checked = self._simulation.not_checked - self._sent_not_checked
         self._sent_not_checked |= phase.not_checked
         return phase
-
-    def _earlier_gap(self, node: pytest.Item | pytest.Collector, report: Report, launches: int) -> str | None:
-        """Gives the gap that this phase rests on: in an earlier phase, in a shared fixture, or at import."""
-        if not isinstance(node, pytest.Item):
-            return None
-        if report.when == "teardown":
-            return self._test_gap if report.failed else None
-        for fixture, gap in self._fixture_gaps.items():
-            if fixture.argname in getattr(node, "fixturenames", ()) and fixture.cached_result is not None:
-                return gap
-        # A file may have chosen a fallback at import, or lack some data. A test that passed with kernels shows neither.
-        if report.passed and (report.when == "setup" or launches):
-            return None
-        gaps = (self._import_gaps.get(parent.nodeid) for parent in node.listchain())
-        return next(filter(None, gaps), None)
 
     def _send(self, phase: Phase) -> None:
         """Passes on a phase that has no test report to travel with."""
@@ -171,22 +133,10 @@ class SimulatedNpu:
         phase = self._judge(collector, report, excinfo.value if excinfo else None)
         if phase.outcome == "inconclusive":
             phase.reason = f"while {collector.nodeid.strip('.') or 'a conftest.py'} was imported: {phase.reason}"
-            self._import_gaps[collector.nodeid] = phase.reason
+            self._gaps.at_import[collector.nodeid] = phase.reason
         self._send(phase)
         self._node_id = ""
         return report
-
-    @pytest.hookimpl(wrapper=True)
-    def pytest_fixture_setup(self, fixturedef: pytest.FixtureDef[object]) -> Generator[None, object, object]:
-        """Remembers a gap in a fixture, since later tests may get the same value without running it."""
-        self._fixture_gaps.pop(fixturedef, None)
-        try:
-            return (yield)
-        finally:
-            # An earlier gap counts too, since this fixture may be made from that one's value.
-            gap = next(map(str, self._simulation.capture.unsupported), None)
-            if gap and fixturedef.scope != "function":
-                self._fixture_gaps[fixturedef] = gap
 
     def _within_budget(self, node: pytest.Item | pytest.Collector, when: str) -> Generator[None, Any, Any]:
         """Runs the rest of a hook under the budget. The `check_conformance` fixture has limits of its own."""
@@ -234,9 +184,8 @@ class SimulatedNpu:
             os._exit(self._reporter.exit_code_after_giving_up if self._reporter else 2)
 
     def pytest_runtest_logfinish(self) -> None:
-        if self._test_gap and TOO_LARGE in self._test_gap:
+        if TOO_LARGE in (self._gaps.in_this_test or ""):
             gc.collect()  # The traceback of a test that was too large holds its tensors.
-        self._test_gap = None
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self._node_id = nodeid
@@ -255,7 +204,7 @@ class SimulatedNpu:
         for event in map(decode_event, getattr(report, "conformance_events", ())):
             phase.launches += event.check.launches or 0
         if phase.outcome == "inconclusive":
-            self._test_gap = phase.reason
+            self._gaps.in_this_test = phase.reason
         if report.failed and self._hints:
             explanations = dict.fromkeys(explain(as_observation(hint)) for hint in self._hints)
             report.sections.append(("npu-sim: this may be the cause", "\n".join(explanations)))
