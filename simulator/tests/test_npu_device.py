@@ -76,6 +76,19 @@ def test_a_loss_sums_half_floats_in_fp32_unless_a_kernel_is_registered(values_on
     assert seen == [torch.bfloat16]
 
 
+def test_log_softmax_and_its_gradient_lose_no_precision_on_long_rows(values_only):
+    scores = torch.randn(4, 32000, generator=torch.Generator().manual_seed(0))
+    halves = scores.bfloat16()
+    assert halves.npu().log_softmax(-1).cpu().equal(halves.float().log_softmax(-1).bfloat16())
+
+    def gradient(x):
+        targets = torch.zeros(4, dtype=torch.int64, device=x.device)
+        F.cross_entropy(x.requires_grad_(), targets, label_smoothing=0.2, reduction="sum").backward()
+        return x.grad.cpu().double()
+
+    torch.testing.assert_close(gradient(scores.npu()), gradient(scores.double()), rtol=2e-6, atol=1e-10)
+
+
 def _into_out(x):
     out = x.new_empty(0)
     torch.add(x, x, out=out)
