@@ -23,7 +23,6 @@ pytestmark = pytest.mark.ascend_front_end
         "x.to(tl.float8e4nv).to(tl.float32)",
         "tl.exp(x.to(tl.float64))",
         "tl.sum(x, 0, dtype=tl.float32)",
-        "tl.dot(x[:, None], x[None, :], input_precision='tf32x3')",
         "x > 0 and x > 1 and x > 2",
         "[x for _ in (1, 2)]",
     ],
@@ -34,7 +33,14 @@ def test_what_only_this_version_refuses_is_not_judged(evaluate, expression):
 
 
 @pytest.mark.parametrize(
-    "expression", ["tl.exp(x.to(tl.int32))", "tl.sum(x, 0, dtpe=tl.float32)", "x << 1", "tl.clamp(x > 0, x > 0, x > 0)"]
+    "expression",
+    [
+        "tl.exp(x.to(tl.int32))",
+        "tl.sum(x, 0, dtpe=tl.float32)",
+        "x << 1",
+        "tl.dot(x[:, None], x[None, :], input_precision='tf32x3')",
+        "tl.clamp(x > 0, x > 0, x > 0)",
+    ],
 )
 def test_what_every_version_refuses_is_a_fault(evaluate, fault, expression):
     fault("compile-error", evaluate, expression, torch.empty(16), x=torch.ones(16))

@@ -73,6 +73,9 @@ def _dot_with_later_precisions(original: Callable[..., Any]) -> Any:
         input: Any, other: Any, acc: Any = None, input_precision: Any = None, *rest: Any, _builder: Any, **options: Any
     ) -> Any:
         asked = plain(input_precision)
+        if asked == "tf32x3":
+            # The message of 3.2.0 would not tell this from "tf32".
+            raise ValueError('Ascend has no input_precision="tf32x3". Use "ieee" or "hf32"')
         if asked in ("tf32", "hf32"):
             input_precision = "hf32" if input.dtype.is_fp32() else "ieee"
             if input_precision != asked:
