@@ -95,6 +95,9 @@ def test_misalignment(trips, code, twin, words):
         ("float: BlockReduceSum(a[`64|0`], a, 2, 64, 1, 1, 8)", "Repeat 1 of BlockReduceSum"),
         ("float: Brcb(a`|[8]`, a, 1, {})", "separate buffers"),
         ("float: Duplicate(as<int32_t>(t), 0, 8); barrier(); Gather(`a|d`, a, as<uint32_t>(t), 0, 8)", "separate"),
+        ("float: DataCopy(`a[8], a|a, a[8]`, 64)", "before it has read"),
+        ("float: DataCopy(a, a, {3, 1, `0, 1|1, 0`})", "before it has read"),
+        ("float: Sort32(a, a, as<uint32_t>(m), `2|1`)", "separate buffers"),
         ("float: Sigmoid(`a|d`, a, 8)", "separate buffers"),
     ]
 )

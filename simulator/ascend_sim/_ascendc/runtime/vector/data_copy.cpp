@@ -49,6 +49,22 @@ void copy_bursts(Instruction& instruction, const Address& dst, const Address& sr
   for (uint64_t burst = 0; burst < count; ++burst) move_bytes(to + burst * dst_stride, from + burst * src_stride, size);
 }
 
+// Reports a copy within UB that overwrites a part of its source before it has read that part.
+void check_order_of_bursts(uint64_t dst, uint64_t src, uint64_t count, uint64_t size, uint64_t dst_stride,
+                           uint64_t src_stride) {
+  for (uint64_t burst = 0; burst < count; ++burst) {
+    const uint64_t written = dst + burst * dst_stride;
+    if (written + size <= src) continue;
+    const uint64_t last_reached = (written + size - 1 - src) / src_stride;
+    const uint64_t reached = last_reached < count ? last_reached : count - 1;
+    const uint64_t read = src + reached * src_stride;
+    const bool is_still_to_read = reached > burst || (reached == burst && written > read);
+    if (!is_still_to_read || written >= read + size) continue;
+    return report(Fault::BadParameter,
+                  "DataCopy overwrites a part of its source before it has read that part. Use a separate destination.");
+  }
+}
+
 void check_narrow_fields(const char* call, const DataCopyParams& params) {
   require_in_range(call, "blockLen", params.blockLen, 0, 65535);
   if (params.blockCount <= 1) return;
@@ -150,6 +166,9 @@ void copy_blocks(const Operand& dst, const Operand& src, const DataCopyParams& p
   const uint64_t size = params.blockLen * kBlockBytes;
   const uint64_t dst_stride = size + uint64_t{params.dstStride} * kBlockBytes;
   const uint64_t src_stride = size + uint64_t{params.srcStride} * kBlockBytes;
+  if (dst.address.space == src.address.space) {
+    check_order_of_bursts(dst.address.at, src.address.at, params.blockCount, size, dst_stride, src_stride);
+  }
   copy_bursts(instruction, dst.address, src.address, params.blockCount, size, dst_stride, src_stride);
 }
 

@@ -76,6 +76,12 @@ void sort(const char* call, const Operand& dst, const Operand& scores, const Ope
   const uint32_t count = repeats * kEntriesPerRepeat;
   const uint32_t size = dst.bits / 8;
   const uint32_t run = scratch ? count : kEntriesPerRepeat;
+  for (uint32_t done = run; done < count; done += run) {
+    const Address written = dst.address + (done - run) * kEntryBytes;
+    forbid_overlap(call, written, run * kEntryBytes, scores.address + done * size, (count - done) * size);
+    forbid_overlap(call, written, run * kEntryBytes, indices.address + done * sizeof(uint32_t),
+                   (count - done) * sizeof(uint32_t));
+  }
 
   Instruction instruction(Pipe::V, call);
   const Bytes score_bytes = instruction.read(scores.address, Shape{count * size});
