@@ -143,6 +143,14 @@ def test_the_repeats_of_load_3d_make_one_matrix(steps, mode, transpose):
     assert steps.holds(L0A, as_loaded(torch.cat([matrix[:16, :16], second], dim=mode), L0A, transpose))
 
 
+def test_load_3d_goes_on_from_the_start_of_l1_past_its_boundary(steps):
+    matrix = numbers(16, 64, dtype=F16)
+    steps.put(L1, nz(matrix))
+    steps.add("set_boundary", 1024)
+    steps.add("load_3d", 1, 16, 64, 64, 16, 0, 0, 1, 1, 1, 1, 1, 1, dst=L0A, src=L1, of=F16)
+    assert steps.holds(L0A, zz(matrix[:, :32].repeat(1, 2)))
+
+
 def test_load_3d_leaves_rows_after_the_image_undefined(steps):
     steps.put(L1, numbers(16, 8, dtype=I32))
     steps.add("load_3d", 1, 5, 8, 8, 16, 0, 0, 1, 1, 1, 1, 1, 1, dst=L0A, src=L1, of=I32)

@@ -94,7 +94,15 @@ def test_cross_core_flags_that_the_chip_does_not_have(kernels, fault, mistake, w
     assert words in fault("bad-parameter", kernels.bad_flag[1], mistake).message
 
 
-WAYS = {"SyncAll of all cores": 1, "SyncAll": 2, "mode 0": 3, "mode 1": 4, "SyncAll in GM": 5, "IBSet": 6}
+WAYS = {
+    "GroupBarrier": 8,
+    "SyncAll of all cores": 1,
+    "SyncAll": 2,
+    "mode 0": 3,
+    "mode 1": 4,
+    "SyncAll in GM": 5,
+    "IBSet": 6,
+}
 
 
 @pytest.mark.parametrize("way", WAYS)
@@ -110,6 +118,11 @@ def test_blocks_that_nothing_orders_race(kernels, fault, how):
     finding = fault("race", kernels.exchange[3], tiles(6), zeros(6, 64), zeros(6, 64), None, how)
     assert finding.argument == "workspace"
     assert "SyncAll" in finding.message
+
+
+def test_a_group_barrier_orders_only_the_cores_that_arrive(kernels, fault):
+    flags = zeros(6, 8, dtype=torch.int32)
+    assert fault("race", kernels.exchange[3], tiles(6), zeros(6, 64), zeros(6, 64), flags, 9).argument == "workspace"
 
 
 @pytest.mark.parametrize("how", [5, 6])

@@ -87,6 +87,10 @@ __global__ __mix__(1, 2) void exchange(GM_ADDR x, GM_ADDR out, GM_ADDR workspace
   if (how == 5) SyncAll<false>(global<int32_t>(flags), local<int32_t>(1));
   if (how == 6) IBSet<false>(global<int32_t>(flags), local<int32_t>(1), own, 0);
   if (how == 6) IBWait<false>(global<int32_t>(flags), local<int32_t>(1), other, 0);
+  // With 9, each core waits only for the first.
+  GroupBarrier<PipeMode::MTE3_MODE> group(flags, how == 9 ? 1 : 2 * GetBlockNum(), 2 * GetBlockNum());
+  if (how == 8 || (how == 9 && own == 0)) group.Arrive(own);
+  if (how == 8 || how == 9) group.Wait(own);
   copy(global(out)[own * kCount], global(workspace)[other * kCount]);
 }
 

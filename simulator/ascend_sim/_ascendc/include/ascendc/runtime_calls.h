@@ -20,6 +20,8 @@ void set_block_flag(const Address& workspace, bool is_vector_only, int block, in
 void wait_block_flag(const Address& workspace, bool is_vector_only, int block, int event);
 void wait_for_previous_block(const Address& workspace);
 void notify_next_block(const Address& workspace);
+void arrive_at_group(const Address& workspace, uint32_t index, uint32_t arrivers);
+void wait_for_group(const Address& workspace, uint32_t arrivers, uint32_t round);
 
 // Atomic copies and the data cache.
 enum class AtomicKind : uint8_t { None, Add, Max, Min };

@@ -145,6 +145,27 @@ inline void NotifyNextBlock(GlobalTensor<int32_t>& workspace, LocalTensor<int32_
   ascend_sim::notify_next_block(workspace.address());
 }
 
+enum class PipeMode : uint8_t { SCALAR_MODE, MTE3_MODE, MAX };
+
+// Lets one group of vector cores wait for the copies to GM of another group.
+template <PipeMode mode>
+class GroupBarrier {
+  static_assert(mode == PipeMode::MTE3_MODE, "GroupBarrier supports only MTE3_MODE.");
+
+ public:
+  GroupBarrier(GM_ADDR workspace, uint32_t arrivers, uint32_t /* waiters */)
+      : workspace_(ascend_sim::address_of(workspace, ascend_sim::Space::GM)), arrivers_(arrivers) {}
+
+  void Arrive(uint32_t index) { ascend_sim::arrive_at_group(workspace_, index, arrivers_); }
+  void Wait(uint32_t /* index */) { ascend_sim::wait_for_group(workspace_, arrivers_, rounds_++); }
+  uint64_t GetWorkspaceLen() { ascend_sim::unsupported("GroupBarrier::GetWorkspaceLen"); }
+
+ private:
+  ascend_sim::Address workspace_;
+  uint32_t arrivers_;
+  uint32_t rounds_ = 0;
+};
+
 // These let fused kernels overlap. Launches never overlap here.
 template <pipe_t = PIPE_MTE3, pipe_t = PIPE_FIX>
 void SetNextTaskStart() {}

@@ -122,9 +122,13 @@ void gather_fractal(Instruction& load, Bytes to, const Operand& src, const int64
     length = 1;
     if (offsets[row] >= 0) {
       while (row + length < kRows && offsets[row + length] == offsets[row] + length * kBlock) ++length;
-      const Address start = src.address + offsets[row];
-      if (settings.boundary != 0 && start.at + length * kBlock > settings.boundary)
-        unsupported("LoadData that wraps around its boundary");
+      Address start = src.address + offsets[row];
+      if (settings.boundary != 0 && start.at + length * kBlock > settings.boundary) {
+        if (settings.boundary % kBlock != 0) unsupported("LoadData with a boundary inside a block");
+        // Past the boundary, the load goes on from the start of L1, whichever buffer lies there.
+        length = 1;
+        if (start.at >= settings.boundary) start = {Space::L1, start.at % settings.boundary};
+      }
       copy_bytes(run, load.read(start, Shape{length * kBlock}), length * kBlock);
       continue;
     }

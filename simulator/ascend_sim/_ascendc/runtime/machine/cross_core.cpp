@@ -282,4 +282,26 @@ void notify_next_block(const Address& workspace) {
   ++mailbox.rounds;
 }
 
+// Each arriving core has a mailbox of its own, with one signal for each round.
+void arrive_at_group(const Address& workspace, uint32_t index, uint32_t arrivers) {
+  if (running().is_cube) return;
+  const Site site = state().sites.here("GroupBarrier");
+  if (index >= arrivers) stop(Fault::BadParameter, "Arrive has index %u, but its group has %u cores.", index, arrivers);
+  check_workspace(workspace, kSlotSize, site, true);
+  Signal signal{running().others, site};
+  signal.knowledge.join(running().index, clock_for_others(kMte3));
+  state().mailboxes[workspace.at + index].signals.push_back(signal);
+}
+
+void wait_for_group(const Address& workspace, uint32_t arrivers, uint32_t round) {
+  if (running().is_cube) return;
+  const Site site = state().sites.here("GroupBarrier");
+  for (uint32_t index = 0; index < arrivers; ++index) {
+    const Mailbox& mailbox = state().mailboxes[workspace.at + index];
+    const auto describe = [&] { return format("the Arrive with index %u", index); };
+    wait_until(site, [&] { return mailbox.signals.size() > round; }, describe);
+    learn(mailbox.signals[round].knowledge);
+  }
+}
+
 }  // namespace ascend_sim
