@@ -49,6 +49,13 @@ def test_an_unbuilt_module_loads_and_each_call_is_a_gap(project, simulation):
     assert_is_a_recorded_gap(simulation, torch.ops.shop_npu.rotate.default, "torch.ops.shop_npu.rotate.default")
 
 
+def test_a_private_function_and_a_constant_are_gaps_too(project, simulation):
+    from shop import _C
+
+    assert_is_a_recorded_gap(simulation, _C._forward, "shop._C._forward")
+    assert_is_a_recorded_gap(simulation, lambda x: len(x) * _C.BLOCK, "shop._C.BLOCK")
+
+
 def test_a_module_that_only_cmake_names(project, simulation):
     assert_is_a_recorded_gap(simulation, importlib.import_module("shop.fast").scale, "shop.fast.scale")
 

@@ -82,6 +82,14 @@ def test_a_submodule_can_be_imported_and_its_functions_are_gaps(simulation):
             function()
 
 
+def test_a_fallback_from_any_operator_is_recorded(simulation):
+    import torch_npu
+
+    with pytest.raises(ascend_sim.Unsupported, match="fast_gelu"):
+        torch_npu.fast_gelu(torch.ones(2, device="npu"))
+    assert len(simulation.capture.unsupported) == 1
+
+
 def test_dtypes_have_the_vendors_numbers(simulation):
     import torch_npu
 

@@ -63,6 +63,14 @@ class Missing(type):
             raise AttributeError(name)
         return missing(f"{cls.__qualname__}.{name}", cls._reason, is_noted=cls._is_noted)
 
+    def _refuse_to_be_a_number(cls, *others: object) -> NoReturn:
+        raise note_gap(cls._reason(cls.__qualname__))
+
+    # The real thing may be a constant, such as a block size.
+    __index__ = __float__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse_to_be_a_number
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = _refuse_to_be_a_number
+    __floordiv__ = __rfloordiv__ = __truediv__ = __rtruediv__ = __mod__ = __rmod__ = _refuse_to_be_a_number
+
 
 def _needs_a_device(name: str) -> str:
     return f"{name} needs a device: the simulator does not have it"
@@ -79,14 +87,18 @@ def missing(name: str, reason: Callable[[str], str] = _needs_a_device, *, is_not
 
 
 def missing_attributes(
-    module_name: str, exists: Callable[[str], bool] = _is_not_probed_for
+    module_name: str,
+    exists: Callable[[str], bool] = _is_not_probed_for,
+    reason: Callable[[str], str] = _needs_a_device,
+    *,
+    is_noted: bool = False,
 ) -> Callable[[str], Missing]:
-    """Makes a module's `__getattr__`. `exists` says which names the real module may have."""
+    """Makes a module's `__getattr__`. `exists` says which names the real module may have. See `missing`."""
 
     def find(name: str) -> Missing:
         if not exists(name):
             raise AttributeError(f"module {module_name!r} has no attribute {name!r}")
-        return missing(f"{module_name}.{name}")
+        return missing(f"{module_name}.{name}", reason, is_noted=is_noted)
 
     return find
 

@@ -14,7 +14,15 @@ from typing import Any, Protocol
 
 import torch
 
-from ascend_sim._host.modules import Missing, StandInLoader, add_finder, fake_module, forget_modules, is_public, missing
+from ascend_sim._host.modules import (
+    Missing,
+    StandInLoader,
+    add_finder,
+    fake_module,
+    forget_modules,
+    missing,
+    missing_attributes,
+)
 from ascend_sim._host.project_builds import projects_at
 from ascend_sim._session.patches import Patches
 
@@ -43,15 +51,6 @@ class _Binary:
 
 def _reason(name: str) -> str:
     return f"{name} is native code that needs CANN, so the simulator cannot run it"
-
-
-def _stand_in(module_name: str) -> types.ModuleType:
-    def find(name: str) -> Missing:
-        if not is_public(name):
-            raise AttributeError(f"module {module_name!r} has no attribute {name!r}")
-        return missing(f"{module_name}.{name}", _reason, is_noted=True)
-
-    return fake_module(module_name, __getattr__=find)
 
 
 class NativeCode:
@@ -83,7 +82,7 @@ class NativeCode:
     def _load_module(self, name: str, source: _Operators) -> types.ModuleType:
         self._made.append(name)
         self._loaded.append(source)
-        return _stand_in(name)
+        return fake_module(name, __getattr__=missing_attributes(name, reason=_reason, is_noted=True))
 
     def _source_of_module(self, name: str, folders: list[Path]) -> _Operators | None:
         """Returns what shows that a module, which Python has not found, is native code for Ascend."""

@@ -86,7 +86,7 @@ def _package() -> types.ModuleType:
     package = fake_module(
         "torch_npu",
         __file__=str(folder / "__init__.py"),
-        __getattr__=missing_attributes("torch_npu", _exists_at_the_top),
+        __getattr__=missing_attributes("torch_npu", _exists_at_the_top, is_noted=True),
         __version__=_VERSION,
         _answers={},
         **format_names(),
