@@ -1,6 +1,7 @@
 """torch_npu's own dtypes and storage formats. In the simulator every tensor is stored in the plain format, ND."""
 
 import enum
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -71,7 +72,7 @@ def _npu_dtype_cast(input: torch.Tensor, dtype: torch.dtype | int, input_dtype: 
     return input.to("npu", dtype)
 
 
-CASTS = {"npu_dtype_cast": _npu_dtype_cast, "npu_format_cast": _npu_format_cast}
+CASTS: dict[str, Callable[..., Any]] = {"npu_dtype_cast": _npu_dtype_cast, "npu_format_cast": _npu_format_cast}
 
 
 def format_names() -> dict[str, object]:

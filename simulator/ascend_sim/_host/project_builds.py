@@ -89,7 +89,7 @@ class ProjectBuild:
     @functools.cached_property
     def _operators(self) -> set[tuple[str, str]]:
         """The namespace and the name of each operator that the C++ sources define."""
-        operators = set()
+        operators: set[tuple[str, str]] = set()
         for path in self._files():
             if path.suffix not in _SOURCE_SUFFIXES:
                 continue
