@@ -13,7 +13,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from ascend_sim import Unsupported
-from ascend_sim.internal import is_current_stream_capturing, note_gap
+from ascend_sim.internal import host_view, is_current_stream_capturing, is_on_device, note_gap
 
 _Function = TypeVar("_Function", bound=Callable[..., object])
 # An answer with this `**` parameter takes keywords that it does not implement, as long as they are not used.
@@ -30,6 +30,13 @@ def require(condition: object, feature: str) -> None:
         raise Unsupported(feature)
 
 
+def _on_the_host(tensor: torch.Tensor) -> torch.Tensor:
+    """Copies a tensor only for its gradient. A cache of pages may be huge, and mostly not mapped."""
+    if is_on_device(tensor) and not (tensor.requires_grad and torch.is_grad_enabled()):
+        return host_view(tensor)
+    return tensor.cpu()
+
+
 def _computed_on_the_host(function: Callable[..., object], arguments: Any, options: Any) -> object:
     """Calls a function with CPU tensors, and moves its results to the device of its arguments.
 
@@ -38,7 +45,7 @@ def _computed_on_the_host(function: Callable[..., object], arguments: Any, optio
     require(not is_current_stream_capturing(), "the capture into a graph")
     tensors = [leaf for leaf in tree_leaves((arguments, options)) if isinstance(leaf, torch.Tensor)]
     device = next((tensor.device for tensor in tensors if not tensor.is_cpu), "cpu")
-    arguments, options = tree_map_only(torch.Tensor, lambda tensor: tensor.cpu(), (arguments, options))
+    arguments, options = tree_map_only(torch.Tensor, _on_the_host, (arguments, options))
     with torch.device("cpu"):
         results = function(*arguments, **options)
     return tree_map_only(torch.Tensor, lambda tensor: tensor.to(device), results)
