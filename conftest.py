@@ -1,6 +1,7 @@
 """What the tests of every package share."""
 
 import os
+import re
 from pathlib import Path
 
 import hypothesis
@@ -30,9 +31,21 @@ def shared():
     return folder
 
 
+def pytest_addoption(parser):
+    parser.addoption("--full-sweeps", action="store_true", help="run every parameter set of the tests marked `sweep`")
+
+
+def _is_outside_its_sample(item):
+    sweep = item.get_closest_marker("sweep")
+    return sweep is not None and not re.search(sweep.kwargs["sample"], item.callspec.id)
+
+
 @pytest.hookimpl(tryfirst=True)
-def pytest_collection_modifyitems(items):
-    """Marks as slow each test that starts a process, or needs Huawei's compiler."""
+def pytest_collection_modifyitems(config, items):
+    """Cuts each sweep to its sample. Marks as slow each test that starts a process, or needs Huawei's compiler."""
+    if not config.getoption("full_sweeps"):
+        config.hook.pytest_deselected(items=[item for item in items if _is_outside_its_sample(item)])
+        items[:] = [item for item in items if not _is_outside_its_sample(item)]
     for item in items:
         if SLOW_FIXTURES.intersection(item.fixturenames) or item.get_closest_marker("ascend_compiler"):
             item.add_marker(pytest.mark.slow)

@@ -18,6 +18,7 @@ def kinds(result, severity="error"):
 
 
 @pytest.mark.parametrize("operator", ATTENTION)
+@pytest.mark.sweep(sample="^attention$|merge")
 def test_tiled_torch_passes_within_the_tight_bound(check, operator):
     result = check(operator, f"attention_in_torch.py:{operator}", cases=150)
     assert (result.verdict, kinds(result, "warning") - {"unstable-bits"}) == ("pass", set())
@@ -49,6 +50,7 @@ def test_tiled_torch_passes_within_the_tight_bound(check, operator):
         ("merge_attention", "unshifted"),
     ],
 )
+@pytest.mark.sweep(sample="^attention-|merge|nan_rows")
 def test_a_wrong_result_shows_even_in_bf16(check, operator, fault):
     implementation = f"attention_in_torch.py:{operator}_with_{fault}"
     result = check(operator, implementation, ["dtype=bfloat16"], cases=300, exit_first=True)
@@ -112,6 +114,7 @@ def test_results_that_share_a_workspace_break_a_law(check):
         ("paged_attention", "reading_freed_keys", "broken-law"),
     ],
 )
+@pytest.mark.sweep(sample="^attention-(rounding_q|batch)")
 def test_lesser_faults_pass_with_a_warning(check, operator, fault, kind):
     result = check(operator, f"attention_in_torch.py:{operator}_with_{fault}", cases=100)
     assert result.verdict == "pass"

@@ -22,6 +22,7 @@ def constant_in(path, name):
 
 @pytest.mark.ascend_front_end
 @pytest.mark.parametrize("path", sorted(Path(__file__).with_name("blind").glob("*.py")), ids=lambda path: path.stem)
+@pytest.mark.sweep(sample="gather|mask_|merge_attention|bias_batch|page_offset")
 def test_the_fault_is_caught_on_a_case_that_its_twin_passes(check, path):
     operator = constant_in(path, "OPERATOR")
     settings = {"strict": True, "exit_first": True, "compiles": False}

@@ -24,6 +24,7 @@ def test_plain_torch_passes(check, operator, suffix, warnings):
 @pytest.mark.parametrize(
     ("operator", "fault"), [(operator, fault) for operator in FAULTS for fault in FAULTS[operator]]
 )
+@pytest.mark.sweep(sample="one_alpha|eps_outside|transposed|tail")
 def test_the_edge_cases_find_a_fault(check, operator, fault):
     result = check(operator, f"mhc_in_torch.py:{operator}_with_{fault}", cases=1, exit_first=True)
     assert (result.verdict, result.findings[0].kind) == ("fail", "wrong-value")

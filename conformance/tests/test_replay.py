@@ -32,7 +32,7 @@ def test_a_finding_is_replayed_debugged_and_shown_by_its_script(command, daily, 
     assert "1700" in done.stdout
     done = command(*shlex.split(wrong["replay"])[1:], "--pdb", typed="p expected['out'].shape, returned[0, -1]\n")
     assert done.returncode == 1, done.stderr
-    assert "(torch.Size([1, 129]), tensor(nan))" in done.stdout
+    assert "(torch.Size([1, 129]), tensor(nan, device='npu:0'))" in done.stdout
     line = [sys.executable, "-c", WITHOUT_THE_SUITE, tmp_path / wrong["script"]]
     done = subprocess.run(line, cwd=tmp_path.parent, capture_output=True, text=True)
     assert done.returncode == 1, done.stderr

@@ -6,7 +6,6 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils._python_dispatch import TorchDispatchMode
 
 from ascend_conformance._errors import CannotJudge
 from ascend_conformance._oracle.bias import LEAST_GAIN_LIMIT, gain_of
@@ -21,6 +20,7 @@ from ascend_conformance._oracle.expected import (
 )
 from ascend_conformance._oracle.judge import as_results
 from ascend_conformance._oracle.tracing.machines import Machines
+from ascend_conformance._oracle.tracing.modes import EagerMode
 from ascend_conformance._oracle.tracing.sampler import DEPENDS_ON_A_TIE, Sampler
 from ascend_conformance._oracle.tracing.tracer import ErrorTracer, ForbidNumpy
 from ascend_conformance._oracle.tracing.traces import Traces
@@ -52,7 +52,7 @@ class _Sampling:
 _SAMPLINGS = _Sampling(1 << 17, 8, 4), _Sampling(1 << 21, 4, 64), _Sampling(torch.inf, 2, 1 << 14)
 
 
-class _WorkCounter(TorchDispatchMode):
+class _WorkCounter(EagerMode):
     """Measures a plain run of the reference, and ends it early if it is too long to trace."""
 
     steps = products = elements = largest_tensor = 0
@@ -179,7 +179,7 @@ def derive_bounds(
     `before` has the first contents of the results that are inputs changed in place. `run_plainly` takes the place of
     `run_reference` in a first run, which only measures the work.
     """
-    with _WorkCounter() as work:  # type: ignore[no-untyped-call]
+    with _WorkCounter() as work:
         (run_plainly or run_reference)()
     sampling = next(each for each in _SAMPLINGS if work.largest_tensor <= each.largest_tensor)
     machines = Machines(sampling.samples, levels=1 if input_dtype.itemsize >= 4 else 2)

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 from torch._decomp import core_aten_decompositions
 from torch.overrides import TorchFunctionMode
-from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_flatten
 
 from ascend_conformance._errors import CannotJudge
@@ -16,6 +15,7 @@ from ascend_conformance._oracle.expected import roundoff
 from ascend_conformance._oracle.judge import as_results
 from ascend_conformance._oracle.tracing.complex_steps import COMPLEX_STEPS
 from ascend_conformance._oracle.tracing.fused_steps import FUSED_STEPS
+from ascend_conformance._oracle.tracing.modes import EagerMode
 from ascend_conformance._oracle.tracing.sampler import DEPENDS_ON_A_TIE, Operation, Sampler, no_bound
 from ascend_conformance._oracle.tracing.steps import kind_of
 from ascend_conformance._oracle.tracing.traces import History
@@ -38,11 +38,11 @@ class ForbidNumpy(TorchFunctionMode):
         return func(*args, **(kwargs or {}))
 
 
-class ErrorTracer(TorchDispatchMode):
+class ErrorTracer(EagerMode):
     """Hands each simple step to the sampler. Views and constants just run, and other steps are decomposed."""
 
     def __init__(self, sampler: Sampler) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
+        super().__init__()
         self._sampler = sampler
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
