@@ -45,6 +45,12 @@ def lines_at(library: Path, offsets: Iterable[int]) -> dict[int, list[Location]]
     return lines
 
 
+@functools.cache
+def _known_lines(library: Path) -> dict[int, list[Location]]:
+    """Returns what has been looked up in a library so far. Most chains share their outer and inner calls."""
+    return {}
+
+
 @functools.lru_cache(maxsize=4096)
 def lines_of_chain(return_addresses: tuple[int, ...]) -> list[Location]:
     """Returns the lines of a chain of calls, with the innermost first."""
@@ -55,7 +61,9 @@ def lines_of_chain(return_addresses: tuple[int, ...]) -> list[Location]:
             offsets.setdefault(found[0], []).append(address - 1 - found[1])
     chain = []
     for library, each in offsets.items():
-        lines = lines_at(library, dict.fromkeys(each))
+        lines = _known_lines(library)
+        if unknown := [offset for offset in each if offset not in lines]:
+            lines |= {offset: [] for offset in unknown} | lines_at(library, dict.fromkeys(unknown))
         chain += [line for offset in each for line in lines.get(offset, [])]
     return chain
 

@@ -131,6 +131,7 @@ __global__ __vector__ void publish(GM_ADDR shared, GM_ADDR out, int writer, int 
   }
   while (ReadGmByPassDCache(flag) == 0 && fault != 2) continue;
   if (fault != 2) global<int32_t>(out).SetValue(0, ReadGmByPassDCache(flag + 1) * ReadGmByPassDCache(flag));
+  if (fault != 2) WriteGmByPassDCache(flag, 0);
 }
 
 __global__ __mix__(1, 2) void introduce(GM_ADDR out, GM_ADDR workspace) {

@@ -16,7 +16,12 @@ using OldReads = std::map<std::pair<uint64_t, Site>, Finding>;
 
 void post_flag(uint64_t address, uint64_t size, const Access& write) {
   Core& core = running();
-  PostedFlag& flag = state().posted_flags[address] = {write, size, 0, core.others};
+  PostedFlag& flag = state().posted_flags[address];
+  // A core that has polled a flag may reset it.
+  const bool has_seen_it = std::find(flag.readers.begin(), flag.readers.end(), write.core) != flag.readers.end();
+  const std::optional<uint32_t> seen_writer = has_seen_it ? std::optional<uint32_t>(flag.write.core) : std::nullopt;
+  flag = {write, size, 0, core.others};
+  flag.seen_writer = seen_writer;
   memcpy(&flag.old_value, reinterpret_cast<const void*>(address), size);
   Clock complete = core.known[kS];
   complete.ticks[kS] = std::max(complete.ticks[kS], core.complete_in_gm);

@@ -55,6 +55,16 @@ bool is_polled_by(uint32_t core_index, uint64_t address) {
   return core != nullptr && core->is_polling() && is_near(address, core->last_read);
 }
 
+// Says whether the later access overwrites a flag after its core has polled for the earlier write.
+bool resets_polled_flag(const Access& earlier, const Access& later, uint64_t address) {
+  const auto posted = state().posted_flags.find(address);
+  if (posted == state().posted_flags.end()) return false;
+  const PostedFlag& flag = posted->second;
+  const bool is_flag_write = !std::strcmp(state().sites.call(earlier.site), "WriteGmByPassDCache");
+  const bool is_latest_write = flag.write.core == later.core && flag.write.site == later.site;
+  return is_flag_write && is_latest_write && flag.seen_writer == earlier.core;
+}
+
 Fault kind_of_race(const Access& earlier, const Access& later) {
   if (earlier.use == Use::WriteBack || later.use == Use::WriteBack) return Fault::SharedCacheLine;
   return earlier.core == later.core ? Fault::PipeRace : Fault::Race;
@@ -129,6 +139,7 @@ void report_race(const Access& earlier, const Access& later, Space space, int32_
   const Region* region = region_index < 0 ? nullptr : &state().global_memory.regions[region_index];
   if (region != nullptr) {
     const uint64_t address = region->origin + offset;
+    if (resets_polled_flag(earlier, later, address)) return;
     if (kind == Fault::Race && (is_polled_by(earlier.core, address) || is_polled_by(later.core, address))) {
       const bool is_poll = !std::strcmp(state().sites.call(earlier.site), "ReadGmByPassDCache");
       if (is_poll && state().posted_flags.count(address) != 0) return;

@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "ascendc/number_types.h"
@@ -144,8 +145,9 @@ struct PostedFlag {
   Access write;
   uint64_t size;
   uint64_t old_value;
-  Knowledge knowledge;            // What was complete when it was written.
-  std::vector<uint32_t> readers;  // The cores that have seen the new value.
+  Knowledge knowledge;                  // What was complete when it was written.
+  std::vector<uint32_t> readers;        // The cores that have seen the new value.
+  std::optional<uint32_t> seen_writer;  // The core of the write before this one, if the new writer polled that.
 };
 
 struct State {
