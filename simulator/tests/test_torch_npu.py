@@ -161,3 +161,9 @@ def test_compiled_functions_run_as_written(simulation):
     doubled = torch.compile(lambda x: x * 2, fullgraph=True)
     assert doubled(torch.ones(2, device="npu")).tolist() == [2, 2]
     assert any("torch.compile" in reason for reason in simulation.not_checked)
+
+
+def test_a_process_group_on_hccl_is_a_gap(simulation):
+    with pytest.raises(ascend_sim.Unsupported, match="HCCL"):
+        torch.distributed.init_process_group(backend="hccl", rank=0, world_size=1)
+    assert len(simulation.capture.unsupported) == 1

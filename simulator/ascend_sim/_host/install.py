@@ -1,5 +1,6 @@
 """Puts together the host's side of a simulation."""
 
+from ascend_sim._host.collectives import refuse_hccl
 from ascend_sim._host.native import NativeCode
 from ascend_sim._host.operators import install_operators
 from ascend_sim._host.subprocesses import follow_subprocesses
@@ -20,3 +21,4 @@ def install_host(patches: Patches, session: Session) -> None:
     install_operators(patches, native_code)
     follow_subprocesses(patches, session)
     run_compiled_code_eagerly(patches, session)
+    refuse_hccl(patches)
