@@ -1,5 +1,6 @@
 """`pytest --npu-sim` as a merge gate: known failures, gaps of the simulator, the budget and the reports."""
 
+import argparse
 import re
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import pytest
 
 from ascend_conformance._config.known import EntryForTests, read_known, read_known_for_tests
 from ascend_conformance._errors import UsageError
+from ascend_conformance._pytest.npu_sim import _simulation_options
 from ascend_conformance._pytest.npu_sim_errors import gap_behind
 from ascend_reports import read_results
 from ascend_sim import Unsupported
@@ -275,6 +277,12 @@ def test_an_accident_inside_the_simulator_is_a_gap(source, is_gap):
     with pytest.raises((KeyError, ValueError)) as caught:
         exec(compile(source, "/ascend_sim/_triton/executor/launch.py", "exec"))
     assert (gap_behind(caught.value) is not None) == is_gap
+
+
+@pytest.mark.parametrize(("profile", "seconds"), [("quick", 10), ("ci", float("inf"))])
+def test_the_profile_gives_the_compiler_its_time(profile, seconds):
+    options = argparse.Namespace(npu_sim_soc="Ascend910B4", conformance_profile=profile)
+    assert _simulation_options(options).compile_seconds == seconds
 
 
 def test_only_some_errors_are_gaps():

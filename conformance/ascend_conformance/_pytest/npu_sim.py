@@ -17,6 +17,7 @@ import pytest
 import ascend_sim
 from ascend_conformance._engine.events import decode_event
 from ascend_conformance._errors import UsageError
+from ascend_conformance._options import PROFILES
 from ascend_conformance._pytest.npu_sim_budget import Budget
 from ascend_conformance._pytest.npu_sim_errors import TOO_LARGE, Hang, OverBudget
 from ascend_conformance._pytest.npu_sim_gaps import Gaps, first_gap
@@ -36,6 +37,12 @@ def _build_device_in_sight(config: pytest.Config) -> None:
     capture = config.pluginmanager.getplugin("capturemanager")
     with capture.global_and_fixture_disabled() if capture else contextlib.nullcontext():
         prepare_device()
+
+
+def _simulation_options(options: argparse.Namespace) -> ascend_sim.Options:
+    """Gives the simulator's options. A profile may give Huawei's compiler more time than it has by default."""
+    seconds = max(ascend_sim.Options().compile_seconds, PROFILES[options.conformance_profile].compile_seconds)
+    return ascend_sim.Options(soc=options.npu_sim_soc, compile_seconds=seconds)
 
 
 class SimulatedNpu:
@@ -58,7 +65,7 @@ class SimulatedNpu:
         try:
             self._known = KnownFindings.of(config, options.npu_sim_known_file)
             self._simulation = ascend_sim.Simulation(
-                ascend_sim.Options(soc=options.npu_sim_soc),
+                _simulation_options(options),
                 is_known=self._is_known,
                 on_activity=self._budget.on_activity,
             )

@@ -27,7 +27,7 @@ class Summary:
     def lines(self) -> Iterator[str]:
         check = self._check
         yield from self._first(self._coverage())
-        yield from (f"not checked: {reason}" for reason in check.not_checked)
+        yield from self._first(f"not checked: {reason}" for reason in check.not_checked)
         yield from self._first(self._remarks())
         yield from self._known_failures()
         yield from self._first(self._entries_to_add(), _MOST_ENTRIES)

@@ -38,7 +38,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add("--npu-sim-seconds", type=_limit, default=60, metavar="S", help="a test's time (default 60; 0: no limit)")
     add("--npu-sim-memory", type=_limit, default=4, metavar="GIB", help="a test's memory (default 4; 0: no limit)")
     add("--conformance-target", choices=TARGETS, default="auto", help="where check_conformance runs implementations")
-    add("--conformance-profile", choices=list(PROFILES), default="quick", help="how hard check_conformance tries")
+    add("--conformance-profile", choices=list(PROFILES), default="quick", help="how hard the checks try")
     add("--conformance-seed", type=int, default=0, metavar="N", help="the seed of check_conformance")
     add("--conformance-out", default=DEFAULT_OUT, metavar="DIR", help="the folder for the reports")
     parser.addini("npu_sim_known", "findings that --npu-sim accepts, each as `KIND: LINE OF SOURCE`", type="linelist")
