@@ -54,7 +54,7 @@ def test_swallowing():
         pass
 
 def test_vendor_operator():
-    torch_npu.npu_rms_norm(None, None)
+    torch_npu.npu_moe_distribute_dispatch(None, None)
 """
 
 
