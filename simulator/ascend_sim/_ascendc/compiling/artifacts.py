@@ -40,6 +40,15 @@ def compiling() -> Iterator[None]:
         yield
 
 
+def _show(line: str) -> None:
+    """Writes to the standard error. While pytest captures that, the line goes to the terminal, if there is one."""
+    if type(sys.stderr).__module__.startswith("_pytest"):
+        with contextlib.suppress(OSError), open("/dev/tty", "w") as terminal:
+            terminal.write(line)
+    else:
+        sys.stderr.write(line)
+
+
 def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item], what: str) -> list[_Result]:
     """Does the work for each item, on `MAX_JOBS` threads or one for each core. A long wait shows its progress."""
     items = list(items)
@@ -56,7 +65,7 @@ def in_parallel(work: Callable[[_Item], _Result], items: Iterable[_Item], what: 
                 if done != shown and time.monotonic() >= next_line:
                     next_line = time.monotonic() + _SECONDS_BETWEEN_LINES
                     shown = done
-                    sys.stderr.write(f"Compiling {what}: {done} of {len(items)} done. The result is cached.\n")
+                    _show(f"Compiling {what}: {done} of {len(items)} done. The result is cached.\n")
 
         threading.Thread(target=show_progress, daemon=True).start()
         try:

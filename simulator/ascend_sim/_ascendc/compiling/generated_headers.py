@@ -9,7 +9,7 @@ from ascend_sim._ascendc.compiling import artifacts
 _STREAMS = "torch_npu/csrc/core/npu/NPUStream.h"
 # For each of our headers, the other names under which projects look for what it has.
 _OTHER_NAMES = {
-    "acl/acl.h": ["acl/acl_rt.h", "aicpu_api.h"],
+    "acl/acl.h": ["acl/acl_rt.h"],
     "kernel_operator.h": [
         "adv_api/pad/broadcast.h",
         "adv_api/reduce/reduce.h",

@@ -96,7 +96,7 @@ class KernelSource:
         def compile_side(side: Side) -> Binary:
             unit = self.unit(side)
             object_file = compile_unit(unit, _FLAGS, _prelude(wanted))
-            libraries = [runtime, *(torch_libraries() if unit.torch_text else [])]
+            libraries: list[str | Path] = [runtime, *(torch_libraries() if unit.torch_text else [])]
             return Binary(unit, object_file, link([*_LINKER_FLAGS, object_file, *libraries], _STAND_IN))
 
         with artifacts.compiling():

@@ -142,7 +142,7 @@ class Rewriter:
 
     def _name_parameters(self, start: int, end: int) -> list[str]:
         """Returns the names of a kernel's parameters, after giving a name to each that has none."""
-        names = []
+        names: list[str] = []
         for name, position in zip(_parameter_names(self._code[start:end]), _commas(self._code, start, end)):
             if name is None:
                 name = f"parameter_{len(names) + 1}"

@@ -95,8 +95,10 @@ def _possible_shadows(files: Sequence[str], source: Path, flags: Sequence[str]) 
 
 @functools.cache
 def _version_of_rewriting() -> str:
+    """Changes with our code that rewrites, and with the names of our headers, since a new one may hide another."""
     names = ("rewriting.py", "scanning.py", "sides.py", "units.py")
-    return cache.digest(*(Path(__file__).with_name(name).read_bytes() for name in names))
+    headers = sorted(str(file.relative_to(ROOT)) for file in ROOT.glob("**/include/**/*.h"))
+    return cache.digest(headers, *(Path(__file__).with_name(name).read_bytes() for name in names))
 
 
 @functools.cache
@@ -174,10 +176,19 @@ def compile_unit(unit: Unit, flags: Sequence[str], prelude: str = "") -> Path:
     def make(output: Path) -> None:
         if refusal.exists():
             raise CompileError(refusal.read_text(encoding="utf-8", errors="surrogateescape"))
-        precompiled = (
+        precompiled: list[str | Path] = (
             [_torch_standard(), "-include-pch", _precompile(unit.torch_text), *_ANY_FLAGS] if unit.torch_text else []
         )
-        arguments = [*COMMON_FLAGS, *flags, *precompiled, "-ferror-limit=4", "-undef", "-c", "-o", output]
+        arguments: list[str | Path] = [
+            *COMMON_FLAGS,
+            *flags,
+            *precompiled,
+            "-ferror-limit=4",
+            "-undef",
+            "-c",
+            "-o",
+            output,
+        ]
         result = require_compiler().run([*arguments, "-x", "c++", "-"], f"{prelude}\n{_read_text(unit.text)}")
         if re.search(r"\d errors? generated", result.stderr):
             artifacts.make_once(refusal, lambda file: file.write_text(result.stderr, "utf-8", "surrogateescape"))

@@ -45,7 +45,7 @@ class DeclaredCode:
         return self._projects[folder]
 
     def _projects_at(self, folders: Iterable[str]) -> Iterator[Project]:
-        for folder in (self._folder, *folders):
+        for folder in (str(self._folder), *folders):
             if project := self._project_at(Path(os.path.abspath(folder))):
                 yield project
 

@@ -34,7 +34,7 @@ def lines_at(library: Path, offsets: Iterable[int]) -> dict[int, list[Location]]
 
     Our own headers are left out, since only they have relative paths. So are the system's.
     """
-    command = ["addr2line", "--addresses", "--inlines", "--exe", library]
+    command: list[str | Path] = ["addr2line", "--addresses", "--inlines", "--exe", library]
     lines: dict[int, list[Location]] = {}
     current: list[Location] = []
     for text in run_tool(command, "\n".join(map(hex, offsets))).stdout.splitlines():
@@ -76,7 +76,7 @@ def lines_of_blocks(library: Path, starts: Sequence[int]) -> list[list[Location]
         sorted_starts = sorted(starts)
         table = run_tool(["readelf", "--debug-dump=decodedline", "--wide", library]).stdout
         # The table has only the last part of each path, so one address of each line is looked up in full.
-        samples = {}
+        samples: dict[tuple[int, str, str], int] = {}
         for file, line, address in _LINE_TABLE_ROW.findall(table):
             position = bisect.bisect_right(sorted_starts, int(address, 16)) - 1
             if position >= 0:

@@ -37,14 +37,14 @@ def _listed(lines: Sequence[Location], separator: str) -> str:
     return separator.join(map(str, lines))
 
 
-def translate(found: MachineFinding, kernel: Kernel, spans: Sequence[Span]) -> Finding | Unsupported:
-    """Returns the finding for one of the machine's, or `Unsupported` if that is about a gap of the simulator."""
+def translate(found: MachineFinding, kernel: Kernel, spans: Sequence[Span]) -> Finding:
+    """Returns the finding for one of the machine's. Raises `Unsupported` if that is about a gap of the simulator."""
     places = [_Place(chain, kernel) for chain in found.chains[: found.chain_count]]
     kind = found.kind.decode()
     message = found.message.decode(errors="replace")
     location = places[0].location if places else kernel.location
     if kind == "unsupported":
-        return Unsupported(f"the simulator does not have `{demangled(message)}`", location)
+        raise Unsupported(f"the simulator does not have `{demangled(message)}`", location)
 
     def line_of_chain(mention: re.Match[str]) -> str:
         return str(places[int(mention[1])].location) if int(mention[1]) < len(places) else mention[0]

@@ -131,8 +131,6 @@ def _report(
     finding = None
     for found in outcome.findings[: outcome.finding_count]:
         finding = translate(found, kernel, spans)
-        if isinstance(finding, Unsupported):
-            raise finding
         if finding.kind == "crash" and changed_input and changed_input.state.has_read_only_pages:
             finding = replace(_input_modified(kernel, changed_input), location=finding.location)
         if finding.severity == "warning":
