@@ -93,6 +93,7 @@ def test_a_host_wait_is_an_error_in_a_capture_alone(values_only, fault, wait, mo
     "work",
     [
         lambda x: x[x.flip(0)],
+        lambda x: x + len(torch.tensor([], device="npu")),
         lambda x: torch.where(x > 1, x, 0).clamp(max=2),
         lambda x: x.repeat_interleave(x, output_size=6),
         lambda x: torch.arange(4, device="npu") + torch.tensor(3).item(),

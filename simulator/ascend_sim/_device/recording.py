@@ -35,8 +35,8 @@ def _has_kernel(operator: _Operator, key: torch._C.DispatchKey) -> bool:
 
 def _is_blocking_transfer(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> bool:
     """Says whether a call copies between the host and the device, and waits until that is done."""
-    if name == "lift_fresh":  # `torch.tensor(data, device="npu")`
-        return True
+    if name == "lift_fresh":  # `torch.tensor(data, device="npu")`, which copies nothing if there is no data
+        return bool(arguments[0].numel())
     if name == "_to_copy":
         sides = arguments[0], options.get("device") or arguments[0]
         is_blocking = not options.get("non_blocking")
