@@ -139,8 +139,8 @@ def _report(
             raise KernelFault(finding)
     if finding and not outcome.completed:
         raise KernelFault(finding)
-    if changed_input and not session.goes_past(finding := _input_modified(kernel, changed_input)):
-        raise KernelFault(finding)
+    if changed_input and not session.goes_past(change := _input_modified(kernel, changed_input)):
+        raise KernelFault(change)
 
 
 def _input_modified(kernel: Kernel, span: Span) -> Finding:
