@@ -122,6 +122,16 @@ def test_a_form_that_the_simulator_lacks_is_named(steps, action, changes, text):
         steps.run()
 
 
+def test_unit_flags_can_be_cleared(steps, fault):
+    hand_over = {3: 3}
+    add_call(steps, "mmad", hand_over)
+    steps.add("set_scales", 1, dst=L0C)
+    add_call(steps, "mmad", hand_over)
+    steps.run()
+    add_call(steps, "mmad", hand_over)
+    fault("deadlock", steps.run)
+
+
 MISTAKES = enumerators("cube_matmul.cpp", "Mistake")
 
 

@@ -169,7 +169,7 @@ __aicore__ void run_step_as(const Step& step, Memory memory) {
     case kSetScale:
       return SetFixpipePreQuantFlag(n[0]);
     case kSetScales:
-      return SetFixPipeConfig(local<uint64_t>(step.dst));
+      return SetFixPipeConfig(local<uint64_t>(step.dst), n[0] == 1);
     case kAddAtomically:
       if (n[0] == 2) return SetAtomicType<float>();
       return n[0] == 1 ? SetAtomicAdd<float>() : SetAtomicNone();

@@ -196,6 +196,7 @@ void set_result_scale(uint64_t scale) { core_state<ResultSettings>().scale = sca
 void set_result_scales(const Operand& scales, bool clear_unit_flags) {
   if (!on_cube_core()) return;
   if (clear_unit_flags) ascend_sim::clear_unit_flags();
+  if (clear_unit_flags && scales.address.space == Space::L0C) return;  // This form sets no scales.
   Call{"SetFixPipeConfig"}.require_place("tensor of scales", scales, {Space::FB});
   core_state<ResultSettings>().scales = scales.address;
 }
