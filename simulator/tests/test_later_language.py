@@ -219,15 +219,6 @@ class TestFp8:
         fault("undefined-value", kernel, torch.empty(4, dtype=x.dtype, device="npu"), out, 4)
 
 
-def test_host_descriptors_can_be_imported_but_not_built(simulation):
-    from triton.tools.tensor_descriptor import TensorDescriptor
-
-    assert "needs a version after 3.2.1" in " ".join(simulation.not_checked)
-    assert not isinstance(X, TensorDescriptor)
-    with pytest.raises(ascend_sim.Unsupported, match="from_tensor on the host"):
-        TensorDescriptor.from_tensor(X, [4])
-
-
 def test_flagtrees_slices_run_and_are_noted(simulation, monkeypatch):
     from triton.experimental.tle import language
 

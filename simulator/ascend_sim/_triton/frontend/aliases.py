@@ -9,11 +9,11 @@ import triton.language as tl
 import triton.runtime.autotuner
 import triton.testing
 
-from ascend_sim._host.modules import missing
 from ascend_sim._session.chips import Chip
 from ascend_sim._session.findings import Unsupported
 from ascend_sim._session.patches import Patches
 from ascend_sim._session.session import Session
+from ascend_sim._triton.frontend.host_descriptor import TensorDescriptor
 from ascend_sim._triton.frontend.later_builtins import later_builtins
 from ascend_sim._triton.installation import Installation
 
@@ -125,12 +125,6 @@ def _noting_its_use(name: str, needs: str, **contents: object) -> types.ModuleTy
     return module
 
 
-def _add_host_descriptors(patches: Patches, installation: Installation) -> None:
-    """Lets the class of descriptors that are built on the host be imported. None can be built."""
-    descriptor = missing("TensorDescriptor", lambda name: f"{installation} lacks {name} on the host", is_noted=True)
-    patches.module(_DESCRIPTORS, _noting_its_use(_DESCRIPTORS, "a version after 3.2.1", TensorDescriptor=descriptor))
-
-
 def _add_flagtree_extension(patches: Patches, installation: Installation) -> None:
     """Adds `tle`, from FlagTree's build of Triton for Ascend. Without it, FlagGems drops its Ascend operators."""
     slices = types.SimpleNamespace(
@@ -176,7 +170,8 @@ def _imitate_later_ascend(patches: Patches, installation: Installation, chip: Ch
         "triton.tools.get_ascend_devices": (types.SimpleNamespace(is_compile_on_910_95=chip.is_950),),
     }
     _add_modules(patches, installation, sources_by_module)
-    _add_host_descriptors(patches, installation)
+    needs = "a version after 3.2.1, and one from August 2026 or later to pass a descriptor to a kernel"
+    patches.module(_DESCRIPTORS, _noting_its_use(_DESCRIPTORS, needs, TensorDescriptor=TensorDescriptor))
     _add_flagtree_extension(patches, installation)
 
 

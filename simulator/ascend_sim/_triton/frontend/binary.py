@@ -12,6 +12,7 @@ from ascend_sim._session.findings import Unsupported
 from ascend_sim._triton.ascend_checks.lowering import linalg_of
 from ascend_sim._triton.executor.kernel import Executable
 from ascend_sim._triton.executor.launch import KernelArgument
+from ascend_sim._triton.frontend.descriptor_arguments import descriptors_in
 from ascend_sim._triton.launcher import active_launcher
 from ascend_sim._triton.lowered import Lowered
 from ascend_sim._triton.pointer_objects import is_pointer_object, pointed_at
@@ -96,12 +97,17 @@ class SimulatedBinary:
     def _arguments(self, values: Sequence[Any]) -> dict[str, KernelArgument]:
         """Returns the arguments that are not compile-time constants, by name."""
         constants = self._source.constants
+        descriptors = descriptors_in(self._source.signature)
         arguments = {}
+        shapes_and_strides: dict[str, KernelArgument] = {}
         for parameter, value in zip(self._source.signature, values):
+            if parameter in descriptors:
+                shapes_and_strides |= descriptors[parameter].arguments(parameter, value)
+                value = value.base
             position = self._source.fn.arg_names.index(parameter)
             for name, path, leaf in _leaves(parameter, (position,), value):
                 # Triton's versions know a constant by its name, or by the path to it or to a tuple around it.
                 is_constant = name in constants or any(path[: end + 1] in constants for end in range(len(path)))
                 if not is_constant:
                     arguments[name] = _checked_argument(name, leaf)
-        return arguments
+        return arguments | shapes_and_strides

@@ -22,10 +22,11 @@ from ascend_sim._session.findings import SetupError
 from ascend_sim._session.patches import Patches
 from ascend_sim._triton.ascend_checks.grid import MAX_PROGRAMS
 from ascend_sim._triton.executor.kernel import Executable
-from ascend_sim._triton.frontend import aliases, autotune_hooks, keys, later_versions, lowering
+from ascend_sim._triton.frontend import aliases, autotune_hooks, descriptor_arguments, keys, later_versions, lowering
 from ascend_sim._triton.frontend.binary import SimulatedBinary
 from ascend_sim._triton.frontend.driver import Driver, run_once
 from ascend_sim._triton.frontend.fingerprint import fingerprint_of
+from ascend_sim._triton.frontend.host_descriptor import TensorDescriptor
 from ascend_sim._triton.frontend.later_language import plain
 from ascend_sim._triton.frontend.refusal import refused_by_this_version
 from ascend_sim._triton.frontend.removed_names import removed_names
@@ -124,6 +125,8 @@ class Hooks:
 
         with self._session.launching(), Patches() as patches:
             self._swap_cache(kernel, patches)
+            if any(isinstance(value, TensorDescriptor) for value in (*arguments, *options.values())):
+                descriptor_arguments.let_bind(kernel, make_backend(self._target), patches)
             try:
                 return run(kernel, *arguments, grid=checked_grid, warmup=warmup, **options)
             except (TypeError, AttributeError) as error:

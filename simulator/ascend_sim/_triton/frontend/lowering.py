@@ -15,7 +15,7 @@ from ascend_sim._session import cache
 from ascend_sim._session.chips import Chip, find_chip
 from ascend_sim._session.findings import Location
 from ascend_sim._session.patches import Patches
-from ascend_sim._triton.frontend import keys, later_language
+from ascend_sim._triton.frontend import descriptor_arguments, keys, later_language
 from ascend_sim._triton.frontend.aliases import is_alias, uses_later_names
 from ascend_sim._triton.frontend.later_versions import is_first_version
 from ascend_sim._triton.frontend.native_errors import run_here, run_in_a_fork
@@ -64,6 +64,7 @@ def _make_module(source: Any, backend: Any, options: Any, installation: Installa
         patches.environment("TRITON_DISABLE_LINE_INFO", "0")
         if is_first_version(installation):
             later_language.teach(patches, find_chip(backend.target.arch))
+            source = descriptor_arguments.taken_apart(source, patches)
         module = _call_with_some(source.make_ir, module_map=backend.get_module_map(), **available)
     return module, sorted(needed)
 
@@ -119,7 +120,7 @@ def lower(source: Any, target: Any, installation: Installation, options: dict[st
         try:
             return _make_ttir(plain, target, installation)
         except CompilationError as error:
-            raise refusal(error, source.fn, location, installation) from error
+            raise refusal(error, source, location, installation) from error
 
     source_key = keys.specialisation_key(source, target, installation, options)
     output = cache.get_or_compute(source_key, FrontEndOutput, make_ttir) if source_key else make_ttir()

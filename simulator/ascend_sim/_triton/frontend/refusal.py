@@ -11,6 +11,7 @@ from triton.compiler.errors import CompileTimeAssertionFailure
 from ascend_sim._session.findings import Finding, KernelFault, Location, Unsupported
 from ascend_sim._triton.frontend import later_versions
 from ascend_sim._triton.frontend.aliases import uses_later_names
+from ascend_sim._triton.frontend.descriptor_arguments import descriptors_in
 from ascend_sim._triton.installation import Installation
 
 
@@ -41,7 +42,7 @@ def refused_by_this_version(installation: Installation, reason: str, location: L
     return Unsupported(message, location)
 
 
-def refusal(error: CompilationError, kernel: Any, location: Location, installation: Installation) -> Exception:
+def refusal(error: CompilationError, specialisation: Any, location: Location, installation: Installation) -> Exception:
     """Finds the innermost line of the user's code that the front end refused, and decides whose fault that is."""
     reason = ""
     refused_node = None
@@ -70,7 +71,13 @@ def refusal(error: CompilationError, kernel: Any, location: Location, installati
         return refused_by_this_version(installation, reason, location)
     if later_versions.is_first_version(installation) and later_versions.indexes_a_tuple(refused_node, source):
         return refused_by_this_version(installation, "a variable that holds a tuple", location)
-    if uses_later_names(kernel) and not is_assertion:
+    if descriptors_in(specialisation.signature) and not is_assertion:
+        message = (
+            f"{installation} refuses this kernel, which takes a descriptor made on the host. The simulator has its "
+            f"load, store and attributes, but cannot pass it to a function or choose it at run time: {reason}"
+        )
+        return Unsupported(message, location)
+    if uses_later_names(specialisation.fn) and not is_assertion:
         return Unsupported(
             f"{installation} refuses this kernel, which is written for a later version: {reason}", location
         )

@@ -9,6 +9,7 @@ from triton.runtime import TensorWrapper
 
 from ascend_sim._device.allocator import is_in_host_memory
 from ascend_sim._session.patches import Patches
+from ascend_sim._triton.frontend.host_descriptor import TensorDescriptor
 
 
 class _Chosen(BaseException):
@@ -56,7 +57,8 @@ class TunerCall:
 
     def tensors(self) -> dict[str, torch.Tensor]:
         given = {**dict(zip(self.tuner.arg_names, self._arguments)), **self._options}
-        unwrapped = {name: value.base if isinstance(value, TensorWrapper) else value for name, value in given.items()}
+        wrappers = (TensorWrapper, TensorDescriptor)
+        unwrapped = {name: value.base if isinstance(value, wrappers) else value for name, value in given.items()}
         return {name: value for name, value in unwrapped.items() if is_in_host_memory(value)}
 
     def find_configs(self) -> Any:
