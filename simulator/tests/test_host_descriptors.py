@@ -89,10 +89,23 @@ def test_the_block_shape_is_in_the_cache_key(values_only, descriptor):
         assert not out[rows:].any()
 
 
+@pytest.mark.slow
 def test_the_version_is_listed_as_not_checked(simulation, descriptor):
     x = numbers(2, 8)
     copy[(1,)](descriptor.from_tensor(x, [2, 8]), 1, descriptor.from_tensor(torch.empty_like(x), [2, 8]))
     assert any("whether copy compiles" in reason and "August 2026" in reason for reason in simulation.not_checked)
+    assert "edge of a descriptor" not in " ".join(simulation.not_checked)
+
+
+@pytest.mark.slow
+def test_the_edges_of_a_descriptor_that_a_kernel_makes_are_listed_as_not_checked(values_only):
+    @triton.jit
+    def clear(x, rows):
+        tl.make_tensor_descriptor(x, [rows, 8], [8, 1], [4, 8]).store([0, 0], tl.zeros([4, 8], tl.float32))
+
+    lowered = clear[(1,)](numbers(3, 8), 3).asm["ttadapter"]
+    assert "subview" not in lowered  # The lowering does not clip the store.
+    assert "edge of a descriptor in clear" in " ".join(values_only.not_checked)
 
 
 def test_what_triton_refuses_to_describe_is_refused(values_only, descriptor):

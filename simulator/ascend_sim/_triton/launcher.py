@@ -94,6 +94,11 @@ class Launcher:
         verdict = self._ask_toolchain(kernel)
         if verdict.not_checked:
             self.session.record.note_not_checked(verdict.not_checked)
+        if kernel.is_ascend and kernel.makes_descriptors:
+            self.session.record.note_not_checked(
+                f"blocks that cross the edge of a descriptor in {kernel.name}: the simulator pads and clips them, "
+                "but triton-ascend 3.2.0 and 3.2.1 read and write the whole block"
+            )
         if self._trial is not None:
             self._trial.toolchain_warning = verdict.warning
             if verdict.overflow:

@@ -13,6 +13,8 @@ from ascend_sim._triton.installation import Installation
 from ascend_sim._triton.ir.nodes import Module, Operation, Region
 from ascend_sim._triton.ir.parser import parse_module
 
+# The attribute of an operation that makes a descriptor of a kernel's argument.
+MADE_ON_THE_HOST = "made_on_the_host"
 _OWN_FOLDER = str(Path(__file__).parents[1])
 
 
@@ -58,6 +60,12 @@ class Lowered:
         operations = list(self.module.walk())
         marked = {op.operands[0] for op in operations if op.attributes.get("overflow_mode") == "saturate"}
         return {operation for operation in operations if marked.intersection(operation.results)}
+
+    @functools.cached_property
+    def makes_descriptors(self) -> bool:
+        """Says whether the kernel calls `tl.make_tensor_descriptor`."""
+        made = (operation for operation in self.module.walk() if operation.name == "tt.make_tensor_descriptor")
+        return any(MADE_ON_THE_HOST not in operation.attributes for operation in made)
 
     def is_library(self, file: str) -> bool:
         return self.installation.owns(file) or file.startswith(f"{_OWN_FOLDER}/")
