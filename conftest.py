@@ -37,7 +37,9 @@ def pytest_addoption(parser):
 
 def _is_outside_its_sample(item):
     sweep = item.get_closest_marker("sweep")
-    return sweep is not None and not re.search(sweep.kwargs["sample"], item.callspec.id)
+    if sweep is None:
+        return False
+    return "sample" not in sweep.kwargs or not re.search(sweep.kwargs["sample"], item.callspec.id)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -37,6 +37,9 @@ def _additive_mask(q, k, causal, align, window, mask, bias):
 
 
 def _attend(backend, q, k, v, scale, causal, align=None, window=None, mask=None, bias=None):
+    # The CPU's kernel does not check this, and its backward pass then writes outside its results.
+    if k.shape[:3] != v.shape[:3] or len(q) != len(k) or q.shape[1] % k.shape[1]:
+        raise ValueError("the shapes of q, k and v do not fit together")
     additive = _additive_mask(q, k, causal, align, window, mask, bias)
     if backend == SDPBackend.EFFICIENT_ATTENTION:
         k, v = (x.repeat_interleave(q.shape[1] // k.shape[1], 1) for x in (k, v))

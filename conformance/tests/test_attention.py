@@ -123,7 +123,7 @@ def test_lesser_faults_pass_with_a_warning(check, operator, fault, kind):
 
 @pytest.mark.parametrize(("operator", "name"), [("attention", "cpu"), ("attention_backward", "cpu_backward")])
 def test_pytorchs_flash_attention_passes(check, operator, name):
-    result = check(operator, f"{ROOT}/benchmarks/pytorch_attention.py:{name}", cases=150)
+    result = check(operator, f"{ROOT}/benchmarks/pytorch_attention.py:{name}")
     assert (result.verdict, kinds(result, "warning")) == ("pass", set())
 
 

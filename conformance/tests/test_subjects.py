@@ -38,6 +38,7 @@ def test_reverse_is_out_of_bounds(errors_in):
     assert any(f.kind == "out-of-bounds" and "test_if_tensor.py:" in f.location for f in findings)
 
 
+@pytest.mark.sweep
 def test_the_mask_operators_fail(errors_in):
     """In one test, since they share one build."""
     for operator in ("coarsen_mask", "select_mask", "mask_block"):
