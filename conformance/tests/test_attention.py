@@ -50,7 +50,7 @@ def test_tiled_torch_passes_within_the_tight_bound(check, operator):
         ("merge_attention", "unshifted"),
     ],
 )
-@pytest.mark.sweep(sample="^attention-|merge|nan_rows")
+@pytest.mark.sweep(sample="^attention-|merge")
 def test_a_wrong_result_shows_even_in_bf16(check, operator, fault):
     implementation = f"attention_in_torch.py:{operator}_with_{fault}"
     result = check(operator, implementation, ["dtype=bfloat16"], cases=300, exit_first=True)

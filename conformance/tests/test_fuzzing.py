@@ -58,7 +58,7 @@ def test_kept_failures_are_tried_first_and_leave_the_other_cases_alone(check):
 
 
 @pytest.mark.parametrize(("ending", "workers"), [(signal.SIGINT, 1), (signal.SIGTERM, 2), (signal.SIGKILL, 2)])
-@pytest.mark.sweep(sample="^(2|9)-")
+@pytest.mark.sweep(sample="^2-")
 def test_findings_outlast_the_run_and_no_child_does(start, invoke, wait_for, daily, tmp_path, ending, workers):
     process, out = start("fuzz", *FAULTY, "--time", "1h", "-j", workers), tmp_path / "conformance-report"
     wait_for(lambda: any(out.glob("cases/*.json")))

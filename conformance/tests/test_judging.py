@@ -15,6 +15,7 @@ def errors(result):
 
 
 @pytest.mark.parametrize("implementation", CORRECT)
+@pytest.mark.sweep(sample="triton|softmax")
 def test_correct_implementations_pass(check, implementation):
     result = check(CORRECT[implementation], implementation)
     assert result.verdict == "pass"

@@ -16,7 +16,7 @@ FAULTS = {
         ("mhc_pre", "_with_half_operands", {"reduced-precision"}),
     ],
 )
-@pytest.mark.sweep(sample="mhc_pre--|backward")
+@pytest.mark.sweep(sample="mhc_pre--")
 def test_plain_torch_passes(check, operator, suffix, warnings):
     result = check(operator, f"mhc_in_torch.py:{operator}{suffix}")
     assert (result.verdict, {finding.kind for finding in result.findings} - {"missing-refusal"}) == ("pass", warnings)

@@ -84,6 +84,7 @@ def test_right(check_conformance):
 """
 
 
+@pytest.mark.sweep
 def test_the_example_in_a_users_pytest_and_from_its_pyproject(command, tmp_path):
     """With a fault put in: the sum of squares keeps only the last tile."""
     shutil.copytree(EXAMPLE, tmp_path, dirs_exist_ok=True)

@@ -25,6 +25,7 @@ def test_unshifted_softmax_overflows(errors_in):
     assert any("lse[0, 0] is inf" in f.message for f in errors_in("softmax_lse", "adapters.py:softmax_unshifted"))
 
 
+@pytest.mark.sweep
 def test_gather_ignores_strides_and_overflows(errors_in):
     findings = errors_in("gather", "test_gather.py:triton_gather")
     for tensor in ("table", "indices"):

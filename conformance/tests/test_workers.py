@@ -113,6 +113,7 @@ def test_shards_are_one_run_only_under_one_hypothesis(invoke, tmp_path, version,
     assert ("hypothesis 6.130.0 and 6.178.0" in done.stdout) == bool(code)
 
 
+@pytest.mark.sweep
 def test_workers_change_nothing_in_their_folders(command, gateway, tmp_path):
     local, chosen, remote = tmp_path, tmp_path / "chosen", tmp_path / "remote"
     for folder in (local, chosen, remote):

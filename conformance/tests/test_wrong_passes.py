@@ -56,6 +56,7 @@ def test_a_gross_error_is_more_than_a_warning(check, operator, name, only):
         ("paged_attention", "paged_with_one_tile_of_queries", ""),
     ],
 )
+@pytest.mark.sweep(sample="when_long|assuming|short_window")
 def test_the_fixed_cases_reach_long_and_unusual_inputs(check, operator, name, only):
     assert errors(check(operator, FILE + name, [only], cases=1, exit_first=True)) == ["wrong-value"]
 

@@ -332,6 +332,14 @@ def test_everything_is_put_back_and_tensors_stay_usable():
         torch.testing.assert_close(tensor + 1, torch.full([2], 2.0))
 
 
+def test_the_watch_on_a_partly_written_output_ends_with_the_simulation():
+    before = torch.Tensor.sum, torch.sum, torch.testing.assert_close
+    with ascend_sim.Simulation(ascend_sim.Options(compile_kernels=False)):
+        double[(1,)](torch.ones(2, device="npu"), torch.empty(4, device="npu"), 2)
+        assert torch.sum is not before[1]
+    assert (torch.Tensor.sum, torch.sum, torch.testing.assert_close) == before
+
+
 @pytest.mark.slow
 def test_a_missing_compiler_and_a_taken_name_get_clear_errors(tmp_path):
     program = """

@@ -35,7 +35,8 @@ _watches: list[_Watch] = []
 
 
 def prepare_to_watch(patches: Patches) -> None:
-    _watches.append(_Watch(patches))
+    # The wrappers come later, when `patches` has been handed on. So they need a stack of their own inside it.
+    _watches.append(_Watch(patches.enter_context(Patches())))
     patches.callback(_watches.pop)
 
 
