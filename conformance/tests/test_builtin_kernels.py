@@ -10,7 +10,7 @@ _SHARING_A_KERNEL = ("attention", "varlen_attention", "paged_attention")
 @pytest.mark.parametrize(
     "operators", [_SHARING_A_KERNEL, *([n] for n in OPERATORS if n not in _SHARING_A_KERNEL)], ids="+".join
 )
-@pytest.mark.sweep(sample="^(?!.*backward)")
+@pytest.mark.sweep(sample="^(?!attention|mhc)")
 def test_passes_strictly_with_every_line_run(check, operators):
     results = [
         check(operator, f"ascend_kernels:{operator}", cases=150, strict=True, compiles=False) for operator in operators

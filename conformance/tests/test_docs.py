@@ -65,7 +65,7 @@ def test_its_commands_have_those_flags_and_examples(page, monkeypatch):
         if re.match("ascend.* examples/", line)
     ],
 )
-@pytest.mark.sweep(sample="ascend_c|run attention")
+@pytest.mark.sweep(sample="ascend_c")
 def test_its_commands_on_the_examples_pass(command, tmp_path, line):
     """With few cases. The other commands name the reader's own files or machines."""
     (tmp_path / "examples").symlink_to(ROOT / "examples")

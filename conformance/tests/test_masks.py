@@ -46,6 +46,7 @@ def test_an_orders_score_stands_beside_the_identitys(command, tmp_path):
     ("change", "kinds"),
     [("block < splits * splits", []), ("block <= splits * splits", ["out-of-bounds"])],
 )
+@pytest.mark.sweep(sample="<=")
 def test_the_example_extension(check, tmp_path, change, kinds):
     folder = shutil.copytree(EXAMPLE, tmp_path / "example")
     (folder / "my_masks.cpp").write_text(

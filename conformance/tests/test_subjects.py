@@ -34,6 +34,7 @@ def test_gather_ignores_strides_and_overflows(errors_in):
 
 
 @pytest.mark.ascend_front_end
+@pytest.mark.sweep
 def test_reverse_is_out_of_bounds(errors_in):
     findings = errors_in("reverse_by_length", "adapters.py:reverse_by_length")
     assert any(f.kind == "out-of-bounds" and "test_if_tensor.py:" in f.location for f in findings)

@@ -63,6 +63,7 @@ def test_the_cases_depend_neither_on_workers_nor_on_shards(daily, invoke, tmp_pa
     assert "No regression" in (tmp_path / "changes.md").read_text()
 
 
+@pytest.mark.sweep
 def test_a_lost_worker_leaves_its_check_inconclusive_and_the_others_run(start, gateway, wait_for, daily, tmp_path):
     (one, first), (other, second) = gateway(), gateway()
     given = [word for name in ("stalling", "past_a_tile", "right") for word in ("--impl", f"daily.py:{name}")]

@@ -41,7 +41,6 @@ def install(patches: Patches) -> None:
         taint.ELEMENTWISE: taint.elementwise,
         taint.REDUCTIONS: taint.reduce,
         "item __bool__ __int__ __float__ __index__": _conclude,
-        "equal allclose": _compare,
     }
     for names, wrapper in wrappers.items():
         for name in names.split():
@@ -50,6 +49,13 @@ def install(patches: Patches) -> None:
                 patches.wrap(torch, name, wrapper)
     for name in taint.CONVERSIONS.split():
         patches.wrap(torch.Tensor, name, taint.convert)
+
+
+def watch_comparisons(patches: Patches) -> None:
+    """Wraps the tests for equality. In `assert_close(f(), g())`, Python finds the function before any launch."""
+    for name in ("equal", "allclose"):
+        patches.wrap(torch.Tensor, name, _compare)
+        patches.wrap(torch, name, _compare)
     patches.wrap(torch.testing, "assert_close", _compare)
 
 

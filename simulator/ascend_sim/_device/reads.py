@@ -35,7 +35,8 @@ _watches: list[_Watch] = []
 
 
 def prepare_to_watch(patches: Patches) -> None:
-    # The wrappers come later, when `patches` has been handed on. So they need a stack of their own inside it.
+    outputs.watch_comparisons(patches)
+    # The other wrappers come later, when `patches` has been handed on. So they need a stack inside it.
     _watches.append(_Watch(patches.enter_context(Patches())))
     patches.callback(_watches.pop)
 
