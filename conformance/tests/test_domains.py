@@ -45,6 +45,7 @@ def attention(*only):
 
 
 @pytest.mark.parametrize("clause", CLAUSES)
+@pytest.mark.slow
 def test_every_case_meets_the_clause_and_few_are_lost(clause):
     space = attention(clause)
     edges = space.edge_cases()

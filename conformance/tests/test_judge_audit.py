@@ -75,6 +75,7 @@ def audit(expected):
 
 
 @pytest.mark.parametrize("name", [name for name in OPERATORS if name != "search_order"])
+@pytest.mark.slow
 def test_every_spoiled_region_fails(name):
     operator = OPERATORS[name]
     edges = Space.of(operator).edge_cases()

@@ -60,6 +60,7 @@ def test_importing_the_package_loads_neither_torch_nor_hypothesis():
 
 
 @pytest.mark.parametrize("name", OPERATORS)
+@pytest.mark.slow
 def test_each_reference_takes_the_drawn_inputs_and_conforms(name):
     reference = OPERATORS[name].reference
 
@@ -286,6 +287,7 @@ def test_a_private_name_that_hypothesis_has_dropped_is_an_error(monkeypatch):
 
 
 @pytest.mark.parametrize(("fault", "options"), [("slot >= 0", []), ("slot >= -1", ["--npu-sim"])])
+@pytest.mark.slow
 def test_the_example_passes_until_a_fault_is_planted(tmp_path, fault, options):
     folder = shutil.copytree(EXAMPLE, tmp_path / "example")
     kernel = folder / "kernel.py"

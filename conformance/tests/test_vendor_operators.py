@@ -19,6 +19,7 @@ PATTERN = torch.ones(2048, 2048, dtype=torch.bool).triu(1)
 
 
 @pytest.mark.parametrize(("operator", "adapter"), ADAPTERS)
+@pytest.mark.slow
 def test_an_adapter_converts_to_and_from_the_vendors_conventions(check, operator, adapter):
     result = check(operator, f"adapters_on_references.py:{adapter}", ["law=none"])
     assert (result.verdict, [f.message for f in result.findings if f.kind != "missing-refusal"]) == ("pass", [])
@@ -169,6 +170,7 @@ def test_the_merge_is_unavailable_before_cann_9(vendor):
         npu.attention_update(torch.ones(2, 1, 1, 8), torch.ones(2, 1, 1))
 
 
+@pytest.mark.slow
 def test_the_packed_gradient_keeps_to_its_documented_head_sizes(check):
     adapter = "adapters_on_references.py:fusion_packed_attention_backward"
     assert "D=1..512" in " ".join(check("attention_backward", adapter, cases=1).domain)
