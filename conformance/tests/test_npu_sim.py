@@ -9,6 +9,8 @@ import pytest
 import ascend_sim
 from ascend_conformance._options import DEFAULT_SOC
 
+pytestmark = pytest.mark.slow
+
 PROJECT = """
 import pytest
 import torch
