@@ -115,7 +115,7 @@ def test_a_symbol_that_the_vendors_wrapper_misses_is_unavailable():
 def test_a_large_buffer_is_poisoned_on_the_device():
     """The stand-in fills only int32, which an NPU's AI Cores can fill."""
     form = torch.empty(allocator.LAZY_FROM_BYTES // 2 + 1, dtype=torch.int16, device="meta")
-    placed = Placed("out", form, "contiguous", is_input=False)
+    placed = Placed("out", form, "contiguous", role="buffer")
     placed.move_to("npu")
     assert allocator.is_poison(placed.tensor.cpu().view(torch.uint8).numpy()).all()
 
