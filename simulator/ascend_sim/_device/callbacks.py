@@ -7,7 +7,7 @@ from ascend_sim._device.allocator import LAZY_FROM_BYTES, GuardedMemory
 from ascend_sim._session.findings import Unsupported
 from ascend_sim._session.launching import calling_line
 from ascend_sim._session.patches import Patches
-from ascend_sim._session.session import Session
+from ascend_sim._session.session import recorded_gap
 
 
 class MissingOnTheCpu(Unsupported, NotImplementedError):
@@ -24,10 +24,7 @@ def _refuse(operator: str, cause: str) -> None:
     __tracebackhide__ = True
     if cause.startswith("Could not run"):
         cause = "the CPU has no kernel for it"
-    error = MissingOnTheCpu(f"the simulated device cannot run {operator}: {cause}", calling_line())
-    if Session.active is not None:
-        Session.active.record.note_unsupported(error)
-    raise error
+    raise recorded_gap(MissingOnTheCpu(f"the simulated device cannot run {operator}: {cause}", calling_line()))
 
 
 def _mixed_devices(operator: str) -> None:

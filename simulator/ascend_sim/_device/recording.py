@@ -10,7 +10,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 from ascend_sim._device import allocator, backend
 from ascend_sim._session.findings import Unsupported
 from ascend_sim._session.launching import calling_line
-from ascend_sim._session.session import Session
+from ascend_sim._session.session import recorded_gap
 
 _Key = torch._C.DispatchKey
 _Operator = torch._ops.OpOverload
@@ -120,7 +120,8 @@ class Recorder(TorchDispatchMode):
             if torch.Tag.dynamic_output_shape in operator.tags:
                 return self._wait(operator, arguments, options)
             if isinstance(error, NotImplementedError):
-                self._refuse(operator)
+                reason = f"the simulator cannot capture {operator.name()} in a graph"
+                raise recorded_gap(Unsupported(reason, calling_line())) from error
             raise
         given = dict(zip(map(id, tree_leaves((meta_arguments, meta_options))), tree_leaves((arguments, options))))
         device = options.get("device") or "npu"
@@ -138,12 +139,6 @@ class Recorder(TorchDispatchMode):
         arguments, options = tree_map_only(torch.Tensor, as_captured, (arguments, options))
         self._defer(lambda: _store(operator(*arguments, **options), targets))
         return results
-
-    def _refuse(self, operator: _Operator) -> None:
-        error = Unsupported(f"the simulator cannot capture {operator.name()} in a graph", calling_line())
-        if Session.active is not None:
-            Session.active.record.note_unsupported(error)
-        raise error
 
 
 def _store(results: object, targets: list[torch.Tensor | None]) -> None:

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 from ascend_sim._session.findings import Unsupported
 from ascend_sim._session.launching import innermost_line_outside
 from ascend_sim._session.patches import Patches
-from ascend_sim._session.session import Session
+from ascend_sim._session.session import Session, recorded_gap
 
 # A message about a gap points at the user's line, not at one of these packages.
 _LIBRARY_PACKAGES = ("ascend_sim", "ascend_conformance", "torch", "contextlib", "importlib")
@@ -18,10 +18,7 @@ _LIBRARY_PACKAGES = ("ascend_sim", "ascend_conformance", "torch", "contextlib", 
 
 def note_gap(reason: str) -> Unsupported:
     """Records what cannot be simulated, so that a caller that catches the error does not hide it. Returns the error."""
-    error = Unsupported(reason, innermost_line_outside(_LIBRARY_PACKAGES))
-    if Session.active is not None:
-        Session.active.record.note_unsupported(error)
-    return error
+    return recorded_gap(Unsupported(reason, innermost_line_outside(_LIBRARY_PACKAGES)))
 
 
 def is_operator_name(name: str) -> bool:

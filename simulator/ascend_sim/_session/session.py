@@ -185,3 +185,10 @@ class Session:
         if not self.record.has_found(error):
             self.record.add(RecordEntry(finding=error, is_once_per_line=True))
         return True
+
+
+def recorded_gap(error: Unsupported) -> Unsupported:
+    """Records a gap in the active simulation, so that a caller that catches it does not hide it. Returns the error."""
+    if Session.active is not None:
+        Session.active.record.note_unsupported(error)
+    return error
