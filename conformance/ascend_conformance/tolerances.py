@@ -41,9 +41,13 @@ class Custom:
 
     It is called like the reference, and returns a `BoundedResult` or an `ExactResult` for each result. An input that is
     changed in place needs one too, under the input's name.
+
+    If the operator works in place, `expect` is given copies of the inputs. With `on_copies=False` it gets the inputs
+    themselves, and must not change them.
     """
 
     expect: Callable[..., Sequence[Expected]]
+    on_copies: bool = True
 
 
 Tolerance = Derived | Exact | Absolute | Custom

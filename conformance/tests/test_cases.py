@@ -67,9 +67,11 @@ def test_the_reference_takes_even_the_smallest_cases(name):
     sizes = [axis.name for axis in OPERATORS[name].axes if not isinstance(axis, Choice) and "page" not in axis.name]
     for case in drawn(space_of(name, " ".join(f"{size}=0..2" for size in sizes)), count=100):
         arguments = OPERATORS[name].arguments(case)
-        results = OPERATORS[name].reference(**arguments)
-        first = results if isinstance(results, torch.Tensor) else results[0]
         expected = OPERATORS[name].expect(**arguments)[0]
+        results = OPERATORS[name].reference(**arguments)
+        if results is None:
+            results = arguments[expected.name]
+        first = results if isinstance(results, torch.Tensor) else results[0]
         assert (first.shape, first.dtype) == (expected.value.shape, expected.dtype), case
         assert first.isnan().equal(expected.value.isnan()), case
 

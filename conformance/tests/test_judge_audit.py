@@ -19,8 +19,12 @@ def expectations_of(operator, case):
     return operator.expect(**arguments | {each.name: each.host for each in place_inputs(arguments, case.axes)})
 
 
+def observations_on(expected, answer):
+    return judge([expected], answer, {expected.name: answer}).observations
+
+
 def fails(expected, answer):
-    return any(observation.severity == "error" for observation in judge([expected], answer, {}).observations)
+    return any(observation.severity == "error" for observation in observations_on(expected, answer))
 
 
 def is_in_empty_row(value):
@@ -47,7 +51,7 @@ def wrong_answers(expected):
         flipped = ~expected.value if expected.dtype == torch.bool else (expected.value == 0).to(expected.dtype)
         yield "other values", flipped, torch.ones(flipped.shape, dtype=torch.bool)
         return
-    value = expected.value.nan_to_num(neginf=0)
+    value = expected.value.nan_to_num(posinf=0, neginf=0)
     typical = float(value.square().mean().sqrt())
     step = value.abs().clamp(min=typical if typical > 1e-3 else 1)
     yield "a shift by the typical size", value + step, torch.ones(value.shape, dtype=torch.bool)
@@ -61,9 +65,14 @@ def audit(expected):
     """Gives the number of spoiled answers, and those that passed although their elements count as judged."""
     if isinstance(expected, BoundedResult):
         expected = dataclasses.replace(expected, benchmark=None)
+    expected = dataclasses.replace(expected, rows=None)
     right = expected.value.to(expected.dtype)
-    assert not judge([expected], right, {}).observations
+    if expected.before is not None:
+        right = torch.where(expected.before.isnan() & right.isnan(), expected.before, right)
+    assert not observations_on(expected, right)
     judged = ~expected.is_unjudged() if isinstance(expected, BoundedResult) else True
+    if expected.ignored is not None:
+        judged = judged & ~expected.ignored
     tried, passed = 0, []
     for spoil, wrong, is_gross in wrong_answers(expected):
         for name, region in regions_of(expected.value):

@@ -67,7 +67,7 @@ def test_each_reference_takes_the_drawn_inputs_and_conforms(name):
     @settings(max_examples=4)
     @given(strategies.inputs(name))
     def test(inputs):
-        reference(**inputs)
+        reference(**inputs | {key: inputs[key].clone() for key in OPERATORS[name].mutated})
         assert inputs.is_unchanged()
         assert_conforms(name, reference, inputs)
         assert_conforms(name, reference, {key: value for key, value in inputs.items() if value is not None})

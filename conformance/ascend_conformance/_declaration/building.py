@@ -187,7 +187,7 @@ def make_runnable(declared: Operator, name: str | None = None, wrap: Wrapper = l
         build=functools.partial(_build, inputs, declaration.option_values(declared), own_builder),
         expect=expecting.expect,
         make_invalid=declared.invalid,
-        mutated=[name for name, given in inputs.items() if given.mutated],
+        mutated=declaration.mutated_inputs(declared),
         scratch_inputs=expecting.scratch_inputs,
     )
     _check_edge_cases(declared, runnable.axes)

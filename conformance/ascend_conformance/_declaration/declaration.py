@@ -61,6 +61,7 @@ class Operator:
     - `laws` are functions `law(run, **arguments)` that reach the same results by other calls of `run`.
     - `invalid` names changes to the arguments that an implementation should refuse.
     - `axes` are further sizes and choices, and `build(axes, random)` makes arguments from them.
+    - `mutated` names the tensors from `build` that are changed in place.
     - `cost` is about the number of elements that a case handles, as an expression of sizes.
 
     A user's operator reaches the process that draws its cases as plain data. So only a built-in one may have a
@@ -81,6 +82,7 @@ class Operator:
     invalid: Mapping[str, Callable[[Arguments], Arguments]] = field(default_factory=dict, kw_only=True)
     axes: Sequence[Axis] = field(default=(), kw_only=True)
     build: "Callable[[CaseAxes, Random], Arguments] | None" = field(default=None, kw_only=True)
+    mutated: Sequence[str] = field(default=(), kw_only=True)
     cost: str | Callable[[CaseAxes], int] | None = field(default=None, kw_only=True)
     _details: Details = field(default=Details(), kw_only=True)
 
@@ -137,6 +139,12 @@ def tensor_inputs(declared: Operator) -> dict[str, Input]:
     return {name: checked_input(name, declared.inputs[name]) for name in names}
 
 
+def mutated_inputs(declared: Operator) -> list[str]:
+    """Gives the tensors that are changed in place, in the order of the reference's parameters."""
+    names = {*declared.mutated, *(name for name, given in tensor_inputs(declared).items() if given.mutated)}
+    return [name for name in parameters_of(declared) if name in names]
+
+
 def named_sizes(declared: Operator) -> list[str]:
     """Gives the sizes that the inputs name, those of shapes first."""
     inputs = tensor_inputs(declared).values()
@@ -166,7 +174,11 @@ def _check_parameters(declared: Operator) -> None:
     parameters = parameters_of(declared)
     function = declared.reference.__name__
     given = [*declared.inputs, *declared.options]
-    for name in given:
+    if isinstance(declared.mutated, str):
+        raise TypeError(f'mutated must be a list, such as ["{declared.mutated}"]')
+    if both := set(declared.mutated) & set(given):
+        raise ValueError(f"`mutated` is for tensors from `build`; declare {min(both)} as Input(..., mutated=True)")
+    for name in (*given, *declared.mutated):
         if name not in parameters or name in _RESERVED:
             raise ValueError(f"{name} is reserved, or is no parameter of {function}")
     if declared.build is not None:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ascend_conformance import tolerances
-from ascend_conformance._declaration.declaration import Operator, tensor_inputs
+from ascend_conformance._declaration.declaration import Operator, mutated_inputs
 from ascend_conformance._declaration.own_check import OwnCheck, copies_of
 from ascend_conformance._errors import CannotJudge
 from ascend_conformance._model.case import Arguments
@@ -18,6 +18,7 @@ from ascend_conformance._oracle.expected import (
     CheckedResult,
     ExactResult,
     Expected,
+    compared_rows,
     roundoff,
     size_of,
     underflow,
@@ -66,7 +67,7 @@ class Expecting:
         self._tolerance = declared.tolerance or tolerances.Derived()
         self._wrap = wrap
         self._result_names = list(declared.results)
-        self._mutated = [name for name, given in tensor_inputs(declared).items() if given.mutated]
+        self._mutated = mutated_inputs(declared)
         self._same_as: dict[str, str] = {}  # the results that are inputs changed in place
         self.scratch_inputs: set[str] = set()
 
@@ -107,12 +108,16 @@ class Expecting:
 
     def _custom(self, tolerance: tolerances.Custom, arguments: Arguments) -> list[Expected]:
         """Asks the operator's own function, which must also say what becomes of each `mutated` input."""
-        expected = self._wrap(tolerance.expect)(**(copies_of(arguments) if self._mutated else arguments))
+        given = copies_of(arguments) if self._mutated and tolerance.on_copies else arguments
+        expected = self._wrap(tolerance.expect)(**given)
         if missing := set(self._mutated) - {each.name for each in expected}:
             raise CannotJudge("inconclusive", f"the `Custom` tolerance gives no result named `{min(missing)}`")
         returned = [each for each in expected if each.name not in self._mutated]
         changed = [each for each in expected if each.name in self._mutated]
-        return [*returned, *(replace(each, before=arguments[each.name].clone()) for each in changed)]
+        return [
+            *returned,
+            *(replace(each, before=compared_rows(each, arguments[each.name]).clone()) for each in changed),
+        ]
 
     def _with_tolerance(self, arguments: Arguments, is_wanted: Callable[[str], bool]) -> list[_ByValue]:
         """Says what the tolerance expects of the wanted results."""

@@ -91,6 +91,9 @@ def compare(actual: Any, stored: dict[str, Tensor], number: int, result: dict[st
     if actual is None and result["optional"]:
         return
     assert torch.is_tensor(actual), f"{name} is not a tensor"
+    rows = stored.get(f"{key}.rows")  # of a very large tensor, only these are compared
+    if rows is not None:
+        actual = actual[rows]
     has_right_form = actual.shape == expected.shape and str(actual.dtype) == result["dtype"]
     assert has_right_form, f"{name} is {actual.dtype} {actual.shape}"
     actual = actual.detach().cpu()
@@ -103,10 +106,12 @@ def compare(actual: Any, stored: dict[str, Tensor], number: int, result: dict[st
             right |= actual.isinf() & (reach >= torch.finfo(torch.float16).max)
     elif actual.is_floating_point():
         right &= actual.signbit() == expected.signbit()
-        right |= actual.isnan() & expected.isnan()
+    right |= actual.isnan() & expected.isnan()
+    right |= stored.get(f"{key}.ignored", False)
     if not right.all():
-        at = (~right).nonzero()[0].tolist()
-        raise AssertionError(f"{name}{at} is {actual[tuple(at)].item()}, but should be {expected[tuple(at)].item()}")
+        at = tuple((~right).nonzero()[0].tolist())
+        index = list(at) if rows is None else [int(rows[at[0]]), *at[1:]]
+        raise AssertionError(f"{name}{index} is {actual[at].item()}, but should be {expected[at].item()}")
 
 
 def run(

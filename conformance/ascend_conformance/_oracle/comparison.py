@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ascend_conformance._oracle.expected import BoundedResult, ExactResult
+from ascend_conformance._oracle.expected import BoundedResult, ExactResult, true_index
 from ascend_reports import Comparison, Sample
 
 _MOST_CELLS = 48, 96
@@ -67,7 +67,8 @@ def compare(
         if isinstance(expected, BoundedResult):
             bound = expected.tight if levels[index] < _WRONG else expected.loose
             allowed = f"± {bound[at].item():.2g}"
-        samples.append(Sample(at, show_element(expected.value, at), seen, allowed, bool(at_fault[at])))
+        wanted = show_element(expected.value, at)
+        samples.append(Sample(true_index(expected, at), wanted, seen, allowed, bool(at_fault[at])))
     return Comparison(
         result=expected.name,
         shape=shape,

@@ -40,7 +40,9 @@ def is_wrong(expected: ExactResult | BoundedResult, actual: Tensor) -> Tensor:
         return bits_differ(actual, expected.value)
     wrong = ~(expected.error(actual) <= expected.loose)
     if expected.before is not None:
-        wrong |= expected.is_left_alone() & (bits_of(actual) != bits_of(expected.value.to(actual.dtype)))
+        # A NaN does not keep its bits on the way through fp64.
+        kept = torch.where(expected.before.isnan(), expected.before, expected.value.to(actual.dtype))
+        wrong |= expected.is_left_alone() & (bits_of(actual) != bits_of(kept))
     return wrong
 
 

@@ -66,6 +66,8 @@ class ExactResult:
     value: Tensor
     optional: bool = False  # the implementation may return None for it
     before: Tensor | None = None  # for the input of this name, which is changed in place: what it held at first
+    rows: Tensor | None = None  # for such an input that is too large to copy: the only rows that `value` has
+    ignored: Tensor | None = None  # flags the elements that may hold anything
 
     @property
     def dtype(self) -> torch.dtype:
@@ -90,18 +92,23 @@ class BoundedResult:
     # For the input of this name, which is changed in place: what it held at first. A bound of 0 keeps those bits.
     before: Tensor | None = None
     rewritten_zeros: Tensor | None = None  # flags the zeros in `before` that the reference writes; their sign is free
+    rows: Tensor | None = None  # for such an input that is too large to copy: the only rows that `value` has
+    ignored: Tensor | None = None  # flags the elements that may hold anything; give them a value and bounds of 0
 
     def is_left_alone(self) -> Tensor:
         """Flags the elements of an input that the reference does not change."""
         if self.before is None:
             return torch.zeros_like(self.value, dtype=torch.bool)
-        is_unchanged = (self.loose == 0) & (self.value == self.before.double())
+        is_same = (self.value == self.before.double()) | (self.value.isnan() & self.before.isnan())
+        is_unchanged = (self.loose == 0) & is_same
         return is_unchanged if self.rewritten_zeros is None else is_unchanged & ~self.rewritten_zeros
 
     def error(self, actual: Tensor) -> Tensor:
         """Gives the distance of each element from its value."""
         actual = actual.double()
         is_met = (actual == self.value) | (actual.isneginf() & (self.value < self.floor))
+        if self.before is not None:
+            is_met |= actual.isnan() & self.is_left_alone() & self.before.isnan()
         if self.dtype == torch.float16:
             # A true result can pass this dtype's largest number, and is then rightly rounded to an infinity.
             largest = torch.finfo(self.dtype).max
@@ -139,3 +146,15 @@ class CheckedResult:
 
 
 Expected = ExactResult | BoundedResult | CheckedResult
+
+
+def compared_rows(expected: Expected, argument: Tensor) -> Tensor:
+    """Gives the part of an input that is compared, after it was changed in place."""
+    if isinstance(expected, CheckedResult) or expected.rows is None:
+        return argument
+    return argument[expected.rows]
+
+
+def true_index(expected: ExactResult | BoundedResult, index: tuple[int, ...]) -> tuple[int, ...]:
+    """Turns an index into `expected.value` into one into the whole tensor."""
+    return index if expected.rows is None else (int(expected.rows[index[0]]), *index[1:])

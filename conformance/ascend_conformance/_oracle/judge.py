@@ -12,7 +12,7 @@ from ascend_conformance._model.observation import Observation
 from ascend_conformance._oracle import mismatches
 from ascend_conformance._oracle.bias import find_bias
 from ascend_conformance._oracle.elements import is_wrong
-from ascend_conformance._oracle.expected import BoundedResult, CheckedResult, ExactResult, Expected
+from ascend_conformance._oracle.expected import BoundedResult, CheckedResult, ExactResult, Expected, compared_rows
 from ascend_conformance._oracle.huawei_ratios import ErrorSums, measure_errors
 
 # For an error where the tight bound is 0, since JSON has no infinity.
@@ -119,6 +119,15 @@ def _judge_values(
             judgement.observations.append(bias)
 
 
+def _without_ignored(expected: Expected, answer: object) -> object:
+    """Puts the expected values in the place of the elements that may hold anything."""
+    if isinstance(expected, CheckedResult) or expected.ignored is None or not expected.ignored.any():
+        return answer
+    if not isinstance(answer, Tensor) or answer.shape != expected.value.shape:
+        return answer
+    return torch.where(expected.ignored, expected.value.to(answer.dtype), answer.detach().cpu())
+
+
 def answers_to(expectations: Sequence[Expected], returned: object, arguments: Arguments) -> list[Any] | None:
     """Lines up what was returned, and then the inputs that were changed in place, with what is expected.
 
@@ -133,7 +142,8 @@ def answers_to(expectations: Sequence[Expected], returned: object, arguments: Ar
     for number, expected in enumerate(expectations[:count]):
         if results[number] is None and isinstance(expected, CheckedResult) and expected.same_as:
             results[number] = arguments[expected.same_as]
-    return [*results, *(arguments[expected.name] for expected in expectations[count:])]
+    results += [compared_rows(expected, arguments[expected.name]) for expected in expectations[count:]]
+    return [_without_ignored(expected, result) for expected, result in zip(expectations, results)]
 
 
 def _is_trivial(expectations: Sequence[Expected], first_input: Tensor | None) -> bool:

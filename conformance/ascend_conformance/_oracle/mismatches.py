@@ -8,7 +8,7 @@ from torch import Tensor
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._oracle.comparison import compare, show_element
 from ascend_conformance._oracle.elements import first_index, holds_poison, share_of
-from ascend_conformance._oracle.expected import BoundedResult, ExactResult, Expected
+from ascend_conformance._oracle.expected import BoundedResult, ExactResult, Expected, true_index
 
 
 def wrong_form(expected: Expected, actual: object) -> Observation | None:
@@ -35,7 +35,7 @@ def _never_written(actual: Tensor, wrong: Tensor) -> Tensor:
 
 
 def _message(expected: ExactResult | BoundedResult, actual: Tensor, index: tuple[int, ...], variety: str) -> str:
-    element = f"{expected.name}{list(index)}"
+    element = f"{expected.name}{list(true_index(expected, index))}"
     wanted = show_element(expected.value, index)
     if isinstance(expected, BoundedResult) and expected.value[index].isfinite() and expected.loose[index]:
         wanted += f" ± {expected.loose[index].item():.2g}"
@@ -63,7 +63,7 @@ def wrong_values(expected: ExactResult | BoundedResult, actual: Tensor, wrong: T
                 kind="unwritten-result" if variety == "unwritten" else "wrong-value",
                 message=f"{_message(expected, actual, index, variety)} ({share_of(flags)})",
                 argument=expected.name,
-                index=index,
+                index=true_index(expected, index),
                 variety=f"{expected.name} {variety}",
                 comparison=compare(expected, actual, wrong, index, unwritten),
             )
@@ -73,8 +73,9 @@ def reduced_precision(expected: BoundedResult, actual: Tensor, bound_used: Tenso
     """Describes the element that is furthest past its tight bound."""
     coarse = bound_used > 1
     index = first_index(coarse, bound_used)
+    place = true_index(expected, index)
     message = (
-        f"{expected.name}{list(index)} is {show_element(actual, index)}, but fp32 arithmetic would give "
+        f"{expected.name}{list(place)} is {show_element(actual, index)}, but fp32 arithmetic would give "
         f"{show_element(expected.value, index)} ± {expected.tight[index].item():.2g} ({share_of(coarse)}); "
         f"it is inside the loose bound of ± {expected.loose[index].item():.2g}, which allows for intermediate "
         "values in the input's dtype"
@@ -83,6 +84,6 @@ def reduced_precision(expected: BoundedResult, actual: Tensor, bound_used: Tenso
         kind="reduced-precision",
         message=message,
         argument=expected.name,
-        index=index,
+        index=place,
         comparison=compare(expected, actual, coarse, index),
     )

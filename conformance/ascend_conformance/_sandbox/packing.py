@@ -43,6 +43,11 @@ def _pack_result(expected: Expected, tensors: dict[str, Tensor]) -> dict[str, ob
         is_unjudged = expected.value < expected.floor
         tensors[f"{name}.tight"] = expected.tight.masked_fill(is_unjudged, torch.inf)
         tensors[f"{name}.loose"] = expected.loose.masked_fill(is_unjudged, torch.inf)
+    if not isinstance(expected, CheckedResult):
+        if expected.rows is not None:
+            tensors[f"{name}.rows"] = expected.rows
+        if expected.ignored is not None:
+            tensors[f"{name}.ignored"] = expected.ignored
     return {
         "name": expected.name,
         "dtype": str(expected.dtype),
