@@ -1,13 +1,13 @@
 """Attention over requests of different lengths: packed end to end, or with their keys in pages."""
 
-import itertools
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from ascend_references._torch.attention import solve
+from ascend_references._torch.attention import solve, solve_backward
+from ascend_references._torch.pages import requests_in_pages, require_ranks, spans
 from ascend_references._torch.problem import Problem, ScoreOptions, Window, make_problem
 from ascend_references._torch.softmax import lse_dtype
 
@@ -17,33 +17,29 @@ if TYPE_CHECKING:
 Requests = Iterator[tuple[slice, Problem]]
 
 
-def _spans(name: str, cumulative: Tensor, total: int) -> list[slice]:
-    """Checks cumulative lengths, and gives the tokens of each request."""
-    ends = cumulative.tolist()
-    if cumulative.ndim != 1 or ends[:1] != [0] or ends[-1] != total or ends != sorted(ends):
-        raise ValueError(f"{name} must rise from 0 to the number of tokens, {total}")
-    return [slice(*pair) for pair in itertools.pairwise(ends)]
+def heads_first(tokens: Tensor) -> Tensor:
+    """Views the packed tokens of one request as a BNSD batch of one."""
+    return tokens.transpose(0, 1)[None]
 
 
-def _require_ranks(**tensors: tuple[Tensor, int]) -> None:
-    for name, (tensor, rank) in tensors.items():
-        if tensor.ndim != rank:
-            raise ValueError(f"{name} must have {rank} axes, not shape {list(tensor.shape)}")
+def tokens_first(request: Tensor) -> Tensor:
+    """Undoes `heads_first`."""
+    return request[0].transpose(0, 1)
 
 
 def _request(q: Tensor, k: Tensor, v: Tensor, options: ScoreOptions) -> Problem:
     """Gives the problem of one request, whose tensors are TND."""
-    return make_problem(*(tokens.transpose(0, 1)[None] for tokens in (q, k, v)), **options)
+    return make_problem(heads_first(q), heads_first(k), heads_first(v), **options)
 
 
 def varlen_requests(
     q: Tensor, k: Tensor, v: Tensor, cu_seqlens_q: Tensor, cu_seqlens_k: Tensor, **options: "Unpack[ScoreOptions]"
 ) -> Requests:
     """Yields each request of `varlen_attention`: its rows of q, and its problem."""
-    _require_ranks(q=(q, 3), k=(k, 3), v=(v, 3))
+    require_ranks(q=(q, 3), k=(k, 3), v=(v, 3))
     if cu_seqlens_q.shape != cu_seqlens_k.shape or len(k) != len(v):
         raise ValueError("cu_seqlens_q and cu_seqlens_k must be equally long, and so must k and v")
-    for rows, keys in zip(_spans("cu_seqlens_q", cu_seqlens_q, len(q)), _spans("cu_seqlens_k", cu_seqlens_k, len(k))):
+    for rows, keys in zip(spans("cu_seqlens_q", cu_seqlens_q, len(q)), spans("cu_seqlens_k", cu_seqlens_k, len(k))):
         yield rows, _request(q[rows], k[keys], v[keys], options)
 
 
@@ -64,41 +60,31 @@ def paged_requests(
     sinks: Tensor | None = None,
 ) -> Requests:
     """Yields each request of `paged_attention`: its rows of q, and its problem with the keys taken out of the cache."""
-    _require_ranks(q=(q, 3), k_cache=(k_cache, 4), v_cache=(v_cache, 4), block_table=(block_table, 2))
-    pages, page_size = k_cache.shape[:2]
-    batch = len(block_table)
-    if cu_seqlens_q is None:
-        cu_seqlens_q = torch.arange(len(q) + 1)
-    query_rows = _spans("cu_seqlens_q", cu_seqlens_q, len(q))
+    require_ranks(q=(q, 3), k_cache=(k_cache, 4), v_cache=(v_cache, 4))
+    requests = requests_in_pages(q, k_cache.shape[1], block_table, kv_lengths, cu_seqlens_q)
     starts = torch.zeros_like(kv_lengths) if kv_start is None else kv_start
-    if not (len(query_rows),) == kv_lengths.shape == starts.shape == (batch,):
-        raise ValueError(f"q, cu_seqlens_q, kv_lengths and kv_start must each describe block_table's {batch} requests")
+    if starts.shape != kv_lengths.shape:
+        raise ValueError(f"kv_start must describe block_table's {len(requests)} requests")
     if (k_scale is None) != (v_scale is None):
         raise ValueError("k_scale and v_scale go together")
     options = ScoreOptions(scale=scale, causal=True, window=window, softcap=softcap, sinks=sinks)
-    for rows, table, length, start in zip(query_rows, block_table, kv_lengths.tolist(), starts.tolist()):
-        if not 0 <= length <= len(table) * page_size:
-            raise ValueError(f"kv_lengths holds {length}, but block_table has room for {len(table) * page_size}")
+    for request, start in zip(requests, starts.tolist()):
         # Queries are aligned with the last key, so keys can be dropped from the front.
-        positions = torch.arange(min(max(start, 0), length), length, device=table.device)
-        page = table[positions // page_size].long()
-        slot = positions % page_size
-        if ((page < 0) | (page >= pages)).any():
-            raise ValueError(f"block_table names a page outside the cache's {pages}")
-        k = k_cache[page, slot]
-        v = v_cache[page, slot]
+        positions = request.positions(start)
+        k = request.read(k_cache, positions)
+        v = request.read(v_cache, positions)
         if k_scale is not None and v_scale is not None:
             k = k.double().mul_(k_scale)
             v = v.double().mul_(v_scale)
-        yield rows, _request(q[rows], k, v, options)
+        yield request.rows, _request(q[request.rows], k, v, options)
 
 
-def _solve_all(requests: Requests, q: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
+def solve_requests(requests: Requests, q: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
     """Solves each request, and packs the results as q is packed."""
     out = q.new_zeros((*q.shape[:2], *v.shape[-1:]))
     lse = q.new_zeros(q.shape[:2], dtype=lse_dtype(q))
     for rows, problem in requests:
-        out[rows], lse[rows] = (result[0].transpose(0, 1) for result in solve(problem))
+        out[rows], lse[rows] = map(tokens_first, solve(problem))
     return out, lse
 
 
@@ -118,7 +104,37 @@ def varlen_attention(
 ) -> tuple[Tensor, Tensor]:
     """Attention over sequences that are packed end to end. The cumulative lengths begin with 0."""
     options = ScoreOptions(scale=scale, causal=causal, align=align, window=window, softcap=softcap, sinks=sinks)
-    return _solve_all(varlen_requests(q, k, v, cu_seqlens_q, cu_seqlens_k, **options), q, v)
+    return solve_requests(varlen_requests(q, k, v, cu_seqlens_q, cu_seqlens_k, **options), q, v)
+
+
+def varlen_attention_backward(
+    grad_out: Tensor,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    out: Tensor,
+    lse: Tensor,
+    cu_seqlens_q: Tensor,
+    cu_seqlens_k: Tensor,
+    *,
+    scale: float | None = None,
+    causal: bool = False,
+    align: str = "bottom_right",
+    window: Window = None,
+    softcap: float | None = None,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The gradients of `varlen_attention` for q, k and v, from its two results and the gradient of the first."""
+    options = ScoreOptions(scale=scale, causal=causal, align=align, window=window, softcap=softcap)
+    requests = list(varlen_requests(q, k, v, cu_seqlens_q, cu_seqlens_k, **options))
+    shape = (*q.shape[:2], v.shape[2])
+    for name, tensor, wanted in (("grad_out", grad_out, shape), ("out", out, shape), ("lse", lse, shape[:2])):
+        if tensor.shape != wanted:
+            raise ValueError(f"{name} has shape {list(tensor.shape)}, but q and v call for {list(wanted)}")
+    dq, dk, dv = (q.new_zeros(tensor.shape) for tensor in (q, k, v))
+    for (rows, problem), keys in zip(requests, spans("cu_seqlens_k", cu_seqlens_k, len(k))):
+        gradients = solve_backward(problem, heads_first(grad_out[rows]), heads_first(out[rows]), heads_first(lse[rows]))
+        dq[rows], dk[keys], dv[keys] = map(tokens_first, gradients)
+    return dq, dk, dv
 
 
 def paged_attention(
@@ -155,4 +171,4 @@ def paged_attention(
         softcap=softcap,
         sinks=sinks,
     )
-    return _solve_all(requests, q, v_cache)
+    return solve_requests(requests, q, v_cache)

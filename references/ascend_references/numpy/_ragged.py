@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ascend_references.numpy._attention import Array, attention, lse_like
+from ascend_references.numpy._attention import Array, attention, attention_backward, lse_like
 
 
 def _blank(q: Array, v: Array) -> tuple[Array, Array]:
@@ -27,6 +27,34 @@ def varlen_attention(
         rows, keys = (slice(*ends[request : request + 2]) for ends in (cu_seqlens_q, cu_seqlens_k))
         out[rows], lse[rows] = _attend(q[rows], k[keys], v[keys], **options)
     return out, lse
+
+
+def varlen_attention_backward(
+    grad_out: Array,
+    q: Array,
+    k: Array,
+    v: Array,
+    out: Array,
+    lse: Array,
+    cu_seqlens_q: Array,
+    cu_seqlens_k: Array,
+    **options: Any,
+) -> tuple[Array, Array, Array]:
+    """Gives the gradients of `varlen_attention` for q, k and v."""
+    dq, dk, dv = np.zeros_like(q), np.zeros_like(k), np.zeros_like(v)
+    for request in range(len(cu_seqlens_q) - 1):
+        rows, keys = (slice(*ends[request : request + 2]) for ends in (cu_seqlens_q, cu_seqlens_k))
+        dq[None, rows], dk[None, keys], dv[None, keys] = attention_backward(
+            grad_out[None, rows],
+            q[None, rows],
+            k[None, keys],
+            v[None, keys],
+            out[None, rows],
+            lse[rows].T[None],
+            layout="BSND",
+            **options,
+        )
+    return dq, dk, dv
 
 
 def _unpaged(cache: Array, table: Array, length: int, scale: Array | None) -> Array:
