@@ -17,9 +17,13 @@ small enough to hold them in fp64, however long the sequences are:
 - `against_keys`, `over_keys` and `over_queries` are attention's matrix products, for grouped heads.
 - `band` gives the keys that each query sees.
 - A problem's tensors are BNSD. `to_bnsd`, `qkv_to_bnsd` and `from_bnsd` convert from and to the other layouts.
+
+For the delta rule, `delta_rule_tokens` gives the inputs as the recurrence uses them, and `loaded_slots` the sequences
+that a step runs.
 """
 
 from ascend_references._torch.attention import block_gradients, dense_problem, solve, solve_backward
+from ascend_references._torch.delta_rule import delta_rule_tokens, loaded_slots
 from ascend_references._torch.latent import mla_requests, selected_positions, sparse_requests
 from ascend_references._torch.layouts import from_bnsd, qkv_to_bnsd, to_bnsd
 from ascend_references._torch.orders import document_labels, document_order
@@ -42,11 +46,13 @@ __all__ = [
     "against_keys",
     "band",
     "block_gradients",
+    "delta_rule_tokens",
     "dense_problem",
     "document_labels",
     "document_order",
     "from_bnsd",
     "heads_first",
+    "loaded_slots",
     "make_problem",
     "mla_requests",
     "over_keys",

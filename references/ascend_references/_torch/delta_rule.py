@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ascend_references._torch.ragged import _spans
+from ascend_references._torch.pages import spans
 from ascend_references._torch.softmax import lse_dtype
 
 _NORM_EPS = 1e-6
@@ -74,13 +74,13 @@ def gated_delta_rule(
     For each token, S = diag(exp(g))·S, then S += beta·k ⊗ (v - Sᵀk), and out = scale·Sᵀq.
     """
     tokens = delta_rule_tokens(q, k, v, g, beta, scale, normalize)
-    spans = _spans("cu_seqlens", cu_seqlens, len(q))
-    final_state = v.new_zeros((len(spans), v.shape[1], q.shape[2], v.shape[2]), dtype=torch.float64)
+    sequences = spans("cu_seqlens", cu_seqlens, len(q))
+    final_state = v.new_zeros((len(sequences), v.shape[1], q.shape[2], v.shape[2]), dtype=torch.float64)
     if initial_state is not None:
         _require_shape("initial_state", initial_state, final_state.shape)
         final_state.copy_(initial_state)
     outputs = [v.new_empty((v.shape[1], 0, v.shape[2]), dtype=torch.float64)]
-    for sequence, span in enumerate(spans):
+    for sequence, span in enumerate(sequences):
         last_state = final_state[sequence].clone()
         for output, state in _recurrence(tokens, span, last_state):
             outputs.append(output)
@@ -92,13 +92,13 @@ def gated_delta_rule(
 
 def loaded_slots(cu_seqlens: Tensor, slots: Tensor, accepted: Tensor | None) -> list[tuple[slice, int]]:
     """Gives the tokens of each sequence that is neither empty nor padding, and the slot from which it starts."""
-    spans = _spans("cu_seqlens", cu_seqlens, len(slots))
-    counts = [1] * len(spans)
+    sequences = spans("cu_seqlens", cu_seqlens, len(slots))
+    counts = [1] * len(sequences)
     if accepted is not None:
-        _require_shape("accepted", accepted, (len(spans),))
+        _require_shape("accepted", accepted, (len(sequences),))
         counts = accepted.tolist()
     found = []
-    for span, count in zip(spans, counts):
+    for span, count in zip(sequences, counts):
         own_slots = slots[span].tolist()
         if not 1 <= count <= max(len(own_slots), 1):
             raise ValueError(f"accepted holds {count} for a sequence of {len(own_slots)} tokens")
