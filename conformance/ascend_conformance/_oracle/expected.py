@@ -139,6 +139,8 @@ class CheckedResult:
     within: ExactResult | BoundedResult | None = None  # what a tolerance asks of it besides
     is_ignored: bool = False  # the check accepts nonsense in it, so without a tolerance it is not judged
     same_as: str | None = None  # the input that it is, which stands for it if it is not returned
+    # Says what fp32 arithmetic could not explain in an answer, if anything. That is a warning.
+    imprecision: Callable[[Tensor], str | None] = lambda answer: None
 
     @property
     def dtype(self) -> torch.dtype:

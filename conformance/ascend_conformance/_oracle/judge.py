@@ -66,6 +66,9 @@ def _judge_checked(
         judgement.elements += actual.numel()
         judgement.unjudged_elements += actual.numel()
         judgement.is_bound_too_wide = True
+    if text := expected.imprecision(actual):
+        message = f"{expected.name} {text}"
+        judgement.observations.append(Observation(kind="reduced-precision", message=message, argument=expected.name))
     baseline = expected.scores(expected.value)
     for name, score in expected.scores(actual).items():
         judgement.scores[name] = score, baseline[name]
