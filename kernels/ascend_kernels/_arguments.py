@@ -3,7 +3,7 @@
 import math
 import numbers
 import operator
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import torch
@@ -56,3 +56,24 @@ def require_number(name: str, value: Any) -> float:
     if not math.isfinite(value):
         raise ValueError(f"{name} must be finite, not {value}")
     return float(value)
+
+
+def require_shape(name: str, tensor: Tensor, shape: Sequence[int]) -> None:
+    """Checks a shape that follows from the other arguments."""
+    if list(tensor.shape) != list(shape):
+        raise ValueError(f"{name} must have shape {list(shape)} to match the other arguments, not {list(tensor.shape)}")
+
+
+def require_writable(name: str, tensor: Tensor) -> None:
+    """Checks that a tensor which is changed in place is not an expanded one, whose elements share memory."""
+    if tensor.numel() and any(size > 1 and not stride for size, stride in zip(tensor.shape, tensor.stride())):
+        raise ValueError(f"{name} is changed in place, so it may not have a stride of 0")
+
+
+def require_slots(name: str, slots: Tensor, available: int) -> None:
+    """Checks that slots are distinct and below `available`, or -1 for padding. This waits for the device."""
+    slots = slots.cpu()
+    require_between(name, slots, -1, available - 1)
+    distinct, counts = slots[slots >= 0].unique(return_counts=True)
+    if (counts > 1).any():
+        raise ValueError(f"{name} holds {int(distinct[counts > 1][0])} more than once")

@@ -37,3 +37,27 @@ def store_tile(start, step, count, width, values):
 @triton.jit
 def product(left, right):
     return tl.dot(left.to(right.dtype), right, input_precision="ieee")
+
+
+@triton.jit
+def _block(plane_step, row_step, planes, rows, width, PLANES: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+    """Gives the offsets and the mask of a block with three axes."""
+    plane = tl.arange(0, PLANES)[:, None, None]
+    row = tl.arange(0, ROWS)[None, :, None]
+    column = tl.arange(0, COLUMNS)[None, None, :]
+    offsets = plane * plane_step.to(tl.int64) + row * row_step.to(tl.int64) + column
+    return offsets, (plane < planes) & (row < rows) & (column < width)
+
+
+@triton.jit
+def load_block(
+    start, plane_step, row_step, planes, rows, width, PLANES: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr
+):
+    offsets, mask = _block(plane_step, row_step, planes, rows, width, PLANES, ROWS, COLUMNS)
+    return tl.load(start + offsets, mask, other=0)
+
+
+@triton.jit
+def store_block(start, plane_step, row_step, planes, rows, width, values):
+    offsets, mask = _block(plane_step, row_step, planes, rows, width, values.shape[0], values.shape[1], values.shape[2])
+    tl.store(start + offsets, values, mask)
