@@ -1,13 +1,15 @@
-"""Runs the quick profile, strictly, on each kernel in conformance/tests/blind and its twin, with three seeds.
+"""Runs the quick profile, strictly, on the faults in conformance/tests/blind and on their correct twins.
 
-Exits with 1 if a fault is missed or a twin does not pass. Arguments choose files by a part of their names.
+Exits with 1 if a fault is missed or a twin does not pass. A twin that several faults share runs once for each seed.
 """
 
+import argparse
 import concurrent.futures
 import functools
 import os
 import re
 import sys
+from dataclasses import dataclass
 from pathlib import Path
 
 from ascend_conformance._engine.check import run_check
@@ -16,38 +18,101 @@ from ascend_conformance._sandbox.processes import ForkServer
 from ascend_reports import Check
 
 _FOLDER = Path(__file__).parents[1] / "conformance/tests/blind"
-_SEEDS = 1, 2, 3
 _server = functools.cache(ForkServer)
 
 
-def _check(path: Path, name: str, seed: int) -> Check:
+@dataclass(frozen=True)
+class _Subject:
+    """One implementation to check: the function `name` in the file at `path`."""
+
+    operator: str
+    path: Path
+    name: str
+
+    @property
+    def is_faulty(self) -> bool:
+        return self.name == "faulty"
+
+
+def _subjects_of(path: Path) -> list[_Subject]:
+    """Returns the fault in a file and its twins, which are beside it or in its operator's shared file."""
     operator = re.findall(r'OPERATOR = "(\w+)"', path.read_text(encoding="utf-8"))[0]
+    shared = path.with_name(f"_{operator}.py")
+    twins = [(shared, "in_triton"), (shared, "in_torch")] if shared.exists() else [(path, "correct")]
+    return [_Subject(operator, file, name) for file, name in [(path, "faulty"), *twins]]
+
+
+def _choose(arguments: argparse.Namespace) -> list[_Subject]:
+    paths = sorted(_FOLDER.rglob("[!_]*.py"))
+    if arguments.names:
+        paths = [path for path in paths if any(part in path.stem for part in arguments.names)]
+    subjects = list(dict.fromkeys(subject for path in paths for subject in _subjects_of(path)))
+    if arguments.operator:
+        subjects = [subject for subject in subjects if subject.operator in arguments.operator]
+    if arguments.only:
+        subjects = [subject for subject in subjects if subject.is_faulty == (arguments.only == "faults")]
+    return subjects
+
+
+def _check(subject: _Subject, seed: int, cases: int) -> Check:
     # These kernels check no arguments, and are not asked to.
     known = KnownFailureEntry("", ["missing-refusal"], [], "", "no checks of arguments", None)
-    settings = Settings(seed=seed, strict=True, exit_first=True)
-    return run_check(Job(operator, f"{path}:{name}", known=[known]), settings, _server()).check
+    settings = Settings(seed=seed, cases=cases, strict=True, exit_first=True)
+    job = Job(subject.operator, f"{subject.path}:{subject.name}", known=[known])
+    return run_check(job, settings, _server()).check
+
+
+def _describe(subject: _Subject, seed: int, check: Check) -> str:
+    errors = [f"{finding.kind}: {finding.message}" for finding in check.findings if not finding.known]
+    first_error = errors[0][:160] if errors else ""
+    return f"{subject.path.stem}:{subject.name} seed {seed} {check.verdict} after {check.cases} cases {first_error}"
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="parts of the names of the faults' files")
+    parser.add_argument("--operator", nargs="+", help="whole names of operators")
+    parser.add_argument("--only", choices=["faults", "correct"])
+    parser.add_argument("--cases", type=int, default=300)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("-j", "--processes", type=int, default=len(os.sched_getaffinity(0)))
+    parser.add_argument("--list", action="store_true", help="name the chosen implementations, and run nothing")
+    return parser
 
 
 def main() -> int:
-    paths = [path for path in sorted(_FOLDER.glob("*.py")) if any(part in path.stem for part in sys.argv[1:] or [""])]
-    checks: dict[str, list[Check]] = {"faulty": [], "correct": []}
-    with concurrent.futures.ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        runs = {(p, name): pool.map(_check, [p] * 3, [name] * 3, _SEEDS) for p in paths for name in checks}
-        for (path, name), results in runs.items():
-            for check in results:
-                errors = [f"{finding.kind}: {finding.message}" for finding in check.findings if not finding.known]
-                print(
-                    f"{path.stem}:{name} {check.verdict} after {check.cases} cases {''.join(errors[:1])[:160]}",
-                    flush=True,
-                )
-                checks[name].append(check)
-    caught = sum(check.verdict == "fail" for check in checks["faulty"])
-    quiet = sum(check.has_passed for check in checks["correct"])
-    cases, runs_of_each = sum(check.cases for check in checks["correct"]), len(checks["faulty"])
-    print(
-        f"{len(paths)} faults: caught in {caught} of {runs_of_each} runs; the twins pass {quiet}, with {cases:,} cases"
-    )
-    return 0 if caught == quiet == runs_of_each else 1
+    parser = _parser()
+    arguments = parser.parse_args()
+    subjects = _choose(arguments)
+    if unknown := set(arguments.operator or []) - {subject.operator for subject in subjects}:
+        parser.error(f"no chosen file is for {', '.join(sorted(unknown))}")
+    if not subjects:
+        parser.error(f"no file in {_FOLDER} has such a name")
+    if arguments.list:
+        for subject in subjects:
+            print(f"{subject.operator} {subject.path}:{subject.name}")
+        return 0
+
+    faults: list[Check] = []
+    twins: list[Check] = []
+    with concurrent.futures.ProcessPoolExecutor(arguments.processes) as pool:
+        runs = {
+            (subject, seed): pool.submit(_check, subject, seed, arguments.cases)
+            for subject in subjects
+            for seed in arguments.seeds
+        }
+        for (subject, seed), run in runs.items():
+            check = run.result()
+            print(_describe(subject, seed, check), flush=True)
+            (faults if subject.is_faulty else twins).append(check)
+
+    caught = sum(check.verdict == "fail" for check in faults)
+    quiet = sum(check.has_passed for check in twins)
+    if faults:
+        print(f"The faults are caught in {caught} of {len(faults)} runs.")
+    if twins:
+        print(f"The twins pass {quiet} of {len(twins)} runs, with {sum(check.cases for check in twins):,} cases.")
+    return 0 if caught == len(faults) and quiet == len(twins) else 1
 
 
 if __name__ == "__main__":
