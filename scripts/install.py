@@ -4,6 +4,7 @@ An extra cannot do that alone: the CUDA build of torch requires upstream Triton,
 triton-ascend. Arguments name further extras.
 """
 
+import compileall
 import hashlib
 import importlib.metadata
 import subprocess
@@ -61,6 +62,9 @@ def main() -> None:
         stamp.unlink(missing_ok=True)
         install(set(sys.argv[1:]))
         stamp.write_text("\n".join(wanted))
+    # pip does this for a wheel. Without it, each process compiles the sources again where Python writes no bytecode.
+    for package in ROOT.glob("*/ascend_*"):
+        compileall.compile_dir(package, quiet=1)
 
 
 if __name__ == "__main__":

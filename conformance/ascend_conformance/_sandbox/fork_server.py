@@ -72,6 +72,7 @@ def main() -> None:
     folder = Path(folder_name)
     session.preload()
     gc.freeze()
+    gc.enable()
     # However the check's process ends, this one sees its socket close.
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     while True:

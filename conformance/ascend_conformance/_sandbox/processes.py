@@ -21,9 +21,16 @@ from ascend_conformance._sandbox.protocol import ACTIVITIES, ACTIVITY_FILE, LOG_
 
 _DUMP_BYTES = 1 << 20
 _DUMP_SECONDS = 0.1
-# The working folder is dropped from sys.path, where a file of the user's could shadow a library.
-_START = (
-    "import sys; sys.path[:] = filter(None, sys.path); from ascend_conformance._sandbox.fork_server import main; main()"
+_START = "; ".join(
+    [
+        "import gc, sys",
+        # In the working folder, a file of the user's could shadow a library.
+        "sys.path[:] = filter(None, sys.path)",
+        # Looking for garbage takes a quarter of the time of the imports. `main` turns it on again.
+        "gc.disable()",
+        "from ascend_conformance._sandbox.fork_server import main",
+        "main()",
+    ]
 )
 
 
