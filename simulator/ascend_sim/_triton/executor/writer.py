@@ -140,7 +140,8 @@ class Writer:
                 scope.lines.append(f"if {hazard.guard}:{check}")
         if exact is not None and tracks:
             step = overflow.flow(exact, result.name, names, self.location)
-            scope.lines.append(f"{self.bind(step)}(overflows,{result.name},{listed})")
+            guard = "" if exact.may_wrap else "if overflows:"
+            scope.lines.append(f"{guard}{self.bind(step)}(overflows,{result.name},{listed})")
         return result
 
     def assign(self, targets: Sequence[Value], sources: Sequence[Value]) -> None:
