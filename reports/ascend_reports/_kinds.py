@@ -79,6 +79,7 @@ KINDS: dict[str, Kind] = {
     "endless-loop": _KERNEL_ERROR,
     "assertion": _KERNEL_ERROR,
     "compile-error": Kind(prevents_launch=True),
+    "bad-tiling": Kind(prevents_launch=True),
     "on-chip-overflow": _KERNEL_ERROR,
     "pipe-race": _KERNEL_ERROR,
     "deadlock": _KERNEL_ERROR,

@@ -7,8 +7,11 @@ from ascend_sim._ascendc.compiling.recipe import Recipe, StrPath
 from ascend_sim._ascendc.hosting.extensions import Extension
 from ascend_sim._ascendc.launching.launch import watching
 from ascend_sim._ascendc.loading import Kernels
+from ascend_sim._ascendc.operators.folders import OperatorFolder
+from ascend_sim._ascendc.operators.host_library import Refused
+from ascend_sim._ascendc.operators.python_calls import OperatorFunction
 
-__all__ = ["load", "load_extension"]
+__all__ = ["Refused", "load", "load_extension", "load_operator"]
 
 
 def load(
@@ -43,3 +46,23 @@ def load_extension(
         raise ValueError(f"{name!r} cannot be the name of an extension; use a name that Python could import")
     with watching():
         return Extension(name, [Recipe.checked(sources, include_dirs, defines, auto_sync)]).load()
+
+
+def load_operator(
+    folder: StrPath,
+    include_dirs: Iterable[StrPath] = (),
+    defines: Mapping[str, object] | None = None,
+    auto_sync: bool | None = None,
+    *,
+    name: str | None = None,
+    sources: StrPath | Iterable[StrPath] = (),
+) -> OperatorFunction:
+    """Returns the operator whose code is in `folder/op_host` and `folder/op_kernel`, as a function.
+
+    `operator(*inputs, **attributes)` runs its own shape inference and tiling, and then the kernel that the tiling
+    chooses. It raises `Refused` for a call that the operator does not take. The first call compiles.
+
+    `name` is the operator's type, as in `OP_ADD`, and is needed if the folder has several. `sources` are more files of
+    host code. If `auto_sync` is None, it is read from the folder's CMakeLists.txt files.
+    """
+    return OperatorFunction(OperatorFolder.checked(folder, sources, include_dirs, defines, auto_sync), name)

@@ -17,14 +17,18 @@ _MISSING_HEADER = re.compile(r"'(.+)' file not found")
 _NO_OVERLOAD = re.compile(r"no matching (?:member )?(?:function for call to|constructor for initialization of) '(.+?)'")
 # Such an error, with a note in our headers, may come from a name or an overload that the vendor's headers lack.
 _CLASHES = ("redefinition", "typedef redefinition", "type alias redefinition", "call to", "reference to")
-_VENDOR_NAMESPACE = re.compile(r"(AscendC|ascend_sim|matmul\w*|platform_ascendc|c10_npu|at_npu|gert?|optiling)\b")
+_VENDOR_NAMESPACE = re.compile(
+    r"(AscendC|ascend_sim|matmul\w*|platform_ascendc|c10_npu|at_npu|gert?|fe|optiling|ops::Op\w*(Def|Config)|Ops::Base"
+    r"|op|l0op|acl\w+)\b"
+)
 _VENDOR_NAME = re.compile(
-    r"(acl[A-Za-z]|ACL_|rt[A-Z]|asc_|ascend_sim_|ASCENDC?_|__\w+__$|\w*_(to|from)_(gm|ub|ubuf|cbuf|ca|cb|cc)\w*$"
+    r"(acl[A-Za-z]|ACL(NN)?_|OP_LOG|IMPL_OP|matmul(_tiling)?$|\w+_s$"
+    r"|rt[A-Z]|asc_|ascend_sim_|ASCENDC?_|__\w+__$|\w*_(to|from)_(gm|ub|ubuf|cbuf|ca|cb|cc)\w*$"
     r"|v(conv_|cmp|sel$|copy$|ml|madd|axpy|lrelu|sh[lr]$|and$|or$|not$|transpose|reducev2|gather|bitsort|mrgsort))"
 )
 _VENDOR_HEADER = re.compile(
     r"(acl|aclnn|aclnnop|adv_api|basic_api|c_api|simt_api|tensor_api|lib|tiling|runtime|register|graph|exe_graph|opdev"
-    r"|platform|hccl|torch_npu|third_party/acl|experiment|op_plugin|pto|utils/debug)/"
+    r"|platform|hccl|torch_npu|third_party/acl|experiment|op_plugin|pto|utils/debug|ascendc|toolchain|aclnn_kernels|op_common)/"
     r"|kernel_(operator|tiling|tpipe|tensor|utils)|(aicpu_api|securec|tikicpulib|cpu_debug_launch)\.h"
 )
 

@@ -37,19 +37,59 @@ _OTHER_NAMES = {
         "torch_npu/csrc/npu/Module.h",
     ],
 }
+# The same for the code of an operator.
+_OTHER_NAMES_IN_OPERATORS = {
+    "ascendc/matmul.h": ["lib/matmul_intf.h", "lib/matrix/matmul/tiling.h"],
+    "cann/graph_prototype.h": ["graph/operator_reg.h"],
+    "cann/kernel_tiling.h": ["kernel_tiling/kernel_tiling.h"],
+    "cann/logging.h": ["log/log.h", "op_common/log/log.h"],
+    "cann/operator.h": [
+        "exe_graph/runtime/infer_datatype_context.h",
+        "exe_graph/runtime/infer_shape_context.h",
+        "exe_graph/runtime/shape.h",
+        "exe_graph/runtime/storage_shape.h",
+        "exe_graph/runtime/tensor.h",
+        "exe_graph/runtime/tiling_context.h",
+        "exe_graph/runtime/tiling_parse_context.h",
+        "graph/tensor.h",
+        "graph/types.h",
+        "graph/utils/type_utils.h",
+        "platform/platform_ascendc.h",
+        "platform/platform_info.h",
+        "platform/platform_infos_def.h",
+        "platform/soc_spec.h",
+        "register/op_def.h",
+        "register/op_def_registry.h",
+        "register/op_impl_registry.h",
+        "register/tilingdata_base.h",
+    ],
+    "cann/reporting.h": ["base/alog_pub.h", "base/err_msg.h", "base/log_types.h", "toolchain/slog.h"],
+    "cann/secure_c.h": ["securec.h"],
+    "cann/template_keys.h": ["ascendc/host_api/tiling/template_argument.h", "tiling/template_argument.h"],
+    "cann/tiling_library.h": ["tiling/tiling_api.h"],
+    "cann/utilities.h": ["util/math_util.h", "util/shape_util.h"],
+}
 _MISSING_LAUNCH_HEADER = re.compile(r"'aclrtlaunch_(\w+)\.h' file not found")
 
 
 def generated_headers() -> Path:
     """Returns the folder of generated headers, which all projects share."""
+    return _folder_of(_OTHER_NAMES)
 
+
+def operator_headers() -> Path:
+    """Returns the folder of the headers that an operator's code includes from CANN."""
+    return _folder_of(_OTHER_NAMES_IN_OPERATORS)
+
+
+def _folder_of(other_names: dict[str, list[str]]) -> Path:
     def make(folder: Path) -> None:
-        for header, names in _OTHER_NAMES.items():
+        for header, names in other_names.items():
             for name in names:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_text(f'#include "{header}"\n')
 
-    return artifacts.make_once(artifacts.path_of("-headers", _OTHER_NAMES), make)
+    return artifacts.make_once(artifacts.path_of("-headers", other_names), make)
 
 
 def add_launch_header(compiler_output: str) -> bool:

@@ -45,8 +45,8 @@ class Recipe:
         auto_sync: bool,
     ) -> "Recipe":
         """Makes a recipe from a user's arguments. Raises an error that names the one that is wrong."""
-        files = _absolute(sources)
-        folders = _absolute(include_dirs)
+        files = absolute_paths(sources)
+        folders = absolute_paths(include_dirs)
         if not files:
             raise ValueError("there are no sources to compile")
         for file in files:
@@ -78,7 +78,7 @@ class Recipe:
         return any(_is_beside(Path(file), folder) for folder in {source.parent for source in self.sources})
 
 
-def _absolute(paths: StrPath | Iterable[StrPath]) -> tuple[Path, ...]:
+def absolute_paths(paths: StrPath | Iterable[StrPath]) -> tuple[Path, ...]:
     listed = [paths] if isinstance(paths, (str, os.PathLike)) else paths
     return tuple(dict.fromkeys(Path(os.path.abspath(path)) for path in listed))
 

@@ -25,7 +25,7 @@ _AICPU = re.compile(r"ascend_sim_aicpu\b")
 _LAUNCH = re.compile(r"<<<(?<!operator<<<)([^;]*?)>>>(?=\s*\()")
 _TYPE_WORD = re.compile(r"bool|char|short|int|long|unsigned|float|double|half|const|\w+_t")
 # The cube cores and the vector cores of one block.
-_CORES_OF_TASK_TYPE = {
+CORES_OF_TASK_TYPE = {
     "AIV_ONLY": (0, 1),
     "MIX_AIV_1_0": (0, 1),
     "AIC_ONLY": (1, 0),
@@ -175,4 +175,4 @@ def _declared_cores(specifiers: str, body: str) -> list[tuple[int, int]]:
     if attribute := _CORES.search(specifiers):
         return [(int(attribute[1]), int(attribute[2]))]
     task_types = _TASK_TYPE.findall(body)
-    return sorted({_CORES_OF_TASK_TYPE[name] for _, name in task_types if name in _CORES_OF_TASK_TYPE})
+    return sorted({CORES_OF_TASK_TYPE[name] for _, name in task_types if name in CORES_OF_TASK_TYPE})

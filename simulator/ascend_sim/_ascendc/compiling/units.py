@@ -160,7 +160,7 @@ def _store_text(text: str) -> str:
     return name
 
 
-def _read_text(name: str) -> str:
+def read_text(name: str) -> str:
     return zlib.decompress(_text_path(name).read_bytes()).decode(errors="surrogateescape")
 
 
@@ -189,7 +189,7 @@ def compile_unit(unit: Unit, flags: Sequence[str], prelude: str = "") -> Path:
             "-o",
             output,
         ]
-        result = require_compiler().run([*arguments, "-x", "c++", "-"], f"{prelude}\n{_read_text(unit.text)}")
+        result = require_compiler().run([*arguments, "-x", "c++", "-"], f"{prelude}\n{read_text(unit.text)}")
         if re.search(r"\d errors? generated", result.stderr):
             artifacts.make_once(refusal, lambda file: file.write_text(result.stderr, "utf-8", "surrogateescape"))
         if result.returncode:
@@ -204,7 +204,7 @@ def _precompile(torch_text: str) -> Path:
 
     def make(output: Path) -> None:
         header = artifacts.path_of(".h", torch_text)
-        artifacts.make_once(header, lambda file: file.write_text(_read_text(torch_text), "utf-8", "surrogateescape"))
+        artifacts.make_once(header, lambda file: file.write_text(read_text(torch_text), "utf-8", "surrogateescape"))
         options = [_torch_standard(), "-undef", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
         result = require_compiler().run([*COMMON_FLAGS, *flags, *options, "-x", "c++-header", header, "-o", output])
         if result.returncode:

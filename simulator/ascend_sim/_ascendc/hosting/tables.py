@@ -60,6 +60,8 @@ class Project:
             raise self._error(number, f"{error}. The keys are {keys}") from None
         if [table.module, table.library, table.operator].count(None) != 2:
             raise self._error(number, "give exactly one of `module` and `library`")
+        if table.operator is not None:
+            raise self._error(number, "`operator` cannot be used yet. Call `ascendc.load_operator` instead")
         if table.module is not None and not all(part.isidentifier() for part in table.module.split(".")):
             raise self._error(number, f"{table.module!r} cannot be the name of a module")
         if not table.sources and table.operator is None:

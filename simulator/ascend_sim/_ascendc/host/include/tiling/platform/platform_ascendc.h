@@ -8,8 +8,11 @@
 #include "acl/services.h"
 
 namespace fe {
-class PlatFormInfos;
-}
+// There is one chip, so this holds nothing.
+class PlatFormInfos {};
+}  // namespace fe
+
+enum class NpuArch : uint32_t { DAV_1001 = 1001, DAV_2002 = 2002, DAV_2201 = 2201, DAV_3002 = 3002, DAV_3510 = 3510 };
 
 namespace platform_ascendc {
 
@@ -33,6 +36,7 @@ class PlatformAscendC {
   explicit PlatformAscendC(fe::PlatFormInfos*) {}
 
   SocVersion GetSocVersion() const { return SocVersion::ASCEND910B; }
+  NpuArch GetCurNpuArch() const { return NpuArch::DAV_2201; }
   uint32_t GetCoreNumAic() const { return ascend_sim_cube_cores(); }
   uint32_t GetCoreNumAiv() const { return 2 * GetCoreNumAic(); }
   uint32_t GetCoreNum() const { return GetCoreNumAiv(); }
