@@ -12,11 +12,16 @@ if TYPE_CHECKING:
     from ascend_kernels._triton.attention.dense import attention
     from ascend_kernels._triton.attention.merge import merge_attention
     from ascend_kernels._triton.attention.ragged import paged_attention, varlen_attention
+    from ascend_kernels._triton.causal_conv1d import causal_conv1d
     from ascend_kernels._triton.gather import gather
     from ascend_kernels._triton.mhc.backward import mhc_pre_backward
     from ascend_kernels._triton.mhc.forward import mhc_pre
+    from ascend_kernels._triton.mhc_post import mhc_post
     from ascend_kernels._triton.reverse import reverse_by_length
+    from ascend_kernels._triton.rope import rope
+    from ascend_kernels._triton.sinkhorn import sinkhorn
     from ascend_kernels._triton.softmax import softmax_lse
+    from ascend_kernels._triton.write_cache import write_cache
 
 __all__ = [
     "OrderScore",
@@ -24,20 +29,25 @@ __all__ = [
     "adaptive_cp",
     "attention",
     "attention_backward",
+    "causal_conv1d",
     "coarsen_mask",
     "gather",
     "mask_block",
     "merge_attention",
+    "mhc_post",
     "mhc_pre",
     "mhc_pre_backward",
     "npu",
     "order_score",
     "paged_attention",
     "reverse_by_length",
+    "rope",
     "search_order",
     "select_mask",
+    "sinkhorn",
     "softmax_lse",
     "varlen_attention",
+    "write_cache",
 ]
 
 # Loaded on first use, so that the C++ operators need no Triton. One that is not listed is in `_triton/NAME.py`.

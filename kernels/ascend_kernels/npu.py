@@ -8,17 +8,31 @@ from ascend_kernels._npu.fusion import (
 )
 from ascend_kernels._npu.inference import attention_update, infer_attention, infer_paged_attention
 from ascend_kernels._npu.mhc import aclnn_mhc_pre, aclnn_mhc_pre_backward, mhc_pre, mhc_pre_backward
+from ascend_kernels._npu.serving import (
+    fused_causal_conv1d,
+    interleave_rope,
+    mhc_post,
+    mhc_sinkhorn,
+    rotary_mul,
+    scatter_pa_kv_cache,
+)
 
 __all__ = [
     "aclnn_mhc_pre",
     "aclnn_mhc_pre_backward",
     "attention_update",
+    "fused_causal_conv1d",
     "fusion_attention",
     "fusion_attention_backward",
     "fusion_packed_attention_backward",
     "fusion_varlen_attention",
     "infer_attention",
     "infer_paged_attention",
+    "interleave_rope",
+    "mhc_post",
     "mhc_pre",
     "mhc_pre_backward",
+    "mhc_sinkhorn",
+    "rotary_mul",
+    "scatter_pa_kv_cache",
 ]

@@ -22,7 +22,7 @@ _IN_A_RANGE: _Families = ["random", "ends"]
 WIDE = "wide"
 # Far past the largest fp16 number. Sums of a thousand such values still fit int32, and each is exact in fp32.
 _WIDE_LIMIT = 1 << 20
-_PADDED = ("some_padded", "padded_tail", "all_padded")
+PADDED = ("some_padded", "padded_tail", "all_padded")
 _LENGTHS: _Families = ["ragged", ("even", "one_long"), EMPTY]
 # From a wider range, distinct values are taken at equal steps and not by shuffling all of it.
 _WIDEST_SHUFFLE = 1 << 16
@@ -36,7 +36,7 @@ def _families(given: Input) -> _Families:
     if given.low is None and given.dtype != "bool":
         return [*_IN_A_RANGE, WIDE]
     has_free_padding = given.padding is not None and given.lengths is None
-    return [*_IN_A_RANGE, _PADDED] if has_free_padding else _IN_A_RANGE
+    return [*_IN_A_RANGE, PADDED] if has_free_padding else _IN_A_RANGE
 
 
 def values_axis(name: str, given: Input) -> Choice:
@@ -56,7 +56,8 @@ def _limits(given: Input, axes: Axes) -> tuple[float, float]:
     return low, high
 
 
-def _floats(recipe: str, shape: list[int], random: Random) -> NDArray[np.float64]:
+def float_values(recipe: str, shape: list[int], random: Random) -> NDArray[np.float64]:
+    """Gives floats that have no limits, by one of the recipes of a declared input."""
     noise = random.normal(shape)
     rows = [*shape[:-1], 1]
     recipes: dict[str, Callable[[], object]] = {
@@ -111,7 +112,8 @@ def _wide_integers(shape: list[int], dtype: torch.dtype, random: Random) -> NDAr
     return values
 
 
-def _is_padded(recipe: str, shape: list[int], random: Random) -> NDArray[np.bool_]:
+def padded_entries(recipe: str, shape: list[int], random: Random) -> NDArray[np.bool_]:
+    """Flags the entries that a recipe makes padding. Only those in `PADDED` make any."""
     column = np.arange(shape[-1])
     if recipe == "some_padded":
         # The last is always among them: in a later row, a stray -1 stays inside the buffer.
@@ -124,7 +126,7 @@ def _is_padded(recipe: str, shape: list[int], random: Random) -> NDArray[np.bool
 def _integers(given: Input, recipe: str, axes: Axes, earlier: Arguments, random: Random) -> NDArray[np.int64]:
     shape = shape_of(given, axes)
     low, high = _limits(given, axes)
-    is_padded = _is_padded(recipe, shape, random / "padded")
+    is_padded = padded_entries(recipe, shape, random / "padded")
     if given.unique or given.lengths is not None:
         rows = math.prod(shape[:-1]) if given.unique == "row" else 1
         count = math.prod(shape) // max(rows, 1)
@@ -155,6 +157,6 @@ def make_input(name: str, given: Input, axes: Axes, earlier: Arguments, random: 
     if not is_floating(given):
         return as_tensor(_integers(given, recipe, axes, earlier, random), dtype)
     if given.low is None:
-        return as_tensor(_floats(recipe, shape, random), dtype)
+        return as_tensor(float_values(recipe, shape, random), dtype)
     low, high = _limits(given, axes)
     return _within(as_tensor(_in_range(recipe, shape, low, high, random), dtype), low, high)

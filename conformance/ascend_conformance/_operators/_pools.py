@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ascend_conformance._declaration.recipes import PADDED, padded_entries
 from ascend_conformance._model.axes import Choice
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import Sparse, as_tensor, cost_of_table
@@ -19,7 +20,13 @@ _FILLED_UP_TO = 1 << 22
 _WIDEST_SHUFFLE = 1 << 16
 
 SLOTS = Choice("values.slots", "which slots are used", ["ordered", ("shuffled", "ends")], {"shuffled": 8})
+PADDING = Choice("values.padding", "which slots are -1", ["none", PADDED], {"none": 12, "all_padded": 1})
 UNUSED = Choice("values.unused", "what is in the elements that are not read", ["stale", "nan"], {"nan": 8})
+
+
+def is_filled(shape: Sequence[int]) -> bool:
+    """Says whether a pool is small enough for all of its rows to get values."""
+    return math.prod(shape) <= _FILLED_UP_TO
 
 
 def pool_cost(shape: Sequence[int]) -> int:
@@ -40,6 +47,11 @@ def choose_slots(recipe: str, count: int, available: int, random: Random) -> Arr
     return np.asarray(np.argsort(random.bits([count]), kind="stable") * step + (random / "within").below(step, [count]))
 
 
+def with_padding(recipe: str, slots: Array, random: Random) -> Array:
+    """Puts -1 in the place of some slots, by a recipe of `PADDING`."""
+    return np.where(padded_entries(recipe, [len(slots)], random), -1, slots)
+
+
 def garbage(recipe: str, shape: Sequence[int], dtype: torch.dtype, random: Random) -> Tensor:
     """Gives values for elements that must not be read. They differ, so that a copy from one to another shows."""
     values = 37 + random.below(64, shape).astype(np.float32)
@@ -57,17 +69,16 @@ def make_pool(
     shape: Sequence[int], dtype: torch.dtype, unused: str, random: Random, used: Array, contents: Tensor | None = None
 ) -> Tensor | Sparse:
     """Makes a pool that is full of `unused` garbage. The `used` rows get the `contents`, if there are any."""
-    is_filled = math.prod(shape) <= _FILLED_UP_TO
-    rows = np.arange(shape[0]) if is_filled else _rows_with_values(shape[0], used)
+    rows = np.arange(shape[0]) if is_filled(shape) else _rows_with_values(shape[0], used)
     values = garbage(unused, [len(rows), *shape[1:]], dtype, random)
     if contents is not None:
         values[as_tensor(np.searchsorted(rows, used), torch.int64)] = contents
-    return values if is_filled else Sparse(tuple(shape), as_tensor(rows, torch.int64), values)
+    return values if is_filled(shape) else Sparse(tuple(shape), as_tensor(rows, torch.int64), values)
 
 
 def _rows_to_compare(pool: Tensor, used: Tensor) -> Tensor | None:
     """Gives the rows that have values, or None for all. A pool of a user's own has values in all of them."""
-    if pool.numel() <= _FILLED_UP_TO:
+    if is_filled(pool.shape):
         return None
     rows = _rows_with_values(len(pool), used.numpy())
     others = np.setdiff1d(np.arange(min(len(rows) + 1, len(pool))), rows)

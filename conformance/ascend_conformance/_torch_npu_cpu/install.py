@@ -3,7 +3,17 @@
 import sys
 
 # Importing these modules fills the registry.
-from ascend_conformance._torch_npu_cpu import fusion, inference, layers, merging, mhc, norms, quantisation, sampling  # noqa: F401
+from ascend_conformance._torch_npu_cpu import (  # noqa: F401
+    fusion,
+    inference,
+    layers,
+    merging,
+    mhc,
+    norms,
+    quantisation,
+    sampling,
+    serving,
+)
 from ascend_conformance._torch_npu_cpu.registry import ANSWERS
 from ascend_sim.internal import add_answers, run_in_subprocesses
 

@@ -1,0 +1,1 @@
+"""The small operators around attention in a served model."""
