@@ -86,6 +86,20 @@ def test_varlen_attention(sizes, requests, options):
     agree("varlen_attention", q, k, v, cu_q, cu_k, sinks=normal(hq), **options)
 
 
+@given(heads(), st.lists(st.tuples(lengths, lengths), max_size=4), st.fixed_dictionaries({}, optional=SCORING | BAND))
+def test_varlen_backward_equals_autograd(sizes, requests, options):
+    hq, hkv, d, dv = sizes
+    cu_q, cu_k = torch.tensor([(0, 0), *requests]).cumsum(0).int().T
+    shapes = (cu_q[-1], hq, d), (cu_k[-1], hkv, d), (cu_k[-1], hkv, dv)
+    inputs = [normal(*shape).requires_grad_() for shape in shapes]
+    out, lse = ascend_references.varlen_attention(*inputs, cu_q, cu_k, **options)
+    grad_out = torch.randn_like(out)
+    with torch.no_grad():
+        gradients = agree("varlen_attention_backward", grad_out, *inputs, out, lse, cu_q, cu_k, **options)
+    if out.numel():
+        torch.testing.assert_close(gradients, torch.autograd.grad(out, inputs, grad_out))
+
+
 @given(heads(), st.lists(st.tuples(lengths, lengths, lengths), min_size=1, max_size=3), counts, st.data())
 def test_paged_attention(sizes, requests, page_size, data):
     (hq, hkv, d, dv), (q_lengths, kv_lengths, starts) = sizes, torch.tensor(requests).int().T
