@@ -10,8 +10,11 @@ if TYPE_CHECKING:
     from ascend_kernels._masks.orders import OrderScore, order_score, search_order
     from ascend_kernels._triton.attention.backward import attention_backward
     from ascend_kernels._triton.attention.dense import attention
+    from ascend_kernels._triton.attention.indexer import lightning_indexer
+    from ascend_kernels._triton.attention.latent import mla_attention
     from ascend_kernels._triton.attention.merge import merge_attention
-    from ascend_kernels._triton.attention.ragged import paged_attention, varlen_attention
+    from ascend_kernels._triton.attention.ragged import paged_attention, varlen_attention, varlen_attention_backward
+    from ascend_kernels._triton.attention.sparse import sparse_attention
     from ascend_kernels._triton.causal_conv1d import causal_conv1d
     from ascend_kernels._triton.gather import gather
     from ascend_kernels._triton.mhc.backward import mhc_pre_backward
@@ -32,11 +35,13 @@ __all__ = [
     "causal_conv1d",
     "coarsen_mask",
     "gather",
+    "lightning_indexer",
     "mask_block",
     "merge_attention",
     "mhc_post",
     "mhc_pre",
     "mhc_pre_backward",
+    "mla_attention",
     "npu",
     "order_score",
     "paged_attention",
@@ -46,7 +51,9 @@ __all__ = [
     "select_mask",
     "sinkhorn",
     "softmax_lse",
+    "sparse_attention",
     "varlen_attention",
+    "varlen_attention_backward",
     "write_cache",
 ]
 
@@ -59,6 +66,10 @@ _MODULES = {
     "merge_attention": "_triton.attention.merge",
     "paged_attention": "_triton.attention.ragged",
     "varlen_attention": "_triton.attention.ragged",
+    "varlen_attention_backward": "_triton.attention.ragged",
+    "mla_attention": "_triton.attention.latent",
+    "sparse_attention": "_triton.attention.sparse",
+    "lightning_indexer": "_triton.attention.indexer",
     "mhc_pre": "_triton.mhc.forward",
     "mhc_pre_backward": "_triton.mhc.backward",
     "reverse_by_length": "_triton.reverse",

@@ -5,8 +5,9 @@ from ascend_kernels._npu.fusion import (
     fusion_attention_backward,
     fusion_packed_attention_backward,
     fusion_varlen_attention,
+    fusion_varlen_attention_backward,
 )
-from ascend_kernels._npu.inference import attention_update, infer_attention, infer_paged_attention
+from ascend_kernels._npu.inference import attention_update, infer_attention, infer_mla_attention, infer_paged_attention
 from ascend_kernels._npu.mhc import aclnn_mhc_pre, aclnn_mhc_pre_backward, mhc_pre, mhc_pre_backward
 from ascend_kernels._npu.serving import (
     fused_causal_conv1d,
@@ -16,6 +17,7 @@ from ascend_kernels._npu.serving import (
     rotary_mul,
     scatter_pa_kv_cache,
 )
+from ascend_kernels._npu.sparse import lightning_indexer, sparse_flash_attention
 
 __all__ = [
     "aclnn_mhc_pre",
@@ -26,13 +28,17 @@ __all__ = [
     "fusion_attention_backward",
     "fusion_packed_attention_backward",
     "fusion_varlen_attention",
+    "fusion_varlen_attention_backward",
     "infer_attention",
+    "infer_mla_attention",
     "infer_paged_attention",
     "interleave_rope",
+    "lightning_indexer",
     "mhc_post",
     "mhc_pre",
     "mhc_pre_backward",
     "mhc_sinkhorn",
     "rotary_mul",
     "scatter_pa_kv_cache",
+    "sparse_flash_attention",
 ]

@@ -130,6 +130,33 @@ def fusion_varlen_attention(
     return out, torch.cat(requests)
 
 
+@only(_HEADS + "D=1..512 B=1..1024 Tq=1.. Tk=1..")
+def fusion_varlen_attention_backward(
+    grad_out: Tensor,
+    q: Tensor,
+    k: Tensor,
+    v: Tensor,
+    out: Tensor,
+    lse: Tensor,
+    cu_seqlens_q: Tensor,
+    cu_seqlens_k: Tensor,
+    *,
+    scale: float | None = None,
+    causal: bool = False,
+    align: str = "bottom_right",
+    window: Window = None,
+) -> tuple[Tensor, ...]:
+    """Runs `varlen_attention_backward` with `npu_fusion_attention_grad`, in the layout TND."""
+    ends = cu_seqlens_q.tolist()
+    heads = q.shape[1]
+    options = _packed(q, Band(causal, align, window), ends, cu_seqlens_k.tolist())
+    options |= {"attention_in": out, "scale_value": _scale(scale, q.shape[2], v.shape[2])}
+    # Whatever their shape says, the statistics lie head by head within each sequence.
+    requests = [lse[start:stop].T.flatten() for start, stop in itertools.pairwise(ends)]
+    options |= statistics_of(torch.cat(requests).view(lse.shape))
+    return tuple(vendor_function("npu_fusion_attention_grad")(q, k, v, grad_out, heads, "TND", **options)[:3])
+
+
 @only(_HEADS + "D=1..512 B=1..1024 Sq=1.. Skv=1..")
 def fusion_packed_attention_backward(
     grad_out: Tensor,
@@ -145,13 +172,11 @@ def fusion_packed_attention_backward(
     window: Window = None,
 ) -> tuple[Tensor, ...]:
     """Checks the gradient's TND form, by packing the requests of a BNSD batch."""
-    batch, heads = q.shape[:2]
-    query_ends = [request * q.shape[2] for request in range(batch + 1)]
-    key_ends = [request * k.shape[2] for request in range(batch + 1)]
-    options = _packed(q, Band(causal, align, window), query_ends, key_ends)
-    options["scale_value"] = _scale(scale, q.shape[3], v.shape[3])
-    q, k, v, grad_out, out = (tensor.transpose(1, 2).flatten(0, 1) for tensor in (q, k, v, grad_out, out))
-    options["attention_in"] = out
-    options |= statistics_of(lse.reshape(-1, heads))
-    gradients = vendor_function("npu_fusion_attention_grad")(q, k, v, grad_out, heads, "TND", **options)
-    return tuple(gradient.unflatten(0, (batch, -1)).transpose(1, 2) for gradient in gradients[:3])
+    batch = len(q)
+    cu_seqlens_q, cu_seqlens_k = (torch.arange(batch + 1, device="cpu") * tensor.shape[2] for tensor in (q, k))
+    packed = (tensor.transpose(1, 2).flatten(0, 1) for tensor in (grad_out, q, k, v, out, lse))
+    grad_out, q, k, v, out, lse = packed
+    gradients = fusion_varlen_attention_backward(
+        grad_out, q, k, v, out, lse, cu_seqlens_q, cu_seqlens_k, scale=scale, causal=causal, align=align, window=window
+    )
+    return tuple(gradient.unflatten(0, (batch, -1)).transpose(1, 2) for gradient in gradients)

@@ -12,8 +12,12 @@ from ascend_kernels._npu.domains import decline_if, only
 
 _HEADS = "dtype=float16,bfloat16 Hq=1..256 D=16..512:16 Dv=D B=1.. Skv=1..262144 "
 _LARGEST_GROUP = 64
-# From this release on, chunked prefill has wider limits, and the merge takes half floats and gives its LSE.
+# From this release on, chunked prefill has wider limits, the merge takes half floats, and the merge and latent
+# attention give their LSE.
 _NEWER_CANN = 9
+# Latent attention takes so many queries for each request, if it has one of these numbers of heads.
+_MOST_DRAFTS = 16
+_HEADS_FOR_DRAFTS = (32, 64, 128)
 
 
 def _infer(
@@ -118,6 +122,56 @@ def infer_paged_attention(
     _decline_chunks_beyond_limits(q, k_cache, ends, lengths)
     masking = Band(True, "bottom_right", None).sparse(q)
     return _infer((q, *caches), heads, scale, masking, input_layout="TND", actual_seq_lengths=ends[1:], **options)
+
+
+@only(
+    "dtype=float16,bfloat16 H=1,2,4,8,16,32,64,128 C=512 R=64 B=1.. Tq=1.. Skv=1..262144 page_size=16,128 "
+    "strides=contiguous"
+)
+def infer_mla_attention(
+    q: Tensor,
+    q_rope: Tensor,
+    kv_cache: Tensor,
+    rope_cache: Tensor,
+    block_table: Tensor,
+    kv_lengths: Tensor,
+    scale: float,
+    *,
+    cu_seqlens_q: Tensor | None = None,
+) -> tuple[Tensor, Tensor | None]:
+    """Runs `mla_attention` with `npu_fused_infer_attention_score`."""
+    tokens, heads, width = q.shape
+    has_lse = _cann.is_at_least(_cann.operators_version(), _NEWER_CANN)
+    options: dict[str, Any]
+    if cu_seqlens_q is None:
+        q = q[:, None]
+        q_rope = q_rope[:, None]
+        options = {"input_layout": "BSND"}
+    else:
+        ends = cu_seqlens_q.tolist()
+        counts = [end - start for start, end in itertools.pairwise(ends)]
+        decline_if(min(counts) < 1 or max(counts) > _MOST_DRAFTS, f"each request needs 1 to {_MOST_DRAFTS} queries")
+        decline_if(heads not in _HEADS_FOR_DRAFTS, "in TND, latent attention needs 32, 64 or 128 heads")
+        options = {"input_layout": "TND", "actual_seq_lengths": ends[1:]}
+        # If every request has one query, a mask is refused.
+        masking = Band(max(counts) > 1, "bottom_right", None).sparse(q)
+        options |= {"atten_mask": masking.atten_mask, "sparse_mode": masking.sparse_mode}
+    out, lse = _cann.vendor_function("npu_fused_infer_attention_score")(
+        q,
+        kv_cache,
+        kv_cache,
+        query_rope=q_rope,
+        key_rope=rope_cache,
+        num_heads=heads,
+        num_key_value_heads=1,
+        scale=scale,
+        block_table=block_table,
+        block_size=kv_cache.shape[1],
+        actual_seq_lengths_kv=kv_lengths.tolist(),
+        softmax_lse_flag=has_lse,
+        **options,
+    )
+    return out.view(tokens, heads, width), our_lse(lse.view(tokens, heads)) if has_lse else None
 
 
 @only("P=1..16 T=1.. D=8..512:8")

@@ -53,6 +53,11 @@ def as_bnsd(name: str, tensor: Tensor, layout: str, heads: int) -> Tensor:
     return tensor.permute([layout.replace("H", "ND").index(axis) for axis in "BNSD"])
 
 
+def packed(tokens: Tensor, batch: int) -> Tensor:
+    """Views packed tokens as BNSD. Each request has all the tokens, of which the kernel takes its own."""
+    return tokens.transpose(0, 1)[None].expand(batch, *[-1] * tokens.ndim)
+
+
 def require_heads(
     q: Tensor, k: Tensor, v: Tensor, widest: tuple[int, int], names: tuple[str, str] = ("k", "v")
 ) -> None:

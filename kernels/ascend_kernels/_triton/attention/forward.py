@@ -16,8 +16,10 @@ from ascend_kernels._triton.attention.tiles import (
     finite_or_zero,
     hide,
     locate,
+    padded_width,
     padded_widths,
     rows_at,
+    span_of,
     tiles_in,
     with_mask_and_bias,
 )
@@ -63,12 +65,14 @@ def _step_of(position, page_size, KEYS: tl.constexpr):
 @kernel
 def _forward_kernel(
     q, q_batch, q_head, q_token, k, k_batch, k_head, k_token, v, v_batch, v_head, v_token,
+    q_tail, q_tail_batch, q_tail_head, q_tail_token, k_tail, k_tail_batch, k_tail_head, k_tail_token, tail_width,
     out, out_part, out_batch, out_head, out_token, lse, lse_part, lse_batch, lse_head, lse_token,
     mask, mask_batch, mask_head, mask_token, bias, bias_batch, bias_head, bias_token, sinks,
     cu_seqlens_q, cu_seqlens_k, kv_lengths, kv_start, block_table, table_stride, page_size, k_scale, v_scale,
     scale, softcap, left, right, bottom_right,
     tasks, kv_heads, group, most_tiles, parts, part_keys, all_queries, all_keys, width, value_width,
     ROWS: tl.constexpr, KEYS: tl.constexpr, WIDTH: tl.constexpr, TAIL: tl.constexpr, VALUE_WIDTH: tl.constexpr,
+    VALUE_IS_KEY: tl.constexpr,
 ):  # fmt: skip
     lanes = tl.arange(0, ROWS)
     for task in range(tl.program_id(0).to(tl.int64), tasks, tl.num_programs(0)):
@@ -76,13 +80,8 @@ def _forward_kernel(
         tile = task // parts % most_tiles
         kv_head = task // parts // most_tiles % kv_heads
         batch = task // parts // most_tiles // kv_heads
-        first_query, queries, first_key, keys = 0, all_queries, 0, all_keys
-        if cu_seqlens_q is not None:
-            first_query = tl.load(cu_seqlens_q + batch)
-            queries = tl.load(cu_seqlens_q + batch + 1) - first_query
-        if cu_seqlens_k is not None:
-            first_key = tl.load(cu_seqlens_k + batch)
-            keys = tl.load(cu_seqlens_k + batch + 1) - first_key
+        first_query, queries = span_of(cu_seqlens_q, batch, all_queries)
+        first_key, keys = span_of(cu_seqlens_k, batch, all_keys)
         if kv_lengths is not None:
             keys = tl.load(kv_lengths + batch)
         if tile < tiles_in(queries.to(tl.int64), group, ROWS):
@@ -97,7 +96,8 @@ def _forward_kernel(
             at, step = rows_at(batch, head, first_query + token, by_token, q_batch, q_head, q_token)
             query = load_tile(q + at, step, rows, width, ROWS, WIDTH)
             if TAIL:
-                query_tail = load_tile(q + at + WIDTH, step, rows, width - WIDTH, ROWS, TAIL)
+                at, step = rows_at(batch, head, first_query + token, by_token, q_tail_batch, q_tail_head, q_tail_token)
+                query_tail = load_tile(q_tail + at, step, rows, tail_width, ROWS, TAIL)
             peak = tl.load(sinks + head + lanes * (1 - by_token), lanes < rows, other=0)
             peak += tl.where(part == 0, 0.0, -float("inf"))
             total = tl.where(peak == -float("inf"), 0.0, 1.0)
@@ -117,10 +117,10 @@ def _forward_kernel(
                 key = _load_keys(key_at, k_token, count, width, k_scale, kv_head * width, query, KEYS, WIDTH)
                 scores = product(query, tl.trans(key))
                 if TAIL:
+                    tail_at = k_tail + store * k_tail_batch + kv_head * k_tail_head + slot.to(tl.int64) * k_tail_token
                     key_tail = _load_keys(
-                        key_at + WIDTH, k_token, count, width - WIDTH, k_scale, kv_head * width + WIDTH, query,
-                        KEYS, TAIL,
-                    )  # fmt: skip
+                        tail_at, k_tail_token, count, tail_width, k_scale, kv_head * width + WIDTH, query, KEYS, TAIL
+                    )
                     scores += product(query_tail, tl.trans(key_tail))
                 scores = with_mask_and_bias(
                     capped(scores * scale, softcap), batch, head, token, by_token, rows, position, count,
@@ -131,10 +131,13 @@ def _forward_kernel(
                 new_peak = tl.maximum(peak, tl.max(scores, 1))
                 weights = tl.exp(scores - finite_or_zero(new_peak)[:, None])
                 fade = tl.exp(peak - finite_or_zero(new_peak))
-                value_at = v + store * v_batch + kv_head * v_head + slot.to(tl.int64) * v_token
-                value = _load_keys(
-                    value_at, v_token, count, value_width, v_scale, kv_head * value_width, query, KEYS, VALUE_WIDTH
-                )
+                if VALUE_IS_KEY:
+                    value = key
+                else:
+                    value_at = v + store * v_batch + kv_head * v_head + slot.to(tl.int64) * v_token
+                    value = _load_keys(
+                        value_at, v_token, count, value_width, v_scale, kv_head * value_width, query, KEYS, VALUE_WIDTH
+                    )
                 sums = sums * fade[:, None] + product(weights, value)
                 total = total * fade + tl.sum(weights, 1)
                 peak = new_peak
@@ -158,11 +161,13 @@ def attend(
     query_lengths: Sequence[int] = (),
     mask_and_bias: Sequence[Any] = (None, 0, 0, 0) * 2,
     parts: int = 1,
+    rope: tuple[Tensor, Tensor] | None = None,
 ) -> None:
     """Launches the forward kernel, which writes `out` and `lse`.
 
     All tensors are BNSD views, and packed ones have a batch stride of 0. With `parts`, the keys are split and the
-    results merged; each request must then have one token.
+    results merged; each request must then have one token. `rope` gives further columns of q and of k, as in latent
+    attention; v must then be k.
     """
     q, k, v = inputs
     sinks = sink_logits(sinks, q)
@@ -170,6 +175,10 @@ def attend(
     if not out.numel():
         return
     width, value_width = padded_widths(q.shape[3], v.shape[3])
+    # The columns of q and k that lie outside their first tile.
+    q_tail, k_tail = rope or (q[..., width:], k[..., width:])
+    tail_width = q_tail.shape[3]
+    tails = strided(q_tail, k_tail) if tail_width else (None, 0, 0, 0) * 2
     rows, keys = _TILES[width]
     if requests.block_table is not None:
         # A decode has few rows, and a tile of keys stays within one page.
@@ -191,14 +200,16 @@ def attend(
     with one_program_per_core(q, tasks, "num_aicore") as grid:
         _forward_kernel[grid](
             *strided(q, k, v),
+            *(*tails, tail_width),
             *(outs, *outs.stride()[:4], lses, *lses.stride()),
             *(*mask_and_bias, sinks, *requests, *scoring),
             *(*sizes, q.shape[2], k.shape[2], q.shape[3], v.shape[3]),
             ROWS=rows,
             KEYS=keys,
             WIDTH=width,
-            TAIL=64 if q.shape[3] > width else 0,
+            TAIL=padded_width(tail_width) if tail_width else 0,
             VALUE_WIDTH=value_width,
+            VALUE_IS_KEY=rope is not None,
             **launch_options(q),
         )
     if parts > 1:

@@ -15,13 +15,29 @@ def count_tiles(tokens: int, group: int, rows: int) -> int:
     return int(min(group * triton.cdiv(tokens, rows), tokens * triton.cdiv(group, rows)))
 
 
+def padded_width(width: int) -> int:
+    """Gives the width of a tile: a power of two from 64 to 512."""
+    return int(min(max(triton.next_power_of_2(width), 64), 512))
+
+
 def padded_widths(width: int, value_width: int) -> tuple[int, int]:
     """Gives the widths of the tiles of q and of v.
 
     Each pair is compiled on its own, so there are few: equal ones, and one for the 192 and 128 of MLA's prefill.
     """
-    wider = min(max(triton.next_power_of_2(max(width, value_width)), 64), 512)
+    wider = padded_width(max(width, value_width))
     return wider, 128 if wider == 256 and value_width <= 128 else wider
+
+
+@triton.jit
+def span_of(cumulative, batch, total):
+    """A request's first token and its number of tokens. Without cumulative lengths, each has them all."""
+    first = 0
+    count = total
+    if cumulative is not None:
+        first = tl.load(cumulative + batch)
+        count = tl.load(cumulative + batch + 1) - first
+    return first, count
 
 
 @triton.jit
