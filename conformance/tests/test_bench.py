@@ -12,6 +12,7 @@ from ascend_conformance._running.implementation import Loader
 from ascend_conformance._running.targets import Target
 
 SIZES = {"B": 2, "Hq": 4, "Hkv": 2, "D": 8, "dtype": "float16"}
+LATENT = {"H": 4, "C": 8, "R": 2, "Skv": 5}
 
 
 class StandIn(Target):
@@ -31,6 +32,10 @@ class StandIn(Target):
         ("varlen_attention", {"Tq": 6}, 8 * 9 * 32, 384 * 3 + 96),
         ("paged_attention", {"Skv": 5, "k_scale": "given"}, 8 * 5 * 32, 128 * 2 + 320 + 32),
         ("paged_attention", {"Skv": 5, "strides.v_cache": "part_of_k_cache"}, 8 * 5 * 32, 128 * 2 + 320 + 32),
+        ("varlen_attention_backward", {"Tq": 6}, 8 * 9 * 80, 384 * 6 + 96),
+        ("mla_attention", LATENT | {"cu_seqlens_q": "given", "Tq": 4}, 8 * 9 * 36, 256 * 2 + 64 + 64 + 200),
+        ("sparse_attention", LATENT | {"K": 3}, 8 * 3 * 36, 128 * 2 + 32 + 32 + 120 + 24),
+        ("lightning_indexer", LATENT | {"top_k": 3}, 8 * 5 * 16, 128 + 16 + 160 + 24),
         ("merge_attention", {"P": 3, "T": 2, "H": 4}, 384, 4 * (128 + 32)),
     ],
 )

@@ -5,7 +5,14 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from ascend_conformance._torch_npu_cpu.attention_args import UNLIMITED, Scoring, masked_problem, spans, unpacked
+from ascend_conformance._torch_npu_cpu.attention_args import (
+    UNLIMITED,
+    Scoring,
+    masked_problem,
+    peak_scores,
+    spans,
+    unpacked,
+)
 from ascend_conformance._torch_npu_cpu.registry import UnsupportedArgument, answers
 from ascend_references.internal import Problem, from_bnsd, qkv_to_bnsd, solve, solve_backward, to_bnsd
 
@@ -50,11 +57,7 @@ def _joined_statistics(parts: Sequence[Tensor], layout: str, softmax_layout: str
 
 def _statistics(problem: Problem, lse: Tensor) -> tuple[Tensor, Tensor]:
     """Returns the largest score of each row, and the row's sum of exponentials relative to that score."""
-    peak = torch.full_like(lse, -_LARGEST)
-    if problem.k.shape[2] > 0:
-        for rows, _, block in problem.blocks():
-            scores = block.with_sinks(block.scores(block.products()))
-            peak[rows] = scores.amax(-1).clamp(min=-_LARGEST)
+    peak = peak_scores(problem).clamp(min=-_LARGEST)
     total = (lse - peak).exp().masked_fill(lse == -torch.inf, _LARGEST)
     return _repeated(peak), _repeated(total)
 

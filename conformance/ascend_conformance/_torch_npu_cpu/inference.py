@@ -1,6 +1,4 @@
-"""`npu_fused_infer_attention_score`. Quantisation, rope, shared prefixes and left padding are refused."""
-
-from collections.abc import Sequence
+"""`npu_fused_infer_attention_score` and its `_v2`. Quantisation, shared prefixes and left padding are refused."""
 
 import torch
 from torch import Tensor
@@ -8,43 +6,20 @@ from torch import Tensor
 from ascend_conformance._torch_npu_cpu.attention_args import (
     UNLIMITED,
     WHOLE_MASK,
+    Lengths,
     Scoring,
+    key_views,
     masked_problem,
-    spans,
-    unpacked,
+    request_views,
 )
 from ascend_conformance._torch_npu_cpu.registry import UnsupportedArgument, answers
 from ascend_references.internal import solve, to_bnsd
 
-_Lengths = Sequence[int] | None
 # For a single query, the vendor's kernel gives this score to a key that the mask hides.
 _HIDDEN_SCORE = -1e12
-
-
-def _requests(name: str, tensor: Tensor, layout: str, heads: int, lengths: _Lengths) -> list[Tensor]:
-    """Returns a BNSD view for each request. Lengths are cumulative only in TND. Elsewhere, a single one serves all."""
-    if layout == "TND":
-        return [unpacked(tensor, span) for span in spans([len(tensor)] if lengths is None else lengths)]
-    padded = to_bnsd(name, tensor, layout, heads)
-    limits = [padded.shape[2]] if lengths is None else list(lengths)
-    if len(limits) == 1:
-        limits *= len(padded)
-    return [padded[request : request + 1, :, : limits[request]] for request in range(len(padded))]
-
-
-def _paged(cache: Tensor, heads: int, table: Tensor, lengths: Sequence[int]) -> list[Tensor]:
-    """Gathers the tokens of each request from a paged cache, as BNSD."""
-    if cache.ndim == 4:
-        slots = cache.transpose(1, 2)
-    else:
-        slots = cache.view(*cache.shape[:2], heads, -1)
-    page_size = slots.shape[1]
-    requests = []
-    for pages, length in zip(table, lengths):
-        positions = torch.arange(length)
-        tokens = slots[pages[positions // page_size].long(), positions % page_size]
-        requests.append(unpacked(tokens, slice(None)))
-    return requests
+# In a layout with two parts, the first is that of the inputs and the second that of the output.
+_LAYOUTS = ("BSH", "BSND", "BNSD", "TND", "BNSD_BSND", "BSH_NBSD", "BSND_NBSD", "BNSD_NBSD", "TND_NTD")
+_OTHER_LAYOUT = UnsupportedArgument("input_layout", when=lambda layout: layout not in _LAYOUTS, feature="layout {}")
 
 
 def _average_if_all_hidden(out: Tensor, lse: Tensor, v: Tensor, mask: Tensor) -> None:
@@ -62,9 +37,25 @@ def _mask_of_request(mask: Tensor | None, request: int) -> Tensor | None:
     return mask
 
 
+def _with_rope(parts: list[Tensor], rope_parts: list[Tensor]) -> list[Tensor]:
+    """Appends the rope columns to each request's queries or keys."""
+    return [torch.cat(pair, -1) for pair in zip(parts, rope_parts, strict=True)]
+
+
+def _in_output_layout(out: Tensor, input_layout: str, heads: int) -> Tensor:
+    """Moves the axes of the output, if `input_layout` names a layout of its own for it."""
+    source, _, target = input_layout.partition("_")
+    if not target:
+        return out
+    if source == "BSH":
+        out = out.unflatten(2, (heads, -1))
+        source = "BSND"
+    return out.permute([source.index(axis) for axis in target]).contiguous()
+
+
 @answers(
     "npu_fused_infer_attention_score",
-    unsupported=[UnsupportedArgument("input_layout", when=lambda layout: "_" in layout, feature="layout {}")],
+    unsupported=[_OTHER_LAYOUT],
     ignored=["antiquant_mode", "key_antiquant_mode", "value_antiquant_mode"],
 )
 def npu_fused_infer_attention_score(
@@ -73,9 +64,11 @@ def npu_fused_infer_attention_score(
     value: Tensor,
     *,
     atten_mask: Tensor | None = None,
-    actual_seq_lengths: _Lengths = None,
-    actual_seq_lengths_kv: _Lengths = None,
+    actual_seq_lengths: Lengths = None,
+    actual_seq_lengths_kv: Lengths = None,
     block_table: Tensor | None = None,
+    query_rope: Tensor | None = None,
+    key_rope: Tensor | None = None,
     num_heads: int = 1,
     scale: float = 1.0,
     pre_tokens: int = UNLIMITED,
@@ -89,19 +82,19 @@ def npu_fused_infer_attention_score(
     **others: object,
 ) -> tuple[Tensor, Tensor]:
     """Returns the output, and the LSE if `softmax_lse_flag` is set."""
-    layout = input_layout
+    layout, _, _ = input_layout.partition("_")
     kv_heads = num_key_value_heads or num_heads
-    if block_table is None:
-        keys = _requests("key", key, layout, kv_heads, actual_seq_lengths_kv)
-        values = _requests("value", value, layout, kv_heads, actual_seq_lengths_kv)
-    elif actual_seq_lengths_kv is None:
-        raise ValueError("block_table needs actual_seq_lengths_kv")
-    else:
-        keys = _paged(key, kv_heads, block_table, actual_seq_lengths_kv)
-        values = _paged(value, kv_heads, block_table, actual_seq_lengths_kv)
-    queries = _requests("query", query, layout, num_heads, actual_seq_lengths)
-
+    key_form = (layout, kv_heads, actual_seq_lengths_kv, block_table)
+    keys = key_views("key", key, *key_form)
+    values = key_views("value", value, *key_form)
+    queries = request_views("query", query, layout, num_heads, actual_seq_lengths)
     heads_in_last_axis = query.shape[-1] // queries[0].shape[3]
+    if query_rope is not None and key_rope is not None:
+        queries = _with_rope(queries, request_views("query_rope", query_rope, layout, num_heads, actual_seq_lengths))
+        keys = _with_rope(keys, key_views("key_rope", key_rope, *key_form))
+    elif query_rope is not None or key_rope is not None:
+        raise ValueError("query_rope and key_rope go together")
+
     out = query.new_zeros(*query.shape[:-1], heads_in_last_axis * values[0].shape[3])
     if layout == "TND":
         lse_layout = "TND"
@@ -120,8 +113,8 @@ def npu_fused_infer_attention_score(
             atten_mask = atten_mask.reshape(-1, 1, 1, atten_mask.shape[-1])
         sparse_mode = WHOLE_MASK
 
-    outs = _requests("out", out, layout, num_heads, actual_seq_lengths)
-    lses = _requests("lse", lse, lse_layout, num_heads, actual_seq_lengths)
+    outs = request_views("out", out, layout, num_heads, actual_seq_lengths)
+    lses = request_views("lse", lse, lse_layout, num_heads, actual_seq_lengths)
     for request, (q, k, v) in enumerate(zip(queries, keys, values)):
         mask = _mask_of_request(atten_mask, request)
         scoring = Scoring(scale, mask, sparse_mode, pre_tokens, next_tokens)
@@ -130,7 +123,58 @@ def npu_fused_infer_attention_score(
         lses[request][..., 0] = request_lse
         if is_decode and mask is not None:
             _average_if_all_hidden(outs[request], lses[request], v, mask)
+    out = _in_output_layout(out, input_layout, num_heads)
     if not softmax_lse_flag:
         return out, lse.new_empty(0)
     lse_of_empty_row = torch.finfo(torch.float32).min if is_decode else torch.inf
     return out, lse.masked_fill(lse == -torch.inf, lse_of_empty_row)
+
+
+@answers(
+    "npu_fused_infer_attention_score_v2",
+    unsupported=[_OTHER_LAYOUT],
+    ignored=["query_quant_mode", "key_quant_mode", "value_quant_mode"],
+)
+def npu_fused_infer_attention_score_v2(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    *,
+    query_rope: Tensor | None = None,
+    key_rope: Tensor | None = None,
+    atten_mask: Tensor | None = None,
+    actual_seq_qlen: Lengths = None,
+    actual_seq_kvlen: Lengths = None,
+    block_table: Tensor | None = None,
+    num_query_heads: int = 1,
+    num_key_value_heads: int = 0,
+    softmax_scale: float = 1.0,
+    pre_tokens: int = UNLIMITED,
+    next_tokens: int = UNLIMITED,
+    input_layout: str = "BSH",
+    sparse_mode: int = 0,
+    block_size: int = 0,
+    inner_precise: int = 0,
+    return_softmax_lse: bool = False,
+    **others: object,
+) -> tuple[Tensor, Tensor]:
+    """Returns the same as the first version, whose parameters have other names."""
+    return npu_fused_infer_attention_score(
+        query,
+        key,
+        value,
+        query_rope=query_rope,
+        key_rope=key_rope,
+        atten_mask=atten_mask,
+        actual_seq_lengths=actual_seq_qlen,
+        actual_seq_lengths_kv=actual_seq_kvlen,
+        block_table=block_table,
+        num_heads=num_query_heads,
+        num_key_value_heads=num_key_value_heads,
+        scale=softmax_scale,
+        pre_tokens=pre_tokens,
+        next_tokens=next_tokens,
+        input_layout=input_layout,
+        sparse_mode=sparse_mode,
+        softmax_lse_flag=return_softmax_lse,
+    )

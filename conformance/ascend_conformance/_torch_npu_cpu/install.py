@@ -13,6 +13,7 @@ from ascend_conformance._torch_npu_cpu import (  # noqa: F401
     quantisation,
     sampling,
     serving,
+    sparse,
 )
 from ascend_conformance._torch_npu_cpu.registry import ANSWERS
 from ascend_sim.internal import add_answers, run_in_subprocesses

@@ -71,6 +71,17 @@ def value_strides(name: str, keys: str, may_repeat: bool = True) -> Choice:
     return strides_axis(name, PART_OF + keys, may_repeat=may_repeat, is_valid=is_valid)
 
 
+def with_head_axes(axes: CaseAxes) -> CaseAxes:
+    """Describes an operator whose `H` heads share one key in the sizes of `HEADS`. Other axes stay as they are."""
+    if "Hkv" in axes:
+        return axes
+    heads = {"Hkv": 1, "Hq": axes.size("H")}
+    if "C" in axes:
+        return CaseAxes({**axes, **heads, "D": axes.size("C") + axes.size("R"), "Dv": axes.size("C")})
+    # The indexer has no values.
+    return CaseAxes({**axes, **heads, "Dv": 0})
+
+
 def uses_diagonal(axes: Axes) -> bool:
     """Says whether a query's position decides which keys it sees."""
     return axes["causal"] == "True" or axes["window"] != "none"
@@ -88,7 +99,8 @@ def notes_on_align(unsupported: Collection[str]) -> list[str]:
     return ["without `align`, causal and window are drawn only where queries and keys are equally many"]
 
 
-def _sink_logits(axes: CaseAxes, random: Random) -> Tensor:
+def sink_logits(axes: CaseAxes, random: Random) -> Tensor:
+    """Builds the sinks, for a case that has them."""
     shape = axes.sizes("Hq")
     logits = 1 + 2 * (random / "sinks").normal(shape)
     if axes["sinks"] == "extreme":
@@ -108,7 +120,7 @@ def scoring_options(axes: CaseAxes, random: Random) -> Arguments:
         options["causal"] = axes["causal"] == "True"
         options["align"] = axes.choice("align")
     if axes.get("sinks", "none") != "none":
-        options["sinks"] = _sink_logits(axes, random)
+        options["sinks"] = sink_logits(axes, random)
     return options
 
 

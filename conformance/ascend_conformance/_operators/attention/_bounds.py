@@ -23,6 +23,7 @@ from ascend_references.internal import (
     Problem,
     against_keys,
     over_keys,
+    tokens_first,
 )
 
 
@@ -61,13 +62,18 @@ class Softmax:
         return torch.maximum(up, down).clamp_(min=0), torch.maximum(log_most_total, -log_least_total)
 
 
+def dot_error(width: int) -> float:
+    """Gives the error of one product of q and k in fp32, relative to the sum of its terms' sizes."""
+    return 2 * FP32_ROUNDOFF * (12 + width / 16)
+
+
 def product_errors(block: Problem, products: Tensor, is_quantised: bool = False) -> Errors:
     """Gives the errors of the scaled and capped products of q and k."""
     u = roundoff(block.q.dtype)
     w = FP32_ROUNDOFF
     q = block.q.double()
     term_sizes = abs(block.scale) * against_keys(q.abs(), block.k.abs())
-    relative_error = 2 * w * (12 + q.shape[3] / 16)
+    relative_error = dot_error(q.shape[3])
     if is_quantised:
         relative_error += u
     tight = term_sizes * relative_error
@@ -195,10 +201,6 @@ def expect_requests(
     lse = Estimate.zeros(*q.shape[:2])
     for rows, problem in requests:
         request_out, request_lse = estimate(problem, is_quantised)
-        out.add(rows, request_out.map(_tokens_first))
-        lse.add(rows, request_lse.map(_tokens_first))
+        out.add(rows, request_out.map(tokens_first))
+        lse.add(rows, request_lse.map(tokens_first))
     return [out.expected("out", q.dtype), lse.expected_lse(q.dtype)]
-
-
-def _tokens_first(request: Tensor) -> Tensor:
-    return request[0].transpose(0, 1)

@@ -29,6 +29,7 @@ from ascend_conformance._operators.attention._axes import (
     scoring_options,
     value_strides,
 )
+from ascend_conformance._operators.attention._backward import BACKWARD_ONLY
 from ascend_conformance._operators.attention._values import V_SIZE, qkv_values
 from ascend_conformance._oracle.laws import FollowUp, Law
 from ascend_references.internal import (
@@ -41,7 +42,6 @@ from ascend_references.internal import (
 # The letters in which the shape of a mask or a bias is written. A "1" is an axis that is broadcast.
 _SIZE_OF_LETTER = {"B": "B", "H": "Hq", "Q": "Sq", "K": "Skv"}
 _BROADCASTS = ("QK", "B11K", "B1QK", "1HQK", "H1K", "Q1", "K")
-_BACKWARD_ONLY = ("grad_out", "out", "lse")
 
 
 def _per_score_axes(name: str, meaning: str, *recipes: str | tuple[str, ...]) -> list[Axis]:
@@ -171,7 +171,7 @@ def _alone(given: Arguments, random: Random) -> FollowUp:
 def _change_hidden_keys(given: Arguments, random: Random) -> FollowUp | None:
     """Changes the keys and values that no query sees."""
     layout = given["layout"]
-    problem = dense_problem(**{name: value for name, value in given.items() if name not in _BACKWARD_ONLY})
+    problem = dense_problem(**{name: value for name, value in given.items() if name not in BACKWARD_ONLY})
     unseen = laws.unseen_keys(problem)
     heads_in_last_axis = problem.k.shape[1] if "H" in layout else 1
 

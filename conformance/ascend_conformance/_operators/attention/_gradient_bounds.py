@@ -14,6 +14,7 @@ from ascend_conformance._operators.attention._bounds import Errors, Softmax, pro
 from ascend_conformance._operators.attention._estimate import DEVIATIONS, Estimate
 from ascend_conformance._oracle.expected import (
     FP32_ROUNDOFF,
+    BoundedResult,
     roundoff,
     sum_error,
     underflow,
@@ -30,6 +31,10 @@ from ascend_references.internal import (
 _LARGEST_EXPONENT = 80
 # Eight roundings to bfloat16.
 _ROUNDED_SLOPE = 2.0**-5
+# More than forward has, since weights are not normalised again: a rounded score moves all of a row's the same way.
+_GROSS_SHARE = 0.75
+# For the same reason, a rounded scale moves the weights of all rows by several of its roundings.
+_GAIN_ROUNDINGS = 8
 
 
 def _row_sum(tensor: Tensor) -> Tensor:
@@ -141,3 +146,8 @@ def estimate_gradients(problem: Problem, grad_out: Tensor, out: Tensor, lse: Ten
         for bound in (gradient.tight, gradient.loose):
             bound += underflows * (bound > 0)
     return gradients
+
+
+def expected_gradient(name: str, gradient: Estimate, dtype: torch.dtype) -> BoundedResult:
+    """Says what is expected of dq, dk or dv."""
+    return gradient.expected(name, dtype, _GROSS_SHARE, _GAIN_ROUNDINGS)

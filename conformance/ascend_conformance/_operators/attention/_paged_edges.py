@@ -3,6 +3,7 @@
 from ascend_conformance._model import lengths
 from ascend_conformance._model.layouts import PART_OF
 from ascend_conformance._operators._shared import Edge
+from ascend_conformance._operators.attention._batch_edges import IN_USE
 from ascend_conformance._operators.attention._edges import (
     LLAMA_3_8B,
     ONE_HEAD,
@@ -26,8 +27,6 @@ def _with_lengths(queries: int, keys: int) -> Edge:
 
 
 _PLAIN: Edge = {"B": 3, "Hkv": 2, "Hq": 4, "Skv": 40, "D": 16, "page_size": 16}
-# A cache as a server has it after a while.
-_IN_USE: Edge = {"values.lengths": "ragged", "values.block_table": "shuffled", "values.unused": "nan"}
 _CHUNKS: Edge = {"cu_seqlens_q": "given", "Tq": 70, "Skv": 150}
 _WINDOW: Edge = {"window": "given", "left": 17, "right": 0}
 _MLA: Edge = {"Hkv": 1, "D": 576, "Dv": 512, "dtype": "bfloat16", "strides.v_cache": PART_OF + "k_cache"}
@@ -117,13 +116,13 @@ _CHANGES: list[Edge] = [
     *long_edges(lambda queries, keys: _with_lengths(queries, keys) | {"page_size": 128}, sinks="normal"),
 ]
 # The first has even lengths and pages in order, so that a failure in it is easy to read.
-EDGES: list[Edge] = [_PLAIN | {"pages": 20, "max_pages": 5}, *(_PLAIN | _IN_USE | change for change in _CHANGES)]
+EDGES: list[Edge] = [_PLAIN | {"pages": 20, "max_pages": 5}, *(_PLAIN | IN_USE | change for change in _CHANGES)]
 
 SERVING: Edge = {"page_size": 128, "values.block_table": "shuffled"}
 MODELS: list[Edge] = [
-    SERVING | _IN_USE | LLAMA_3_8B | {"B": 4, "Skv": 2100},
-    SERVING | _IN_USE | QWEN_2_5_7B | {"B": 3, "Skv": 700, "cu_seqlens_q": "given", "Tq": 130},
-    SERVING | _IN_USE | _MLA | {"B": 2, "Hq": 128, "Skv": 1100},
+    SERVING | IN_USE | LLAMA_3_8B | {"B": 4, "Skv": 2100},
+    SERVING | IN_USE | QWEN_2_5_7B | {"B": 3, "Skv": 700, "cu_seqlens_q": "given", "Tq": 130},
+    SERVING | IN_USE | _MLA | {"B": 2, "Hq": 128, "Skv": 1100},
 ]
 WORKLOADS: dict[str, Edge] = {
     "Llama 3 8B decode": SERVING | LLAMA_3_8B | {"B": 16, "Skv": 4096},

@@ -1,4 +1,4 @@
-"""The laws of `paged_attention`."""
+"""The laws of `paged_attention`, and those that hold for every operator whose keys lie in pages."""
 
 import torch
 from torch import Tensor
@@ -9,28 +9,44 @@ from ascend_conformance._model.random import Random
 from ascend_conformance._operators.attention import _laws as laws
 from ascend_conformance._operators.attention._pages import is_filled
 from ascend_conformance._oracle.laws import FollowUp, Law, repeat
+from ascend_references.internal import PagedRequest, requests_in_pages
 
 # An int8 cache cannot hold NaN.
 _INT8_FILLER = 77
+_PER_QUERY = ("q", "q_rope", "indices", "weights")
 
 
-def _query_rows(given: Arguments) -> list[slice]:
-    """Gives each request's rows of q. In a decode, each has one."""
-    return laws.spans(given.get("cu_seqlens_q", torch.arange(len(given["q"]) + 1)))
+def only_queries(given: Arguments, rows: slice) -> Arguments:
+    """Gives the arguments that change if these queries are the only ones, and make up one request."""
+    changes = {name: given[name][rows] for name in _PER_QUERY if name in given}
+    if "cu_seqlens_q" in given:
+        changes["cu_seqlens_q"] = laws.one_request(rows)
+    return changes
+
+
+def _caches(given: Arguments) -> dict[str, Tensor]:
+    """Gives the caches by name, that of the keys first."""
+    return {name: value for name, value in given.items() if name.endswith("_cache")}
+
+
+def paged_requests_of(given: Arguments) -> list[PagedRequest]:
+    """Lists the requests of a call."""
+    cache, *_ = _caches(given).values()
+    return requests_in_pages(
+        given["q"], cache.shape[1], given["block_table"], given["kv_lengths"], given.get("cu_seqlens_q")
+    )
 
 
 def _alone(given: Arguments, random: Random) -> FollowUp | None:
     """Runs one request by itself, unless it is empty."""
     request = laws.pick_below(len(given["kv_lengths"]), random)
-    rows = _query_rows(given)[request]
+    rows = paged_requests_of(given)[request].rows
     if rows.start == rows.stop or given["kv_lengths"][request] == 0:
         return None
-    changes = {"q": given["q"][rows]}
+    changes = only_queries(given, rows)
     for name in ("block_table", "kv_lengths", "kv_start"):
         if name in given:
             changes[name] = given[name][request : request + 1]
-    if "cu_seqlens_q" in given:
-        changes["cu_seqlens_q"] = laws.one_request(rows)
     return FollowUp([given | changes], lambda number, result: result[rows])
 
 
@@ -49,32 +65,49 @@ def _split(given: Arguments, random: Random) -> FollowUp | None:
     return FollowUp([first, second], merge=laws.merge_tokens)
 
 
-def _used_slots(given: Arguments, starts: Tensor | None = None) -> Tensor:
-    """Flags the slots that hold keys, as [pages, page_size, 1, 1]. `starts` leaves out each request's first keys."""
+def table_positions(given: Arguments) -> Tensor:
+    """Lists all the positions for which a row of the block table has room."""
+    cache, *_ = _caches(given).values()
+    return torch.arange(given["block_table"].shape[1] * cache.shape[1])
+
+
+def _used_slots(given: Arguments, is_needed: Tensor | bool = True) -> Tensor:
+    """Flags the slots that hold keys, as [pages, page_size]. `is_needed` limits them, by request and position."""
     table = given["block_table"]
-    pages, page_size = given["k_cache"].shape[:2]
-    positions = torch.arange(table.shape[1] * page_size)
-    is_key = positions < given["kv_lengths"][:, None]
-    if starts is not None:
-        is_key &= positions >= starts[:, None]
-    request, position = is_key.nonzero().T
+    cache, *_ = _caches(given).values()
+    pages, page_size = cache.shape[:2]
+    is_key = table_positions(given) < given["kv_lengths"][:, None]
+    request, position = (is_key & is_needed).nonzero().T
     flags = torch.zeros((pages, page_size), dtype=torch.bool)
     flags[table[request, position // page_size].long(), position % page_size] = True
-    return flags[..., None, None]
+    return flags
 
 
 def _refilled(given: Arguments, slots: Tensor, filler: float) -> Arguments:
-    """Gives both caches with `filler` in the flagged slots."""
+    """Gives the caches with `filler` in the flagged slots."""
     if "k_scale" in given:
         filler = _INT8_FILLER
-    return {name: given[name].masked_fill(slots, filler) for name in ("k_cache", "v_cache")}
+    changes = {}
+    for name, cache in _caches(given).items():
+        changes[name] = cache.clone()
+        changes[name][slots] = filler
+    return changes
+
+
+def with_freed_keys(given: Arguments, is_needed: Tensor) -> FollowUp | None:
+    """Puts NaN in the keys that are not needed. Gives None if there are none."""
+    freed = _used_slots(given) & ~_used_slots(given, is_needed)
+    if not freed.any():
+        return None
+    return FollowUp([given | _refilled(given, freed, torch.nan)])
 
 
 def _change_unused(given: Arguments, random: Random) -> FollowUp:
     """Changes the spare slots and table entries: to NaN and -1 if the cache is finite, and otherwise to zeros."""
     table = given["block_table"]
-    page_size = given["k_cache"].shape[1]
-    is_finite = bool(given["k_cache"].isfinite().all())
+    cache, *_ = _caches(given).values()
+    page_size = cache.shape[1]
+    is_finite = bool(cache.isfinite().all())
     is_used_entry = torch.arange(table.shape[1]) * page_size < given["kv_lengths"][:, None]
     changes = _refilled(given, ~_used_slots(given), torch.nan if is_finite else 0)
     changes["block_table"] = table.where(is_used_entry, -1 if is_finite else 0)
@@ -87,27 +120,27 @@ def _free_passed_keys(given: Arguments, random: Random) -> FollowUp | None:
     starts = given.get("kv_start", torch.zeros_like(counts))
     if given["window"] is not None:
         left, _ = given["window"]
-        queries = torch.tensor([rows.stop - rows.start for rows in _query_rows(given)], dtype=torch.int64)
+        queries = given["cu_seqlens_q"].diff().long() if "cu_seqlens_q" in given else torch.ones_like(counts).long()
         starts = starts.maximum(counts - queries - left)
-    freed = _used_slots(given) & ~_used_slots(given, starts)
-    if not freed.any():
-        return None
-    return FollowUp([given | _refilled(given, freed, torch.nan)])
+    return with_freed_keys(given, table_positions(given) >= starts[:, None])
 
 
-def _has_laws(axes: CaseAxes) -> bool:
+def has_laws(axes: CaseAxes) -> bool:
     """Says whether a case has a request, and a cache that is small enough to copy."""
     return axes.size("B") > 0 and is_filled(axes)
 
 
+BATCH_LAWS = [
+    repeat("q", has_laws),
+    laws.alone(_alone, ["B", "Tq", "Skv", "values.lengths"], lambda axes: has_laws(axes) and axes.size("B") > 1),
+    laws.unused(_change_unused, ["values.unused"], has_laws),
+]
 PAGED_LAWS = [
-    repeat("q", _has_laws),
-    laws.alone(_alone, ["B", "Tq", "Skv", "values.lengths"], lambda axes: _has_laws(axes) and axes.size("B") > 1),
-    laws.unused(_change_unused, ["values.unused"], _has_laws),
+    *BATCH_LAWS,
     laws.split(
         _split,
         ["Skv", "kv_start", "values.lengths"],
-        lambda axes: _has_laws(axes) and axes["cu_seqlens_q"] == "none" and axes["window"] == "none",
+        lambda axes: has_laws(axes) and axes["cu_seqlens_q"] == "none" and axes["window"] == "none",
         needs={"sinks": "none"},
     ),
     # The contract does not ask for this, but servers free and reuse the pages that a window has left behind.
@@ -116,7 +149,7 @@ PAGED_LAWS = [
         "the keys before every query's window or kv_start hold NaN",
         _free_passed_keys,
         ["values.unused"],
-        lambda axes: _has_laws(axes) and (axes["window"] != "none" or axes["kv_start"] != "none"),
+        lambda axes: has_laws(axes) and (axes["window"] != "none" or axes["kv_start"] != "none"),
         severity="warning",
     ),
 ]

@@ -1,6 +1,7 @@
 """Builds a paged cache: the requests' lengths, their pages, and what lies in all that they do not use."""
 
 import math
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from ascend_conformance._model.values import (
     dtype_named,
 )
 from ascend_conformance._operators._shared import Array
-from ascend_conformance._operators.attention._axes import scoring_options
+from ascend_conformance._operators.attention._axes import scoring_options, with_head_axes
 from ascend_conformance._operators.attention._values import packed, qkv_values
 from ascend_references.internal import (
     band,
@@ -38,6 +39,7 @@ class _Slots(NamedTuple):
 
 
 def cache_elements(axes: CaseAxes) -> int:
+    axes = with_head_axes(axes)
     return math.prod(axes.sizes("pages", "page_size", "Hkv")) * max(axes.sizes("D", "Dv"))
 
 
@@ -133,51 +135,77 @@ def _spare_entries(recipe: str, shape: tuple[int, ...], filled_pages: Array, ran
     return {"zeros": 0, "nan": -1, "wild": 2**31 - 1}[recipe]
 
 
-def _cache(axes: CaseAxes, name: str, tokens: Array, slots: _Slots, filled_pages: Array, random: Random) -> Arguments:
+class PagedBatch:
+    """The requests of a case, and the pages that hold their keys."""
+
+    def __init__(self, axes: CaseAxes, random: Random) -> None:
+        self._axes = axes
+        self._random = random
+        self.query_counts = _query_counts(axes, random / "q")
+        self.kv_lengths = _kv_lengths(axes, self.query_counts, random / "kv_lengths")
+        self._table = _block_table(axes, self.kv_lengths, random / "table")
+        self._slots = _slots(axes, self._table, self.kv_lengths)
+        self._filled_pages = np.arange(axes.size("pages")) if is_filled(axes) else np.union1d(self._slots.pages, [0])
+
+    def requests(self) -> Iterator[tuple[int, int, Random]]:
+        """Yields each request's number of queries, its number of keys, and random numbers of its own."""
+        for number, (queries, keys) in enumerate(zip(self.query_counts.tolist(), self.kv_lengths.tolist())):
+            yield queries, keys, self._random / str(number)
+
+    def written(self, tokens: Array) -> Array:
+        """Gives those of the packed keys that reach a cache. Of a page that is shared, only one request's do."""
+        return np.asarray(tokens[self._slots.tokens])
+
+    def cache(self, written: Array, dtype: torch.dtype, random: Random) -> Tensor | Sparse:
+        """Builds a cache that holds the `written` keys."""
+        page_shape = (self._axes.size("page_size"), *written.shape[1:])
+        spare = _spare_page(self._axes.choice("values.unused"), page_shape, dtype, random)
+        values = np.broadcast_to(spare, (len(self._filled_pages), *page_shape)).astype(np.float32)
+        values[np.searchsorted(self._filled_pages, self._slots.pages), self._slots.offsets] = written
+        filled = as_tensor(values, dtype)
+        pool = self._axes.size("pages")
+        if len(filled) == pool:
+            return filled
+        return Sparse((pool, *page_shape), as_tensor(self._filled_pages, torch.int64), filled)
+
+    def arguments(self) -> Arguments:
+        """Builds `block_table` and `kv_lengths`, and `cu_seqlens_q` if the case has it."""
+        recipe = self._axes.choice("values.unused")
+        spare_entries = _spare_entries(recipe, self._table.shape, self._filled_pages, self._random / "stale")
+        arguments: Arguments = {
+            "block_table": as_tensor(np.where(self._table < 0, spare_entries, self._table), torch.int32),
+            "kv_lengths": as_tensor(self.kv_lengths, torch.int32),
+        }
+        if self._axes["cu_seqlens_q"] != "none":
+            arguments["cu_seqlens_q"] = lengths.cumulative(self.query_counts)
+        return arguments
+
+
+def _cache(axes: CaseAxes, name: str, tokens: Array, batch: PagedBatch, random: Random) -> Arguments:
     """Builds the cache of k or of v, and its scale if it is in int8."""
-    dtype = dtype_named(axes.choice("dtype"))
-    tokens = tokens[slots.tokens]
-    scale = {}
-    if axes["k_scale"] != "none":
-        dtype = torch.int8
-        steps = abs(tokens).max(0, initial=2.0**-6) / 127 * (1 + random.uniform(tokens.shape[1:]))
-        tokens = np.rint(tokens / steps)
-        scale[f"{name}_scale"] = as_tensor(steps, torch.float32)
-    page_shape = (axes.size("page_size"), *tokens.shape[1:])
-    spare = _spare_page(axes.choice("values.unused"), page_shape, dtype, random)
-    values = np.broadcast_to(spare, (len(filled_pages), *page_shape)).astype(np.float32)
-    values[np.searchsorted(filled_pages, slots.pages), slots.offsets] = tokens
-    filled = as_tensor(values, dtype)
-    cache: Tensor | Sparse = filled
-    if len(filled_pages) < axes.size("pages"):
-        cache = Sparse((axes.size("pages"), *page_shape), as_tensor(filled_pages, torch.int64), filled)
-    return {f"{name}_cache": cache, **scale}
+    tokens = batch.written(tokens)
+    if axes["k_scale"] == "none":
+        return {f"{name}_cache": batch.cache(tokens, dtype_named(axes.choice("dtype")), random)}
+    steps = abs(tokens).max(0, initial=2.0**-6) / 127 * (1 + random.uniform(tokens.shape[1:]))
+    cache = batch.cache(np.rint(tokens / steps), torch.int8, random)
+    return {f"{name}_cache": cache, f"{name}_scale": as_tensor(steps, torch.float32)}
 
 
 def build_paged(axes: CaseAxes, random: Random) -> Arguments:
     """Builds the arguments of `paged_attention`."""
     options = scoring_options(axes, random)
-    query_counts = _query_counts(axes, random / "q")
-    kv_lengths = _kv_lengths(axes, query_counts, random / "kv_lengths")
-    starts = _kv_start(axes, kv_lengths, random / "kv_start")
+    batch = PagedBatch(axes, random)
+    starts = _kv_start(axes, batch.kv_lengths, random / "kv_start")
     requests = []
-    for number, (queries, start, keys) in enumerate(zip(query_counts.tolist(), starts.tolist(), kv_lengths.tolist())):
+    for start, (queries, keys, own_random) in zip(starts.tolist(), batch.requests()):
         limits = band(True, "bottom_right", options["window"], queries, keys)
-        requests.append(qkv_values(axes, 1, queries, range(start, keys), limits, random / str(number)))
+        requests.append(qkv_values(axes, 1, queries, range(start, keys), limits, own_random))
     q, k, v = packed(axes, requests)
 
-    table = _block_table(axes, kv_lengths, random / "table")
-    slots = _slots(axes, table, kv_lengths)
-    filled_pages = np.arange(axes.size("pages")) if is_filled(axes) else np.union1d(slots.pages, [0])
-    spare_entries = _spare_entries(axes.choice("values.unused"), table.shape, filled_pages, random / "stale")
-
     arguments: Arguments = {"q": as_tensor(q, dtype_named(axes.choice("dtype")))}
-    arguments |= _cache(axes, "k", k, slots, filled_pages, random / "k")
-    arguments |= _cache(axes, "v", v, slots, filled_pages, random / "v")
-    arguments["block_table"] = as_tensor(np.where(table < 0, spare_entries, table), torch.int32)
-    arguments["kv_lengths"] = as_tensor(kv_lengths, torch.int32)
-    if axes["cu_seqlens_q"] != "none":
-        arguments["cu_seqlens_q"] = lengths.cumulative(query_counts)
+    arguments |= _cache(axes, "k", k, batch, random / "k")
+    arguments |= _cache(axes, "v", v, batch, random / "v")
+    arguments |= batch.arguments()
     if axes["kv_start"] != "none":
         arguments["kv_start"] = as_tensor(starts, torch.int32)
     return arguments | options

@@ -14,8 +14,10 @@ from ascend_conformance._operators._shared import Array
 
 # Recipes that give nearly all of a query's weight to one key.
 _AIMED = ("last_key", "first_key", "diagonal", "window_edge", "hidden_key", "tile_edge", "any_key")
+# The same, for operators that have no window.
+AIMED_WITHOUT_WINDOW = tuple(recipe for recipe in _AIMED if recipe != "window_edge")
 # Recipes that move all the scores of a row to one of these levels.
-_LEVELS = {"large": [120.0], "negative": [-120.0], "very_negative": [-5.8e4, -(2.0**17), -(2.0**21)]}
+LEVELS = {"large": [120.0], "negative": [-120.0], "very_negative": [-5.8e4, -(2.0**17), -(2.0**21)]}
 # One factor of a huge score is a power of two, so that the product is exact.
 _KEY_FACTOR = 256
 _USUAL_TILE = 16
@@ -33,7 +35,7 @@ V_SIZE = Choice(
 SCORES = Choice(
     "values.q",
     "the scores",
-    ["normal", _AIMED, ("sharp", "rising", "falling", "flat", "faint_tail"), tuple(_LEVELS)],
+    ["normal", _AIMED, ("sharp", "rising", "falling", "flat", "faint_tail"), tuple(LEVELS)],
     weights={"normal": 12},
 )
 
@@ -44,7 +46,7 @@ class QKV(NamedTuple):
     v: Array
 
 
-def _target_keys(axes: CaseAxes, rows: Sequence[int], keys: range, limits: tuple[int, int], random: Random) -> Array:
+def target_keys(axes: CaseAxes, rows: Sequence[int], keys: range, limits: tuple[int, int], random: Random) -> Array:
     """Gives, for each query, the key that gets its weight."""
     first, last = (np.clip(np.arange(rows[2]) + limit, keys.start, keys.stop - 1) for limit in limits)
     coin = (random / "coin").below(2, rows)
@@ -64,10 +66,19 @@ def _target_keys(axes: CaseAxes, rows: Sequence[int], keys: range, limits: tuple
     return np.asarray(np.clip(targets, 0, keys.stop - 1))
 
 
-def qkv_values(axes: CaseAxes, batch: int, queries: int, keys: range, limits: tuple[int, int], random: Random) -> QKV:
+def qkv_values(
+    axes: CaseAxes,
+    batch: int,
+    queries: int,
+    keys: range,
+    limits: tuple[int, int],
+    random: Random,
+    targets: Array | None = None,
+) -> QKV:
     """Builds q, k and v as BNSD.
 
     There are `keys.stop` keys, and those before `keys.start` are hidden. `limits` is the band that `band` gives.
+    `targets` names the key that gets each query's weight, for a recipe that is not known here.
     """
     recipe = axes.choice("values.q")
     heads, kv_heads, width = axes.sizes("Hq", "Hkv", "D")
@@ -80,10 +91,11 @@ def qkv_values(axes: CaseAxes, batch: int, queries: int, keys: range, limits: tu
     v = (random / "Dv").normal([batch, kv_heads, keys.stop, axes.size("Dv")])
 
     if recipe in _AIMED and keys.stop:
+        targets = target_keys(axes, rows, keys, limits, random / "targets")
+    if targets is not None:
         # The keys get about the same length, and each query points along its target.
         k = np.where(k < 0, -1, 1) + k / 4
         mean_square = 1.45
-        targets = _target_keys(axes, rows, keys, limits, random / "targets")
         request, head, _ = np.indices(rows, sparse=True)
         # Enough to outweigh all the other keys.
         score = 2 + 0.7 * keys.stop.bit_length()
@@ -92,8 +104,8 @@ def qkv_values(axes: CaseAxes, batch: int, queries: int, keys: range, limits: tu
         q = q / 4
         q[..., 0] = (40 if recipe == "rising" else -40) / scale
         k[..., 0] = np.arange(keys.stop) / max(keys.stop, 1)
-    elif recipe in _LEVELS:
-        levels = np.array(_LEVELS[recipe])
+    elif recipe in LEVELS:
+        levels = np.array(LEVELS[recipe])
         if axes["dtype"] == "float16":
             # The other levels do not fit.
             levels = levels[:1]

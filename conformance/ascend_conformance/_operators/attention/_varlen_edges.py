@@ -1,7 +1,8 @@
-"""The edge cases and model shapes of `varlen_attention`."""
+"""The edge cases and model shapes of `varlen_attention` and of its backward pass."""
 
 from ascend_conformance._model import lengths
 from ascend_conformance._operators._shared import Edge
+from ascend_conformance._operators.attention._backward import BACKWARD_ONLY_EDGES
 from ascend_conformance._operators.attention._edges import (
     DEEPSEEK_V3,
     LLAMA_3_8B,
@@ -70,6 +71,34 @@ _CHANGES: list[Edge] = [
     *long_edges(lambda queries, keys: {"Tq": queries, "Tk": keys, **WITH_CAUSAL}, sinks="normal"),
 ]
 EDGES: list[Edge] = [_PLAIN | change for change in _CHANGES]
+
+
+def _suits_backward(edge: Edge) -> bool:
+    """Rules out what only the forward pass has: a buffer for its result, split keys and huge scores in float16."""
+    is_huge_in_half = edge.get("values.q") == "very_negative" and edge.get("dtype") == "float16"
+    return not ("out" in edge or edge.get("law") == "split" or is_huge_in_half)
+
+
+def _without_sinks(edge: Edge) -> Edge:
+    return {name: value for name, value in edge.items() if not name.endswith("sinks")}
+
+
+_LONG_COLUMNS: Edge = ONE_HEAD | {"Tk": 2, "D": 4, "values.q": "flat", "values.grad_out": "constant"}
+_BACKWARD_CHANGES: list[Edge] = [
+    *BACKWARD_ONLY_EDGES,
+    # Offsets past 32 bits, from the number of a token.
+    *(Edge({"Tq": 70, "dtype": "float16", f"strides.{name}": "far"}) for name in ("grad_out", "out")),
+    # Keys that no query sees, in a batch and alone.
+    {"Tk": 300, "align": "top_left", "law": "alone", **WITH_CAUSAL},
+    {"B": 5, "Tk": 200, "values.lengths": "few_queries", "Hq": 6, **WITH_CAUSAL},
+    # Enough tiles of 128 rows for a sum in half precision to stall at half its value.
+    _LONG_COLUMNS | {"Tq": 65_539, "dtype": "bfloat16"},
+    _LONG_COLUMNS | {"Tq": 32_771, "dtype": "float16"},
+]
+BACKWARD_EDGES: list[Edge] = [
+    *(_without_sinks(edge) for edge in EDGES if _suits_backward(edge)),
+    *(_PLAIN | change for change in _BACKWARD_CHANGES),
+]
 
 _PREFILL: Edge = {"values.lengths": "ragged", **WITH_CAUSAL}
 MODELS: list[Edge] = [

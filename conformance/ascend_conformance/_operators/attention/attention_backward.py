@@ -1,23 +1,22 @@
 """The gradients of attention over a padded batch."""
 
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
-import numpy as np
 from torch import Tensor
 
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
-from ascend_conformance._model.axes import Choice
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
-from ascend_conformance._model.layouts import PART_OF, as_laid_out, strides_axis
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import (
-    as_tensor,
-)
-from ascend_conformance._operators._shared import Array, Edge
+from ascend_conformance._operators._shared import Edge
 from ascend_conformance._operators.attention._axes import notes_on_align
+from ascend_conformance._operators.attention._backward import (
+    BACKWARD_AXES,
+    BACKWARD_ONLY_EDGES,
+    as_in_memory,
+    upstream_gradient,
+)
 from ascend_conformance._operators.attention._dense import (
     DENSE_LAWS,
     INVALID,
@@ -28,8 +27,7 @@ from ascend_conformance._operators.attention._dense import (
 )
 from ascend_conformance._operators.attention._dense_edges import MODELS, WORKLOADS, dense_edges
 from ascend_conformance._operators.attention._edges import OCTAVE_BASE, ONE_HEAD
-from ascend_conformance._operators.attention._gradient_bounds import estimate_gradients
-from ascend_conformance._operators.attention._values import BEYOND_FLOAT16, SCORES, fits_the_dtype
+from ascend_conformance._operators.attention._gradient_bounds import estimate_gradients, expected_gradient
 from ascend_conformance._oracle.expected import (
     BoundedResult,
 )
@@ -45,31 +43,12 @@ from ascend_references.internal import (
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
-# More than forward has, since weights are not normalised again: a rounded score moves all of a row's the same way.
-_GROSS_SHARE = 0.75
-# For the same reason, a rounded scale moves the weights of all rows by several of its roundings.
-_GAIN_ROUNDINGS = 8
-
-
-def _grad_out(axes: CaseAxes, random: Random) -> Array:
-    recipe = axes.choice("values.grad_out")
-    shape = axes.sizes("B", "Hq", "Sq", "Dv")
-    if recipe == "constant":
-        return np.full(shape, 0.03)
-    return random.normal(shape) * BEYOND_FLOAT16.get(recipe, 1)
-
 
 def _build(axes: CaseAxes, random: Random) -> Arguments:
     """Builds the forward pass's arguments, its two results and the upstream gradient."""
-    arguments = build_dense(axes, random)
-    # A layout may repeat values, so the results must come from the inputs as they will lie in memory.
-    for name in ("q", "k", "v", "mask", "bias"):
-        if name in arguments:
-            arguments[name] = as_laid_out(arguments[name], axes.choice(f"strides.{name}"))
-    if axes.choice("strides.v").startswith(PART_OF):
-        arguments["v"] = arguments["k"][..., : axes.size("Dv")]
+    arguments = as_in_memory(build_dense(axes, random), axes)
     out, lse = ascend_references.attention(**arguments)
-    grad_out = as_tensor(_grad_out(axes, random / "grad_out"), out.dtype)
+    grad_out = upstream_gradient(axes, axes.sizes("B", "Hq", "Sq", "Dv"), random)
     return {"grad_out": from_bnsd(grad_out, axes.choice("layout")), **arguments, "out": out, "lse": lse}
 
 
@@ -91,24 +70,15 @@ def _expect(
     expected = []
     for name, gradient in zip(("dq", "dk", "dv"), estimate_gradients(problem, grad_out, out, lse)):
         in_layout = gradient.map(lambda tensor: from_bnsd(tensor, layout))
-        expected.append(in_layout.expected(name, out.dtype, _GROSS_SHARE, _GAIN_ROUNDINGS))
+        expected.append(expected_gradient(name, in_layout, out.dtype))
     return expected
-
-
-def _has_finite_bound(recipe: str, axes: CaseAxes) -> bool:
-    """Rules out a huge score in half precision. Weights are not normalised again, so its rounding has no bound."""
-    return recipe != "very_negative" or axes["dtype"] == "float32"
 
 
 _LONG_COLUMNS: Edge = ONE_HEAD | {"Skv": 2, "D": 4, "values.q": "flat", "values.grad_out": "constant"}
 _EDGES: list[Edge] = [
-    # Strides of the tensors that only this pass has. The gradient of a sum is expanded along every axis.
-    *(Edge({"strides.grad_out": layout}) for layout in ("expanded_all", "permuted")),
-    {"strides.out": "permuted"},
+    *BACKWARD_ONLY_EDGES,
+    # Offsets past 32 bits, from the number of a token.
     *(Edge({"Sq": 70, "dtype": "float16", f"strides.{name}": "far_inner"}) for name in ("grad_out", "out")),
-    {"strides.lse": "transposed"},
-    # Gradients that float16 cannot hold.
-    *(Edge({"dtype": "bfloat16", "values.grad_out": size}) for size in BEYOND_FLOAT16),
     # Enough tiles of 128 rows for a sum in half precision to stall at half its value.
     _LONG_COLUMNS | {"Sq": 65_539, "dtype": "bfloat16"},
     _LONG_COLUMNS | {"Sq": 32_771, "dtype": "float16"},
@@ -120,17 +90,7 @@ OPERATOR = Operator(
     ascend_references.attention_backward,
     axes=[
         *dense_axes(),
-        replace(SCORES, is_valid=_has_finite_bound),
-        Choice(
-            "values.grad_out",
-            "the upstream gradient",
-            ["normal", "constant", tuple(BEYOND_FLOAT16)],
-            weights={"normal": 40, "constant": 8, "huge": 2, "tiny": 2},
-            is_valid=fits_the_dtype,
-        ),
-        strides_axis("grad_out", "expanded_all"),
-        strides_axis("out", may_repeat=False),
-        strides_axis("lse", may_repeat=False),
+        *BACKWARD_AXES,
     ],
     build=_build,
     tolerance=Custom(_expect),

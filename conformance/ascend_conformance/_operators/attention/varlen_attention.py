@@ -1,6 +1,5 @@
 """Attention over requests of different lengths that are packed end to end."""
 
-from collections.abc import Collection
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,32 +9,31 @@ from torch import Tensor
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model import lengths
-from ascend_conformance._model.axes import Size
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
-from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import (
-    as_tensor,
-    dtype_named,
-)
-from ascend_conformance._operators._shared import Array, ceil_div
+from ascend_conformance._operators._shared import Array
 from ascend_conformance._operators.attention import _laws as laws
 from ascend_conformance._operators.attention._axes import (
     CAUSAL,
     HEADS,
     SCORING,
     SINKS,
-    needs_equal_lengths,
     notes_on_align,
-    request_cost,
-    scoring_options,
     uses_diagonal,
-    value_strides,
 )
 from ascend_conformance._operators.attention._bounds import expect_requests
 from ascend_conformance._operators.attention._edges import OCTAVE_BASE
-from ascend_conformance._operators.attention._values import SCORES, V_SIZE, packed, qkv_values
+from ascend_conformance._operators.attention._packed import (
+    INVALID_PACKED,
+    PACKED_BATCH,
+    PACKED_LAWS,
+    PACKED_STRIDES,
+    build_packed,
+    packed_cost,
+    packed_work,
+)
+from ascend_conformance._operators.attention._values import SCORES, V_SIZE
 from ascend_conformance._operators.attention._varlen_edges import EDGES, MODELS, WORKLOADS
 from ascend_conformance._oracle.expected import (
     BoundedResult,
@@ -44,7 +42,6 @@ from ascend_conformance._oracle.laws import FollowUp, repeat
 from ascend_conformance.tolerances import Custom
 from ascend_references.internal import (
     ScoreOptions,
-    band,
     varlen_requests,
 )
 
@@ -52,84 +49,10 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
-def _fewest_tokens(axes: CaseAxes) -> int:
-    return 0 if lengths.may_be_empty(axes) else axes.size("B")
-
-
-def _keys_must_equal(axes: CaseAxes, unsupported: Collection[str]) -> str | None:
-    return "Tq" if axes["B"] == 0 or needs_equal_lengths(axes, unsupported) else None
-
-
-def _is_valid_split(recipe: str, axes: CaseAxes) -> bool:
-    """Rules out `other_splits` with a diagonal. There, equal totals promise equal lengths to code without `align`."""
-    return recipe != "other_splits" or not uses_diagonal(axes)
-
-
-def _request_lengths(axes: CaseAxes, random: Random) -> tuple[Array, Array]:
-    """Gives the number of queries and the number of keys of each request."""
-    recipe = axes.choice("values.lengths")
-    batch, query_total, key_total = axes.sizes("B", "Tq", "Tk")
-    query_recipe = "empty_first" if recipe == "few_queries" else recipe
-    queries = lengths.share_out(query_total, batch, query_recipe, random / "queries")
-    if key_total == query_total and recipe != "other_splits":
-        return queries, queries
-    key_recipe = "empty_first" if recipe == "few_keys" else recipe
-    return queries, lengths.share_out(key_total, batch, key_recipe, random / "keys")
-
-
-def _build(axes: CaseAxes, random: Random) -> Arguments:
-    options = scoring_options(axes, random)
-    query_counts, key_counts = _request_lengths(axes, random)
-    requests = []
-    for number, (queries, keys) in enumerate(zip(query_counts.tolist(), key_counts.tolist())):
-        limits = band(options["causal"], options["align"], options["window"], queries, keys)
-        requests.append(qkv_values(axes, 1, queries, range(keys), limits, random / str(number)))
-    dtype = dtype_named(axes.choice("dtype"))
-    arguments = {name: as_tensor(values, dtype) for name, values in zip("qkv", packed(axes, requests))}
-    arguments["cu_seqlens_q"] = lengths.cumulative(query_counts)
-    arguments["cu_seqlens_k"] = lengths.cumulative(key_counts)
-    return arguments | options
-
-
 def _expect(
     q: Tensor, k: Tensor, v: Tensor, cu_seqlens_q: Tensor, cu_seqlens_k: Tensor, **options: "Unpack[ScoreOptions]"
 ) -> list[BoundedResult]:
     return expect_requests(varlen_requests(q, k, v, cu_seqlens_q, cu_seqlens_k, **options), q, v.shape[-1])
-
-
-def _cost(axes: CaseAxes) -> int:
-    batch = max(axes.size("B"), 1)
-    queries, keys = axes.sizes("Tq", "Tk")
-    cost = batch * (lengths.REQUEST_COST + request_cost(axes, ceil_div(queries, batch), ceil_div(keys, batch)))
-    if axes["values.lengths"] != "even":
-        # One request may have most of the tokens.
-        cost += request_cost(axes, queries, keys) // 2
-    return cost
-
-
-def _work(**given: object) -> tuple[int, int]:
-    """Counts the operations and the bytes of a call, for `bench`."""
-    names = ("q", "k", "v", "cu_seqlens_q", "cu_seqlens_k", "causal", "align", "window")
-    arguments: Arguments = {name: given[name] for name in names}
-    cost = ascend_references.attention_cost(**arguments, layout="TND")
-    return cost.operations, cost.bytes_read + cost.bytes_written
-
-
-def _alone(given: Arguments, random: Random) -> FollowUp | None:
-    """Runs one request by itself, unless it is empty."""
-    request = laws.pick_below(len(given["cu_seqlens_q"]) - 1, random)
-    rows = laws.spans(given["cu_seqlens_q"])[request]
-    keys = laws.spans(given["cu_seqlens_k"])[request]
-    if rows.start == rows.stop or keys.start == keys.stop:
-        return None
-    changes = {
-        "q": given["q"][rows],
-        "k": given["k"][keys],
-        "v": given["v"][keys],
-        "cu_seqlens_q": laws.one_request(rows),
-        "cu_seqlens_k": laws.one_request(keys),
-    }
-    return FollowUp([given | changes], lambda number, result: result[rows])
 
 
 def _split(given: Arguments, random: Random) -> FollowUp | None:
@@ -156,12 +79,6 @@ def _can_split(axes: CaseAxes) -> bool:
     return axes.size("B") > 0 and axes.size("Tq") > 0 and not uses_diagonal(axes)
 
 
-def _change_hidden_keys(given: Arguments, random: Random) -> FollowUp | None:
-    """Changes the keys and values that no query sees."""
-    unseen = torch.cat([laws.unseen_keys(problem)[0].transpose(0, 1) for _, problem in varlen_requests(**given)])
-    return laws.with_other_hidden_keys(given, lambda tensor: unseen)
-
-
 OPERATOR = Operator(
     ascend_references.varlen_attention,
     axes=[
@@ -169,49 +86,19 @@ OPERATOR = Operator(
         *SCORING,
         *CAUSAL,
         *SINKS,
-        lengths.lengths_axis("other_splits", is_valid=_is_valid_split, untied_sizes={"other_splits": "Tk"}),
-        Size("B", "requests", typical_max=9),
-        Size(
-            "Tq",
-            "queries in all",
-            typical_max=257,
-            at_least=_fewest_tokens,
-            must_equal=lambda axes, unsupported: "B" if axes["B"] == 0 else None,
-        ),
-        Size(
-            "Tk",
-            "keys in all; if it equals Tq, so do the lengths of each request, except with other_splits",
-            typical_max=1025,
-            defaults_to="Tq",
-            at_least=_fewest_tokens,
-            must_equal=_keys_must_equal,
-        ),
+        *PACKED_BATCH,
         SCORES,
         V_SIZE,
-        strides_axis("q"),
-        strides_axis("k"),
-        value_strides("v", "k"),
-        strides_axis("cu_seqlens_q", may_repeat=False),
-        strides_axis("cu_seqlens_k", may_repeat=False),
+        *PACKED_STRIDES,
     ],
-    build=_build,
+    build=build_packed,
     tolerance=Custom(_expect),
-    cost=_cost,
+    cost=packed_cost,
     edge_cases=EDGES,
-    invalid={
-        "KV heads that do not divide the query heads": lambda given: {
-            name: given[name][:, :1].repeat(1, given["q"].shape[1] + 1, 1) for name in "kv"
-        },
-        "keys of another head size": lambda given: {"k": given["k"].repeat(1, 1, 2)},
-        "one request more for the keys": lambda given: {
-            "cu_seqlens_k": torch.cat([given["cu_seqlens_k"][:1], given["cu_seqlens_k"]])
-        },
-        "q with four axes": lambda given: {"q": given["q"][None]},
-    },
+    invalid=INVALID_PACKED,
     laws=[
         repeat("q"),
-        laws.alone(_alone, ["B", "Tq", "Tk", "values.lengths"], lambda axes: axes.size("B") > 1),
-        laws.unused(_change_hidden_keys, [], lambda axes: axes.size("B") > 0 and axes["window"] != "none"),
+        *PACKED_LAWS,
         laws.split(_split, ["Tk"], _can_split, needs={"sinks": "none"}),
     ],
     _details=Details(
@@ -223,6 +110,6 @@ OPERATOR = Operator(
         resampled_axes=("Tq", "Tk", "values.q", "values.lengths", "law"),
         notes=notes_on_align,
         workloads=WORKLOADS,
-        work=_work,
+        work=packed_work,
     ),
 )
