@@ -68,6 +68,7 @@ def float_values(recipe: str, shape: list[int], random: Random) -> NDArray[np.fl
         "peak": lambda: np.where(np.arange(shape[-1]) == shape[-1] - 1, 8, noise / 64),
         "uneven": lambda: noise * (random / "sizes").among([0.125, 1, 8], rows),
         "large": lambda: 300 * noise,
+        "past_fp16": lambda: 2**18 * noise,
         "tiny": lambda: noise / 1024,
         "zero_rows": lambda: noise * (random / "zero").below(2, rows),
     }

@@ -103,7 +103,7 @@ def parse_values(clause: Clause, axes: Sequence[Choice]) -> set[str]:
     values: set[str] = set()
     for item in filter(None, clause.right.split(",")):
         spelling = name_of_dtype(item.lower())
-        matches = [value for value in known if value.lower() == without_synonym(spelling)]
+        matches = [value for value in known if value.lower() in (spelling, without_synonym(spelling))]
         if spelling in groups:
             values.update(groups[spelling])
         elif matches:

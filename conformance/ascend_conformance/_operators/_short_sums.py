@@ -5,8 +5,20 @@ import math
 import torch
 from torch import Tensor
 
+from ascend_conformance._model.axes import Choice
 from ascend_conformance._oracle.bias import LEAST_GAIN_LIMIT
 from ascend_conformance._oracle.expected import FP32_ROUNDOFF, BoundedResult, roundoff, size_of, underflow
+
+
+def values_of_x(meaning: str, *recipes: str | tuple[str, ...]) -> Choice:
+    """Makes the axis of x's values. Numbers that fp16 cannot hold show a kernel that passes other dtypes through it."""
+    return Choice(
+        "values.x",
+        meaning,
+        ["normal", *recipes, "past_fp16"],
+        {"normal": 16, "past_fp16": 2},
+        is_valid=lambda recipe, axes: recipe != "past_fp16" or axes["dtype"] != "float16",
+    )
 
 
 def largest_size(*tensors: Tensor) -> float:

@@ -92,6 +92,8 @@ def rope(
     """Rotates pairs of columns by the row of `cos` and `sin` at each token's position, and copies the others."""
     if style not in _STYLES:
         raise ValueError(f"style must be one of {', '.join(_STYLES)}, not {style!r}")
+    if not isinstance(inverse, bool):
+        raise TypeError(f"inverse must be True or False, not {inverse!r}")
     start = 0 if start is None else require_integer("start", start, 0)
     _check(x, cos, sin, positions, start)
     out = x.new_empty(x.shape)

@@ -15,7 +15,7 @@ from ascend_conformance._model.layouts import FAR, strides_axis
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import as_tensor, dtype_named
 from ascend_conformance._operators._shared import Array, Edge
-from ascend_conformance._operators._short_sums import expect_short_sum, largest_size
+from ascend_conformance._operators._short_sums import expect_short_sum, largest_size, values_of_x
 from ascend_conformance._operators._tokens import token_alone
 from ascend_conformance._oracle.laws import repeat
 from ascend_conformance.tolerances import BoundedResult, Custom
@@ -62,6 +62,7 @@ _CHANGES: list[Edge] = [
     # Sums that are large, that underflow, or whose terms have one sign.
     *({"n": 8, "dtype": "float16", "values.x": recipe} for recipe in ("large", "tiny", "zero_rows")),
     {"T": 41, "n": 8, "values.x": "offset", "values.h_res": "positive"},
+    {"values.x": "past_fp16"},
     # Strides.
     *(Edge({f"strides.{name}": layout}) for name in _INPUTS for layout in ("sliced", "transposed", "expanded")),
     {"strides.x": "permuted"},
@@ -83,12 +84,7 @@ OPERATOR = Operator(
         Size("T", "tokens", typical_max=257, lowest=1),
         Size("n", "streams", typical_max=8, lowest=1, highest=8),
         Size("D", "the width of a stream", typical_max=1025, lowest=1),
-        Choice(
-            "values.x",
-            "the streams and the block's output",
-            ["normal", ("uneven", "offset"), ("large", "tiny", "zero_rows")],
-            {"normal": 16},
-        ),
+        values_of_x("the streams and the block's output", ("uneven", "offset"), ("large", "tiny", "zero_rows")),
         Choice("values.h_res", "gates of any sign, or as a model has them", ["normal", "positive"]),
         *(strides_axis(name) for name in _INPUTS),
     ],

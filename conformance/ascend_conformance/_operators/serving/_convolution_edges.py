@@ -58,6 +58,7 @@ _CHANGES: list[Edge] = [
     # Sums whose exp overflows, and products that underflow.
     *({"values.x": "large", "dtype": dtype} for dtype in ("float32", "float16")),
     {"values.x": "tiny", "dtype": "float16", "bias": "none"},
+    *(form | {"values.x": "past_fp16", "dtype": "bfloat16"} for form in (_DECODE, Edge())),
     # Strides.
     *(
         form | {f"strides.{name}": layout}

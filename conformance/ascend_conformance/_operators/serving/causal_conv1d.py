@@ -12,7 +12,7 @@ from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.values import FLOAT_DTYPE
 from ascend_conformance._operators import _pools as pools
-from ascend_conformance._operators._short_sums import expect_short_sum
+from ascend_conformance._operators._short_sums import expect_short_sum, values_of_x
 from ascend_conformance._operators.attention._axes import only_with, optional
 from ascend_conformance._operators.serving._convolution_edges import EDGES, MODELS, WORKLOADS
 from ascend_conformance._operators.serving._convolution_inputs import MAY_BE_EMPTY, build_convolution, longest_sequence
@@ -105,7 +105,7 @@ OPERATOR = Operator(
         Size("C", "channels", typical_max=1025, lowest=1),
         Size("L", "rows of each state", typical_max=9, lowest=1, at_least=_fewest_rows),
         Size("N", "states", typical_max=17, lowest=1, at_least=lambda axes: axes.size("B")),
-        Choice("values.x", "tokens and histories", ["normal", ("uneven", "offset"), ("large", "tiny")], {"normal": 16}),
+        values_of_x("tokens and histories", ("uneven", "offset"), ("large", "tiny")),
         pools.SLOTS,
         pools.PADDING,
         pools.UNUSED,

@@ -16,7 +16,7 @@ from ascend_conformance._model.layouts import FAR, strides_axis
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import FLOAT_DTYPE, INDEX_DTYPE, as_tensor, dtype_named
 from ascend_conformance._operators._shared import Array, Edge
-from ascend_conformance._operators._short_sums import expect_short_sum, largest_size
+from ascend_conformance._operators._short_sums import expect_short_sum, largest_size, values_of_x
 from ascend_conformance._operators._tokens import token_alone
 from ascend_conformance._oracle.laws import repeat
 from ascend_conformance.tolerances import BoundedResult, Custom
@@ -125,6 +125,7 @@ _CHANGES: list[Edge] = [
     # Tables in fp32 that must not be rounded, and products that underflow or are large.
     *({"T": 41, "dtype": dtype, "table_dtype": "float32", "values.cos": "angles"} for dtype in ("float16", "bfloat16")),
     *(Edge({"dtype": "float16", "values.x": recipe}) for recipe in ("tiny", "large")),
+    {"dtype": "bfloat16", "values.x": "past_fp16"},
     # Positions at both ends of a long table.
     *({"R": 2, "P": 70_001, "values.positions": "ends", "index_dtype": dtype} for dtype in ("int32", "int64")),
     # Strides.
@@ -165,7 +166,7 @@ OPERATOR = Operator(
         Size("D", "the head size", typical_max=577, lowest=2),
         Size("R", "columns that are rotated", typical_max=257, lowest=2),
         Size("P", "rows of the tables", typical_max=300, lowest=1),
-        Choice("values.x", "the values of x", ["normal", "uneven", ("large", "tiny"), "infinite_rest"], {"normal": 16}),
+        values_of_x("the values of x", "uneven", ("large", "tiny"), "infinite_rest"),
         Choice("values.cos", "any numbers in the tables, or those of real angles", ["normal", "angles"]),
         Choice("values.positions", "the tokens' rows", ["random", ("ordered", "ends")], {"random": 8}),
         *(strides_axis(name) for name in ("x", "cos", "sin", "positions")),
