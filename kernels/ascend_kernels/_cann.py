@@ -1,5 +1,6 @@
 """Where CANN's libraries are, and what this installation can run."""
 
+import contextlib
 import functools
 import importlib
 import os
@@ -59,6 +60,27 @@ def libraries() -> _aclnn.Libraries:
     return _aclnn.Libraries(search_path())
 
 
+def _simulation() -> Any:
+    """Gives the simulator's operator projects, or None outside a simulation."""
+    return vars(torch_npu()).get("_simulated_aclnn")
+
+
+def libraries_for(name: str) -> _aclnn.Libraries:
+    """Gives the libraries in which to look for an operator. In a simulation, a project's own come first."""
+    paths = _simulation().libraries_with(name) if _simulation() else []
+    return _libraries_at(*paths) if paths else libraries()
+
+
+@functools.cache
+def _libraries_at(*paths: str) -> _aclnn.Libraries:
+    return _aclnn.Libraries(list(paths))
+
+
+def raising_faults() -> contextlib.AbstractContextManager[None]:
+    """Surrounds a call. A simulation then raises what it has found, which cannot pass through the C interface."""
+    return _simulation().call() if _simulation() else contextlib.nullcontext()
+
+
 def is_stand_in() -> bool:
     """Says whether the loaded libraries are this project's mock of CANN, which runs on a CPU."""
     return libraries().has("aclIsStandIn")
@@ -101,7 +123,7 @@ def require(name: str, major: int | None) -> None:
     """Raises `Unavailable` unless this CANN is new enough and has both phases of an aclnn operator."""
     require_version(name, cann_version(), major)
     for symbol in (f"{name}GetWorkspaceSize", name):
-        if not libraries().has(symbol):
+        if not libraries_for(name).has(symbol):
             raise Unavailable(f"no CANN library has {symbol}; looked in {', '.join(search_path())}")
 
 

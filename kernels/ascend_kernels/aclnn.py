@@ -61,6 +61,16 @@ class _NoKernel(StatusError, Unavailable):
     """The status of an operator that has no kernel for this chip."""
 
 
+class _Refused(StatusError, NotImplementedError):
+    """The status of a simulated operator that does not take a call. The suite counts the case as declined."""
+
+    @classmethod
+    def like(cls, refusal: Any) -> "_Refused":
+        error = cls(str(refusal))
+        error.status = refusal.status
+        return error
+
+
 def _parse(name: str, parameters: str | Sequence[str]) -> list[tuple[str, str]]:
     """Gives the C type and the name of each parameter."""
     if isinstance(parameters, str):
@@ -156,8 +166,11 @@ class Operator:
             # Reading the raw stream makes torch_npu submit all the work that it has queued.
             return workspace[0].data_ptr() if size else 0, npu.current_stream().npu_stream
 
-        with npu.device(next(iter(devices), npu.current_device())):
-            failure = _cann.libraries().call(self._name, values, prepare)
+        try:
+            with npu.device(next(iter(devices), npu.current_device())), _cann.raising_faults():
+                failure = _cann.libraries_for(self._name).call(self._name, values, prepare)
+        except NotImplementedError as refusal:
+            raise _Refused.like(refusal) from None
         if failure is not None:
             raise self._error_of(*failure)
         _cann.has_run.add(self._name)

@@ -202,6 +202,11 @@ def test_an_address_leads_to_its_storage_while_that_lives(values_only):
     assert tensor_at(address) is None
 
 
+def test_a_tensor_that_an_operator_has_resized_is_found_by_its_address(simulation):
+    tensor = torch.arange(6, device="npu")
+    assert tensor_at(tensor.data_ptr()).untyped_storage() is tensor.untyped_storage()
+
+
 def test_a_huge_tensor_costs_only_the_pages_that_are_written(values_only):
     before = psutil.Process().memory_info().rss
     cache = torch.empty(2**16, 2**18, dtype=torch.float16, device="npu")

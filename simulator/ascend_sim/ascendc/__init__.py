@@ -7,6 +7,7 @@ from ascend_sim._ascendc.compiling.recipe import Recipe, StrPath
 from ascend_sim._ascendc.hosting.extensions import Extension
 from ascend_sim._ascendc.launching.launch import watching
 from ascend_sim._ascendc.loading import Kernels
+from ascend_sim._ascendc.operators.entries import ENTRIES
 from ascend_sim._ascendc.operators.folders import OperatorFolder
 from ascend_sim._ascendc.operators.host_library import Refused
 from ascend_sim._ascendc.operators.python_calls import OperatorFunction
@@ -64,5 +65,10 @@ def load_operator(
 
     `name` is the operator's type, as in `OP_ADD`, and is needed if the folder has several. `sources` are more files of
     host code. If `auto_sync` is None, it is read from the folder's CMakeLists.txt files.
+
+    From then on, bindings also find the folder's aclnn entries, as they do for an `operator` table.
     """
-    return OperatorFunction(OperatorFolder.checked(folder, sources, include_dirs, defines, auto_sync), name)
+    checked = OperatorFolder.checked(folder, sources, include_dirs, defines, auto_sync)
+    function = OperatorFunction(checked, name)
+    ENTRIES.loaded_folders[checked.path] = checked
+    return function

@@ -39,6 +39,24 @@ _OTHER_NAMES = {
 }
 # The same for the code of an operator.
 _OTHER_NAMES_IN_OPERATORS = {
+    "aclnn/acl_meta.h": ["aclnn/aclnn_base.h"],
+    "aclnn/handwritten.h": [
+        "aclnn_kernels/contiguous.h",
+        "aclnn_kernels/reshape.h",
+        "opdev/aicpu/aicpu_task.h",
+        "opdev/common_types.h",
+        "opdev/data_type_utils.h",
+        "opdev/format_utils.h",
+        "opdev/make_op_executor.h",
+        "opdev/op_def.h",
+        "opdev/op_dfx.h",
+        "opdev/op_errno.h",
+        "opdev/op_executor.h",
+        "opdev/op_log.h",
+        "opdev/platform.h",
+        "opdev/shape_utils.h",
+        "opdev/tensor_view_utils.h",
+    ],
     "ascendc/matmul.h": ["lib/matmul_intf.h", "lib/matrix/matmul/tiling.h"],
     "cann/graph_prototype.h": ["graph/operator_reg.h"],
     "cann/kernel_tiling.h": ["kernel_tiling/kernel_tiling.h"],

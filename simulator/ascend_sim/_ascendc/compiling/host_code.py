@@ -18,7 +18,7 @@ from ascend_sim._session.findings import SetupError, Unsupported
 _FLAGS = ("-O0", "-fwrapv")
 # An extension cannot be loaded without the sources that have one of these.
 _ENTRY_POINT = re.compile(rb"TORCH_LIBRARY|PYBIND11_MODULE|PyInit_|\bmain\s*\(")
-_STAND_IN = """
+STAND_IN = """
 unsigned long ascend_sim_missing(const char*, const void*);
 static unsigned long on_missing(const char* symbol) { return ascend_sim_missing(symbol, symbol); }
 """
@@ -76,8 +76,8 @@ def compile_host_code(name: str, recipes: Sequence[Recipe], preprocessor: Prepro
 
 def link_host_code(sources: Sequence[HostSource]) -> Path:
     inputs: list[str | Path] = [source.object_file for source in sources if source.object_file]
-    inputs.append(build_bridge())
+    inputs += [build_bridge(), "-Wl,--wrap=dlopen,--wrap=dlsym,--wrap=dlclose"]
     if any(source.unit and source.unit.torch_text for source in sources):
         inputs += torch_libraries()
     with artifacts.compiling():
-        return link(inputs, _STAND_IN)
+        return link(inputs, STAND_IN)

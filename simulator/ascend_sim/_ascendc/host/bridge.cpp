@@ -1,4 +1,5 @@
 // Passes what host code asks of the device on to Python, and Python's exceptions back through the host code.
+#include <dlfcn.h>
 #include <pybind11/pybind11.h>
 
 #include "acl/services.h"
@@ -22,6 +23,15 @@ template <class... Arguments>
 uint64_t ask(const char* service, const Arguments&... arguments) {
   const py::gil_scoped_acquire gil;
   return services.attr("serve")(service, arguments...).template cast<uint64_t>();
+}
+
+// The handle that stands for each of CANN's libraries of aclnn functions.
+char aclnn_libraries;
+
+bool is_aclnn_library(const char* path) {
+  const char* slash = strrchr(path, '/');
+  const std::string name = slash ? slash + 1 : path;
+  return name == "libopapi.so" || name == "libcust_opapi.so" || name == "libnnopbase.so";
 }
 
 }  // namespace
@@ -54,6 +64,21 @@ void ascend_sim_wait(const char* call) { ask("wait", call); }
 void ascend_sim_copy(void* target, const void* source, size_t bytes, bool is_from_host) {
   ask("copy", reinterpret_cast<uintptr_t>(target), reinterpret_cast<uintptr_t>(source), bytes, is_from_host);
 }
+const int64_t* ascend_sim_aclnn_step(const char* step) {
+  const py::gil_scoped_acquire gil;
+  return reinterpret_cast<const int64_t*>(ask("aclnn_step", py::bytes(step)));
+}
+const char* ascend_sim_recent_error() { return reinterpret_cast<const char*>(ask("recent_error")); }
+
+// A binding looks aclnn functions up by name. The linker sends an extension's dlopen and dlsym here.
+void* __wrap_dlopen(const char* path, int mode) {
+  return path && is_aclnn_library(path) ? &aclnn_libraries : dlopen(path, mode);
+}
+void* __wrap_dlsym(void* library, const char* name) {
+  return library == &aclnn_libraries ? reinterpret_cast<void*>(ask("aclnn_function", name)) : dlsym(library, name);
+}
+int __wrap_dlclose(void* library) { return library == &aclnn_libraries ? 0 : dlclose(library); }
+
 uint32_t ascend_sim_cube_cores() { return ask("cube_cores"); }
 const char* ascend_sim_soc_name() { return reinterpret_cast<const char*>(ask("soc_name")); }
 uint64_t ascend_sim_missing(const char* symbol, const void* library) {

@@ -1,5 +1,6 @@
-"""Gives the simulated build to code that imports a module, or loads a library, which a project's tables name."""
+"""Gives the simulated build of the modules, the libraries and the operators that a project's tables name."""
 
+import contextlib
 import ctypes
 import functools
 import os
@@ -13,10 +14,34 @@ from typing import Any
 
 from ascend_sim._ascendc.compiling.recipe import Recipe
 from ascend_sim._ascendc.hosting.extensions import Extension
+from ascend_sim._ascendc.hosting.services import services
 from ascend_sim._ascendc.hosting.tables import Project
+from ascend_sim._ascendc.operators.entries import ENTRIES, build_aclnn
+from ascend_sim._ascendc.operators.folders import OperatorFolder
 from ascend_sim._host.modules import StandInLoader, add_finder
 from ascend_sim._session.patches import Patches
 from ascend_sim._session.session import Session
+
+
+class SimulatedAclnn:
+    """What a binding that the simulator has not built needs, to call operators. `ascend_kernels.aclnn` uses it."""
+
+    def add_folder(self, path: Path) -> None:
+        """Makes the entries of an operator project known, as a table does. A package calls this for its own."""
+        if path not in ENTRIES.loaded_folders:
+            ENTRIES.loaded_folders[path] = OperatorFolder.checked(path, (), (), None, None)
+
+    def libraries_with(self, name: str) -> list[str]:
+        """Lists the libraries that have an entry and aclnn's handles. The list is empty if no project has the entry."""
+        library = ENTRIES.library_with(name)
+        if library is None:
+            return []
+        services()
+        return [str(library), str(build_aclnn())]
+
+    def call(self) -> contextlib.AbstractContextManager[None]:
+        """Surrounds both phases of a call, and then raises its fault or its refusal."""
+        return services().foreign_call()
 
 
 class DeclaredCode:
@@ -33,6 +58,12 @@ class DeclaredCode:
         add_finder(patches, self, is_first=True)
         # torch.ops.load_library ends here too.
         patches.wrap(ctypes.CDLL, "__init__", self._load_library)
+        patches.attribute(ENTRIES, "declared_folders", self._operator_folders)
+        vars(sys.modules["torch_npu"]).update(_simulated_aclnn=SimulatedAclnn())
+
+    def _operator_folders(self) -> list[OperatorFolder]:
+        projects = dict.fromkeys(filter(None, self._projects.values()))
+        return [folder for project in projects for folder in project.operator_folders]
 
     def _project_at(self, folder: Path) -> Project | None:
         if folder not in self._projects:

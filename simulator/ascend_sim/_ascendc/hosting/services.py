@@ -14,6 +14,8 @@ from ascend_sim._ascendc.compiling.host_code import build_bridge
 from ascend_sim._ascendc.hosting.conversions import HostArgument
 from ascend_sim._ascendc.launching.debug_info import demangled, library_at
 from ascend_sim._ascendc.launching.launch import active_session
+from ascend_sim._ascendc.operators.entries import ENTRIES
+from ascend_sim._ascendc.operators.executors import Executors
 from ascend_sim._device import backend, graphs
 from ascend_sim._session.chips import DEFAULT_SOC, Chip, find_chip
 from ascend_sim._session.findings import Unsupported
@@ -52,6 +54,7 @@ class Services:
         self.clients: dict[str | Path, Client] = {}
         self._allocations: dict[int, torch.Tensor] = {}
         self._foreign_call = _ForeignCall()
+        self._executors = Executors()
 
     def serve(self, service: str, *arguments: object) -> int:
         __tracebackhide__ = True
@@ -110,6 +113,18 @@ class Services:
 
         if not graphs.defer(work):
             work()
+
+    def aclnn_function(self, name: str) -> int:
+        """Returns the address of one of aclnn's functions, or 0 if there is none."""
+        __tracebackhide__ = True
+        return ENTRIES.address_of(name)
+
+    def aclnn_step(self, step: bytes) -> int:
+        __tracebackhide__ = True
+        return ctypes.addressof(self._executors.do(step))
+
+    def recent_error(self) -> int:
+        return ctypes.addressof(self._executors.take_recent_error())
 
     def cube_cores(self) -> int:
         return _chip().cube_cores

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from ascend_sim._ascendc.compiling.recipe import Recipe
+from ascend_sim._ascendc.operators.folders import OperatorFolder
 from ascend_sim._session.findings import SetupError
 
 _HEADING = "[[tool.ascend-conformance.ascendc]]"
@@ -23,7 +24,7 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="keb
     sources: list[str] | str = []
     include_dirs: list[str] | str = []
     defines: dict[str, str | int | float | bool] = {}
-    auto_sync: bool = True
+    auto_sync: bool | msgspec.UnsetType = msgspec.UNSET
 
 
 def _listed(value: list[str] | str) -> list[str]:
@@ -36,6 +37,7 @@ class Project:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._tables: list[Table] = []
+        self.operator_folders: list[OperatorFolder] = []
         content = path.read_bytes() if os.access(path, os.R_OK) else b""
         if not _MENTION.search(content):
             return
@@ -48,6 +50,11 @@ class Project:
         if not isinstance(entries, list):
             raise SetupError(f"{path}: begin each entry with {_HEADING}")
         self._tables = [self._table(number, entry) for number, entry in enumerate(entries)]
+        for number, table in enumerate(self._tables):
+            if table.operator is not None:
+                self.operator_folders += [
+                    self._operator_folder(number, each) for each in self._matches(number, table.operator)
+                ]
 
     def _error(self, number: int, problem: object) -> SetupError:
         return SetupError(f"{self._path}: in entry {number + 1} of {_HEADING}: {problem}")
@@ -59,9 +66,7 @@ class Project:
             keys = ", ".join(field.encode_name for field in msgspec.structs.fields(Table))
             raise self._error(number, f"{error}. The keys are {keys}") from None
         if [table.module, table.library, table.operator].count(None) != 2:
-            raise self._error(number, "give exactly one of `module` and `library`")
-        if table.operator is not None:
-            raise self._error(number, "`operator` cannot be used yet. Call `ascendc.load_operator` instead")
+            raise self._error(number, "give exactly one of `module`, `library` and `operator`")
         if table.module is not None and not all(part.isidentifier() for part in table.module.split(".")):
             raise self._error(number, f"{table.module!r} cannot be the name of a module")
         if not table.sources and table.operator is None:
@@ -75,17 +80,29 @@ class Project:
         names = [table.library and os.path.basename(table.library) for table in self._tables]
         return [self._recipe(number) for number, name in enumerate(names) if name == file_name]
 
+    def _matches(self, number: int, pattern: str) -> list[Path]:
+        found = sorted(glob.glob(pattern, root_dir=self._path.parent, recursive=True))
+        if not found:
+            raise self._error(number, f"no file matches {pattern!r}")
+        return [self._path.parent / file for file in found]
+
+    def _paths(self, number: int) -> tuple[list[Path], list[Path]]:
+        """Returns a table's sources and its include folders."""
+        table = self._tables[number]
+        sources = [file for pattern in _listed(table.sources) for file in self._matches(number, pattern)]
+        return sources, [self._path.parent / each for each in _listed(table.include_dirs)]
+
     def _recipe(self, number: int) -> Recipe:
         table = self._tables[number]
-        folder = self._path.parent
-        sources = []
-        for pattern in _listed(table.sources):
-            found = sorted(glob.glob(pattern, root_dir=folder, recursive=True))
-            if not found:
-                raise self._error(number, f"no file matches {pattern!r}")
-            sources += [folder / file for file in found]
-        include_dirs = [folder / each for each in _listed(table.include_dirs)]
         try:
-            return Recipe.checked(sources, include_dirs, table.defines, table.auto_sync)
+            return Recipe.checked(*self._paths(number), table.defines, table.auto_sync is not False)
+        except (OSError, ValueError) as error:
+            raise self._error(number, error) from None
+
+    def _operator_folder(self, number: int, folder: Path) -> OperatorFolder:
+        table = self._tables[number]
+        auto_sync = None if table.auto_sync is msgspec.UNSET else table.auto_sync
+        try:
+            return OperatorFolder.checked(folder, *self._paths(number), table.defines, auto_sync)
         except (OSError, ValueError) as error:
             raise self._error(number, error) from None

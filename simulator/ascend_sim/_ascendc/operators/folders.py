@@ -12,6 +12,7 @@ _SUFFIXES = (".cpp", ".cc", ".cxx")
 _COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
 _OPERATOR = re.compile(r"\bOP_ADD\s*\(\s*(\w+)")
 _KERNEL = re.compile(r"\b__global__\b[^;{]*?\bvoid\s+(\w+)\s*\(")
+_ENTRY = re.compile(r"\b(aclnn\w+)GetWorkspaceSize\s*\([^;{]*\{")
 _CMAKE_COMMAND = re.compile(r"\w+\s*\(([^()]*)\)")
 _AUTO_SYNC = re.compile(r"--cce-auto-sync(=off)?")
 
@@ -61,6 +62,21 @@ class OperatorFolder:
     def operator_names(self) -> list[str]:
         """Lists the operators without compiling."""
         return sorted({name for file in self.recipe.sources for name in _OPERATOR.findall(code_of(file))})
+
+    @functools.cached_property
+    def entry_sources(self) -> list[Path]:
+        """The sources of the handwritten aclnn entries."""
+        sources = _sources_in(self.path / "op_host") + _sources_in(self.path / "op_api")
+        return [file for file in sources if "op_api" in file.relative_to(self.path).parts]
+
+    def may_have_entry(self, name: str) -> bool:
+        """Says, without compiling, whether the build may make an aclnn function of this name."""
+        generated = re.fullmatch(rf"aclnn(Inner)?({'|'.join(self.operator_names)})(V\d+)?", name)
+        return bool(generated) or name in self._handwritten_entries
+
+    @functools.cached_property
+    def _handwritten_entries(self) -> set[str]:
+        return {name for file in self.entry_sources for name in _ENTRY.findall(code_of(file))}
 
     def may_be_left_out(self, source: Path) -> bool:
         """Says whether a source is one that the A2 and the A3 can do without, if it does not compile."""

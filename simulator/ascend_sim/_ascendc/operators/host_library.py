@@ -181,12 +181,17 @@ def _request(operator: str, call: Call, chip: Chip) -> Any:
     return ctypes.byref(request)
 
 
-def compile_for_host(source: Path, folder: OperatorFolder, preprocessor: Preprocessor) -> Path:
+def compile_for_host(source: Path, folder: OperatorFolder, preprocessor: Preprocessor, options: Sequence[str]) -> Path:
     """Returns the object file of one of a folder's host sources. Raises `CompileError`."""
     include_dirs = [operator_headers(), generated_headers(), folder.path / "op_host", *folder.recipe.include_dirs]
     flags = ["-Ihost/include", "-Iinclude", *(f"-I{each}" for each in include_dirs)]
     flags += [f"-D{define}" for define in folder.recipe.defines]
-    return compile_unit(preprocessor.unit(source, flags, is_for_host=True), _FLAGS)
+    return compile_unit(preprocessor.unit(source, flags, is_for_host=True), options)
+
+
+def compile_own(source: Path, preprocessor: Preprocessor) -> Path:
+    """Returns the object file of a source that is the simulator's own, or that it has generated."""
+    return compile_unit(preprocessor.unit(source, ["-Ihost/include"]), ["-O0"])
 
 
 class HostLibrary:
@@ -200,8 +205,8 @@ class HostLibrary:
         def compile_source(source: Path) -> Path | None:
             try:
                 if not source.is_absolute():
-                    return compile_unit(preprocessor.unit(source, ["-Ihost/include"]), ["-O0"])
-                return compile_for_host(source, folder, preprocessor)
+                    return compile_own(source, preprocessor)
+                return compile_for_host(source, folder, preprocessor, _FLAGS)
             except CompileError as error:
                 if not folder.may_be_left_out(source):
                     raise error.explained() from None

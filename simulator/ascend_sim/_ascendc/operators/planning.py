@@ -50,7 +50,8 @@ class BuiltOperator:
         return HostLibrary(self.folder, self._preprocessor)
 
     @functools.cached_property
-    def _definitions(self) -> dict[str, Definition]:
+    def definitions(self) -> dict[str, Definition]:
+        """The definitions, by their chips."""
         definitions = self.library.registry.definitions_of(self.name)
         for definition in definitions.values():
             if mistake := definition.mistake():
@@ -64,10 +65,10 @@ class BuiltOperator:
         if chip.is_950:
             raise Unsupported(f"the simulator runs Ascend C for the A2 and the A3, and not for the {chip.name}")
         family = "ascend910_93" if chip.name.startswith("Ascend910_93") else "ascend910b"
-        if family not in self._definitions:
-            known = ", ".join(self._definitions) or "none"
+        if family not in self.definitions:
+            known = ", ".join(self.definitions) or "none"
             raise Refused(f'{self.name} has no AddConfig("{family}") for the {chip.name}. It has: {known}', 561003)
-        return self._definitions[family]
+        return self.definitions[family]
 
     def binary_for(self, call: Call) -> tuple[Form, ...]:
         """Returns each parameter's form in the binary that takes this call."""

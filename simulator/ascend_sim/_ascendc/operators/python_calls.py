@@ -15,6 +15,7 @@ from ascend_sim._ascendc.operators.definition import Attribute, Definition, Form
 from ascend_sim._ascendc.operators.folders import OperatorFolder
 from ascend_sim._ascendc.operators.host_library import AttributeValue, Call, Operand
 from ascend_sim._ascendc.operators.planning import BuiltOperator
+from ascend_sim._ascendc.operators.running import device
 
 _Tensors = list[torch.Tensor]
 _FORMATS = {"bool": "?", "int": "q", "float": "f"}
@@ -47,7 +48,7 @@ def _tensors(parameter: Parameter, value: Any) -> _Tensors:
         is_real = not all(isinstance(item, numbers.Integral) for item in value)
         dtypes = [dtype_of(number) for number in parameter.types + parameter.free_types]
         dtype = torch.int64 if torch.int64 in dtypes or not dtypes else dtypes[0]
-        value = torch.tensor(value, dtype=torch.float32 if is_real else dtype, device="npu")
+        value = torch.tensor(value, dtype=torch.float32 if is_real else dtype, device=device())
     members = list(value) if parameter.is_list and isinstance(value, (list, tuple)) else [value]
     if not all(isinstance(member, torch.Tensor) for member in members):
         wanted = "a list of tensors" if parameter.is_list else "a tensor"
@@ -142,7 +143,7 @@ class OperatorFunction:
             for position, members in enumerate(inferred):
                 if outputs[position] is None:
                     dtype = dtype_of(members[0].form.type)
-                    outputs[position] = [torch.empty(members[0].shape, dtype=dtype, device="npu")]
+                    outputs[position] = [torch.empty(members[0].shape, dtype=dtype, device=device())]
         return [tensors or [] for tensors in outputs]
 
     def _cannot_infer(self, output: Parameter) -> str:

@@ -35,20 +35,21 @@ void run_as_is(const c10::OperatorHandle& op, c10::Stack* stack) {
 at::Tensor empty(c10::IntArrayRef shape, optional<at::ScalarType> dtype, optional<at::Layout>, optional<at::Device>,
                  optional<bool>, optional<at::MemoryFormat> format) {
   const c10::DispatchKeySet keys(DispatchKey::PrivateUse1);
-  return listed(at::detail::empty_generic(shape, device_allocator(), keys, c10::dtype_or_default(dtype), format));
+  const at::ScalarType type = c10::dtype_or_default(dtype);
+  return listed(described(at::detail::empty_generic(shape, device_allocator(), keys, type, format)));
 }
 
 at::Tensor empty_strided(c10::IntArrayRef shape, c10::IntArrayRef strides, optional<at::ScalarType> dtype,
                          optional<at::Layout>, optional<at::Device>, optional<bool>) {
   const c10::DispatchKeySet keys(DispatchKey::PrivateUse1);
   const at::ScalarType type = c10::dtype_or_default(dtype);
-  return listed(at::detail::empty_strided_generic(shape, strides, device_allocator(), keys, type));
+  return listed(described(at::detail::empty_strided_generic(shape, strides, device_allocator(), keys, type)));
 }
 
 // `tensor.set_()`.
 void drop_storage(const c10::OperatorHandle&, c10::Stack* stack) {
   auto* tensor = stack->back().toTensor().unsafeGetTensorImpl();
-  tensor->set_storage_keep_dtype(c10::Storage(c10::Storage::use_byte_size_t(), 0, device_allocator(), true));
+  tensor->set_storage_keep_dtype(device_storage(0, device_allocator()->allocate(0), true));
   tensor->set_sizes_and_strides(c10::IntArrayRef{0}, c10::IntArrayRef{1}, 0);
 }
 

@@ -130,6 +130,7 @@ class HostCall {
     for (const auto& [tensor, twin] : tensors_) {
       const bool is_same = tensor.sizes() == twin.sizes() && tensor.strides() == twin.strides();
       if (!is_same) tensor.unsafeGetTensorImpl()->set_sizes_and_strides(twin.sizes(), twin.strides());
+      if (!is_same && loan_of(*tensor.storage().unsafeGetStorageImpl())) listed(tensor);
     }
   }
 

@@ -147,10 +147,36 @@ class PinnedAllocator final : public c10::Allocator {
   std::unordered_map<const void*, c10::DataPtr> allocations_;
 };
 
+// torch_npu's storage has a description after torch's own fields. Bindings cast a storage to read its format.
+struct DescribedStorage : c10::StorageImpl {
+  using StorageImpl::StorageImpl;
+  static constexpr int kNd = 2;
+
+  c10::SmallVector<int64_t, 5> base_sizes, base_strides, storage_sizes;
+  int64_t base_offset = 0;
+  char unused = 0;
+  int origin_format = kNd;
+  int format = kNd;
+  caffe2::TypeMeta data_type;
+};
+
+inline c10::Storage device_storage(size_t bytes, c10::DataPtr data, bool is_resizable) {
+  const c10::intrusive_ptr<c10::StorageImpl> storage = c10::make_intrusive<DescribedStorage>(
+      c10::StorageImpl::use_byte_size_t(), bytes, std::move(data), device_allocator(), is_resizable);
+  return storage;
+}
+
+// Moves the memory of a tensor that torch has just allocated into a storage with a description.
+inline at::Tensor described(at::Tensor tensor) {
+  const c10::Storage plain = tensor.storage();
+  tensor.unsafeGetTensorImpl()->set_storage_keep_dtype(device_storage(plain.nbytes(), plain.set_data_ptr({}), true));
+  return tensor;
+}
+
 // Makes a storage on `device` with the same bytes as `owner`.
 inline c10::Storage storage_on(c10::Device device, const c10::Storage& owner, bool is_resizable) {
-  auto* allocator = device.is_cpu() ? c10::GetCPUAllocator() : device_allocator();
-  return {c10::Storage::use_byte_size_t(), owner.nbytes(), borrow(owner, device), allocator, is_resizable};
+  if (!device.is_cpu()) return device_storage(owner.nbytes(), borrow(owner, device), is_resizable);
+  return {c10::Storage::use_byte_size_t(), owner.nbytes(), borrow(owner, device), c10::GetCPUAllocator(), is_resizable};
 }
 
 // Makes a tensor in `storage` with the type, shape and strides of `like`.

@@ -101,10 +101,11 @@ class SignalCatcher {
   stack_t earlier_stack_;
 };
 
-std::string formatted(const char* pattern, va_list values) {
-  char text[2048];
-  vsnprintf(text, sizeof(text), pattern, values);
-  return text;
+int print(FILE* stream, const char* pattern, va_list values) {
+  if (running == nullptr || (stream != stdout && stream != stderr)) return vfprintf(stream, pattern, values);
+  const std::string text = formatted(pattern, values);
+  running->printed += text;
+  return text.size();
 }
 
 Json described_fault(const Run& run) {
@@ -183,18 +184,21 @@ void log(const char* pattern, ...) {
 
 extern "C" {
 
-// Many operators give their reasons with printf. The linker binds their calls to this one.
+// Many operators give their reasons with printf or fprintf. The linker binds their calls to these.
 int printf(const char* pattern, ...) {
   va_list values;
   va_start(values, pattern);
-  const std::string text = formatted(pattern, values);
+  const int length = print(stdout, pattern, values);
   va_end(values);
-  if (running) {
-    running->printed += text;
-  } else {
-    fputs(text.c_str(), stdout);
-  }
-  return text.size();
+  return length;
+}
+
+int fprintf(FILE* stream, const char* pattern, ...) {
+  va_list values;
+  va_start(values, pattern);
+  const int length = print(stream, pattern, values);
+  va_end(values);
+  return length;
 }
 
 // The compiler calls these two. A division by zero traps on x86 and gives 0 on Arm, so a signal is not enough.

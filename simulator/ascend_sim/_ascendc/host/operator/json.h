@@ -1,11 +1,19 @@
-// Writes the JSON in which host code answers Python.
+// Writes the messages and the JSON in which host code answers Python.
 #pragma once
 
+#include <cstdarg>
+#include <cstdio>
 #include <string>
 #include <type_traits>
 #include <utility>
 
 namespace ascend_sim::host {
+
+inline std::string formatted(const char* pattern, va_list values) {
+  char text[2048];
+  vsnprintf(text, sizeof(text), pattern, values);
+  return text;
+}
 
 // Text that is JSON already.
 struct Json {

@@ -53,7 +53,7 @@ inline aclError aclrtResetDevice(int32_t) { return ACL_SUCCESS; }
 inline aclError aclrtGetDevice(int32_t* device) { return ascend_sim::acl::give(device, 0); }
 inline aclError aclrtGetDeviceCount(uint32_t* count) { return ascend_sim::acl::give(count, 1); }
 inline const char* aclrtGetSocName() { return ascend_sim_soc_name(); }
-inline const char* aclGetRecentErrMsg() { return nullptr; }
+inline const char* aclGetRecentErrMsg() { return ascend_sim_recent_error(); }
 
 // The fault of a kernel is raised in Python, so no error is left to ask for.
 enum aclrtLastErrLevel { ACL_RT_THREAD_LEVEL };

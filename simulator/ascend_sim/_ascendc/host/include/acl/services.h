@@ -14,6 +14,11 @@ void ascend_sim_wait(const char* call);
 // Copies now, or at each replay of the graph that is being captured.
 void ascend_sim_copy(void* target, const void* source, size_t bytes, bool is_from_host);
 
+// Does one step of an aclnn call. See host/aclnn.cpp.
+const int64_t* ascend_sim_aclnn_step(const char* step);
+// Returns why aclnn calls have failed since the last time that this was asked.
+const char* ascend_sim_recent_error();
+
 uint32_t ascend_sim_cube_cores();
 const char* ascend_sim_soc_name();
 }
