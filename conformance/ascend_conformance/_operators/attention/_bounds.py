@@ -3,7 +3,7 @@
 As there, `u` is the unit roundoff of the input dtype, `w` is that of fp32, and `sigma` is the relative error of a sum.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ascend_conformance._operators.attention._estimate import DEVIATIONS, Estimate, hiding_score
+from ascend_conformance._operators.attention._stacks import Request, stacks
 from ascend_conformance._oracle.expected import (
     FP32_ROUNDOFF,
     BoundedResult,
@@ -23,7 +24,6 @@ from ascend_references.internal import (
     Problem,
     against_keys,
     over_keys,
-    tokens_first,
 )
 
 
@@ -60,6 +60,11 @@ class Softmax:
         up = (raised - log_least_total).clamp_(max=0).exp_() - self.weights
         down = self.weights - (lowered - log_most_total).exp_()
         return torch.maximum(up, down).clamp_(min=0), torch.maximum(log_most_total, -log_least_total)
+
+
+def sum_errors(terms: Sequence[int]) -> Tensor:
+    """Gives sigma for each request of a batch, from its number of terms, as [B, 1, 1, 1]."""
+    return torch.tensor([sum_error(count) for count in terms], dtype=torch.float64).view(-1, 1, 1, 1)
 
 
 def dot_error(width: int) -> float:
@@ -117,16 +122,23 @@ def _shift(out: Tensor, values: Tensor, weight_moves: Tensor) -> Tensor:
 
 
 def weighted_mean(
-    softmax: Softmax, score_errors: Errors, values: Tensor, dtype: torch.dtype, roundings: int, fp32_scores: Tensor
+    softmax: Softmax,
+    score_errors: Errors,
+    values: Tensor,
+    dtype: torch.dtype,
+    roundings: int,
+    fp32_scores: Tensor,
+    sigma: Tensor | None = None,
 ) -> tuple[Estimate, Estimate]:
     """Estimates the mean of `values` under the softmax's weights, and the LSE.
 
     `roundings` is r, the number of times that weights and values are rounded to `dtype`. `fp32_scores` are the scores
-    as plain fp32 operators give them.
+    as plain fp32 operators give them. `sigma` is needed only if some of the values are padding.
     """
     u = roundoff(dtype)
     w = FP32_ROUNDOFF
-    sigma = sum_error(values.shape[2])
+    if sigma is None:
+        sigma = sum_errors([values.shape[2]])
     values = values.double()
     out = over_keys(softmax.weights, values)
     term_sizes = over_keys(softmax.weights, values.abs())
@@ -161,7 +173,7 @@ def weighted_mean(
     return Estimate(out, out_tight, out_loose, baseline, term_sizes, term_squares), lse.map(lambda x: x[..., 0])
 
 
-def _estimate_block(block: Problem, is_quantised: bool) -> tuple[Estimate, Estimate]:
+def _estimate_block(block: Problem, is_quantised: bool, sigma: Tensor) -> tuple[Estimate, Estimate]:
     dtype = block.q.dtype
     products = block.products()
     softmax = Softmax(block.with_sinks(block.scores(products)))
@@ -176,18 +188,21 @@ def _estimate_block(block: Problem, is_quantised: bool) -> tuple[Estimate, Estim
     fp32_scores = block.with_sinks(block.scores(fp32_products))
     # The weights are rounded, and so are values that come from an int8 cache.
     roundings = 2 if is_quantised else 1
-    return weighted_mean(softmax, softmax.score_errors(tight, loose, dtype), values, dtype, roundings, fp32_scores)
+    score_errors = softmax.score_errors(tight, loose, dtype)
+    return weighted_mean(softmax, score_errors, values, dtype, roundings, fp32_scores, sigma)
 
 
-def estimate(problem: Problem, is_quantised: bool = False) -> tuple[Estimate, Estimate]:
-    """Estimates the result, as BNSD, and the LSE."""
+def estimate(problem: Problem, is_quantised: bool = False, key_counts: Sequence[int] = ()) -> tuple[Estimate, Estimate]:
+    """Estimates the result, as BNSD, and the LSE. `key_counts` gives each request's keys, if some are padding."""
     out = Estimate.zeros(*problem.q.shape[:3], problem.v.shape[3])
     lse = Estimate.zeros(*problem.q.shape[:3])
     if problem.k.shape[2] == 0 and problem.sinks is None:
         lse.value.fill_(-torch.inf)
         return out, lse
+    sink_count = int(problem.sinks is not None)
+    sigma = sum_errors([keys + sink_count for keys in key_counts or [problem.k.shape[2]] * len(problem.q)])
     for rows, _, block in problem.blocks():
-        block_out, block_lse = _estimate_block(block, is_quantised)
+        block_out, block_lse = _estimate_block(block, is_quantised, sigma[rows[0]])
         out.add(rows, block_out)
         lse.add(rows, block_lse)
     return out, lse
@@ -199,8 +214,8 @@ def expect_requests(
     """Says what is expected of requests that are packed end to end. Each comes with its rows of `q`."""
     out = Estimate.zeros(*q.shape[:2], value_width)
     lse = Estimate.zeros(*q.shape[:2])
-    for rows, problem in requests:
-        request_out, request_lse = estimate(problem, is_quantised)
-        out.add(rows, request_out.map(tokens_first))
-        lse.add(rows, request_lse.map(tokens_first))
+    for stack in stacks([Request(problem, rows.start) for rows, problem in requests]):
+        parts = estimate(stack.problem, is_quantised, [keys for _, keys in stack.lengths])
+        for whole, part in zip((out, lse), parts):
+            whole.add(stack.queries.tokens, part.map(stack.queries.real_rows))
     return [out.expected("out", q.dtype), lse.expected_lse(q.dtype)]

@@ -43,7 +43,7 @@ class Estimate(NamedTuple):
         """Applies a change of shape to every field."""
         return Estimate(*map(change, self))
 
-    def add(self, index: slice | tuple[slice, ...], part: "Estimate") -> None:
+    def add(self, index: Tensor | tuple[slice, ...], part: "Estimate") -> None:
         """Adds a block's terms in place, at `index`."""
         for whole, values in zip(self, part):
             whole[index] += values

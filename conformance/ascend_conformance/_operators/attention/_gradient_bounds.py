@@ -5,12 +5,12 @@ unit roundoff of the input dtype, `t` is the error of an underflow, and `sigma` 
 """
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
 
-from ascend_conformance._operators.attention._bounds import Errors, Softmax, product_errors
+from ascend_conformance._operators.attention._bounds import Errors, Softmax, product_errors, sum_errors
 from ascend_conformance._operators.attention._estimate import DEVIATIONS, Estimate
 from ascend_conformance._oracle.expected import (
     FP32_ROUNDOFF,
@@ -41,7 +41,7 @@ def _row_sum(tensor: Tensor) -> Tensor:
     return tensor.sum(-1, keepdim=True)
 
 
-def _centred_dp(block: Problem, weights: Tensor, grad_out: Tensor, sigma: float) -> tuple[Tensor, Errors]:
+def _centred_dp(block: Problem, weights: Tensor, grad_out: Tensor, sigma: Tensor) -> tuple[Tensor, Errors]:
     """Gives dp less its centre, and the errors that this has even if the weights are exact."""
     u = roundoff(block.q.dtype)
     t = underflow(block.q.dtype)
@@ -62,7 +62,7 @@ def _centred_dp(block: Problem, weights: Tensor, grad_out: Tensor, sigma: float)
 
 
 def _estimate_block(
-    block: Problem, grad_out: Tensor, out: Tensor, lse: Tensor, sigma: float
+    block: Problem, grad_out: Tensor, out: Tensor, lse: Tensor, sigma: Tensor
 ) -> tuple[Estimate, Estimate]:
     """Estimates the weights and ds. Their bounds include their share of the errors of the later sums."""
     dtype = block.q.dtype
@@ -124,18 +124,24 @@ def _product(multiply: Callable[[Tensor, Tensor], Tensor], left: Estimate, exact
     )
 
 
-def estimate_gradients(problem: Problem, grad_out: Tensor, out: Tensor, lse: Tensor) -> list[Estimate]:
-    """Estimates the true dq, dk and dv, as BNSD. The rounding of the given `out` and `lse` is inside the bounds."""
-    _, heads, queries, _ = problem.q.shape
+def estimate_gradients(
+    problem: Problem, grad_out: Tensor, out: Tensor, lse: Tensor, lengths: Sequence[tuple[int, int]] = ()
+) -> list[Estimate]:
+    """Estimates the true dq, dk and dv, as BNSD. The rounding of the given `out` and `lse` is inside the bounds.
+
+    `lengths` gives each request's numbers of queries and of keys, if some are padding.
+    """
+    batch, heads, queries, _ = problem.q.shape
     _, kv_heads, key_count, _ = problem.k.shape
     gradients = [Estimate.zeros(*tensor.shape) for tensor in (problem.q, problem.k, problem.v)]
     if key_count == 0:
         return gradients
     dq, dk, dv = gradients
     # dq is a sum over keys. dk and dv are sums over the queries of all the heads that share a KV head.
-    sigma = sum_error(max(heads // kv_heads * queries, key_count))
+    lengths = lengths or [(queries, key_count)] * batch
+    sigma = sum_errors([max(heads // kv_heads * own_queries, own_keys) for own_queries, own_keys in lengths])
     for rows, keys, block in problem.blocks():
-        weights, ds = _estimate_block(block, grad_out[rows], out[rows], lse[rows], sigma)
+        weights, ds = _estimate_block(block, grad_out[rows], out[rows], lse[rows], sigma[rows[0]])
         over_group = functools.partial(over_queries, kv_heads=block.k.shape[1])
         dq.add(rows, _product(over_keys, ds, block.k))
         dk.add(keys, _product(over_group, ds, block.q))

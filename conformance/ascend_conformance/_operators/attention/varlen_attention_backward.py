@@ -9,7 +9,6 @@ from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.random import Random
-from ascend_conformance._operators.attention import _laws as laws
 from ascend_conformance._operators.attention._axes import CAUSAL, HEADS, SCORING, notes_on_align
 from ascend_conformance._operators.attention._backward import BACKWARD_AXES, as_in_memory, upstream_gradient
 from ascend_conformance._operators.attention._edges import OCTAVE_BASE
@@ -24,12 +23,13 @@ from ascend_conformance._operators.attention._packed import (
     packed_cost,
     packed_work,
 )
+from ascend_conformance._operators.attention._stacks import Request, stacks
 from ascend_conformance._operators.attention._values import V_SIZE
 from ascend_conformance._operators.attention._varlen_edges import BACKWARD_EDGES, MODELS, WORKLOADS
 from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance._oracle.laws import repeat
 from ascend_conformance.tolerances import Custom
-from ascend_references.internal import ScoreOptions, heads_first, tokens_first, varlen_requests
+from ascend_references.internal import ScoreOptions, varlen_requests
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -54,11 +54,13 @@ def _expect(
     **options: "Unpack[ScoreOptions]",
 ) -> list[BoundedResult]:
     gradients = [Estimate.zeros(*tensor.shape) for tensor in (q, k, v)]
-    requests = varlen_requests(q, k, v, cu_seqlens_q, cu_seqlens_k, **options)
-    for (rows, problem), keys in zip(requests, laws.spans(cu_seqlens_k)):
-        parts = estimate_gradients(problem, heads_first(grad_out[rows]), heads_first(out[rows]), heads_first(lse[rows]))
-        for gradient, tokens, part in zip(gradients, (rows, keys, keys), parts):
-            gradient.add(tokens, part.map(tokens_first))
+    problems = varlen_requests(q, k, v, cu_seqlens_q, cu_seqlens_k, **options)
+    first_keys = cu_seqlens_k.tolist()
+    for stack in stacks([Request(problem, rows.start, first) for (rows, problem), first in zip(problems, first_keys)]):
+        padded = stack.queries.padded
+        parts = estimate_gradients(stack.problem, padded(grad_out), padded(out), padded(lse), stack.lengths)
+        for gradient, places, part in zip(gradients, (stack.queries, stack.keys, stack.keys), parts):
+            gradient.add(places.tokens, part.map(places.real_rows))
     return [expected_gradient(name, gradient, q.dtype) for name, gradient in zip(("dq", "dk", "dv"), gradients)]
 
 
