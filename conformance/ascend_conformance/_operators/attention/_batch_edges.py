@@ -30,6 +30,10 @@ def batch_edges(per_query: Sequence[str], caches: Sequence[str]) -> Iterator[Edg
         yield {"B": 5, "values.lengths": recipe}
     for recipe in (*lengths.EMPTY, "few_keys", "few_queries", "one_long"):
         yield CHUNKS | {"B": 5, "values.lengths": recipe}
+    # At most one query in each request, which looks like a decode and is none.
+    yield {"B": 5, "cu_seqlens_q": "given", "Tq": 3, "values.lengths": "empty_first"}
+    # As many queries as requests, but not one for each.
+    yield {"B": 5, "cu_seqlens_q": "given", "Tq": 5, "values.lengths": "few_queries"}
     # A diagonal that is off by one, or that ends in the wrong corner.
     for aim, form in itertools.product(("diagonal", "hidden_key"), (CHUNKS, DRAFTS)):
         yield form | {"values.q": aim}

@@ -38,6 +38,11 @@ _CHANGES: list[Edge] = [
     *(_LONG | {"top_k": 2048, "values.q": recipe} for recipe in ("normal", "rising", "falling", "ties")),
     _LONG | {"top_k": 100, "values.q": "rising"},
     _LONG | {"top_k": 4096, "values.q": "mostly_zero"},
+    # Thousands of keys with nearly the score of the last one that is chosen.
+    *(
+        _LONG | {"Skv": 17_000, "H": 2, "top_k": top_k, "values.q": recipe, "values.weights": "positive"}
+        for recipe, top_k in (("close", 100), ("close", 2048), ("near_ties", 2048))
+    ),
     # Positions that 16 bits cannot hold.
     SERVING | {"B": 1, "H": 2, "Skv": 70_001, "D": 4, "top_k": 64, "values.q": "rising"},
     # Wide heads, which fill on-chip memory, and the sizes that the vendor's operator takes.

@@ -14,13 +14,21 @@ from ascend_references.internal import band
 # Factors of q, of k and of the weights. Float16 holds each of those, but not the scores.
 _SIZES = {"huge": (2.0**12, 2.0**12, 2.0**8), "tiny": (2.0**-8, 2.0**-8, 2.0**-10)}
 _KINDS_OF_TIED_KEYS = 3
-# Near ties differ by about one part in this many, which a half float cannot tell apart.
-_NEAR_TIE_LEVEL = 1024
+# Scores differ by about one part in this many. Close ones share their leading bits, and so crowd one bin of a radix
+# selection. Near ties are closer than a half float can tell apart.
+_COMMON_PARTS = {"close": 56, "near_ties": 1024}
 
 INDEXER_SCORES = Choice(
     "values.q",
     "the scores",
-    ["normal", AIMED_WITHOUT_WINDOW, ("ties", "mostly_zero"), "near_ties", ("rising", "falling"), tuple(_SIZES)],
+    [
+        "normal",
+        AIMED_WITHOUT_WINDOW,
+        ("ties", "mostly_zero"),
+        tuple(_COMMON_PARTS),
+        ("rising", "falling"),
+        tuple(_SIZES),
+    ],
     {"normal": 16, "ties": 8, "mostly_zero": 8},
 )
 WEIGHT_SIGNS = Choice("values.weights", "the signs of the weights", ["mixed", "positive", "negative"], {"mixed": 12})
@@ -61,10 +69,10 @@ def indexer_values(axes: CaseAxes, queries: int, keys: int, random: Random) -> I
         is_silent = (random / "silent").below(4, [keys, 1]) > 0
         q = abs(q)
         k = np.where(is_silent, -abs(k), k)
-    elif recipe == "near_ties":
+    elif recipe in _COMMON_PARTS:
         q[..., 0] = 1
         q[..., 1:] /= np.sqrt(width)
-        k[:, 0] = _NEAR_TIE_LEVEL
+        k[:, 0] = _COMMON_PARTS[recipe]
     elif recipe in ("rising", "falling"):
         # With rising scores, each part of the keys pushes out all that the earlier parts had found.
         q = q / (8 * np.sqrt(width))

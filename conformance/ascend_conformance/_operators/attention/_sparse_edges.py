@@ -32,6 +32,8 @@ _CHANGES: list[Edge] = [
     # Padding that is taken for the first key or the last, in rows of which it fills some, nearly all and all.
     *(Edge({"values.indices": "short", "values.q": aim}) for aim in ("normal", "first_key", "last_key")),
     {"K": 300, "values.indices": "one"},
+    # Padding that fetches from the cache's first or last page, which no request uses.
+    {"pages": 1000, "values.indices": "short"},
     *(DRAFTS | {"values.indices": "empty_rows", "sinks": sinks} for sinks in ("none", "normal")),
     {"K": 0},
     {"K": 1},

@@ -88,6 +88,8 @@ _BACKWARD_CHANGES: list[Edge] = [
     *BACKWARD_ONLY_EDGES,
     # Offsets past 32 bits, from the number of a token.
     *(Edge({"Tq": 70, "dtype": "float16", f"strides.{name}": "far"}) for name in ("grad_out", "out")),
+    # At most one query in each request, which looks like a decode and is none.
+    {"B": 5, "Tq": 3, "values.lengths": "empty_first"},
     # Keys that no query sees, in a batch and alone.
     {"Tk": 300, "align": "top_left", "law": "alone", **WITH_CAUSAL},
     {"B": 5, "Tk": 200, "values.lengths": "few_queries", "Hq": 6, **WITH_CAUSAL},
