@@ -31,6 +31,8 @@ class FollowUp:
     merge: Callable[[Sequence[Results]], Sequence[Tensor]] | None = None  # without it, the last call counts
     # In place of `calls`: is given a function that makes one call, and returns what the first call did.
     chain: Callable[[Callable[..., object]], tuple[object, Arguments]] | None = None
+    # For a result that the further calls give whole, such as a pool: the part of it that they write again.
+    rewritten: Callable[[int, Tensor], Tensor] = lambda number, result: result
 
     @property
     def is_combined(self) -> bool:
@@ -93,6 +95,11 @@ def on_host(returned: object) -> Results:
     return [x.detach().to("cpu", copy=True) if isinstance(x, Tensor) else None for x in as_results(returned)]
 
 
+def _is_same(result: Tensor, first: Tensor) -> Tensor:
+    """Flags the elements that are equal or both NaN, as the garbage in a pool may be."""
+    return (result == first) | (result.isnan() & first.isnan())
+
+
 class LawComparison:
     """Collects the results of a law's further calls, and holds them against those of the first."""
 
@@ -145,6 +152,8 @@ class LawComparison:
         if whole is None:
             return None
         first = self.follow_up.part(number, whole)
+        if result is not None:
+            result = self.follow_up.rewritten(number, result)
         has_other_dtype = result is not None and not self.follow_up.is_combined and result.dtype != first.dtype
         if result is None or result.shape != first.shape or has_other_dtype:
             return Observation(kind="broken-law", message=f"{expected.name} has another form when {self._law.change}")
@@ -163,7 +172,7 @@ class LawComparison:
         if broken.any():
             return self._observation("broken-law", expected, first, result, broken)
         if isinstance(expected, BoundedResult) and not self.follow_up.is_combined:
-            if (changed := was_right & (result != first)).any():
+            if (changed := was_right & ~_is_same(result, first)).any():
                 return self._observation("unstable-bits", expected, first, result, changed)
         return None
 
@@ -173,7 +182,7 @@ class LawComparison:
         value = self.follow_up.part(number, expected.value)
         slack = _MERGED_SLACK if self.follow_up.is_combined else 1
         bound = slack * self.follow_up.part(number, expected.loose)
-        return ~(((result - value).abs() <= bound) | (result == value) | (result == first))
+        return ~(((result - value).abs() <= bound) | (result == value) | _is_same(result, first))
 
     def _observation(self, kind: str, expected: Expected, first: Tensor, result: Tensor, flags: Tensor) -> Observation:
         index = first_index(flags)

@@ -79,10 +79,25 @@ def _mean_nearby(values: Tensor) -> Tensor:
     return values.mean(-1, keepdim=True) if values.shape[-1] >= _SMALLEST_POOL else values.mean()
 
 
+def variance_of(value: Tensor, samples: Tensor) -> Tensor:
+    """Gives the mean square of each element's deviations in the samples."""
+    deviations = (samples - value).masked_fill_(samples == value, 0).nan_to_num_(torch.inf, torch.inf, torch.inf)
+    return deviations.square_().mean(0)
+
+
+def radius_of(spread: Tensor, pooled: Tensor) -> Tensor:
+    """Turns an element's own spread, and the spread that is pooled from its neighbours, into a bound."""
+    return _SPREADS * (spread + pooled)
+
+
+def last_rounding(size: Tensor, dtype: torch.dtype) -> Tensor:
+    """Gives what a bound allows for the rounding of the result itself."""
+    return 2 * ((max(roundoff(dtype), FP32_ROUNDOFF) + 2 * FP32_ROUNDOFF) * size + underflow(dtype))
+
+
 def _radius(value: Tensor, samples: Tensor, sampling: _Sampling) -> Tensor:
     """Gives how far rounding can move each element, judging by its samples and by those of its neighbours."""
-    deviations = (samples - value).masked_fill_(samples == value, 0).nan_to_num_(torch.inf, torch.inf, torch.inf)
-    variance = deviations.square_().mean(0)
+    variance = variance_of(value, samples)
     spread = variance.sqrt()
     pooled = spread * sampling.most_underestimate
     if value.numel() >= _SMALLEST_POOL:
@@ -91,7 +106,7 @@ def _radius(value: Tensor, samples: Tensor, sampling: _Sampling) -> Tensor:
         # Large elements tend to have large errors.
         larger = (squares / _mean_nearby(squares)).nan_to_num_(0, 0).clamp_(min=1)
         pooled = pooled.minimum((nearby * larger).sqrt())
-    return _SPREADS * (spread + pooled)
+    return radius_of(spread, pooled)
 
 
 @dataclass(frozen=True)
@@ -143,8 +158,8 @@ def _expected_floats(result: _Result, input_dtype: torch.dtype, is_fp32_inside: 
     if is_fp32_inside and dtype == input_dtype:
         # Such a result may be a sum of parts that were each rounded to its dtype.
         loose += 2 * roundoff(dtype) * size.max()
-    last_rounding = 2 * ((max(roundoff(dtype), FP32_ROUNDOFF) + 2 * FP32_ROUNDOFF) * size + underflow(dtype))
-    tight, loose = tight + last_rounding, loose + last_rounding
+    own_rounding = last_rounding(size, dtype)
+    tight, loose = tight + own_rounding, loose + own_rounding
     # In half precision a reference may overflow by itself, which says nothing against the bound.
     own_error = (result.plain.double() - value).abs().nan_to_num_(0, 0)
     if input_dtype == torch.float32 and (own_error > loose).any():
