@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ascend_kernels._triton.attention.ragged import paged_attention, varlen_attention, varlen_attention_backward
     from ascend_kernels._triton.attention.sparse import sparse_attention
     from ascend_kernels._triton.causal_conv1d import causal_conv1d
+    from ascend_kernels._triton.gated_delta_rule import gated_delta_rule
+    from ascend_kernels._triton.gated_delta_rule_step import gated_delta_rule_step
     from ascend_kernels._triton.gather import gather
     from ascend_kernels._triton.mhc.backward import mhc_pre_backward
     from ascend_kernels._triton.mhc.forward import mhc_pre
@@ -34,6 +36,8 @@ __all__ = [
     "attention_backward",
     "causal_conv1d",
     "coarsen_mask",
+    "gated_delta_rule",
+    "gated_delta_rule_step",
     "gather",
     "lightning_indexer",
     "mask_block",

@@ -1,5 +1,6 @@
 """The vendor's operators behind the suite's signatures. Each has its documented limits in the attribute `only`."""
 
+from ascend_kernels._npu.delta_rule import chunk_gated_delta_rule, recurrent_gated_delta_rule
 from ascend_kernels._npu.fusion import (
     fusion_attention,
     fusion_attention_backward,
@@ -23,6 +24,7 @@ __all__ = [
     "aclnn_mhc_pre",
     "aclnn_mhc_pre_backward",
     "attention_update",
+    "chunk_gated_delta_rule",
     "fused_causal_conv1d",
     "fusion_attention",
     "fusion_attention_backward",
@@ -38,6 +40,7 @@ __all__ = [
     "mhc_pre",
     "mhc_pre_backward",
     "mhc_sinkhorn",
+    "recurrent_gated_delta_rule",
     "rotary_mul",
     "scatter_pa_kv_cache",
     "sparse_flash_attention",

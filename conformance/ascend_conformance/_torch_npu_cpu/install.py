@@ -4,6 +4,7 @@ import sys
 
 # Importing these modules fills the registry.
 from ascend_conformance._torch_npu_cpu import (  # noqa: F401
+    delta_rule,
     fusion,
     inference,
     layers,

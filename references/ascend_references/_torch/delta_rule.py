@@ -81,6 +81,8 @@ def gated_delta_rule(
         final_state.copy_(initial_state)
     outputs = [v.new_empty((v.shape[1], 0, v.shape[2]), dtype=torch.float64)]
     for sequence, span in enumerate(sequences):
+        if span.start == span.stop:
+            continue
         last_state = final_state[sequence].clone()
         for output, state in _recurrence(tokens, span, last_state):
             outputs.append(output)
