@@ -112,8 +112,10 @@ def _sampled_radii(
         part = Tokens(*(tensor[:, :, start : start + _CHUNK] for tensor in tokens))
         chunk = _run_chunk(part, state, machines, dtype, gate_error)
         variance = variance_of(chunk.out[0], chunk.out[1:])
-        peak = _peak(variance)
-        out_radii.append(radius_of(variance.sqrt(), peak.maximum(earlier_out).sqrt()))
+        # An output's error grows with the length of its query.
+        squares = part.q.square().sum(-1, keepdim=True)
+        peak = _peak((variance / squares).nan_to_num_(0, 0))
+        out_radii.append(radius_of(variance.sqrt(), (squares * peak.maximum(earlier_out)).sqrt()))
         earlier_out = peak
         for later_state, decay in _states_in(chunk, state, is_each_kept):
             variance = variance_of(later_state[0], later_state[1:])

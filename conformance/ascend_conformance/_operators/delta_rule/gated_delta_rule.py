@@ -28,7 +28,7 @@ from ascend_references.internal import delta_rule_tokens
 
 # What it costs to run one head of a sequence, and of a token, whatever the head sizes are.
 _SEQUENCE_COST = 4000
-_TOKEN_COST = 128
+_TOKEN_COST = 112
 _MOST_SINGLE_STEPS = 3
 _CHANGED_BY_LAWS = "B", "T", "values.lengths"
 
