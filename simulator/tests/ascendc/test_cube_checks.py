@@ -174,6 +174,17 @@ def test_the_intrinsics(simulation, load):
     assert torch.equal(c, a.float() @ b.float())
 
 
+@pytest.mark.parametrize("is_by_column", [False, True])
+def test_the_intrinsics_for_quantised_products(simulation, load, is_by_column):
+    a = numbers(16, 32, dtype=torch.int8)
+    b = a.flip(0).contiguous()
+    factors = 2.0 ** -(torch.arange(16) % 3) if is_by_column else torch.full((16,), 0.5)
+    scales = factors.view(torch.int32).long()
+    c = torch.zeros(16, 16, dtype=F16)
+    load("cube_matmul.cpp").quantized_with_intrinsics[1](a, b, scales, c, 0 if is_by_column else int(scales[0]))
+    assert torch.equal(c, (a.float() @ b.float().T * factors).half())
+
+
 @pytest.mark.parametrize(("is_load", "name"), [(True, "LoadData2DParamsV2"), (False, "FixpipeParams")])
 def test_a_form_of_another_chip_compiles_but_is_inconclusive(simulation, load, is_load, name):
     with pytest.raises(Unsupported, match=name):

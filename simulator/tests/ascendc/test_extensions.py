@@ -72,6 +72,12 @@ def test_load_extension_needs_no_table(simulation):
     assert library.add_step_on_device(10, 1) == 18
 
 
+def test_host_code_captures_a_graph_of_a_kernel_that_calls_into_another_source(simulation):
+    library = ascendc.load_extension("graph", [PROJECT / "csrc/graph.cpp", PROJECT / "csrc/doubled.cpp"])
+    assert library.double_by_graph(5, 0) == 5
+    assert library.double_by_graph(5, 3) == 40
+
+
 @pytest.mark.parametrize(
     ("table", "message"),
     [

@@ -114,6 +114,14 @@ def test_lines_that_never_ran_are_listed(kernels, simulation, line_in):
     assert line_in(SOURCE, "second arm") not in simulation.coverage.lines_never_run()
 
 
+def test_the_lines_of_a_kernel_that_was_not_launched_are_not_listed(kernels, simulation, line_in):
+    kernels.maybe_missing[1](False)
+    assert line_in(SOURCE, "the missing call") in simulation.coverage.lines
+    assert line_in(SOURCE, "second arm") not in simulation.coverage.lines
+    kernels.branch[1](integers(0), 0)
+    assert line_in(SOURCE, "second arm") in simulation.coverage.lines_never_run()
+
+
 def test_a_crash_is_a_finding_and_the_next_launch_runs(kernels, fault, line_in):
     out = integers(0)
     assert fault("crash", kernels.crash[1], out).location == line_in(SOURCE, "the crash")

@@ -167,8 +167,14 @@ def test_a_flag_that_is_polled_past_the_cache_orders_two_cores(kernels, fault, w
 
 
 def test_other_ways_to_poll_are_inconclusive(kernels):
-    with pytest.raises(Unsupported, match="reading global memory in a loop"):
-        kernels.poll[2](zeros(32, dtype=torch.int32))
+    with pytest.raises(Unsupported, match="a flag that a copy reads or writes"):
+        kernels.poll[2](zeros(64) + 1, zeros(64))
+
+
+@pytest.mark.parametrize("is_pair", [False, True])
+def test_a_software_barrier_overwrites_its_buffer(kernels, fault, is_pair):
+    kernels.lend_buffer[1](zeros(8, dtype=torch.int32), zeros(64), 1, is_pair)
+    fault("undefined-value", kernels.lend_buffer[1], zeros(8, dtype=torch.int32), zeros(64), 0, is_pair)
 
 
 def test_what_each_core_knows_about_its_launch(kernels):

@@ -62,6 +62,22 @@ def test_order_is_transitive_and_copies_of_one_pipe_may_overlap(kernels, x, faul
     assert "PipeBarrier<PIPE_MTE2>" in fault("pipe-race", kernels.transitive[1], x, 1).message
 
 
+def test_only_an_exact_repeat_of_a_copy_needs_no_barrier(kernels, out, fault):
+    kernels.load_twice[1](out, 0)
+    # All of `out` is 0, so equal values are not enough.
+    fault("pipe-race", kernels.load_twice[1], out, 8)
+
+
+def test_the_end_of_a_pipe_finishes_its_work(kernels, x, fault):
+    kernels.reuse_pipe[1](x, 0)
+    fault("pipe-race", kernels.reuse_pipe[1], x, 1)
+
+
+def test_a_pool_holds_only_as_many_buffers_as_its_type_says(kernels, fault):
+    kernels.fill_pool[1](3)
+    assert "at most 3 buffers" in fault("queue-misuse", kernels.fill_pool[1], 4).message
+
+
 def test_a_flag_covers_only_earlier_instructions(kernels, x, fault):
     kernels.flag_too_soon[1](x, 0)
     fault("pipe-race", kernels.flag_too_soon[1], x, 1)

@@ -1,10 +1,13 @@
 """Compiles the kernels of one source for the cores. A variant of a template is compiled when it is first launched."""
 
+import contextlib
 import json
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 from ascend_sim._ascendc.compiling import artifacts
+from ascend_sim._ascendc.compiling.diagnostics import CompileError
 from ascend_sim._ascendc.compiling.linking import link, torch_libraries
 from ascend_sim._ascendc.compiling.recipe import Recipe, Side
 from ascend_sim._ascendc.compiling.rewriting import WANTED
@@ -28,7 +31,9 @@ _FLAGS = (
     "-fsanitize=thread",
     "-fno-sanitize-thread-func-entry-exit",
     "-fno-sanitize-thread-atomics",
-    "-fsanitize-coverage=bb,no-prune,trace-pc-guard,pc-table",
+    # Without this, `*pointer += 1` would show only its write.
+    *("-mllvm", "-tsan-instrument-read-before-write"),
+    "-fsanitize-coverage=bb,no-prune,trace-pc-guard,pc-table,trace-cmp",
 )
 # The library gives the start and the end of its list of kernels. All that they do not reach is left out of it.
 _EXPORTS = """
@@ -37,9 +42,10 @@ extern const char last_kernel[] __asm__("__stop_ascend_sim_kernels") __attribute
 extern "C" __attribute__((visibility("default")))
 const char* const ascend_sim_kernel_list[] = {first_kernel, last_kernel};
 """
-_LINKER_FLAGS = ("-Wl,--gc-sections,-z,start-stop-gc", "-Wl,--version-script=include/ascendc/entry.exports")
+_LINKER_FLAGS = ("-Wl,--gc-sections,-z,start-stop-gc,-z,muldefs", "-Wl,--version-script=include/ascendc/entry.exports")
 # This is ascend_sim::unsupported(const char*, ...).
 _STAND_IN = 'unsigned long on_missing(const char*, ...) __asm__("_ZN10ascend_sim11unsupportedEPKcz");'
+_FUNCTION_FOR_OTHER_SOURCES = re.compile(rb"^(extern\s+)?__aicore__\s+(?!inline|static|__forceinline__)\w", re.M)
 # In place of a signature, this asks for the kernels that are not templates.
 PLAIN_KERNELS = ""
 # This asks for every variant of every template.
@@ -97,8 +103,23 @@ class KernelSource:
             unit = self.unit(side)
             object_file = compile_unit(unit, _FLAGS, _prelude(wanted))
             libraries: list[str | Path] = [runtime, *(torch_libraries() if unit.torch_text else [])]
-            return Binary(unit, object_file, link([*_LINKER_FLAGS, object_file, *libraries], _STAND_IN))
+            inputs = [*_LINKER_FLAGS, object_file, *self._device_functions(side), *libraries]
+            return Binary(unit, object_file, link(inputs, _STAND_IN))
 
         with artifacts.compiling():
             sides = self.sides()
         return dict(zip(sides, artifacts.in_parallel(compile_side, sides, f"the kernels of {self.path.name}")))
+
+    def _device_functions(self, side: Side) -> list[Path]:
+        """Compiles the other sources that have no kernel, but have functions for kernels to call."""
+        # A kernel's kind would be inferred from its own source alone, and could be wrong.
+        if not all(definition.cores for definition in self.unit(side).definitions):
+            return []
+        objects = []
+        for path in self.recipe.sources:
+            text = path.read_bytes()
+            if path != self.path and b"__global__" not in text and _FUNCTION_FOR_OTHER_SOURCES.search(text):
+                # The functions of a source that does not compile are missing, which matters only if they are called.
+                with contextlib.suppress(CompileError):
+                    objects.append(compile_unit(self._preprocessor.unit(path, self.recipe.flags(side)), _FLAGS))
+        return objects

@@ -55,11 +55,13 @@ class Services:
         self._allocations: dict[int, torch.Tensor] = {}
         self._foreign_call = _ForeignCall()
         self._executors = Executors()
+        self._graph_in_capture: graphs.NPUGraph | None = None
+        self._graphs: dict[int, graphs.NPUGraph] = {}
 
     def serve(self, service: str, *arguments: object) -> int:
         __tracebackhide__ = True
         call = self._foreign_call
-        if call.error is not None and service == "launch":
+        if call.error is not None and service in ("launch", "replay"):
             return 0
         try:
             return int(getattr(self, service)(*arguments) or 0)
@@ -125,6 +127,34 @@ class Services:
 
     def recent_error(self) -> int:
         return ctypes.addressof(self._executors.take_recent_error())
+
+    def begin_capture(self) -> bool:
+        if graphs.is_current_stream_capturing():
+            return False
+        graph = graphs.NPUGraph()
+        graph.capture_begin()
+        self._graph_in_capture = graph
+        return True
+
+    def end_capture(self) -> int:
+        """Returns the handle of the new graph, or 0 if host code has begun no capture."""
+        graph = self._graph_in_capture
+        if graph is None:
+            return 0
+        self._graph_in_capture = None
+        graph.capture_end()
+        self._graphs[id(graph)] = graph
+        return id(graph)
+
+    def replay(self, handle: int) -> bool:
+        __tracebackhide__ = True
+        if handle not in self._graphs:
+            return False
+        self._graphs[handle].replay()
+        return True
+
+    def destroy_graph(self, handle: int) -> bool:
+        return self._graphs.pop(handle, None) is not None
 
     def cube_cores(self) -> int:
         return _chip().cube_cores

@@ -113,12 +113,12 @@ def _run(kernel: Kernel, blocks: int, packed: Packed, session: Session) -> None:
 
 
 def _coverage(session: Session, kernel: Kernel) -> Coverage:
-    """Returns the lines that the launch ran. The first launch of a session adds those that it did not."""
+    """Returns the lines that the launch ran. A kernel's first launch in a session adds those that it did not."""
     coverage = Coverage()
     for entry in kernel.entries.values():
-        if entry.library not in session.seen_launches:
-            session.seen_launches.add(entry.library)
-            coverage.merge(entry.library.all_lines())
+        if (entry.library, entry.address) not in session.seen_launches:
+            session.seen_launches.add((entry.library, entry.address))
+            coverage.merge(entry.library.lines_of(entry))
         coverage.merge(entry.library.take_lines_run())
     return coverage
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ascend_sim._ascendc.compiling.call_graph import families_of_calls
+from ascend_sim._ascendc.compiling.call_graph import families_of_calls, functions_of_other_kernels
 from ascend_sim._ascendc.compiling.kernels import Binary
 from ascend_sim._ascendc.compiling.recipe import Recipe
 from ascend_sim._ascendc.compiling.rewriting import Definition
@@ -96,9 +96,27 @@ class KernelLibrary:
         statements = {line for line in lines if line.file in users_files and _is_statement(line)}
         return [[line for line in block if line in statements] for block in blocks]
 
-    def all_lines(self) -> Coverage:
-        """Returns every line, as one that has not run."""
-        return Coverage(lines=dict.fromkeys(itertools.chain(*self._lines_of_blocks), False))
+    @functools.cached_property
+    def _functions_of_other_kernels(self) -> dict[int, list[int]]:
+        if len(self.entries) == 1:
+            return {}
+        return functions_of_other_kernels(self.binary.object_file, self.binary.library)
+
+    def lines_of(self, entry: Entry) -> Coverage:
+        """Returns every line that a kernel can reach, as one that has not run.
+
+        Which other kernels the library holds depends on the cache, so their lines are left out.
+        """
+        others = set(self._functions_of_other_kernels.get(entry.address - self.base, []))
+        table = self._blocks.table[: 2 * self._blocks.count]
+        coverage = Coverage()
+        is_reachable = True
+        for address, starts_function, lines in zip(table[::2], table[1::2], self._lines_of_blocks):
+            if starts_function:
+                is_reachable = address - self.base not in others
+            if is_reachable:
+                coverage.lines.update(dict.fromkeys(lines, False))
+        return coverage
 
     def take_lines_run(self) -> Coverage:
         """Returns the lines that have run since the last call."""

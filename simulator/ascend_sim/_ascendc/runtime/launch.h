@@ -1,11 +1,8 @@
 // The C interface through which a kernel is launched on the checked machine.
 //
-// Kernels are compiled once for each kind of core, with __DAV_C220_CUBE__ or __DAV_C220_VEC__ defined, and with
-//   -O0 -g -fno-omit-frame-pointer -ftrivial-auto-var-init=pattern
-//   -fsanitize=thread -mllvm -tsan-instrument-func-entry-exit=0 -mllvm -tsan-instrument-atomics=0
-//   -fsanitize-coverage=bb,no-prune,trace-pc-guard,pc-table
-// The runtime is one shared library, optimised, with -fno-omit-frame-pointer and no sanitizer. It has the hooks
-// that those options call. They do nothing outside a launch, so host code may be compiled in the same way.
+// Kernels are compiled once for each kind of core, with the flags in compiling/kernels.py. Those make the compiler call
+// hooks before each access of memory, each comparison and each basic block. The runtime is one shared library,
+// optimised, with -fno-omit-frame-pointer and no sanitizer. It has those hooks, in machine/hooks.cpp.
 #pragma once
 
 #include <stdint.h>

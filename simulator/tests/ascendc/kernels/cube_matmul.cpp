@@ -86,6 +86,32 @@ extern "C" __global__ __cube__ void with_intrinsics(GM_ADDR a, GM_ADDR b, GM_ADD
   copy_matrix_cc_to_gm(reinterpret_cast<__gm__ float*>(c), sums, 0, 16, 16, 16, 16, 0, NoQuant, 0, false, true);
 }
 
+// Multiplies a of 16 x 32 by the transpose of b, and scales the result: by `scale`, or by column if that is 0.
+extern "C" __global__ __cube__ void quantized_with_intrinsics(GM_ADDR a, GM_ADDR b, GM_ADDR scales, GM_ADDR c,
+                                                              uint64_t scale) {
+  __cbuf__ int8_t* a1 = reinterpret_cast<__cbuf__ int8_t*>(0);
+  __cbuf__ int8_t* b1 = reinterpret_cast<__cbuf__ int8_t*>(512);
+  __cbuf__ uint32_t* scales1 = reinterpret_cast<__cbuf__ uint32_t*>(1024);
+  __ca__ int8_t* a2 = reinterpret_cast<__ca__ int8_t*>(0);
+  __cb__ int8_t* b2 = reinterpret_cast<__cb__ int8_t*>(0);
+  __cc__ int32_t* sums = reinterpret_cast<__cc__ int32_t*>(0);
+  copy_gm_to_cbuf_multi_nd2nz_b8(a1, reinterpret_cast<__gm__ int8_t*>(a), 0, 1, 16, 32, 0, 32, 16, 1, 0);
+  copy_gm_to_cbuf_multi_nd2nz_b8(b1, reinterpret_cast<__gm__ int8_t*>(b), 0, 1, 16, 32, 0, 32, 16, 1, 0);
+  copy_gm_to_cbuf_multi_nd2nz_b32s(scales1, reinterpret_cast<__gm__ uint32_t*>(scales), 0, 1, 4, 8, 0, 8, 4, 1, 0);
+  PipeBarrier<PIPE_ALL>();
+  load_cbuf_to_ca(a2, a1, 0, 1, 1, 0, 0, false, inc);
+  load_cbuf_to_cb(b2, b1, 0, 1, 1, 0, 0, false, inc);
+  copy_cbuf_to_fbuf(reinterpret_cast<__fbuf__ uint64_t*>(0), scales1, 1, 1, 0, 0);
+  PipeBarrier<PIPE_ALL>();
+  mad(sums, a2, b2, 16, 32, 16, 0, false, false, true);
+  order<HardEvent::M_FIX>();
+  SetNdParaImpl(1);
+  set_quant_pre(scale);
+  SetFixPipeConfigImpl(LocalTensor<uint64_t>(TPosition::C2PIPE2GM, 0, 16));
+  const QuantMode_t mode = scale != 0 ? DEQF16 : VDEQF16;
+  copy_matrix_cc_to_gm(reinterpret_cast<__gm__ half*>(c), sums, 0, 16, 16, 16, 16, 0, mode, 0, false, true);
+}
+
 extern "C" __global__ __cube__ void for_other_chips(bool load) {
   LocalTensor<float> a1(TPosition::A1, 0, 256);
   if (load) LoadData(LocalTensor<float>(TPosition::A2, 0, 256), a1, LoadData2DParamsV2());

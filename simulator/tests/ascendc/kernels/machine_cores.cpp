@@ -45,8 +45,8 @@ __global__ __mix__(1, 2) void hand_over(GM_ADDR out, GM_ADDR workspace, int faul
     if ASCEND_IS_AIC {
       multiply(shared, round + 1, 0, 0, true);
       if (fault == 1) CrossCoreSetFlag<2, PIPE_MTE2>(3);
-      if (fault != 1 && fault != 2) CrossCoreSetFlag<2, PIPE_FIX>(3);  // ready
-      CrossCoreWaitFlag(4);                                            // cube waits
+      if (fault != 1 && fault != 2) NotifyEvent<PIPE_FIX>(3);  // ready
+      WaitEvent(4);                                            // cube waits
     } else {
       CrossCoreWaitFlag(3);  // vector waits
       if (fault == 3) CrossCoreSetFlag<2, PIPE_MTE2>(4);
@@ -114,11 +114,19 @@ __global__ __vector__ void clear_then_fill(GM_ADDR zeros, GM_ADDR x, GM_ADDR out
 
 __global__ __mix__(0, 1) void meet() { SyncAll(); }
 
-// Block 0 waits for block 1 by reading two flags in GM.
-__global__ __vector__ void poll(GM_ADDR flags) {
-  __gm__ int32_t* flag = reinterpret_cast<__gm__ int32_t*>(flags);
-  if (GetBlockIdx() == 1) return WriteGmByPassDCache(flag, 1);
-  while (flag[0] + flag[16] == 0) dcci(flag, ENTIRE_DATA_CACHE);
+// Block 0 waits for a flag that block 1 sets with a copy.
+__global__ __vector__ void poll(GM_ADDR ones, GM_ADDR flags) {
+  if (GetBlockIdx() == 1) return copy(global(flags), global(ones));
+  while (global(flags).GetValue(0) == 0) dcci(flags, ENTIRE_DATA_CACHE);
+}
+
+// A barrier through GM overwrites its buffer in UB.
+__global__ __vector__ void lend_buffer(GM_ADDR flags, GM_ADDR out, int lent, bool is_pair) {
+  Duplicate(local(0), 1.0f, kCount);
+  if (!is_pair) SyncAll(global<int32_t>(flags), local<int32_t>(lent));
+  if (is_pair) IBSet(global<int32_t>(flags), local<int32_t>(lent), 0, 0);
+  if (is_pair) IBWait(global<int32_t>(flags), local<int32_t>(1), 0, 0);
+  DataCopy(global(out), local(0), kCount);
 }
 
 // One block publishes a value and then a flag. The other polls the flag, and copies the value.

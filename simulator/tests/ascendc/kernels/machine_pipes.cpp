@@ -22,7 +22,32 @@ __global__ __vector__ void transitive(GM_ADDR x, int fault) {
   order<HardEvent::MTE2_V>();
   order<HardEvent::V_MTE3>();
   if (!fault) order<HardEvent::MTE3_MTE2>();
-  DataCopy(local(0), global(x), kCount);  // second load
+  DataCopy(local(0), global(x)[kCount], kCount);  // second load
+}
+
+__global__ __vector__ void load_twice(GM_ADDR x, int second_start) {
+  DataCopy(local(0), global(x), kCount);
+  DataCopy(local(0), global(x)[second_start], kCount);
+}
+
+// The pipe is used twice. Its end orders the two rounds, unless that is left out.
+__global__ __vector__ void reuse_pipe(GM_ADDR x, int fault) {
+  TPipe pipe;
+  for (int round = 0; round < 2; ++round) {
+    TBuf<> buffer;
+    pipe.InitBuffer(buffer, kBytes);
+    DataCopy(buffer.Get<float>(), global(x)[round * kCount], kCount);
+    fault ? pipe.DestroyWithoutPipeAll() : pipe.Destroy();
+    pipe.Init();
+  }
+}
+
+__global__ __vector__ void fill_pool(int buffer_count) {
+  TPipe pipe;
+  TBufPool<TPosition::VECCALC, 3> pool;
+  TQue<TPosition::VECIN, 1> queue;
+  pipe.InitBufPool(pool, 1024);
+  pool.InitBuffer(queue, buffer_count, 32);
 }
 
 // A flag covers only what was issued before it was set.

@@ -182,6 +182,8 @@ def test_undefined_addresses_and_scalars(trips, code, twin, words):
         # ReduceSum synchronises inside, and WholeReduceSum does not.
         ("float: `WholeReduceSum(d, a, 8, 1, 1, 1, 8)|ReduceSum(d, a, u, 8)`; b.SetValue(0, d.GetValue(0))", "V"),
         ("float: `WholeReduceSum(d, a, 8, 1, 1, 1, 8)|ReduceSum(d, a, u, 8)`; DataCopy(g, d, 8)", "MTE3"),
+        ("float: ReduceMax(d, a, u, `64|65`, true); b.SetValue(0, d.GetValue(0))", "V"),
+        ("float: ReduceSum(d, a, u, 64, `65|64`, 0); b.SetValue(0, d.GetValue(0))", "V"),
         ("float: `Abs|Tanh`(d, a, 8); Abs(b, d, 8)", "Abs"),
     ]
 )
@@ -195,6 +197,8 @@ def test_calls_synchronise_only_as_documented(trips, code, twin, words):
         ("float: Erf(d, a, 8)", "Erf"),
         ("float: Sin<float, false>(d, a, t, 8)", "Sin"),
         ("float: Ceil(d, a, 8)", "Ceil"),
+        ("float: TPipe pipe; pipe.InitSpmBuffer(64)", "InitSpmBuffer"),
+        ("float: uint32_t version; GetArchVersion(version)", "GetArchVersion"),
         ("float: Copy(d, a, 8)", "Copy with a count"),
         ("float: SoftMax<float, false, false, true>(d, b, b, a, SoftMaxTiling(), {1, 8, 1, 8})", "NZ format"),
         ("float: SetSaturationFlag<SaturationMode::FLOAT>(true)", "SetSaturationFlag"),

@@ -16,6 +16,8 @@
 #define __cube__ ascend_sim_cores(1, 0)
 #define __mix__(cubes, vectors) ascend_sim_cores(cubes, vectors)
 #define __aicore__ ascend_sim_aicore
+#define __simd_vf__ ascend_sim_aicore  // This is for later chips, but host code must be able to skip it.
+#define __simd_callee__ ascend_sim_aicore
 #define __host__ ascend_sim_host
 #define __aicpu__ ascend_sim_aicpu
 #define KERNEL_TASK_TYPE_DEFAULT(type) ascend_sim_task_type(type)

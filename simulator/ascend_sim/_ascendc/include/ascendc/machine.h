@@ -23,9 +23,10 @@ enum class Space : uint8_t { None, GM, UB, L1, L0A, L0B, L0C, BT, FB };
 // A place in memory, and the buffer that it was derived from. To index a tensor, change only `at`.
 struct Address {
   Space space = Space::None;
-  uint64_t at = 0;     // In GM, a host address. On the chip, an offset into the space.
-  uint64_t begin = 0;  // In GM, the pointer that the tensor was made from. On the chip, where its buffer starts.
-  uint64_t end = 0;    // On the chip, where its buffer ends; 0 means the end of the space. Not used in GM.
+  uint64_t at = 0;      // In GM, a host address. On the chip, an offset into the space.
+  uint64_t begin = 0;   // In GM, the pointer that the tensor was made from. On the chip, where its buffer starts.
+  uint64_t end = 0;     // On the chip, where its buffer ends; 0 means the end of the space. Not used in GM.
+  bool is_raw = false;  // It comes from a raw pointer, which auto-sync does not see.
 };
 
 // The bytes of an operand: runs of `run` bytes, repeated along up to three axes. Strides are in bytes, start to start.
@@ -69,6 +70,9 @@ uint64_t size_of(Space space);
 // Returns a pointer that the kernel may use, as GetPhyAddr does. On the chip, its low 32 bits are the offset.
 void* pointer_to(const Address& address);
 
+// Returns a pointer to one element, for `tensor(index)`. An access through it counts as one through the tensor.
+void* reference_to(const Address& address);
+
 // Says that the kernel has placed a tensor by hand. Its size reserves nothing, so it may grow into unused memory.
 void place_by_hand(const Address& buffer);
 
@@ -102,6 +106,10 @@ class Instruction {
   // Says that this instruction needs no barrier after earlier ones of its pipe, as for a large Mmad. Call it first.
   void follow_own_pipe();
 
+  // Says that this instruction reads one operand and then writes one, and that their places and `variety` alone decide
+  // the result. An exact repeat of such a copy needs no barrier. Call it first.
+  void mark_as_plain_copy(uint64_t variety = 0);
+
   // Applies the unit flag (0, 2 or 3) of an Mmad or a Fixpipe to its operand in L0C. Call it before read and write.
   void use_unit_flag(const Address& address, const Shape& shape, int unit_flag);
 
@@ -109,7 +117,7 @@ class Instruction {
   machine::OpenInstruction* open_;
 };
 
-// GetValue and SetValue, in any space. Reading undefined bytes is a finding.
+// GetValue and SetValue, in any space. Reading undefined bytes is a finding, unless the value is discarded.
 void read_scalar(const Address& address, void* value, size_t size);
 void write_scalar(const Address& address, const void* value, size_t size);
 

@@ -38,7 +38,7 @@ class BufferSource {
   template <class Pool>
   bool InitBufPool(Pool& pool, uint32_t size) {
     size = round_up_to_block(size);
-    pool.arena_ = {{}, 0, reserve(arena_, Pool::kSpace, size, 0), size};
+    pool.arena_ = {{}, 0, reserve(arena_, Pool::kSpace, size, 0), size, Pool::kMostBuffers};
     return true;
   }
 
@@ -49,7 +49,7 @@ class BufferSource {
       report(Fault::OnChipOverflow, "A TBufPool of %u bytes cannot share one of %u bytes.", size,
              shared.arena_.pool_size);
     }
-    pool.arena_ = {{}, 0, shared.arena_.pool_begin, size};
+    pool.arena_ = {{}, 0, shared.arena_.pool_begin, size, Pool::kMostBuffers};
     return true;
   }
 
@@ -64,6 +64,7 @@ template <TPosition position, uint32_t most_buffers = 4>
 class TBufPool : public ascend_sim::BufferSource {
  public:
   static constexpr ascend_sim::Space kSpace = ascend_sim::space_of(position);
+  static constexpr uint32_t kMostBuffers = most_buffers;
 
   void Reset() { ascend_sim::reset_arena(arena_); }
 };
@@ -144,6 +145,7 @@ class TPipe : public ascend_sim::BufferSource {
 #define EXTERN_IMPL_BUFPOOL(Pool, position, most_buffers)                                       \
  public:                                                                                        \
   static constexpr ::ascend_sim::Space kSpace = ::ascend_sim::space_of(position);               \
+  static constexpr uint32_t kMostBuffers = most_buffers;                                        \
   static constexpr ::AscendC::TPosition poolPos = position;                                     \
   ::ascend_sim::Arena arena_;                                                                   \
   void Init() { arena_ = {}; }                                                                  \
@@ -182,7 +184,7 @@ class LocalMemAllocator {
 
   template <TPosition position, class T>
   LocalTensor<T> Alloc(uint32_t count) {
-    const uint32_t size = ascend_sim::round_up_to_block(uint64_t{count} * SizeOfBits<T>::value / 8);
+    const uint32_t size = ascend_sim::round_up_to_block(uint64_t{count} * SizeOfBits<PrimT<T>>::value / 8);
     const ascend_sim::Space space = ascend_sim::space_of(kPosition);
     const uint64_t start = ascend_sim::reserve(arena_, space, size, 0);
     LocalTensor<T> tensor(ascend_sim::Address{space, start, start, start + size}, position);
@@ -203,6 +205,11 @@ class LocalMemAllocator {
   template <class T, uint32_t count>
   LocalTensor<T> Alloc() {
     return Alloc<kPosition, T>(count);
+  }
+
+  template <class Trait>
+  LocalTensor<Trait> Alloc() {
+    return Alloc<Trait::tPos, Trait>(ascend_sim::elements_spanned_by(typename Trait::LiteLayoutType{}));
   }
 
  private:

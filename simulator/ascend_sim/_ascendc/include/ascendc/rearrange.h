@@ -135,8 +135,8 @@ template <class T, bool isSetMask = true>
 void Copy(const LocalTensor<T>& dst, const LocalTensor<T>& src, ascend_sim::vector::Mask mask, int64_t repeats,
           const CopyRepeatParams& strides) {
   using namespace ascend_sim::vector;
-  const Stride dst_stride{strides.dstStride, strides.dstRepeatSize, 65535, 4095};
-  const Stride src_stride{strides.srcStride, strides.srcRepeatSize, 65535, 4095};
+  const ascend_sim::vector::Stride dst_stride{strides.dstStride, strides.dstRepeatSize, 65535, 4095};
+  const ascend_sim::vector::Stride src_stride{strides.srcStride, strides.srcRepeatSize, 65535, 4095};
   copy_masked(dst, src, by_mask(isSetMask, mask, repeats, dst_stride, src_stride));
 }
 

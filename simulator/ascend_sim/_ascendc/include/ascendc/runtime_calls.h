@@ -15,9 +15,9 @@ void sync_all(bool is_vector_only);
 void clear_unit_flags();
 
 // Synchronisation through a workspace in GM.
-void sync_all_through(const Address& workspace, bool is_vector_only, int used_cores);
-void set_block_flag(const Address& workspace, bool is_vector_only, int block, int event);
-void wait_block_flag(const Address& workspace, bool is_vector_only, int block, int event);
+void sync_all_through(const Address& workspace, const Address& scratch, bool is_vector_only, int used_cores);
+void set_block_flag(const Address& workspace, const Address& scratch, bool is_vector_only, int block, int event);
+void wait_block_flag(const Address& workspace, const Address& scratch, bool is_vector_only, int block, int event);
 void wait_for_previous_block(const Address& workspace);
 void notify_next_block(const Address& workspace);
 void arrive_at_group(const Address& workspace, uint32_t index, uint32_t arrivers);
@@ -38,6 +38,7 @@ struct Arena {
   uint32_t buffer_count = 0;
   uint32_t pool_begin = 0;
   uint32_t pool_size = 0;  // It is 0 for a TPipe, which has all of each space.
+  uint32_t most_buffers = 64;
 };
 
 void open_pipe(void* pipe, Arena& arena);

@@ -123,18 +123,18 @@ void SyncAll() {
 }
 
 template <bool is_vector_only = true>
-void SyncAll(const GlobalTensor<int32_t>& workspace, const LocalTensor<int32_t>&, int32_t used_cores = 0) {
-  ascend_sim::sync_all_through(workspace.address(), is_vector_only, used_cores);
+void SyncAll(const GlobalTensor<int32_t>& workspace, const LocalTensor<int32_t>& scratch, int32_t used_cores = 0) {
+  ascend_sim::sync_all_through(workspace.address(), scratch.address(), is_vector_only, used_cores);
 }
 
 template <bool is_vector_only = true>
-void IBSet(const GlobalTensor<int32_t>& workspace, const LocalTensor<int32_t>&, int32_t block, int32_t event) {
-  ascend_sim::set_block_flag(workspace.address(), is_vector_only, block, event);
+void IBSet(const GlobalTensor<int32_t>& workspace, const LocalTensor<int32_t>& scratch, int32_t block, int32_t event) {
+  ascend_sim::set_block_flag(workspace.address(), scratch.address(), is_vector_only, block, event);
 }
 
 template <bool is_vector_only = true>
-void IBWait(const GlobalTensor<int32_t>& workspace, const LocalTensor<int32_t>&, int32_t block, int32_t event) {
-  ascend_sim::wait_block_flag(workspace.address(), is_vector_only, block, event);
+void IBWait(const GlobalTensor<int32_t>& workspace, const LocalTensor<int32_t>& scratch, int32_t block, int32_t event) {
+  ascend_sim::wait_block_flag(workspace.address(), scratch.address(), is_vector_only, block, event);
 }
 
 inline void InitDetermineComputeWorkspace(GlobalTensor<int32_t>&, LocalTensor<int32_t>&) { PipeBarrier<PIPE_ALL>(); }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "language.h"
+#include "layout.h"
 #include "number_types.h"
 
 namespace AscendC {
@@ -43,19 +44,40 @@ inline int GetShapeSize(const ShapeInfo& info) {
 }
 
 // LocalTensor<TensorTrait<T>> works as LocalTensor<T>.
-template <class T, TPosition position = TPosition::GM, class Layout = void>
+template <class T, TPosition position = TPosition::GM, class LayoutType = Layout<Shape<>, Stride<>>>
 struct TensorTrait {
   using LiteType = T;
+  using LiteLayoutType = LayoutType;
   static constexpr TPosition tPos = position;
+
+  constexpr TensorTrait(const LayoutType& layout = {}) : layout_(layout) {}
+
+  LayoutType& GetLayout() { return layout_; }
+  const LayoutType& GetLayout() const { return layout_; }
+  void SetLayout(const LayoutType& layout) { layout_ = layout; }
+
+ private:
+  LayoutType layout_;
 };
+
+template <class T, TPosition position, class LayoutType>
+constexpr auto MakeTensorTrait(const LayoutType& layout) {
+  return TensorTrait<T, position, LayoutType>(layout);
+}
+
+template <class T>
+struct is_tensorTrait : std::false_type {};
+
+template <class T, TPosition position, class LayoutType>
+struct is_tensorTrait<TensorTrait<T, position, LayoutType>> : std::true_type {};
 
 template <class T>
 struct ElementOf {
   using type = T;
 };
 
-template <class T, TPosition position, class Layout>
-struct ElementOf<TensorTrait<T, position, Layout>> {
+template <class T, TPosition position, class LayoutType>
+struct ElementOf<TensorTrait<T, position, LayoutType>> {
   using type = T;
 };
 
@@ -96,6 +118,10 @@ class LocalTensor {
     ascend_sim::place_by_hand(address());
   }
 
+  // A TensorTrait gives the position and the size.
+  template <class Trait = T, class LayoutType = typename Trait::LiteLayoutType>
+  explicit LocalTensor(uint32_t start) : LocalTensor(T::tPos, start, ascend_sim::elements_spanned_by(LayoutType{})) {}
+
   // Makes a tensor that reaches to the end of its buffer. This is for the machine, and is not Ascend C.
   LocalTensor(const ascend_sim::Address& place, TPosition position) {
     address_.logicPos = static_cast<uint8_t>(position);
@@ -115,7 +141,7 @@ class LocalTensor {
     LocalTensor rest = *this;
     const uint32_t skipped = bytes(offset);
     rest.address_.bufferAddr += skipped;
-    rest.address_.dataLen -= skipped < address_.dataLen ? skipped : address_.dataLen;
+    rest.address_.dataLen -= __builtin_elementwise_min(skipped, address_.dataLen);
     return rest;
   }
 
@@ -138,7 +164,10 @@ class LocalTensor {
     ascend_sim::write_scalar(address(index), &element, sizeof(element));
   }
 
-  PrimType& operator()(uint32_t index) const { return *static_cast<PrimType*>(ascend_sim::pointer_to(address(index))); }
+  PrimType& operator()(uint32_t index) const {
+    return *static_cast<PrimType*>(ascend_sim::reference_to(address(index)));
+  }
+
   uint64_t GetPhyAddr(uint32_t offset = 0) const {
     return reinterpret_cast<uint64_t>(ascend_sim::pointer_to(address(offset)));
   }
@@ -201,7 +230,7 @@ class GlobalTensor {
     GlobalTensor rest = *this;
     rest.address_ = GetPhyAddr(offset);
     rest.bytes_skipped_ += bytes(offset);
-    rest.bufferSize_ -= offset < bufferSize_ ? offset : bufferSize_;
+    rest.bufferSize_ -= __builtin_elementwise_min(offset, bufferSize_);
     return rest;
   }
 
@@ -226,7 +255,10 @@ class GlobalTensor {
     ascend_sim::write_scalar(address(index), &value, sizeof(value));
   }
 
-  PrimType& operator()(uint64_t index) const { return *GetPhyAddr(index); }
+  PrimType& operator()(uint64_t index) const {
+    return *static_cast<PrimType*>(ascend_sim::reference_to(address(index)));
+  }
+
   const PrimType* GetPhyAddr() const { return address_; }
   PrimType* GetPhyAddr(uint64_t offset) const {
     return reinterpret_cast<PrimType*>(reinterpret_cast<uint64_t>(address_) + bytes(offset));

@@ -120,6 +120,7 @@ void copy_nd_to_nz(const Operand& dst, const Operand& src, const AscendC::Nd2NzP
   kDataCopy.require_disjoint(destination);
 
   Instruction copy(Pipe::MTE2, kDataCopy.name);
+  copy.mark_as_plain_copy(rows.stride);
   const Bytes from = copy.read(src.address, Shape{row_size, source_rows, source_matrices});
   const Bytes to = copy.write(dst.address, destination);
   for (int64_t matrix = 0; matrix < params.ndNum; ++matrix) {

@@ -94,6 +94,7 @@ void load_fractals(const Operand& dst, const Operand& src, const AscendC::LoadDa
   const int64_t step = source_step(params, kFractal);
   const int64_t stride = (int64_t{params.dstGap} + 1) * kFractal;
   Instruction load(from_gm ? Pipe::MTE2 : Pipe::MTE1, call.name);
+  load.mark_as_plain_copy(transposed);
   const Bytes from = load.read(src.address + params.startIndex * kFractal, Shape{kFractal, {params.repeatTimes, step}});
   const Bytes to = load.write(dst.address, Shape{kFractal, {params.repeatTimes, stride}});
   for (int64_t repeat = 0; repeat < params.repeatTimes; ++repeat) {
@@ -126,6 +127,7 @@ void load_squares(const Operand& dst, const Operand& src, const AscendC::LoadDat
   call.require_disjoint(destination);
 
   Instruction load(Pipe::MTE1, call.name);
+  load.mark_as_plain_copy(src.bits);
   const Bytes from = load.read(src.address + params.startIndex * square, Shape{square, {params.repeatTimes, step}});
   const Bytes to = load.write(dst.address, destination);
   uint8_t data[4 * kFractal];

@@ -61,7 +61,8 @@ void set_atomic_kind(AtomicKind kind) {
   if (kind != AtomicKind::None) core.last_atomic_kind = kind;
 }
 
-// A type alone switches atomic copies on. The reference does not say so, but shipped kernels depend on it.
+// A type alone switches atomic copies on. One field of the control register holds both, as the reference's page on
+// SetCtrlSpr shows, and another field holds the operation.
 void set_atomic_type(Type type) {
   machine::Core& core = machine::running();
   core.atomic_type = type;

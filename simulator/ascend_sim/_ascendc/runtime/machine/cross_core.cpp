@@ -1,4 +1,6 @@
 // Synchronisation between cores: the hardware's flags, and the calls that use global memory for it.
+#include <cstring>
+
 #include "state.h"
 
 namespace ascend_sim::machine {
@@ -109,6 +111,14 @@ void check_workspace(const Address& workspace, uint64_t size, Site site, bool mu
   }
 }
 
+// Finishes the core's work, and overwrites the start of a buffer in UB, as a call that polls through it does.
+void use_scratch(const Address& scratch, uint64_t size, const char* call) {
+  drain_core();
+  const Bytes bytes = Instruction(Pipe::MTE2, call).write(scratch, Shape{size});
+  memset(bytes.undefined, kUnspecified, size);
+  drain_core();
+}
+
 uint64_t vector_core_count() { return uint64_t{state().launch.blocks} * state().launch.vectors_per_block; }
 
 Mailbox& mailbox_of_pair(Address workspace, bool is_vector_only, int block, int event, Site site) {
@@ -217,12 +227,13 @@ void sync_all(bool is_vector_only) {
   }
 }
 
-void sync_all_through(const Address& workspace, bool is_vector_only, int used_cores) {
+void sync_all_through(const Address& workspace, const Address& scratch, bool is_vector_only, int used_cores) {
   if (running().is_cube) return;
   const Site site = state().sites.here("SyncAll");
   const uint64_t all_cores = is_vector_only ? state().launch.blocks : vector_core_count();
   const uint64_t cores = used_cores > 0 ? used_cores : all_cores;
   check_workspace(workspace, cores * kSlotSize, site, true);
+  use_scratch(scratch, cores * kSlotSize, "SyncAll");
 
   Mailbox& mailbox = state().mailboxes[workspace.at];
   const uint64_t round = mailbox.rounds;
@@ -238,9 +249,10 @@ void sync_all_through(const Address& workspace, bool is_vector_only, int used_co
   learn(mailbox.last_round);
 }
 
-void set_block_flag(const Address& workspace, bool is_vector_only, int block, int event) {
+void set_block_flag(const Address& workspace, const Address& scratch, bool is_vector_only, int block, int event) {
   if (running().is_cube) return;
   const Site site = state().sites.here("IBSet");
+  use_scratch(scratch, kSlotSize, "IBSet");
   Mailbox& mailbox = mailbox_of_pair(workspace, is_vector_only, block, event, site);
   const auto describe = [&] {
     return format("an IBWait to take the last IBSet of block %d and event %d", block, event);
@@ -250,9 +262,10 @@ void set_block_flag(const Address& workspace, bool is_vector_only, int block, in
   mailbox.signals.push_back(signal_of_drained_core(site));
 }
 
-void wait_block_flag(const Address& workspace, bool is_vector_only, int block, int event) {
+void wait_block_flag(const Address& workspace, const Address& scratch, bool is_vector_only, int block, int event) {
   if (running().is_cube) return;
   const Site site = state().sites.here("IBWait");
+  use_scratch(scratch, kSlotSize, "IBWait");
   Mailbox& mailbox = mailbox_of_pair(workspace, is_vector_only, block, event, site);
   wait_until(
       site, [&] { return !mailbox.signals.empty(); },

@@ -55,10 +55,7 @@ Site Sites::find(const char* call, uint64_t innermost, uint64_t frame_pointer) {
   }
 
   uint64_t hash = reinterpret_cast<uint64_t>(call);
-  for (size_t index = 0; index < length; ++index) {
-    hash = (hash ^ chain[index]) * 0x9e3779b97f4a7c15;
-    hash ^= hash >> 32;
-  }
+  for (size_t index = 0; index < length; ++index) hash = mixed(hash, chain[index]);
   const auto [place, is_new] = by_hash_.try_emplace(hash, entries_.size());
   if (is_new) entries_.push_back({call, {chain, chain + length}});
   return place->second;
@@ -96,6 +93,15 @@ void add_finding(Finding finding) {
   std::vector<Finding>& findings = state().findings;
   if (count_repeat(finding.kind, finding.sites)) return;
   if (findings.size() < kMostFindings || finding.kind == Fault::Unsupported) findings.push_back(std::move(finding));
+}
+
+void take_back(Fault kind, const std::vector<Site>& sites, uint64_t count) {
+  std::vector<Finding>& findings = state().findings;
+  const auto is_it = [&](const Finding& finding) { return finding.kind == kind && finding.sites == sites; };
+  const auto finding = std::find_if(findings.begin(), findings.end(), is_it);
+  if (finding == findings.end()) return;
+  finding->count -= std::min(count, finding->count);
+  if (finding->count == 0) findings.erase(finding);
 }
 
 void add_finding(Fault kind, std::vector<Site> sites, std::string message) {

@@ -53,6 +53,9 @@ bool count_repeat(Fault kind, const std::vector<Site>& sites);
 
 void add_finding(Finding finding);
 
+// Undoes `count` reports of a finding.
+void take_back(Fault kind, const std::vector<Site>& sites, uint64_t count);
+
 // Adds a finding of the running core.
 void add_finding(Fault kind, std::vector<Site> sites, std::string message);
 

@@ -28,6 +28,16 @@ bool has_undefined(const uint8_t* undefined, uint64_t size) {
   return reasons != 0;
 }
 
+// Says whether some bytes hold a pointer into a region, or to its end.
+bool holds_pointer_into(const Region& region, const void* bytes, uint64_t size) {
+  for (uint64_t offset = 0; offset + sizeof(uint64_t) <= size; ++offset) {
+    uint64_t word;
+    memcpy(&word, static_cast<const uint8_t*>(bytes) + offset, sizeof(word));
+    if (word - region.begin <= region.size) return true;
+  }
+  return false;
+}
+
 // Returns the last access that changed a byte, or null.
 const Access* last_writer(const std::vector<Access>& accesses, uint64_t byte) {
   for (auto access = accesses.rbegin(); access != accesses.rend(); ++access) {
@@ -53,21 +63,26 @@ Region::Region(const AscendSimRegion& given, int32_t index)
       size(given.size),
       origin(begin / kCacheLine * kCacheLine) {
   const uint64_t cells_size = ((size + 2 * kCacheLine) / kGranule + 1) * sizeof(uint32_t);
-  const uint64_t page_count = size / kPage + 1;
-  shadow_size_ = cells_size + page_count + size;
+  shadow_size_ = cells_size + page_count() + 2 * size;
   shadow_ = map_pages(shadow_size_);
   cells = reinterpret_cast<uint32_t*>(shadow_);
-  prepared_pages_ = shadow_ + cells_size;
-  undefined_ = given.undefined != nullptr ? given.undefined : prepared_pages_ + page_count;
+  pages_ = shadow_ + cells_size;
+  first_values_ = pages_ + page_count();
+  undefined_ = given.undefined != nullptr ? given.undefined : first_values_ + size;
   description.written = 0;
 }
 
 Region::~Region() { munmap(shadow_, shadow_size_); }
 
-void Region::prepare_page(uint64_t page) {
-  prepared_pages_[page] = 1;
-  const uint64_t count = std::min(kPage, size - page * kPage);
-  const auto* data = reinterpret_cast<const uint8_t*>(begin) + page * kPage;
+void Region::advance_page(uint64_t page, PageState wanted) {
+  if (pages_[page] == kUntouched) find_undefined(page);
+  if (wanted == kWritten) memcpy(first_values_ + page * kPage, data_of_page(page), size_of_page(page));
+  pages_[page] = wanted;
+}
+
+void Region::find_undefined(uint64_t page) {
+  const uint64_t count = size_of_page(page);
+  const uint8_t* data = data_of_page(page);
   uint8_t* undefined = undefined_ + page * kPage;
   if (description.undefined != nullptr) {
     for (uint64_t offset = 0; offset < count; ++offset) undefined[offset] = undefined[offset] ? kNeverWrittenInGm : 0;
@@ -89,6 +104,40 @@ void Region::prepare_page(uint64_t page) {
   }
 }
 
+void Region::undo_writes() {
+  for (uint64_t page = 0; page < page_count(); ++page) {
+    if (pages_[page] != kWritten) continue;
+    // An input may be read-only. A write to it has then crashed, and has changed nothing.
+    const uint8_t* first_values = first_values_ + page * kPage;
+    if (memcmp(data_of_page(page), first_values, size_of_page(page)) == 0) continue;
+    memcpy(data_of_page(page), first_values, size_of_page(page));
+  }
+  madvise(shadow_, shadow_size_, MADV_DONTNEED);  // This fills it with zeros.
+  description.written = 0;
+  was_read_back = false;
+}
+
+uint64_t Region::digest_of_writes() const {
+  uint64_t digest = 0;
+  for (uint64_t page = 0; page < page_count(); ++page) {
+    if (pages_[page] != kWritten) continue;
+    for (uint64_t byte = 0; byte < size_of_page(page); ++byte) {
+      const bool is_undefined = undefined_[page * kPage + byte] != 0;
+      digest = mixed(digest, is_undefined ? ~uint64_t{0} : data_of_page(page)[byte]);
+    }
+  }
+  return digest;
+}
+
+bool Region::has_pointer_into(const Region& other) const {
+  for (uint64_t page = 0; page < page_count(); ++page) {
+    // A pointer may lie across two pages.
+    const uint64_t count = std::min(kPage + sizeof(uint64_t), size - page * kPage);
+    if (pages_[page] != kUntouched && holds_pointer_into(other, data_of_page(page), count)) return true;
+  }
+  return false;
+}
+
 void Region::finish() {
   if (!description.written) return;
   const bool is_unknown = description.role == ASCEND_SIM_ROLE_UNKNOWN;
@@ -98,7 +147,7 @@ void Region::finish() {
   Site last_site = kNoSite;
   for (uint64_t start = 0; start < size; start += kPage) {
     const uint64_t count = std::min(kPage, size - start);
-    if (!prepared_pages_[start / kPage] || !has_undefined(undefined_ + start, count)) continue;
+    if (pages_[start / kPage] != kWritten || !has_undefined(undefined_ + start, count)) continue;
     for (uint64_t offset = start; offset < start + count; ++offset) {
       if (reasons_of(undefined_[offset]) != 0) finish_byte(offset, is_result, last_site);
     }
@@ -128,13 +177,36 @@ void GlobalMemory::add(const AscendSimRegion& description) { regions.emplace_bac
 Region* GlobalMemory::find_known(uint64_t address) {
   if (last_found_ != nullptr && last_found_->contains(address)) return last_found_;
   for (Region& region : regions) {
-    if (region.contains(address)) return last_found_ = &region;
+    if (region.contains(address) && region.is_reachable) return last_found_ = &region;
   }
   return nullptr;
 }
 
 Region* GlobalMemory::find(uint64_t address) {
   if (Region* known = find_known(address)) return known;
+  // A stray pointer may land in any tensor of the process. That does not make the tensor the kernel's.
+  Region* region = ask_caller(address);
+  if (region == nullptr) return nullptr;
+  region->is_reachable = has_pointer_into(*region);
+  return region->is_reachable ? region : nullptr;
+}
+
+bool GlobalMemory::has_pointer_into(const Region& target) const {
+  const AscendSimLaunch& launch = state().launch;
+  if (holds_pointer_into(target, launch.arguments, launch.arguments_size)) return true;
+  if (target.contains(reinterpret_cast<uint64_t>(launch.system_workspace))) return true;
+  // A table of pointers is small, so the small regions come first.
+  std::multimap<uint64_t, const Region*> by_size;
+  for (const Region& region : regions) by_size.insert({region.size, &region});
+  return std::any_of(by_size.begin(), by_size.end(),
+                     [&](auto entry) { return entry.second->has_pointer_into(target); });
+}
+
+Region* GlobalMemory::ask_caller(uint64_t address) {
+  // The caller names each region only once.
+  for (Region& region : regions) {
+    if (region.contains(address)) return &region;
+  }
   const auto find_region = state().launch.find_region;
   if (find_region == nullptr || address == 0) return nullptr;
   AscendSimRegion found = {};
@@ -159,7 +231,7 @@ void report_outside_region(const Region* region, uint64_t begin, uint64_t end, S
   uint64_t nearest = region != nullptr ? 0 : 1 << 16;
   for (const Region& other : state().global_memory.regions) {
     const uint64_t distance = begin < other.begin ? other.begin - begin : begin - (other.begin + other.size);
-    if (distance >= nearest) continue;
+    if (distance >= nearest || !other.is_reachable) continue;
     nearest = distance;
     region = &other;
   }
@@ -167,8 +239,8 @@ void report_outside_region(const Region* region, uint64_t begin, uint64_t end, S
   if (region == nullptr) {
     const char* cause = begin < (uint64_t{1} << 24) ? " The pointer was probably null." : "";
     return add_finding(Fault::OutOfBounds, {site},
-                       format("%s %s %" PRIu64 " bytes at an address that is in no tensor on the device.%s", call, verb,
-                              end - begin, cause));
+                       format("%s %s %" PRIu64 " bytes at an address that is in none of the kernel's tensors.%s", call,
+                              verb, end - begin, cause));
   }
   const int64_t first = begin - region->begin;
   const int64_t last = end - 1 - region->begin;

@@ -15,6 +15,12 @@ namespace ascend_sim::machine {
 constexpr uint64_t kGranule = 32;
 constexpr uint32_t kWholeGranule = 0xffffffff;
 
+// Returns a hash with one more number in it.
+constexpr uint64_t mixed(uint64_t hash, uint64_t number) {
+  hash = (hash ^ number) * 0x9e3779b97f4a7c15 + 1;
+  return hash ^ hash >> 32;
+}
+
 // A chain of calls in the kernel, with the name of the call at its end. See findings.h.
 using Site = uint32_t;
 

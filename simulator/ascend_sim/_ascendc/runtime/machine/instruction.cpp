@@ -29,6 +29,7 @@ struct OpenOperand {
 struct OpenInstruction {
   Access access;
   bool follows_own_pipe = false;
+  std::optional<uint64_t> digest_of_copy;
   std::vector<OpenOperand> operands;
 };
 
@@ -45,10 +46,6 @@ void for_each_run_inside(const Region* region, uint64_t address, const Shape& sh
     const int64_t end = std::min<int64_t>(offset + shape.run, region_end);
     if (begin < end) visit(begin, end - begin);
   });
-}
-
-Bytes bytes_at(Region& region, uint64_t address) {
-  return {reinterpret_cast<uint8_t*>(address), region.undefined_at(address)};
 }
 
 void copy_bytes(Bytes to, Bytes from, uint64_t size) {
@@ -69,14 +66,14 @@ void make_copy(OpenOperand& operand, Extent extent) {
     memset(operand.bytes.undefined + offset, kAlreadyReported, operand.shape.run);
   });
   for_each_run_inside(operand.region, operand.address, operand.shape, [&](int64_t offset, uint64_t count) {
-    copy_bytes(operand.bytes + offset, bytes_at(*operand.region, operand.address + offset), count);
+    copy_bytes(operand.bytes + offset, operand.region->bytes_at(operand.address + offset), count);
   });
 }
 
 void complete(OpenOperand& operand) {
   if (operand.copy != nullptr && operand.access.use != Use::Read) {
     for_each_run_inside(operand.region, operand.address, operand.shape, [&](int64_t offset, uint64_t count) {
-      const Bytes target = bytes_at(*operand.region, operand.address + offset);
+      const Bytes target = operand.region->bytes_at(operand.address + offset);
       if (operand.access.use == Use::Atomic) {
         combine_atomically(running().atomic_kind, running().atomic_type, operand.bytes + offset, target, count);
       }
@@ -104,14 +101,17 @@ Bytes access_global(OpenInstruction& instruction, const Address& address, const 
   OpenOperand operand{region, address.at, shape, access};
   if (region != nullptr) {
     region->was_read_back |= !is_write && region->description.written && reads_own_write(*region, address.at);
-    region->description.written |= is_write;
     const Recording recording{access, Space::GM, region->cells, region->index, &operand.contests};
     for_each_run_inside(region, address.at, shape, [&](int64_t offset, uint64_t count) {
-      region->prepare(address.at + offset, count);
+      if (is_write) {
+        region->prepare_to_write(address.at + offset, count);
+      } else {
+        region->prepare(address.at + offset, count);
+      }
       state().histories.record(recording, address.at + offset - region->origin, count);
     });
     operand.contested_bytes = save_contested(operand.contests, *region);
-    operand.bytes = bytes_at(*region, address.at);
+    operand.bytes = region->bytes_at(address.at);
   }
   if (!is_inside || access.use == Use::Atomic) make_copy(operand, extent);
 
@@ -120,12 +120,30 @@ Bytes access_global(OpenInstruction& instruction, const Address& address, const 
   return bytes;
 }
 
-Access start_operand(OpenInstruction& instruction, Use use, uint64_t size) {
+uint64_t digest_of(const Address& address, const Shape& shape) {
+  uint64_t digest = mixed(mixed(static_cast<int>(address.space), address.at), shape.run);
+  for (const Shape::Axis& axis : {shape.inner, shape.middle, shape.outer}) {
+    digest = mixed(mixed(digest, axis.count), axis.stride);
+  }
+  return digest;
+}
+
+// Notes the operands of a plain copy, so that an exact repeat of it is known as one.
+void add_to_copy(OpenInstruction& instruction, const Address& address, const Shape& shape, Use use) {
+  instruction.digest_of_copy = mixed(*instruction.digest_of_copy, digest_of(address, shape));
+  if (use == Use::Read) return;
+  std::vector<uint64_t>& copies = running().plain_copies[instruction.access.lane];
+  copies.resize(instruction.access.tick + 1);
+  copies.back() = *instruction.digest_of_copy;
+}
+
+Access start_operand(OpenInstruction& instruction, const Address& address, Use use, uint64_t size) {
   now.steps_left -= size / kGranule;
   running().follows_own_pipe = instruction.follows_own_pipe;
   state().histories.start_operand();
   Access access = instruction.access;
   access.use = use;
+  access.is_raw = address.is_raw;
   return access;
 }
 
@@ -138,7 +156,9 @@ Bytes no_bytes() {
 Bytes access_runs(OpenInstruction& instruction, const Address& address, const Shape& given, Use use) {
   if (bytes_in(given) == 0 && address.space == Space::GM) return no_bytes();
   const Shape shape = bytes_in(given) == 0 ? Shape{} : simplified(given);
-  const Access access = start_operand(instruction, use, bytes_in(shape));
+  if (state().trial) trace(digest_of(address, given));
+  if (instruction.digest_of_copy) add_to_copy(instruction, address, given, use);
+  const Access access = start_operand(instruction, address, use, bytes_in(shape));
   if (address.space == Space::GM) return access_global(instruction, address, shape, access);
   if (shape.run == 0) return no_bytes();
 
@@ -163,7 +183,8 @@ Bytes access_repeats(OpenInstruction& instruction, const Address& address, const
   for (uint64_t block = whole_blocks; block < 8 && repeats.count > 0; ++block) {
     const uint32_t mask = repeats.byte_masks[block];
     if (mask == 0) continue;
-    const Access access = start_operand(instruction, use, repeats.count * kGranule);
+    if (state().trial) trace(digest_of(address, Shape{mask, {block, block_stride}, each_repeat}));
+    const Access access = start_operand(instruction, address, use, repeats.count * kGranule);
     const int64_t first = block * block_stride;
     const int64_t last = first + (repeats.count - 1) * each_repeat.stride;
     const Extent extent = {first + __builtin_ctz(mask), last + 32 - __builtin_clz(mask)};
@@ -232,6 +253,8 @@ Bytes Instruction::write(const Address& address, const Repeats& repeats) {
 }
 
 void Instruction::follow_own_pipe() { open_->follows_own_pipe = true; }
+
+void Instruction::mark_as_plain_copy(uint64_t variety) { open_->digest_of_copy = variety; }
 
 void Instruction::use_unit_flag(const Address& address, const Shape& shape, int unit_flag) {
   if (unit_flag != 0 && bytes_in(shape) != 0) apply_unit_flag(open_->access, address, shape, unit_flag == 3);

@@ -44,6 +44,13 @@ void set_up(const AscendSimLaunch& given) {
       0, 0, chip.ub_size, chip.l1_size, chip.l0a_size, chip.l0b_size, chip.l0c_size, kKiB, 7 * kKiB};
   std::copy_n(sizes, kSpaceCount, state().space_sizes);
   for (uint64_t index = 0; index < launch.region_count; ++index) state().global_memory.add(launch.regions[index]);
+  note_defined_data(launch.arguments, launch.arguments_size);
+}
+
+void run() {
+  const CrashHandlers handlers;
+  now.watches_steps = state().trial.has_value();
+  run_cores();
 }
 
 void finish() {
@@ -90,6 +97,13 @@ void describe_outcome(Outcome& outcome) {
 }
 
 }  // namespace
+
+void run_again() {
+  for (Region& region : state().global_memory.regions) region.undo_writes();
+  static_cast<Run&>(state()) = Run{};
+  run();
+}
+
 }  // namespace ascend_sim::machine
 
 const AscendSimOutcome* ascend_sim_launch(const AscendSimLaunch* launch) {
@@ -98,10 +112,8 @@ const AscendSimOutcome* ascend_sim_launch(const AscendSimLaunch* launch) {
   State launch_state;
   now.state = &launch_state;
   set_up(*launch);
-  {
-    const CrashHandlers handlers;
-    run_cores();
-  }
+  run();
+  excuse_discarded_reads();
   finish();
   describe_outcome(last_outcome);
   now.state = nullptr;

@@ -37,6 +37,9 @@ class OnChipMemory {
   // Makes the bytes from `begin` up to `end` ready for use. Each starts undefined.
   void prepare(uint64_t begin, uint64_t end);
 
+  // Says whether a host address is in this memory, or in the pages after it that belong to no other.
+  bool is_in_window(uint64_t pointer) const;
+
   uint8_t* data;  // Its address is a multiple of 2^32.
   uint8_t* undefined;
   uint32_t* cells;
@@ -59,13 +62,25 @@ class Region {
   bool contains(uint64_t address) const { return address - begin < size; }
 
   // Works out which of these bytes are undefined, if that has not been done.
-  void prepare(uint64_t address, uint64_t count) {
-    for (uint64_t page = (address - begin) / kPage; page * kPage < address - begin + count; ++page) {
-      if (!prepared_pages_[page]) prepare_page(page);
-    }
+  void prepare(uint64_t address, uint64_t count) { advance_pages(address, count, kRead); }
+
+  // Does the same, and keeps their present values for undo_writes.
+  void prepare_to_write(uint64_t address, uint64_t count) {
+    description.written = 1;
+    advance_pages(address, count, kWritten);
   }
 
   uint8_t* undefined_at(uint64_t address) { return undefined_ + (address - begin); }
+  Bytes bytes_at(uint64_t address) { return {reinterpret_cast<uint8_t*>(address), undefined_at(address)}; }
+
+  // Puts the region back as it was before the launch.
+  void undo_writes();
+
+  // Returns a hash of what the launch has left in the region. The values of undefined bytes do not count.
+  uint64_t digest_of_writes() const;
+
+  // Says whether a page that the kernel has used holds a pointer into another region.
+  bool has_pointer_into(const Region& other) const;
 
   // Reports the undefined bytes that the kernel has left in a result, and poisons them.
   void finish();
@@ -78,17 +93,32 @@ class Region {
   const uint64_t origin;  // Cell 0 is for this address, the start of the cache line that `begin` is in.
   uint32_t* cells;
   bool was_read_back = false;
+  bool is_reachable = true;  // It is not, if the kernel has been given no pointer into it.
 
  private:
   static constexpr uint64_t kPage = 4096;
 
-  void prepare_page(uint64_t page);
+  enum PageState : uint8_t { kUntouched, kRead, kWritten };
+
+  void advance_pages(uint64_t address, uint64_t count, PageState wanted) {
+    for (uint64_t page = (address - begin) / kPage; page * kPage < address - begin + count; ++page) {
+      if (pages_[page] < wanted) advance_page(page, wanted);
+    }
+  }
+
+  uint64_t page_count() const { return (size + kPage - 1) / kPage; }
+  uint64_t size_of_page(uint64_t page) const { return std::min(kPage, size - page * kPage); }
+  uint8_t* data_of_page(uint64_t page) const { return reinterpret_cast<uint8_t*>(begin) + page * kPage; }
+
+  void advance_page(uint64_t page, PageState wanted);
+  void find_undefined(uint64_t page);
   void finish_byte(uint64_t offset, bool is_result, Site& last_site);
 
   uint64_t shadow_size_;
   uint8_t* shadow_;
   uint8_t* undefined_;
-  uint8_t* prepared_pages_;
+  uint8_t* first_values_;  // Of the pages that are written.
+  uint8_t* pages_;         // A PageState for each.
 };
 
 class GlobalMemory {
@@ -98,7 +128,7 @@ class GlobalMemory {
   // Returns the region that holds an address, or null.
   Region* find_known(uint64_t address);
 
-  // Does the same, but also asks the launch's caller.
+  // Does the same, but also asks the launch's caller about an address that came from a table of pointers.
   Region* find(uint64_t address);
 
   // Returns the region that an access is meant for, or null. The access itself may lie outside it.
@@ -107,6 +137,9 @@ class GlobalMemory {
   std::deque<Region> regions;
 
  private:
+  Region* ask_caller(uint64_t address);
+  bool has_pointer_into(const Region& target) const;
+
   Region* last_found_ = nullptr;
 };
 
@@ -116,7 +149,7 @@ void report_outside_region(const Region* region, uint64_t begin, uint64_t end, S
 // Checks an operand against its space and its buffer, and returns the running core's memory for it.
 OnChipMemory& check_on_chip(const Address& address, Extent extent, Site site, bool is_write);
 
-// Finds the space of the running core that a raw pointer points into. Its space is None if there is none.
-Address find_on_chip(uint64_t pointer);
+// Returns the running core's memory of a space.
+OnChipMemory& memory_of(Space space);
 
 }  // namespace ascend_sim::machine

@@ -10,6 +10,7 @@ namespace ascend_sim::machine {
 namespace {
 
 constexpr uint64_t kWindow = uint64_t{1} << 32;
+constexpr uint64_t kWindowUnit = 1 << 16;
 constexpr uint64_t kChunkCount = 64;
 constexpr uint8_t kGarbage = 0xff;  // It is NaN in every floating type.
 
@@ -19,7 +20,7 @@ uint64_t round_up(uint64_t value, uint64_t step) { return (value + step - 1) / s
 
 // Kernels cast on-chip pointers to 32-bit integers and expect offsets. So a space starts at a multiple of 2^32.
 uint8_t* map_window(uint64_t size) {
-  size = round_up(size, 1 << 16);
+  size = round_up(size, kWindowUnit);
   void* reserved = mmap(nullptr, kWindow + size, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
   if (reserved == MAP_FAILED) unsupported("a process with so little address space");
   const uint64_t first = reinterpret_cast<uint64_t>(reserved);
@@ -28,12 +29,6 @@ uint8_t* map_window(uint64_t size) {
   munmap(reinterpret_cast<void*>(start + size), first + kWindow - start);
   mprotect(reinterpret_cast<void*>(start), size, PROT_READ | PROT_WRITE);
   return reinterpret_cast<uint8_t*>(start);
-}
-
-OnChipMemory& memory_of(Space space) {
-  OnChipMemory*& memory = running().memories[static_cast<int>(space)];
-  if (memory == nullptr) memory = OnChipMemory::take(size_of(space));
-  return *memory;
 }
 
 // For each space, where the tensors begin and end that a core has placed by hand.
@@ -100,6 +95,16 @@ void OnChipMemory::prepare(uint64_t begin, uint64_t end) {
   prepared_chunks_ |= from_first & up_to_last;
 }
 
+bool OnChipMemory::is_in_window(uint64_t pointer) const {
+  return pointer - reinterpret_cast<uint64_t>(data) < round_up(size, kWindowUnit);
+}
+
+OnChipMemory& memory_of(Space space) {
+  OnChipMemory*& memory = running().memories[static_cast<int>(space)];
+  if (memory == nullptr) memory = OnChipMemory::take(size_of(space));
+  return *memory;
+}
+
 OnChipMemory& check_on_chip(const Address& address, Extent extent, Site site, bool is_write) {
   const char* call = state().sites.call(site);
   const char* verb = is_write ? "writes" : "reads";
@@ -137,17 +142,6 @@ OnChipMemory& check_on_chip(const Address& address, Extent extent, Site site, bo
   return memory;
 }
 
-Address find_on_chip(uint64_t pointer) {
-  for (int space = 0; space < kSpaceCount; ++space) {
-    const OnChipMemory* memory = running().memories[space];
-    if (memory == nullptr) continue;
-    const uint64_t offset = pointer - reinterpret_cast<uint64_t>(memory->data);
-    // The pages after a space belong to it only up to the next multiple of 64 KiB. Others may be mapped after that.
-    if (offset < round_up(memory->size, 1 << 16)) return {static_cast<Space>(space), offset};
-  }
-  return {};
-}
-
 }  // namespace ascend_sim::machine
 
 namespace ascend_sim {
@@ -161,22 +155,9 @@ const char* name_of(Space space) {
 
 uint64_t size_of(Space space) { return state().space_sizes[static_cast<int>(space)]; }
 
-void* pointer_to(const Address& address) {
-  if (address.space == Space::GM) return reinterpret_cast<void*>(address.at);
-  if (address.space == Space::None) return nullptr;
-  return memory_of(address.space).data + static_cast<uint32_t>(address.at);
-}
-
 void place_by_hand(const Address& buffer) {
   if (now.core == nullptr || buffer.end == 0) return;
   part_of_core<PlacedByHand>().buffers[static_cast<int>(buffer.space)].insert({buffer.begin, buffer.end});
-}
-
-Address address_of(const volatile void* pointer, Space expected) {
-  const uint64_t value = reinterpret_cast<uint64_t>(pointer);
-  if (const Address on_chip = find_on_chip(value); on_chip.space != Space::None) return on_chip;
-  if (expected == Space::GM) return {Space::GM, value, value};
-  return {expected, static_cast<uint32_t>(value)};
 }
 
 }  // namespace ascend_sim

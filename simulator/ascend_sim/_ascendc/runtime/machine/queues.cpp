@@ -7,7 +7,6 @@
 namespace ascend_sim::machine {
 namespace {
 
-constexpr uint32_t kMostBuffers = 64;
 constexpr int kMatmulFlags = 3;  // TPipe keeps this many flags from M to MTE1 set on a cube core.
 
 // A flag that a queue has set, and not yet waited for.
@@ -169,8 +168,11 @@ uint32_t reserve(Arena& arena, Space space, uint32_t size, uint32_t buffer_count
            arena.pool_size != 0 ? "this TBufPool of " : "", name_of(space), static_cast<unsigned long long>(total),
            static_cast<unsigned long long>(capacity));
   }
-  if (arena.buffer_count > kMostBuffers)
-    report(Fault::QueueMisuse, "A kernel may have at most 64 buffers, and this is one more.");
+  if (arena.buffer_count > arena.most_buffers) {
+    const char* advice = arena.pool_size != 0 ? " Raise the second argument of its template." : "";
+    report(Fault::QueueMisuse, "%s may have at most %u buffers, and now has %u.%s",
+           arena.pool_size != 0 ? "This TBufPool" : "A TPipe", arena.most_buffers, arena.buffer_count, advice);
+  }
   return begin;
 }
 

@@ -7,9 +7,6 @@
 namespace ascend_sim::machine {
 namespace {
 
-// Reads that are this close to each other count as reads of one place.
-bool is_near(uint64_t one, uint64_t other) { return std::max(one, other) - std::min(one, other) < 4096; }
-
 const char* verb_of(Use use) {
   switch (use) {
     case Use::Read:
@@ -49,20 +46,10 @@ std::string advise_on_cores(const Access& earlier, const Access& later) {
       are_both_vectors ? 1 : 2, pipe);
 }
 
-// Says whether a core has been reading this place again and again.
-bool is_polled_by(uint32_t core_index, uint64_t address) {
-  const Core* core = state().cores[core_index].get();
-  return core != nullptr && core->is_polling() && is_near(address, core->last_read);
-}
-
-// Says whether the later access overwrites a flag after its core has polled for the earlier write.
-bool resets_polled_flag(const Access& earlier, const Access& later, uint64_t address) {
-  const auto posted = state().posted_flags.find(address);
-  if (posted == state().posted_flags.end()) return false;
-  const PostedFlag& flag = posted->second;
-  const bool is_flag_write = !std::strcmp(state().sites.call(earlier.site), "WriteGmByPassDCache");
-  const bool is_latest_write = flag.write.core == later.core && flag.write.site == later.site;
-  return is_flag_write && is_latest_write && flag.seen_writer == earlier.core;
+// A copy that repeats an earlier one exactly writes the same bytes. So their order does not matter.
+bool are_the_same_copy(const Access& earlier, const Access& later) {
+  const std::vector<uint64_t>& copies = running().plain_copies[later.lane];
+  return later.tick < copies.size() && copies[later.tick] != 0 && copies[later.tick] == copies[earlier.tick];
 }
 
 Fault kind_of_race(const Access& earlier, const Access& later) {
@@ -117,7 +104,7 @@ bool is_ordered(const Access& earlier, const Access& later, Space space) {
     if (earlier.tick == later.tick) return true;
     // Shipped kernels overwrite what an earlier vector instruction reads, with no barrier.
     if (earlier.lane == kV && earlier.use == Use::Read) return true;
-    if (core.follows_own_pipe) return true;
+    if (core.follows_own_pipe || (space != Space::GM && are_the_same_copy(earlier, later))) return true;
   }
   return std::max(core.known[later.lane].ticks[earlier.lane], core.known[kS].ticks[earlier.lane]) >= earlier.tick;
 }
@@ -134,32 +121,20 @@ bool order_by_auto_sync(const Access& earlier, const Access& later) {
 void report_race(const Access& earlier, const Access& later, Space space, int32_t region_index, uint64_t offset) {
   const Fault kind = kind_of_race(earlier, later);
   const std::vector<Site> sites = {later.site, earlier.site};
+  const Region* region = region_index < 0 ? nullptr : &state().global_memory.regions[region_index];
+  const uint64_t address = region != nullptr ? region->origin + offset : offset;
+  if (earlier.core != later.core && is_ordered_by_polling(earlier, later, address)) return;
   if (count_repeat(kind, sites) || (kind == Fault::PipeRace && doubt_order())) return;
 
-  const Region* region = region_index < 0 ? nullptr : &state().global_memory.regions[region_index];
-  if (region != nullptr) {
-    const uint64_t address = region->origin + offset;
-    if (resets_polled_flag(earlier, later, address)) return;
-    if (kind == Fault::Race && (is_polled_by(earlier.core, address) || is_polled_by(later.core, address))) {
-      const bool is_poll = !std::strcmp(state().sites.call(earlier.site), "ReadGmByPassDCache");
-      if (is_poll && state().posted_flags.count(address) != 0) return;
-      unsupported("waiting for another core by reading global memory in a loop");
-    }
-    offset = address - region->begin;
+  const bool is_between_scalars = earlier.lane == kS && later.lane == kS;
+  if (kind == Fault::Race && !is_between_scalars &&
+      (may_be_polling(earlier.core, address) || may_be_polling(later.core, address))) {
+    unsupported("waiting for another core through a flag that a copy reads or writes");
   }
+  if (region != nullptr) offset = address - region->begin;
   const std::string place = describe_place(space, region, offset);
   const auto describe = kind == Fault::SharedCacheLine ? describe_shared_line : describe_race;
   add_finding({kind, describe(earlier, later, place), sites, later.core, region_index, offset});
-}
-
-void note_global_access(uint64_t address, bool is_write) {
-  Core& core = running();
-  if (!is_write && is_near(address, core.last_read)) {
-    ++core.repeated_reads;
-    return;
-  }
-  core.repeated_reads = 0;
-  core.last_read = address;
 }
 
 std::vector<uint8_t> save_contested(const std::vector<Contest>& contests, Region& region) {

@@ -41,8 +41,8 @@ void run_kernel() {
   if (launch.arguments_size != 0) memcpy(arguments, launch.arguments, launch.arguments_size);
   (running().is_cube ? launch.cube_entry : launch.vector_entry)(arguments);
 
+  finish_raw_access();
   check_flags_at_end();
-  check_polls_at_end();
   drain_core();
   write_back_data_cache();
   running().has_ended = true;
@@ -86,6 +86,7 @@ void take_turn(Core& core) {
     (*work)();
   } while (true);
   core.steps += kStepsPerTurn - now.steps_left;
+  state().most_steps = std::max(state().most_steps, core.steps);
   now.core = nullptr;
   put_away_variables(core);
 }
@@ -233,8 +234,10 @@ void end_turn() {
     stop(Fault::Hang, "The core has not ended after %" PRIu64 " steps. This loop probably never ends.", core.steps);
   }
   // If cores always took turns, an endless loop in all of them would take as many times longer to find.
-  if (core.is_polling()) leave_core();
+  if (may_be_polling(core)) let_others_run();
 }
+
+void let_others_run() { leave_core(); }
 
 void run_on_host_stack(const std::function<void()>& work) {
   host_work = &work;
@@ -242,6 +245,7 @@ void run_on_host_stack(const std::function<void()>& work) {
 }
 
 void end_launch() {
+  finish_raw_access();
   state().has_stopped = true;
   setcontext(&scheduler_context);
   abort();

@@ -85,11 +85,12 @@ void copy_in_padded(Instruction& instruction, const Operand& dst, const Operand&
   const uint64_t size = whole_blocks(data_end + padding.rightPadding * element);
   const int64_t src_stride = uint64_t{params.blockLen} + params.srcStride;
   const int64_t dst_stride = size + uint64_t{params.dstStride} * kBlockBytes;
+  const bool asks_for_padding = padding.leftPadding > 0 || padding.rightPadding > 0;
+  if (!asks_for_padding) instruction.mark_as_plain_copy(element);
   const Bytes from = instruction.read(src.address, Shape{params.blockLen, {params.blockCount, src_stride}});
   const Bytes to = instruction.write(dst.address, Shape{size, {params.blockCount, dst_stride}});
 
   const PadRegister& pad = core_state<PadRegister>();
-  const bool asks_for_padding = padding.leftPadding > 0 || padding.rightPadding > 0;
   for (uint64_t burst = 0; burst < params.blockCount; ++burst) {
     const Bytes row = to + burst * dst_stride;
     move_bytes(row + left, from + burst * src_stride, params.blockLen);
@@ -163,6 +164,7 @@ void copy_blocks(const Operand& dst, const Operand& src, const DataCopyParams& p
   check_narrow_fields(call, params);
   if (params.blockCount == 0 || params.blockLen == 0) return;
   Instruction instruction(pipe_for(call, dst, src), call);
+  if (src.address.space == Space::GM) instruction.mark_as_plain_copy();
   const uint64_t size = params.blockLen * kBlockBytes;
   const uint64_t dst_stride = size + uint64_t{params.dstStride} * kBlockBytes;
   const uint64_t src_stride = size + uint64_t{params.srcStride} * kBlockBytes;

@@ -236,7 +236,10 @@ void reduce_all(ReduceType type, const Operand& dst, const Operand& src, const O
   Registers& registers = core_state<Registers>();
   (is_sum ? registers.sum : registers.extreme) = total;
 
-  // These calls finish in scalar code, and synchronise around that.
+  // Most forms of these calls finish in scalar code, and synchronise around that. These two do not.
+  const bool is_one_instruction = with_index && plan.repeats == 1;
+  const bool needs_third_tree = is_sum && !sums_in_order && plan.repeats > plan.width;
+  if (is_one_instruction || needs_third_tree) return;
   order_pipes(Pipe::V, Pipe::S);
   order_pipes(Pipe::S, Pipe::V);
   order_pipes(Pipe::S, Pipe::MTE3);

@@ -8,6 +8,7 @@
 #include <set>
 
 #include "acl/acl_base.h"
+#include "acl/acl_graph.h"
 #include "acl/services.h"
 
 // The device ----------------------------------------------------------------------------------------------------------

@@ -19,6 +19,12 @@ const int64_t* ascend_sim_aclnn_step(const char* step);
 // Returns why aclnn calls have failed since the last time that this was asked.
 const char* ascend_sim_recent_error();
 
+// Graphs. Each of these gives false or null if it is called out of turn, or with an unknown graph.
+bool ascend_sim_begin_capture();
+void* ascend_sim_end_capture();
+bool ascend_sim_replay(void* graph);
+bool ascend_sim_destroy_graph(void* graph);
+
 uint32_t ascend_sim_cube_cores();
 const char* ascend_sim_soc_name();
 }
