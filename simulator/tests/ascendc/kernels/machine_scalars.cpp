@@ -84,7 +84,7 @@ __global__ __vector__ void reach_buffer(GM_ADDR x, uint32_t index, int how) {
 }
 
 __global__ __vector__ void reach_tensor(GM_ADDR x, GM_ADDR table, GM_ADDR out, int64_t index, bool uses_table) {
-  const GM_ADDR source = uses_table ? *pointer<GM_ADDR>(table) : x;
+  GM_ADDR source = uses_table ? *pointer<GM_ADDR>(table) : x;
   *pointer(out) = pointer(source)[index];
 }
 

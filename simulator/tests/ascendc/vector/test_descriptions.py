@@ -74,6 +74,8 @@ ATOMICS = [
 ]
 
 
-@pytest.mark.parametrize(("code", "expect"), [(f"{start}; DataCopy(g, a, 32)", expect) for start, expect in ATOMICS])
+@pytest.mark.parametrize(
+    ("code", "expect"), [(f"{start}; DataCopy(g, a, 32); SetAtomicNone()", expect) for start, expect in ATOMICS]
+)
 def test_the_type_switches_atomic_copies_on_and_the_operation_is_kept_apart(bench, code, expect):
     bench.check(code, expect)

@@ -55,18 +55,15 @@ void combine_atomically(AtomicKind kind, Type type, Bytes values, Bytes earlier,
 
 namespace ascend_sim {
 
+// The control register has two fields, as the reference's page on SetCtrlSpr shows. One holds the operation. The other
+// holds the type, or says that atomic copies are off. So a type alone switches them on, and an operation does not.
+
 void set_atomic_kind(AtomicKind kind) {
   machine::Core& core = machine::running();
+  if (kind == AtomicKind::None) return core.atomic_type.reset();
   core.atomic_kind = kind;
-  if (kind != AtomicKind::None) core.last_atomic_kind = kind;
 }
 
-// A type alone switches atomic copies on. One field of the control register holds both, as the reference's page on
-// SetCtrlSpr shows, and another field holds the operation.
-void set_atomic_type(Type type) {
-  machine::Core& core = machine::running();
-  core.atomic_type = type;
-  core.atomic_kind = core.last_atomic_kind;
-}
+void set_atomic_type(Type type) { machine::running().atomic_type = type; }
 
 }  // namespace ascend_sim

@@ -75,7 +75,7 @@ void complete(OpenOperand& operand) {
     for_each_run_inside(operand.region, operand.address, operand.shape, [&](int64_t offset, uint64_t count) {
       const Bytes target = operand.region->bytes_at(operand.address + offset);
       if (operand.access.use == Use::Atomic) {
-        combine_atomically(running().atomic_kind, running().atomic_type, operand.bytes + offset, target, count);
+        combine_atomically(running().atomic_kind, *running().atomic_type, operand.bytes + offset, target, count);
       }
       copy_bytes(target, operand.bytes + offset, count);
     });
@@ -86,7 +86,7 @@ void complete(OpenOperand& operand) {
 
 Bytes access_global(OpenInstruction& instruction, const Address& address, const Shape& shape, Access access) {
   const bool is_write = access.use == Use::Write;
-  if (is_write && running().atomic_kind != AtomicKind::None) access.use = Use::Atomic;
+  if (is_write && running().atomic_type) access.use = Use::Atomic;
   note_global_access(address.at, is_write);
 
   const Extent extent = extent_of(shape);

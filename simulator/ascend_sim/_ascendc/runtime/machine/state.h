@@ -135,9 +135,8 @@ struct Core {
   std::unordered_map<uint64_t, CacheLine> data_cache;
   bool has_made_references = false;
   VariableBytes own_values;  // While the core does not run.
-  AtomicKind atomic_kind = AtomicKind::None;
-  AtomicKind last_atomic_kind = AtomicKind::Add;
-  Type atomic_type = Type::Float;
+  AtomicKind atomic_kind = AtomicKind::Add;
+  std::optional<Type> atomic_type;  // It is empty while copies are not atomic.
   void* system_workspace = nullptr;
   std::vector<std::pair<const void*, std::shared_ptr<void>>> storage;
 
