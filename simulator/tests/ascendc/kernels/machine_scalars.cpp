@@ -117,9 +117,11 @@ __global__ __vector__ void two_views(GM_ADDR first, GM_ADDR second) {
 enum PollFault { kNoFault, kFlagTooSoon, kNoLoop, kWriterKeepsLine, kReaderKeepsLine };
 
 __aicore__ inline void wait_for_count(GM_ADDR flags, int32_t count, bool is_raw, int fault) {
+  int32_t seen;
   do {
     if (fault != kReaderKeepsLine) dcci(flags, SINGLE_CACHE_LINE);
-  } while ((is_raw ? *pointer<int32_t>(flags) : global<int32_t>(flags).GetValue(0)) < count && fault != kNoLoop);
+    seen = is_raw ? *pointer<int32_t>(flags) : global<int32_t>(flags).GetValue(0);
+  } while (seen != count && seen != 2 && fault != kNoLoop);
 }
 
 // One block writes two tiles, and counts them in a flag. The other polls the flag through its cache, and copies them.

@@ -185,6 +185,14 @@ def test_undefined_addresses_and_scalars(trips, code, twin, words):
         ("float: ReduceMax(d, a, u, `64|65`, true); b.SetValue(0, d.GetValue(0))", "V"),
         ("float: ReduceSum(d, a, u, 64, `65|64`, 0); b.SetValue(0, d.GetValue(0))", "V"),
         ("float: `Abs|Tanh`(d, a, 8); Abs(b, d, 8)", "Abs"),
+        ("float: `Log|Tanh`(d, a, 8); Abs(b, d, 8)", "Log"),
+        ("float: Abs(b, a, 8); `Tanh|Sigmoid`(d, b, 8)", "Tanh"),
+        ("float: Sum(d, a, t, {1, 72, `64|65`}); Abs(b, d, 1)", "Sum"),
+        (
+            "float: uint32_t n[] = {8, 8}; ReduceMax<float, Pattern::Reduce::`AR|RA`>(d, a, t, n, true); Abs(b, d, 8)",
+            "V",
+        ),
+        ("float: Abs(b, a, 32); `Abs(d, b, 32)|SelectWithBytesMask(d, b, 1.0f, m, t, {1, 32, 32})`", "Abs"),
     ]
 )
 def test_calls_synchronise_only_as_documented(trips, code, twin, words):

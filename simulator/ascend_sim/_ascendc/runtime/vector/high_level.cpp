@@ -50,7 +50,9 @@ void apply(Function function, const Operand& dst, const Operand& src, const Oper
   require_type(name, dst.type, kFloats);
   const uint64_t size = uint64_t{count} * dst.bits / 8;
   forbid_overlap(name, dst.address, size, src.address, size);
+  if (function == Function::Sigmoid) order_within(Pipe::V);
   HighLevelCall call(name);
+  if (function == Function::Log) call.end_without_barrier();
   const Matrix from = call.read("source", src, 1, count, 0);
   const Matrix to = call.write("destination", dst, 1, count, 0);
   call.use_scratch(scratch);
@@ -107,6 +109,7 @@ void reduce_axis(ReduceType type, bool reduces_rows, bool spoils_source, const O
   forbid_overlap(name, dst.address, results * size, src.address, rows * pitch * size);
 
   HighLevelCall call(name);
+  if (type != ReduceType::SUM && !reduces_rows && columns * size >= kBlockBytes) call.end_without_barrier();
   const Matrix from = call.read("source", src, rows, columns, pitch);
   const Matrix to = call.write("destination", dst, 1, results, 0);
   for (uint64_t i = 0; i < results; ++i) {
@@ -129,7 +132,8 @@ void sum_rows(const Operand& dst, const Operand& src, const Operand& scratch, co
   for (uint64_t row = 0; row < params.outter; ++row)
     to.set(0, row, reduce_line(ReduceType::SUM, from, row * params.inner, 1, params.n));
   // A row of one repeat is summed in one step.
-  if (params.n * src.bits > 8 * kRepeatBytes) call.use_scratch(scratch);
+  if (params.n * src.bits <= 8 * kRepeatBytes) return call.end_without_barrier();
+  call.use_scratch(scratch);
 }
 
 void select_by_bytes(const Operand& dst, const Operand& src, uint64_t scalar_bits, bool scalar_is_first,
@@ -145,6 +149,7 @@ void select_by_bytes(const Operand& dst, const Operand& src, uint64_t scalar_bit
   require_whole_blocks(name, "a row of the mask", shape.maskLastAxis, mask);
   require_in_range(name, "srcLastAxis", columns, 0, shape.maskLastAxis);
 
+  order_within(Pipe::V);
   HighLevelCall call(name);
   const Matrix from = call.read("source", src, rows, columns, columns);
   const Bytes choices = call.read("mask", mask, rows, columns, shape.maskLastAxis).bytes;

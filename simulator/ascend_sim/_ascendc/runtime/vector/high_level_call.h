@@ -52,6 +52,9 @@ class HighLevelCall {
     return {instruction_.write(operand.address, shape_of(operand, rows, columns, pitch)), operand.type, pitch};
   }
 
+  // Says that the vendor's call leaves the barrier after its last instruction to the kernel.
+  void end_without_barrier() { barrier_.is_wanted = false; }
+
   // How much of its scratch buffer a call uses is not documented. So only the first block counts as used.
   void use_scratch(const Operand& scratch) {
     if (scratch.address.space == Space::None) return;
@@ -60,7 +63,10 @@ class HighLevelCall {
 
  private:
   struct Barrier {
-    ~Barrier() { order_within(Pipe::V); }
+    bool is_wanted = true;
+    ~Barrier() {
+      if (is_wanted) order_within(Pipe::V);
+    }
   };
 
   static Shape shape_of(const Operand& operand, uint64_t rows, uint64_t columns, uint64_t pitch) {
