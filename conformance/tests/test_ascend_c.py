@@ -35,6 +35,9 @@ def test_the_planted_race_is_shrunk_and_replays(command, tmp_path, source_at):
     assert (done.returncode, finding["kind"], finding["case"]["axes"]["N"]) == (1, "pipe-race", 129)
     assert "DataCopyPad(tile," in source_at(finding["location"])
     assert "MTE3_MTE2" in finding["message"]
+    page = (tmp_path / "conformance-report/index.html").read_text()
+    assert "missing: SetFlag&lt;HardEvent::MTE3_MTE2&gt;" in page
+    assert "DataCopyPad(tile," in page.partition("Kernel source")[2]
     (case,) = (tmp_path / "conformance-report/cases").glob("*.json")
     assert command("replay", case, "--operator", f"{EXAMPLE}:scale", "--impl", f"{EXAMPLE}:fixed").returncode == 0
 

@@ -20,9 +20,10 @@ def test_a_failing_run_its_reports_and_its_replay(command, tmp_path):
     done = command("run", "Coarsen_Mask", "--impl", given[0], "--impl", given[1], "--cases", 20, "-j", 2)
     assert done.returncode == 1
     assert done.stdout.index("error wrong-value") < done.stdout.index("pass  coarsen_mask")
-    assert done.stdout.endswith(f"Report: {tmp_path}/conformance-report/index.html\n")
+    assert done.stdout.endswith("Report: conformance-report/index.html\n")
     assert [(check["implementation"], check["verdict"]) for check in done.checks] == list(zip(given, ["pass", "fail"]))
     assert ElementTree.parse(tmp_path / "conformance-report/junit.xml").find("testsuite").get("failures") == "1"
+    assert "[[known]]" in (tmp_path / "conformance-report/proposed-known.toml").read_text()
     replay = shlex.split(done.checks[1]["findings"][0]["replay"])[1:]
     assert command(*replay).returncode == 1
     assert command(*(word.replace(":wrong", ":right") for word in replay)).returncode == 0

@@ -2,15 +2,18 @@
 
 import functools
 import itertools
+import re
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ascend_conformance._engine.grouping import group_failures, unshrunk_group
+from ascend_conformance._engine.known_failures import entry_for
 from ascend_conformance._engine.suggestion import suggest_domain
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.observation import Observation, missing_refusal
+from ascend_conformance._model.plan import Job
 from ascend_conformance._operators import OPERATORS
 from ascend_reports.internal import KINDS
 
@@ -84,6 +87,29 @@ def test_a_wrong_value_is_listed_under_the_stray_access_that_causes_it():
 def test_but_not_under_one_that_other_inputs_lead_to():
     groups = groups_of(lambda axes: when(axes["dtype"] == "float16", WRONG) + when(axes["N"] > 32, STRAY))
     assert [group.observation for group in groups] == [STRAY, WRONG]
+
+
+def test_terms_of_one_address_that_wrap_are_one_bug_with_an_entry_for_each_line(tmp_path):
+    source = tmp_path / "kernel.py"
+    source.write_text("a = row * stride\nb = a + column\nc = page * size\n")
+
+    def wrap(line, access):
+        return Observation(kind="offset-overflow", message="", location=f"{source}:{line}", other_location=access)
+
+    wraps = [wrap(1, "kernel.py:8"), wrap(2, "kernel.py:8"), wrap(3, "kernel.py:9")]
+    first, second = groups_of(lambda axes: wraps)
+    assert [first.observation, *first.also, second.observation] == wraps
+    entries = entry_for(Job("softmax_lse", "kernel.py:f"), SPACE, first, [])
+    assert re.findall('line = "(.*)"', entries) == ["a = row * stride", "b = a + column"]
+
+
+def test_a_symptom_that_needs_more_than_an_ignored_stride_is_listed_under_it():
+    def rule(axes):
+        is_stepped = axes["strides.x"] == "stepped"
+        return when(is_stepped, STRAY) + when(is_stepped and axes["dtype"] == "float16", WRONG)
+
+    (group,) = groups_of(rule)
+    assert (group.observation, group.also) == (STRAY, [WRONG])
 
 
 def test_lost_precision_is_listed_under_the_error_whose_trigger_it_needs():

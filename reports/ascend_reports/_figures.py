@@ -83,6 +83,11 @@ def heat_map(comparison: Comparison) -> HeatMap:
     )
 
 
+def axis_name(comparison: Comparison, axis: int) -> str:
+    """Names an axis of a result by its meaning, or by its number if that is not known."""
+    return dict(enumerate(comparison.axis_names)).get(axis) or f"axis {axis}"
+
+
 def bar_heights(counts: list[int], tallest: int) -> list[float]:
     """Scales counts to heights. The scale is logarithmic, since the few cases near the bound matter most."""
     logs = [math.log1p(max(count, 0)) for count in counts]

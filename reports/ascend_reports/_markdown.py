@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from ascend_reports._escaping import as_markdown
+from ascend_reports._ranking import ranked_findings
 from ascend_reports._results import WORST_FIRST, Check, Finding, Outcome, Results
-from ascend_reports._text import count_tests, details_of, fate_of, gaps_of, name_of, ran_on
+from ascend_reports._text import count_tests, details_of, fate_of, gaps_of, name_of, passing_remark, ran_on
 
 # Job pages take about a megabyte.
 _MOST_ENTRIES = 100
@@ -41,7 +42,7 @@ def render_markdown(results: Results) -> str:
     if results.incomplete:
         lines += [f"**Incomplete:** {shortened(results.incomplete)}", ""]
     lines += section("Checks", [_row(check) for check in checks], _TABLE_HEAD)
-    lines += section("Findings", [_entry(check, finding) for check in checks for finding in check.findings])
+    lines += section("Findings", [_entry(check, finding) for check, finding in ranked_findings(results)])
     lines += section("To look at", [remark for check in checks for remark in _remarks(check)])
     lines += section("Inconclusive tests", _tests_with(checks, "inconclusive"))
     lines += section("Tests that launched no kernel", _tests_with(checks, "no_kernel"))
@@ -70,7 +71,7 @@ def _entry(check: Check, finding: Finding) -> str:
 
 
 def _remarks(check: Check) -> list[str]:
-    remarks = [check.reason] if check.reason else []
+    remarks = [remark for remark in (check.reason, passing_remark(check)) if remark]
     remarks += [fate_of(entry, check) for entry in check.known if not entry.failing]
     remarks += [f"{label}: {text}" for label, text in gaps_of(check)]
     return [f"- In {shortened(name_of(check))}: {shortened(remark)}" for remark in remarks]

@@ -8,6 +8,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from ascend_reports._phrases import ALL_DECLINED
+from ascend_reports._ranking import rank_of
 from ascend_reports._results import (
     GRADES,
     WORST_FIRST,
@@ -16,6 +17,7 @@ from ascend_reports._results import (
     DtypeCounts,
     Finding,
     KnownEntry,
+    PassingDomain,
     Precision,
     ProjectTest,
     Score,
@@ -83,6 +85,9 @@ def merge_checks(old: Check, new: Check) -> Check:
         on_chip_bytes=_join(old.on_chip_bytes, new.on_chip_bytes, max),
         on_chip_limit=old.on_chip_limit or new.on_chip_limit,
         tests=_join_rows(old.tests, new.tests, lambda row: row.id, _worse_test),
+        family=old.family or new.family,
+        ran_on_host=old.ran_on_host or new.ran_on_host,
+        passing_domain=_passing_domain(old, new),
     )
 
 
@@ -122,13 +127,22 @@ def _findings(old: Sequence[Finding], new: Sequence[Finding]) -> list[Finding]:
                 break
         else:
             merged.append(finding)
-    return sorted(merged, key=lambda finding: (finding.known is not None, finding.severity))
+    return sorted(merged, key=rank_of)
 
 
-def _complexity(finding: Finding) -> tuple[bool, int, int]:
-    """Orders findings: shrunk ones first, then by the length of the trigger, then by size."""
+def _passing_domain(old: Check, new: Check) -> PassingDomain | None:
+    """Keeps a passing domain only if every part that failed has found that same one."""
+    domains = [part.passing_domain for part in (old, new) if part.verdict == "fail"]
+    found = [domain for domain in domains if domain is not None]
+    if not found or len(found) < len(domains) or found[0].only != found[-1].only:
+        return None
+    return PassingDomain(found[0].only, sum(domain.cases for domain in found))
+
+
+def _complexity(finding: Finding) -> tuple[bool, tuple[bool, bool, int], int, int]:
+    """Orders findings: shrunk ones first, then by their inputs, the length of the trigger and their size."""
     sizes = [value for value in finding.axes.values() if isinstance(value, int)]
-    return finding.trigger is None, len(finding.trigger or ()), sum(sizes)
+    return finding.trigger is None, rank_of(finding), len(finding.trigger or ()), sum(sizes)
 
 
 def _join(

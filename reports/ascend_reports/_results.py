@@ -18,6 +18,7 @@ WORST_FIRST: list[Verdict] = ["fail", "inconclusive", "not_run", "known", "pass"
 # `no_kernel` is a test that passed, but launched no kernel.
 Outcome = Literal["pass", "no_kernel", "known", "fail", "inconclusive", "skipped"]
 WORST_OUTCOME_FIRST: list[Outcome] = ["fail", "inconclusive", "known", "no_kernel", "pass", "skipped"]
+InputClass = Literal["ordinary", "edge", "huge", "exotic", "invalid"]
 GRADES = ["none", "L0", "L1", "L2"]
 LEVELS = [
     "exact, or nearly",
@@ -65,6 +66,7 @@ class Comparison(Struct, kw_only=True):
     axes: tuple[int | None, int | None] = (None, None)  # of the map's rows and columns
     steps: tuple[int, int] = (1, 1)  # the indices that share a cell, which shows the worst of them
     cells: list[str] = []  # a digit for each: the number of its entry in LEVELS
+    axis_names: list[str] = []  # of the result, with an empty name where it is not known
 
 
 class Finding(Struct, kw_only=True):
@@ -93,6 +95,7 @@ class Finding(Struct, kw_only=True):
     link: str | None = None
     known_entry: str | None = None  # an entry that would mark it as a known failure
     tests: list[str] = []  # under --npu-sim, the ids of the tests that show it
+    input_class: str | None = None  # how ordinary its case is: an `InputClass`, or one of a later release
 
     @property
     def source_line(self) -> str | None:
@@ -146,6 +149,13 @@ class KnownEntry(Struct, kw_only=True):
     reason: str
     cases: int = 0  # in its region
     failing: int = 0
+
+
+class PassingDomain(Struct, frozen=True):
+    """A part of a failed check's domain in which no case failed."""
+
+    only: list[str]  # the clauses that state it
+    cases: int  # that were judged in it
 
 
 class ProjectTest(Struct, kw_only=True):
@@ -205,6 +215,9 @@ class Check(Struct, kw_only=True):
     unjudged_elements: int = 0  # those among them whose bound could reject nothing
     was_all_declined: bool | None = None  # whether that is why it did not run; None in older results
     tests: list[ProjectTest] = []
+    family: str | None = None  # of a built-in operator
+    ran_on_host: bool = False  # the operator's tensors stay on the host CPU, whatever the target
+    passing_domain: PassingDomain | None = None  # if it failed only on unusual inputs
 
     @property
     def has_passed(self) -> bool:
@@ -235,6 +248,7 @@ class Results(Struct, kw_only=True):
     versions: dict[str, str] = field(default_factory=dict)
     incomplete: str | None = None  # why the run did not do all that it was asked to
     required: list[str] = []  # operators and implementations that were asked for by name
+    sources: dict[str, dict[int, str]] = {}  # the text of the kernels that ran, by file and line
 
     @property
     def verdict(self) -> Verdict:

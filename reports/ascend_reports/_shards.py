@@ -6,6 +6,7 @@ from typing import NamedTuple, TypeVar
 
 from ascend_reports._merge import merge_by_identity
 from ascend_reports._results import Check, Results
+from ascend_reports._sources import merge_sources
 
 _Value = TypeVar("_Value")
 _SHARD_SETTINGS = ("shard", "plan")
@@ -50,6 +51,7 @@ def merge_results(runs: Sequence[Results]) -> Results:
         versions=_list_differences([run.versions for run in runs]),
         incomplete="; ".join(dict.fromkeys(gaps)) or None,
         required=sorted({name for run in runs for name in run.required}),
+        sources=merge_sources(runs),
     )
 
 

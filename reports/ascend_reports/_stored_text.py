@@ -1,9 +1,15 @@
-"""Two things that results store as text: a place in a source file, and the command that replays a case."""
+"""What results store as text: a place in a source file, the command that replays a case, and a race of pipes."""
 
+import re
 import shlex
 from typing import NamedTuple
 
 _REPLAY = ["ascend-conformance", "replay"]
+_PIPE_RACE = re.compile(
+    r"(?P<later_call>\S[^:]{0,80}?) on pipe (?P<later_pipe>\w+) (?P<later_verb>\w+) (?P<place>byte .{1,200}?), "
+    r"which (?P<earlier_call>.{1,80}?) on pipe (?P<earlier_pipe>\w+) (?P<earlier_verb>\w+) at "
+)
+_REMEDY = re.compile(r"\. (?:Put|Call) (\w+(?:<[\w:]+>)?)")
 
 
 class Place(NamedTuple):
@@ -35,3 +41,29 @@ class ReplayCommand(NamedTuple):
 
     def __str__(self) -> str:
         return shlex.join([*_REPLAY, self.case_file, *self.options])
+
+
+class PipeAccess(NamedTuple):
+    call: str
+    pipe: str
+    verb: str
+
+
+class PipeRace(NamedTuple):
+    """The parts of the message of a `pipe-race`."""
+
+    earlier: PipeAccess
+    later: PipeAccess
+    place: str
+    missing: str  # the call that would order the two
+
+    @classmethod
+    def parse(cls, message: str) -> "PipeRace | None":
+        """Gives None if the message has another form."""
+        race = _PIPE_RACE.search(message.partition(": ")[2])
+        remedy = _REMEDY.search(message)
+        if race is None or remedy is None:
+            return None
+        earlier = PipeAccess(*race.group("earlier_call", "earlier_pipe", "earlier_verb"))
+        later = PipeAccess(*race.group("later_call", "later_pipe", "later_verb"))
+        return cls(earlier, later, race["place"], remedy[1])

@@ -1,8 +1,10 @@
 """Describes findings and checks in plain text. The terminal and every kind of report use these words."""
 
+import shlex
 from collections import Counter
 
 from ascend_reports._coverage import coverage_by_file
+from ascend_reports._ranking import inputs_of
 from ascend_reports._results import GRADES, Check, Finding, KnownEntry, Outcome
 
 OUTCOME_WORDS: dict[Outcome, str] = {
@@ -16,8 +18,12 @@ OUTCOME_WORDS: dict[Outcome, str] = {
 _MOST_TESTS_NAMED = 5
 
 
+def place_of(check: Check) -> str:
+    return "the host CPU" if check.ran_on_host else check.where
+
+
 def name_of(check: Check) -> str:
-    return f"{check.operator} {check.implementation} on {check.where}"
+    return f"{check.operator} {check.implementation} on {place_of(check)}"
 
 
 def heading_of(finding: Finding) -> str:
@@ -40,6 +46,7 @@ def details_of(finding: Finding) -> list[tuple[str, str]]:
     details = [("also", text) for text in finding.also]
     details += [
         ("known", " ".join(filter(None, [finding.known, finding.link]))),
+        ("found with", inputs_of(finding)),
         ("smallest case" if was_shrunk else "case", finding.case_summary or ""),
         ("tests", _some_tests(finding.tests)),
         ("try", finding.suggestion or ""),
@@ -85,8 +92,8 @@ def _fate_in_tests(entry: KnownEntry) -> str:
 
 def launch_remark(check: Check) -> str | None:
     """Says that no kernel ran, for a check on the simulator that judged host code alone."""
-    if check.launches == 0 and check.verdict != "not_run":
-        return "no kernel was launched" if check.tests else "no Triton kernel was launched"
+    if check.launches == 0 and check.verdict != "not_run" and not check.ran_on_host:
+        return "no kernel was launched"
     return None
 
 
@@ -95,7 +102,15 @@ def ran_on(check: Check) -> str:
     if check.verdict == "not_run":
         return "nothing"
     remark = launch_remark(check)
-    return f"{check.where} ({remark})" if remark else check.where
+    return f"{check.where} ({remark})" if remark else place_of(check)
+
+
+def passing_remark(check: Check) -> str | None:
+    """Says that a check failed only on unusual inputs, and how to leave those out."""
+    if check.passing_domain is None:
+        return None
+    clauses = shlex.quote(" ".join(check.passing_domain.only))
+    return f"It fails only on unusual inputs. All {check.passing_domain.cases:,} cases within --only {clauses} passed."
 
 
 def grade_of(check: Check) -> str:
@@ -109,8 +124,7 @@ def gaps_of(check: Check) -> list[tuple[str, str]]:
     gaps = []
     cases = "tests" if check.tests else "cases"
     if check.launches and check.cases_without_launch:
-        kernel = "kernel" if check.tests else "Triton kernel"
-        gaps.append(("no kernel", f"{check.cases_without_launch:,} of the judged {cases} launched no {kernel}"))
+        gaps.append(("no kernel", f"{check.cases_without_launch:,} of the judged {cases} launched no kernel"))
     for place, count in check.cases_stopped.items():
         gaps.append(("not judged", f"{count:,} {cases}, which the known failure at {place} stopped"))
     if check.unjudged_elements:

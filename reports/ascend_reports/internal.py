@@ -10,11 +10,23 @@ from ascend_reports._files import as_json, replace_file, write_pages
 from ascend_reports._kinds import KINDS, Kind, kind_named
 from ascend_reports._merge import merge_by_identity
 from ascend_reports._phrases import ALL_DECLINED, NOT_RETURNED
-from ascend_reports._results import OWN_PREFIX, WORST_OUTCOME_FIRST
+from ascend_reports._ranking import inputs_of, rank_of, ranked_findings
+from ascend_reports._results import OWN_PREFIX, WORST_OUTCOME_FIRST, InputClass, PassingDomain
 from ascend_reports._same_bug import Signature, is_same_bug
 from ascend_reports._shards import merge_results
+from ascend_reports._sources import kernel_lines
 from ascend_reports._stored_text import Place, ReplayCommand
-from ascend_reports._text import as_text, count_tests, details_of, facts_of, fate_of, launch_remark, name_of, ran_on
+from ascend_reports._text import (
+    as_text,
+    count_tests,
+    details_of,
+    facts_of,
+    fate_of,
+    launch_remark,
+    name_of,
+    passing_remark,
+    ran_on,
+)
 
 __all__ = [
     "ALL_DECLINED",
@@ -22,7 +34,9 @@ __all__ = [
     "NOT_RETURNED",
     "OWN_PREFIX",
     "WORST_OUTCOME_FIRST",
+    "InputClass",
     "Kind",
+    "PassingDomain",
     "Place",
     "ReplayCommand",
     "Signature",
@@ -35,14 +49,19 @@ __all__ = [
     "details_of",
     "facts_of",
     "fate_of",
+    "inputs_of",
     "is_same_bug",
+    "kernel_lines",
     "kind_named",
     "launch_remark",
     "merge_by_identity",
     "merge_results",
     "name_of",
+    "passing_remark",
     "printable",
     "ran_on",
+    "rank_of",
+    "ranked_findings",
     "render_changes",
     "replace_file",
     "write_pages",

@@ -1,6 +1,7 @@
 import pytest
 
 from ascend_reports import Check, Comparison, DtypeCounts, Excerpt, Finding, KnownEntry, Results, Sample
+from ascend_reports.internal import PassingDomain
 
 
 @pytest.fixture
@@ -32,6 +33,8 @@ def hostile():
 def hostile_results(hostile):
     """With that text in every field that can hold a user's."""
     comparison = Comparison(result=hostile, shape=[1], case_summary=hostile, cells=[hostile])
+    comparison.axis_names = [hostile]
+    comparison.axes = (None, 0)
     comparison.samples = [Sample((0,), hostile, hostile, hostile, True)]
     texts = "kind message location replay script case_summary suggestion known link known_entry"
     finding = Finding(
@@ -48,10 +51,14 @@ def hostile_results(hostile):
         specialisations={hostile: True},
         verdict="fail",
         cases=1,
+        family=hostile,
+        passing_domain=PassingDomain([hostile], 1),
+        covered={hostile: ["1"]},
         findings=[finding],
         dtypes={hostile: DtypeCounts(), "float16": DtypeCounts()},
         reached={hostile: {hostile: 1}},
         known=[KnownEntry(place=hostile, reason=hostile, cases=1)],
     )
     other = Check(operator="b", implementation="b", target="b", verdict="not_run", reason=hostile)
-    return Results(checks=[check, other], created=hostile, settings={hostile: hostile}, incomplete=hostile)
+    details = {"settings": {hostile: hostile}, "sources": {hostile: {1: hostile}}}
+    return Results(checks=[check, other], created=hostile, incomplete=hostile, **details)

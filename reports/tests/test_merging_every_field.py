@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from ascend_reports import Check, DtypeCounts, Finding, KnownEntry, Precision, ProjectTest, Score
 from ascend_reports._merge import merge_checks
 from ascend_reports._phrases import ALL_DECLINED
+from ascend_reports._results import PassingDomain
 
 IDENTITY = {"operator": "gather", "implementation": "a.py:f", "target": "sim", "only": ["R=1.."]}
 
@@ -68,6 +69,9 @@ FIELDS = {
     "branches_never_taken": (["a.py:5 (true)"], ["a.py:5 (false)"], ["a.py:5 (false)"]),
     "specialisations": ({"x": False, "y": True}, {"x": True, "y": False}, {"x": True, "y": True}),
     "on_chip_bytes": ({"k": 9, "l": 1}, {"k": 2, "l": 4}, {"k": 9, "l": 4}),
+    "family": (None, "movement", "movement"),
+    "ran_on_host": (False, True, True),
+    "passing_domain": (None, PassingDomain(["strides!=far"], 30), PassingDomain(["strides!=far"], 30)),
     "on_chip_limit": (None, 1024, 1024),
     "tests": (
         [ProjectTest(id="a", outcome="pass")],
@@ -102,6 +106,8 @@ def parts(draw):
     fields["verdict"] = draw(st.sampled_from(["pass", "known", "not_run", "not_run", "inconclusive", "fail"]))
     fields["reason"] = draw(st.sampled_from(["no device", ALL_DECLINED])) if fields.get("declined") else "no device"
     fields["was_all_declined"] = draw(st.sampled_from([None, fields["reason"] == ALL_DECLINED]))
+    if fields["verdict"] != "fail":
+        fields["passing_domain"] = None
     return Check(**IDENTITY, **fields)
 
 

@@ -115,6 +115,7 @@ _where_and_how = _all_of(
     click.option("--soc", default=DEFAULT_SOC, help="The chip to simulate."),
     click.option("--strict", is_flag=True, help="Let warnings fail a check."),
     click.option("--timeout", type=_SECONDS, default=10.0, metavar="SECONDS", help="When a call counts as hanging."),
+    click.option("-v", "--verbose", "is_verbose", is_flag=True, help="Print every finding in full, and every note."),
 )
 _what_to_check = _all_of(
     _implementations("What to check. Without it, those that pyproject.toml lists, or else this project's kernels."),
@@ -228,6 +229,22 @@ def bench(operator: str, **options: Any) -> None:
         from ascend_conformance._cli.stages import Options
 
     raise SystemExit(bench_command(Options(operators=[operator], **options)))
+
+
+@main.command()
+@click.argument("operator")
+@_what_to_check
+@_constant_seed
+@_where_and_how
+def init(operator: str, **options: Any) -> None:
+    """Find the domain in which an implementation works, and print its entry for pyproject.toml."""
+    if not options["implementations"]:
+        raise UsageError("init needs --impl FILE.py:NAME or --impl MODULE:NAME")
+    with _heavy_imports():
+        from ascend_conformance._cli.probing import probe_command
+        from ascend_conformance._cli.stages import Options
+
+    raise SystemExit(probe_command(Options(operators=[operator], **options)))
 
 
 @main.command()

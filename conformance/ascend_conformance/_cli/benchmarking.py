@@ -31,7 +31,7 @@ def bench_command(options: stages.Options) -> int:
     if not chosen.details.workloads:
         timed = ", ".join(name for name, each in OPERATORS.items() if each.details.workloads)
         raise UsageError(f"{chosen.name} has no cost model; bench takes {timed}")
-    settings, jobs, required = stages.prepare(options)
+    settings, jobs, required, _ = stages.prepare(options)
     if own := next((job.declaration for job in jobs if job.declaration), None):
         raise UsageError(f"{operator} is {own} in this project, which has no cost model")
     if settings.target == "sim":
@@ -41,7 +41,7 @@ def bench_command(options: stages.Options) -> int:
     recorder = Recorder(None, {}, required)
     stages.execute(Plan(settings, jobs), Workers(), recorder)
     checks = recorder.checks
-    code = stages.conclude(recorder, checks)
+    code = stages.conclude(options, recorder, checks)
     with ForkServer() as server:
         for job, check in zip(jobs, checks):
             if not check.has_passed:

@@ -113,13 +113,16 @@ def _require_enough_cases(check: Check, wanted: int) -> Check:
 def fuzz_command(options: stages.Options, seconds: float, folder: ReportFolder) -> int:
     """Fuzzes for that long, and gives the exit code."""
     start = time.monotonic()
-    settings, jobs, required = stages.prepare(dataclasses.replace(options, cases=options.cases or _NO_LIMIT))
+    unlimited = dataclasses.replace(options, cases=options.cases or _NO_LIMIT)
+    settings, jobs, required, known_file = stages.prepare(unlimited)
     workers = stages.choose_workers(options, settings, _NO_LIMIT)
     shown = stages.shown_settings(settings, jobs, options.shard)
     shown["fuzzed"] = f"{seconds:g} s"
     if options.cases is None:
         del shown["cases"]
-    recorder = Recorder(folder, shown, required, keeps_a_reserve=True, warn=terminal.print_stderr)
+    recorder = Recorder(
+        folder, shown, required, keeps_a_reserve=True, warn=terminal.print_stderr, known_file=known_file
+    )
     terminal.print_stderr(
         f"Fuzzing for {seconds:g} s with --seed {settings.seed}. Findings go to {folder.path} as they are made."
     )
@@ -131,4 +134,4 @@ def fuzz_command(options: stages.Options, seconds: float, folder: ReportFolder) 
     if stopped:
         incomplete = f"{stopped}, after {time.monotonic() - start:.0f} of {seconds:g} s"
     checks = [_require_enough_cases(check, settings.cases) for check in recorder.checks]
-    return stages.conclude(recorder, checks, incomplete)
+    return stages.conclude(options, recorder, checks, incomplete)

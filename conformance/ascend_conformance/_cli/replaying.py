@@ -79,4 +79,4 @@ def replay_command(
     shown = {"replayed": str(case), "strict": settings.strict}
     recorder = Recorder(folder, shown, options.implementations, warn=terminal.print_stderr)
     stages.execute(Plan(settings, jobs), Workers(), recorder)
-    return stages.conclude(recorder, recorder.checks)
+    return stages.conclude(options, recorder, recorder.checks)

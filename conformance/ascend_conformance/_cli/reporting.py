@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ascend_conformance._cli import terminal
+from ascend_conformance._cli import summary, terminal
 from ascend_conformance._cli.exit_codes import FAILED, PASSED, exit_code
 from ascend_conformance._errors import UsageError
 from ascend_conformance._options import DEFAULT_OUT
@@ -137,7 +137,7 @@ def report_command(paths: Sequence[Path], out: Path | None) -> int:
         results = _report_beside(files[0], out)
     else:
         results = _report_into(files, out)
-    terminal.headline(results, out / "index.html")
+    summary.headline(results, out / "index.html")
     return exit_code(results)
 
 

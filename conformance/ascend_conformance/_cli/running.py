@@ -10,7 +10,7 @@ from ascend_conformance._planning import with_saved_cases
 
 def run_command(options: stages.Options, folder: ReportFolder) -> int:
     """Runs the checks, or one shard of them, and gives the exit code."""
-    settings, jobs, required = stages.prepare(options)
+    settings, jobs, required, known_file = stages.prepare(options)
     jobs = with_saved_cases(jobs, folder.path, terminal.print_stderr)
     parts = [part for job in jobs for part in in_parts(job, settings.cases)]
     if shard := options.shard:
@@ -19,6 +19,7 @@ def run_command(options: stages.Options, folder: ReportFolder) -> int:
         parts = parts[shard.number - 1 :: shard.total]
         required &= {name for part in parts for name in (part.operator, part.implementation)}
     workers = stages.choose_workers(options, settings, len(parts))
-    recorder = Recorder(folder, stages.shown_settings(settings, jobs, shard), required, warn=terminal.print_stderr)
+    shown = stages.shown_settings(settings, jobs, shard)
+    recorder = Recorder(folder, shown, required, warn=terminal.print_stderr, known_file=known_file)
     stages.execute(Plan(settings, parts), workers, recorder)
-    return stages.conclude(recorder, recorder.checks)
+    return stages.conclude(options, recorder, recorder.checks)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from ascend_conformance._cli import terminal
+from ascend_conformance._cli import summary, terminal
 from ascend_conformance._cli.exit_codes import NOT_JUDGED, exit_code
 from ascend_conformance._cli.interrupts import was_interrupted
 from ascend_conformance._cli.values import Shard
@@ -46,12 +46,14 @@ class Options:
     workers: int | None = None
     gateways: Sequence[str] = ()
     shard: Shard | None = None
+    is_verbose: bool = False
 
 
 class Prepared(NamedTuple):
     settings: Settings
     jobs: list[Job]
     required: set[str]  # operators and implementations that were asked for by name, and so must be checked
+    known_file: Path | None
 
 
 def settings_of(options: Options) -> Settings:
@@ -79,7 +81,7 @@ def prepare(options: Options) -> Prepared:
         required.update(job.implementation for job in jobs)
     if options.operators:
         required.update(job.operator for job in jobs)
-    return Prepared(settings, jobs, required)
+    return Prepared(settings, jobs, required, options.known or project.known)
 
 
 def choose_workers(options: Options, settings: Settings, jobs: int) -> Workers:
@@ -140,12 +142,12 @@ def shown_settings(settings: Settings, jobs: Sequence[Job], shard: Shard | None)
     return shown
 
 
-def conclude(recorder: Recorder, checks: list[Check], incomplete: str | None = None) -> int:
+def conclude(options: Options, recorder: Recorder, checks: list[Check], incomplete: str | None = None) -> int:
     """Writes the last reports, prints the summary, and gives the exit code."""
     results = recorder.finish(checks, incomplete)
+    page = recorder.out / "index.html" if recorder.out and recorder.is_saved else None
+    summary.summarise(results, page, options.is_verbose)
     if not recorder.is_saved:
-        terminal.summarise(results)
         terminal.print_stderr(f"error: {recorder.write_error}")
         return exit_code(results) or NOT_JUDGED
-    terminal.summarise(results, recorder.out / "index.html" if recorder.out else None)
     return exit_code(results)

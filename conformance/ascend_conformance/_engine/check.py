@@ -11,9 +11,11 @@ from ascend_conformance._engine.events import CheckFinished, CheckProgressed, Em
 from ascend_conformance._engine.exploration import Exploration
 from ascend_conformance._engine.findings import findings_of
 from ascend_conformance._engine.grouping import FailureGroup, group_failures, group_without_shrinking
+from ascend_conformance._engine.input_classes import passing_domain
 from ascend_conformance._engine.known_failures import KnownFailure, known_at, unmatched
 from ascend_conformance._engine.script import Script, write_script
 from ascend_conformance._engine.stats import CheckStats
+from ascend_conformance._engine.suggestion import exclusions
 from ascend_conformance._engine.summary import build_check, empty_check
 from ascend_conformance._errors import BrokenDevice, NotRunnable, NotSimulated, UsageError
 from ascend_conformance._generation.space import Space
@@ -96,7 +98,9 @@ class _Checker:
             stats.inconclusive[reason] = max(stats.inconclusive[reason], 1)
         check = self._build_check(groups, is_final=True)
         scripts = [self._script(check, finding) for finding in check.findings]
-        return CheckFinished(check, [script for script in scripts if script])
+        if check.verdict == "fail":
+            check.passing_domain = passing_domain(self._space, stats, groups)
+        return CheckFinished(check, [script for script in scripts if script], exclusions(self._space, stats, groups))
 
     def _after_case(self) -> None:
         """Emits the progress now and then. A new signature is emitted at once, so that it outlasts a killed run."""

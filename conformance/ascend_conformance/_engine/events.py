@@ -14,11 +14,20 @@ class CheckProgressed(msgspec.Struct, tag=True):
     check: Check
 
 
+class Exclusion(msgspec.Struct):
+    """A clause that would leave a bug's inputs out of the domain, and hide no wrong value on ordinary inputs."""
+
+    clause: str
+    reason: str
+    case_summary: str
+
+
 class CheckFinished(msgspec.Struct, tag=True):
     """The last event of a check."""
 
     check: Check
     scripts: list[Script] = []
+    exclusions: list[Exclusion] = []
 
     def script_for(self, finding: Finding) -> Script | None:
         return next((script for script in self.scripts if script.shows(finding)), None)

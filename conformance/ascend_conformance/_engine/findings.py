@@ -3,6 +3,7 @@
 import msgspec
 
 from ascend_conformance._engine.grouping import FailureGroup, unshrunk_group
+from ascend_conformance._engine.input_classes import input_class_of
 from ascend_conformance._engine.known_failures import entry_for
 from ascend_conformance._engine.stats import CheckStats
 from ascend_conformance._engine.suggestion import suggest_domain
@@ -11,8 +12,8 @@ from ascend_conformance._model.axes import Choice
 from ascend_conformance._model.case import Case
 from ascend_conformance._model.observation import Observation, missing_refusal
 from ascend_conformance._model.plan import Job
-from ascend_conformance._model.source import excerpts_at
 from ascend_reports import Comparison, Finding
+from ascend_reports.internal import rank_of
 
 # The digits that a heat map has for wrong elements.
 _WRONG_LEVELS = "345"
@@ -21,7 +22,7 @@ _MUCH_CLEARER = 4
 
 
 def findings_of(job: Job, space: Space, stats: CheckStats, groups: list[FailureGroup], is_final: bool) -> list[Finding]:
-    """Gives a finding for each group, and then one for each signature of each known failure."""
+    """Gives a finding for each group, and for each signature of each known failure, in the order of their rank."""
     findings = []
     unlisted = stats.unlisted.copy()
     for group in groups:
@@ -37,7 +38,7 @@ def findings_of(job: Job, space: Space, stats: CheckStats, groups: list[FailureG
             finding.known = known_failure.entry.reason
             finding.link = known_failure.entry.link
             findings.append(finding)
-    return findings
+    return sorted(findings, key=rank_of)
 
 
 def _passed(stats: CheckStats) -> list[Case]:
@@ -48,23 +49,16 @@ def _passed(stats: CheckStats) -> list[Case]:
 
 def _finding(space: Space, stats: CheckStats, group: FailureGroup) -> Finding:
     observation = group.observation
-    return Finding(
-        kind=observation.kind,
-        severity=observation.severity,
+    return msgspec.structs.replace(
+        observation.as_finding(),
         message=_message(stats, observation),
-        location=observation.location,
-        other_location=observation.other_location,
-        program=observation.program,
-        argument=observation.argument,
-        index=observation.index,
-        variety=observation.variety,
         also=list(dict.fromkeys(f"{other.kind}: {other.message}" for other in group.also)),
         occurrences=len(group.cases),
-        excerpts=excerpts_at(observation.location, observation.other_location),
         case=msgspec.to_builtins(group.case),
         case_summary=space.operator.describe(group.case),
         trigger=_trigger_clauses(space, group) if group.is_shrunk else None,
-        comparisons=_comparisons(space, stats, group),
+        comparisons=[_with_axis_names(space, stats, each) for each in _comparisons(space, stats, group)],
+        input_class=input_class_of(group),
     )
 
 
@@ -87,6 +81,11 @@ def _trigger_clauses(space: Space, group: FailureGroup) -> list[str]:
         else:
             clauses.append(f"{name}={value}")
     return clauses
+
+
+def _with_axis_names(space: Space, stats: CheckStats, comparison: Comparison) -> Comparison:
+    names = stats.axis_names.of(comparison.result, len(comparison.shape), space.domain)
+    return msgspec.structs.replace(comparison, axis_names=names)
 
 
 def _clarity(comparison: Comparison) -> int:

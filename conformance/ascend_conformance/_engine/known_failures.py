@@ -73,20 +73,29 @@ def unmatched(
 
 
 def entry_for(job: Job, space: Space, group: FailureGroup, passed: Sequence[Case]) -> str:
-    """Writes the TOML entry that would mark a bug as a known failure. `passed` are the cases that showed no error."""
-    observations = [group.observation, *group.also]
-    fields: dict[str, str | list[str]] = {
-        "operator": job.declaration or job.operator,
-        "implementation": job.implementation,
-        "kind": _one_or_list([observation.kind for observation in observations]),
-        # An invalid input is made from whichever case was taken first, so its axes mean nothing.
-        "where": "" if group.case.invalid else " ".join(failing_region(space, group, passed)),
-    }
-    if line := group.observation.source_line:
-        fields["line"] = line
-    if results := [observation.result for observation in observations if observation.result]:
-        fields["result"] = _one_or_list(results)
-    return write_entry(fields, group.observation.message)
+    """Writes the TOML that would mark a bug as a known failure, with an entry for each of its lines.
+
+    `passed` are the cases that showed no error.
+    """
+    # An invalid input is made from whichever case was taken first, so its axes mean nothing.
+    region = "" if group.case.invalid else " ".join(failing_region(space, group, passed))
+    by_line: dict[str | None, list[Observation]] = {}
+    for observation in [group.observation, *group.also]:
+        by_line.setdefault(observation.source_line or group.observation.source_line, []).append(observation)
+    entries = []
+    for line, observations in by_line.items():
+        fields: dict[str, str | list[str]] = {
+            "operator": job.declaration or job.operator,
+            "implementation": job.implementation,
+            "kind": _one_or_list([observation.kind for observation in observations]),
+            "where": region,
+        }
+        if line:
+            fields["line"] = line
+        if results := [observation.result for observation in observations if observation.result]:
+            fields["result"] = _one_or_list(results)
+        entries.append(write_entry(fields, observations[0].message))
+    return "\n\n".join(entries)
 
 
 def write_entry(keys: Mapping[str, str | list[str]], message: str) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from ascend_conformance._engine.axis_names import AxisNames
 from ascend_conformance._engine.known_failures import KnownFailure, unmatched
 from ascend_conformance._model.case import AxisValue, Case
 from ascend_conformance._model.observation import MISSING_REFUSAL, Observation
@@ -54,6 +55,7 @@ class CheckStats:
 
     # The inputs that were reached.
     accepted: list[Case] = field(default_factory=list)  # neither declined nor met with an exception
+    passed: list[Case] = field(default_factory=list)  # judged, with nothing that fails a check, known or not
     axes: dict[str, Counter[AxisValue]] = field(default_factory=dict)
     largest: dict[str, int] = field(default_factory=dict)
     laws: Counter[str] = field(default_factory=Counter)
@@ -68,6 +70,7 @@ class CheckStats:
     ordinary_elements: int = 0
     ordinary_unjudged_elements: int = 0
     omitted: Counter[str] = field(default_factory=Counter)  # cases, by the optional result that was not returned
+    axis_names: AxisNames = field(default_factory=AxisNames)
     bound_used: float | None = None
     bound_shares: Counter[int] = field(default_factory=Counter)
     errors: dict[tuple[str, str], ErrorSums] = field(default_factory=dict)  # by result and dtype
@@ -136,6 +139,7 @@ class CheckStats:
     def _add_run(self, case: Case, result: CaseResult, new: list[Observation], counts: bool) -> None:
         """Counts a case as judged only if it failed, or if its results were compared under a useful bound."""
         comparison = result.comparison
+        self.axis_names.add(case, comparison.shapes)
         has_failed = any(observation.is_error for observation in new)
         if not has_failed and not comparison.was_compared:
             self.stopped[self._entry_that_stopped(case, result)] += 1
@@ -176,6 +180,9 @@ class CheckStats:
         else:
             self.judged += 1
             dtype_counts.cases += 1
+            is_clean = not any(self.settings.fails_on(observation.severity) for observation in result.observations)
+            if is_clean and len(self.passed) < _MOST_CASES:
+                self.passed.append(case)
             if result.comparison.was_compared and not result.launches:
                 self.without_launch += 1
         self.omitted.update(result.comparison.omitted)

@@ -1,10 +1,14 @@
-"""Works out the `--only` that matches an implementation's own refusal, from the cases that it took and refused."""
+"""Works out the `--only` that matches an implementation's limits, from the cases that it took and refused."""
 
 import math
+import os
 from collections.abc import Iterator, Sequence
 
+from ascend_conformance._engine.events import Exclusion
 from ascend_conformance._engine.grouping import FailureGroup
 from ascend_conformance._engine.grouping.triggers import is_strides_axis
+from ascend_conformance._engine.input_classes import clause_without_unusual
+from ascend_conformance._engine.stats import CheckStats
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.axes import Choice, Size
 from ascend_conformance._model.case import Case
@@ -12,10 +16,12 @@ from ascend_conformance._model.domain import Domain
 
 # More sizes than this are not suggested as a list.
 _LONGEST_LIST = 4
+# These say at once that the implementation cannot take an input. No wrong value can hide behind one.
+_LOUD_KINDS = ("exception", "compile-error", "on-chip-overflow", "grid-limit")
 
 
-def suggest_domain(space: Space, refused: FailureGroup, accepted: Sequence[Case]) -> str:
-    """Advises the clause that leaves out the smallest refused case, and most of the other refused ones."""
+def _best_clause(space: Space, refused: FailureGroup, accepted: Sequence[Case]) -> str | None:
+    """Gives the clause that leaves out the smallest refused case, and most of the other refused ones."""
 
     def cases_left_out(clause: str) -> int:
         narrower = Domain.of(space.operator.axes, [clause])
@@ -24,9 +30,38 @@ def suggest_domain(space: Space, refused: FailureGroup, accepted: Sequence[Case]
         return 1 + sum(case.axes not in narrower for case in refused.cases)
 
     best = max(_candidates(space, accepted, refused.case), key=cases_left_out)
-    if not cases_left_out(best):
-        best = f"(see `ascend-conformance list {space.operator.name}`)"
+    return best if cases_left_out(best) else None
+
+
+def suggest_domain(space: Space, refused: FailureGroup, accepted: Sequence[Case]) -> str:
+    """Advises the clause that matches a refusal."""
+    best = _best_clause(space, refused, accepted) or f"(see `ascend-conformance list {space.operator.name}`)"
     return f"if this limit is meant, state it with --only {best}, or raise NotImplementedError"
+
+
+def _clause_for(space: Space, stats: CheckStats, group: FailureGroup) -> str | None:
+    """Gives a clause that leaves a bug out. There is none for a wrong value or a stray access on ordinary inputs."""
+    if clause := clause_without_unusual(space, group.case):
+        return clause
+    kind = group.observation.kind
+    if kind not in (*_LOUD_KINDS, "offset-overflow"):
+        return None
+    # Another bug of the same cases must not count as this limit, or its inputs would be left out too.
+    without_this_kind = [case for case in stats.accepted if case not in group.cases]
+    return _best_clause(space, group, without_this_kind)
+
+
+def exclusions(space: Space, stats: CheckStats, groups: Sequence[FailureGroup]) -> list[Exclusion]:
+    """Lists the clauses that `init` may add to a domain, for the bugs that fail a check."""
+    found = []
+    for group in groups:
+        observation = group.observation
+        if group.is_shrunk and stats.settings.fails_on(observation.severity):
+            if clause := _clause_for(space, stats, group):
+                place = f" at {os.path.basename(observation.location)}" if observation.location else ""
+                reason = f"{observation.kind}{place}: {observation.message}"
+                found.append(Exclusion(clause, reason, space.operator.describe(group.case)))
+    return found
 
 
 def _candidates(space: Space, accepted: Sequence[Case], smallest: Case) -> Iterator[str]:

@@ -9,6 +9,7 @@ from ascend_conformance._engine.stats import BOUND_BINS, CheckStats
 from ascend_conformance._engine.verdict import decide_verdict
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.plan import Job, Settings
+from ascend_conformance._operators import FAMILIES
 from ascend_conformance._running.setup import Loaded
 from ascend_reports import Check, Finding, KnownEntry, Score, Verdict
 from ascend_reports.internal import NOT_RETURNED
@@ -25,6 +26,7 @@ def empty_check(job: Job, settings: Settings, verdict: Verdict, reason: str) -> 
         verdict=verdict,
         reason=reason,
         was_all_declined=False,
+        family=FAMILIES.get(job.operator),
     )
 
 
@@ -43,15 +45,19 @@ def _untested_options(space: Space, loaded: Loaded, untested: list[str]) -> str:
     return ". ".join(sentences)
 
 
+def _ran_on_host(space: Space, stats: CheckStats) -> bool:
+    return space.operator.details.runs_on_host and not stats.launches
+
+
 def _notes(space: Space, loaded: Loaded, stats: CheckStats) -> list[str]:
     notes = []
     if untested := space.operator.unsupported_options(loaded.supported_options):
         notes.append(_untested_options(space, loaded, list(untested)))
         notes += space.operator.details.notes(untested)
-    if space.operator.details.runs_on_host and not stats.launches:
+    if _ran_on_host(space, stats):
         notes.append("this operator's tensors stay on the host CPU")
     elif stats.settings.target == "sim" and stats.judged and not stats.launches:
-        notes.append("it launched no Triton kernel, so only its host code ran, on the CPU")
+        notes.append("it launched no kernel, so only its host code ran, on the CPU")
     if stats.saved_cases_skipped:
         notes.append(f"{stats.saved_cases_skipped} saved cases were not tried, since they lie outside this domain")
     return notes
@@ -163,5 +169,7 @@ def build_check(
         on_chip_bytes=dict(stats.on_chip_bytes),
         on_chip_limit=find_chip(settings.soc).unified_bytes if stats.on_chip_bytes else None,
         known=_known_entries(stats),
+        ran_on_host=_ran_on_host(space, stats),
+        family=FAMILIES.get(job.operator),
     )
     return with_coverage(check, stats.coverage)

@@ -133,6 +133,11 @@ _LAYOUTS: dict[str, Callable[[_Shape], Layout]] = {
 }
 
 
+def is_exotic(layout: str) -> bool:
+    """Says whether a layout may give the last axis a stride other than 1, as few callers' tensors do."""
+    return layout not in LAST_CONTIGUOUS and not layout.startswith(PART_OF)
+
+
 def layout_name_of(tensor: Tensor) -> str:
     """Gives a name for which `lay_out` gives this tensor's strides and alignment."""
     numbers = [int(tensor.storage_offset()) % _COARSEST_ALIGNMENT, *tensor.stride()]

@@ -2,8 +2,8 @@
 
 import msgspec
 
-from ascend_conformance._model.source import statement_at
-from ascend_reports import Comparison, Severity
+from ascend_conformance._model.source import excerpts_at, statement_at
+from ascend_reports import Comparison, Finding, Severity
 from ascend_reports.internal import KINDS, Kind, Signature
 
 MISSING_REFUSAL = "missing-refusal"
@@ -60,6 +60,21 @@ class Observation(msgspec.Struct, kw_only=True, frozen=True):
     def source_line(self) -> str | None:
         """The text of the statement at fault."""
         return statement_at(self.faulty_location) if self.faulty_location else None
+
+    def as_finding(self) -> Finding:
+        """Starts a finding with what this one case shows."""
+        return Finding(
+            kind=self.kind,
+            severity=self.severity,
+            message=self.message,
+            location=self.location,
+            other_location=self.other_location,
+            program=self.program,
+            argument=self.argument,
+            index=self.index,
+            variety=self.variety,
+            excerpts=excerpts_at(self.location, self.other_location),
+        )
 
 
 def missing_refusal(*invalid_inputs: str) -> Observation:

@@ -3,9 +3,10 @@
 import ast
 import functools
 import linecache
+from collections.abc import Iterable
 
-from ascend_reports import Excerpt
-from ascend_reports.internal import Place, printable
+from ascend_reports import Check, Excerpt
+from ascend_reports.internal import Place, kernel_lines, printable
 
 _CONTEXT_LINES = 3
 
@@ -64,3 +65,13 @@ def excerpts_at(*locations: str | None) -> list[Excerpt]:
         if lines := linecache.getlines(place.file)[first - 1 : marked + _CONTEXT_LINES]:
             excerpts.append(Excerpt(location, first, marked, [text.rstrip() for text in lines]))
     return excerpts
+
+
+def kernel_sources(checks: Iterable[Check]) -> dict[str, dict[int, str]]:
+    """Reads the lines of the kernels that ran, so that a report can show them on another machine."""
+    sources = {}
+    for file, lines in kernel_lines(checks).items():
+        if texts := linecache.getlines(file):
+            numbers = [number for number in lines.with_context() if 1 <= number <= len(texts)]
+            sources[file] = {number: printable(texts[number - 1].rstrip()) for number in numbers}
+    return sources

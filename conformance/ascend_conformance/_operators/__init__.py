@@ -13,18 +13,20 @@ from ascend_conformance._errors import unknown
 from ascend_reports.internal import OWN_PREFIX
 
 
-def _discover() -> list[RunnableOperator]:
-    """Imports every operator's module, and gives the operators in the order in which to check them."""
+def _discover() -> list[tuple[str, RunnableOperator]]:
+    """Imports every operator's module, and gives each operator with its family, in the order in which to check them."""
     operators = []
     for found in pkgutil.walk_packages(__path__, f"{__name__}."):
-        is_shared_code = found.name.rpartition(".")[2].startswith("_")
-        if not found.ispkg and not is_shared_code:
-            operators.append(make_runnable(importlib.import_module(found.name).OPERATOR))
+        *_, family, module = found.name.split(".")
+        if not found.ispkg and not module.startswith("_"):
+            operators.append((family, make_runnable(importlib.import_module(found.name).OPERATOR)))
     # Those with the most axes take the longest. If they start first, parallel workers finish at about the same time.
-    return sorted(operators, key=lambda operator: (-len(operator.axes), operator.name))
+    return sorted(operators, key=lambda pair: (-len(pair[1].axes), pair[1].name))
 
 
-OPERATORS = {operator.name: operator for operator in _discover()}
+_DISCOVERED = _discover()
+OPERATORS = {operator.name: operator for _, operator in _DISCOVERED}
+FAMILIES = {operator.name: family for family, operator in _DISCOVERED}
 
 
 def find_operator(name: str) -> RunnableOperator:

@@ -33,6 +33,7 @@ class ComparisonResult:
     elements: int = 0
     unjudged_elements: int = 0
     is_bound_too_wide: bool = False
+    shapes: dict[str, list[int]] = field(default_factory=dict)  # that the results should have
 
 
 def _judge_precision(expected: BoundedResult, actual: Tensor, judgement: ComparisonResult) -> None:
@@ -184,7 +185,7 @@ def judge(
             kind="wrong-type", message=f"{len(as_results(returned))} results were returned for: {wanted}"
         )
         return ComparisonResult([observation], was_compared=False)
-    judgement = ComparisonResult()
+    judgement = ComparisonResult(shapes={expected.name: list(expected.value.shape) for expected in expectations})
     comparable: dict[str, Tensor] = {}
     for expected, actual in zip(expectations, answers):
         if actual is None and expected.optional:

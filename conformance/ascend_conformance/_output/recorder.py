@@ -12,8 +12,10 @@ from ascend_conformance._engine.summary import empty_check
 from ascend_conformance._environment import installed_versions
 from ascend_conformance._errors import UsageError
 from ascend_conformance._model.plan import Job, Settings
+from ascend_conformance._model.source import kernel_sources
 from ascend_conformance._output.case_store import case_path, script_path, store_case
 from ascend_conformance._output.folder import ReportFolder, now
+from ascend_conformance._output.proposed_entries import write_proposed_entries
 from ascend_conformance._output.sessions import session_folder
 from ascend_reports import Check, Results, write_reports
 from ascend_reports.internal import merge_by_identity, replace_file
@@ -38,7 +40,7 @@ class Recorder:
     """Gathers the checks of a run from its events, and writes the reports now and then.
 
     Jobs come in rounds, and their checks are merged. Without a folder, nothing is written. `shown` has the settings
-    that the results record.
+    that the results record. `known_file` is the run's known-failure file.
 
     A command gives the folder that it holds. A pytest session gives a path, which is held until `finish`.
     """
@@ -50,12 +52,15 @@ class Recorder:
         required: Collection[str] = (),
         keeps_a_reserve: bool = False,
         warn: Callable[[str], None] = _to_stderr,
+        known_file: Path | None = None,
     ) -> None:
         self._folder = session_folder(out) if isinstance(out, Path) else out
         self.out = out.path if isinstance(out, ReportFolder) else out
         self.shown = dict(shown)
         self._required = sorted(required)
         self._warn = warn
+        self._known_file = known_file
+        self._proposes_entries = isinstance(out, ReportFolder)
         self.write_error: str | None = None
         self.is_saved = True
         self._created = now()
@@ -111,6 +116,9 @@ class Recorder:
         self._remove_superseded()
         results = self._save(incomplete)
         if self._folder is not None:
+            if self._proposes_entries:
+                with contextlib.suppress(OSError):
+                    write_proposed_entries(results, self._folder.path, self._known_file)
             self._give_up_folder(self._folder, results)
         return results
 
@@ -128,13 +136,15 @@ class Recorder:
 
     def _save(self, incomplete: str | None, finished: CheckFinished | None = None) -> Results:
         """Writes the reports as they stand, with the scripts of a check that has just finished."""
+        checks = self.checks
         results = Results(
-            checks=self.checks,
+            checks=checks,
             created=self._created,
             settings=self.shown,
             versions=self._versions,
             incomplete=incomplete,
             required=self._required,
+            sources=kernel_sources(checks),
         )
         # A failed attempt frees the reserve, so a second one may succeed.
         self.is_saved = self._try_to_write(results, finished) or self._try_to_write(results, finished)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 
 from ascend_conformance._engine.known_failures import write_entry
 from ascend_conformance._model.observation import Observation
-from ascend_conformance._model.source import excerpts_at
 from ascend_conformance._options import DEFAULT_SOC
 from ascend_conformance._pytest.npu_sim_known import sides_of
 from ascend_conformance._pytest.npu_sim_phases import OUTSIDE_ANY_TEST, Sighting
@@ -64,20 +63,9 @@ def _finding(bug: Bug, sizes: Counter[str], chip: str) -> Finding:
     sighting = bug.sighting
     observation = sighting.observation
     tests = sorted(bug.tests)
-    finding = Finding(
-        kind=observation.kind,
-        severity=observation.severity,
-        message=observation.message,
-        location=observation.location,
-        other_location=observation.other_location,
-        program=observation.program,
-        argument=observation.argument,
-        index=observation.index,
-        variety=observation.variety,
-        excerpts=excerpts_at(observation.location, observation.other_location),
-        occurrences=len(tests),
-        tests=tests,
-    )
+    finding = observation.as_finding()
+    finding.occurrences = len(tests)
+    finding.tests = tests
     if tests[0] != OUTSIDE_ANY_TEST:
         finding.replay = _replay_command(tests[0], observation, chip)
     if sighting.entries:

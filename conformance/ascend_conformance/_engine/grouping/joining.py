@@ -4,6 +4,7 @@ from ascend_conformance._engine.grouping.group import FailureGroup
 from ascend_conformance._engine.grouping.shrinker import Shrinker
 from ascend_conformance._engine.grouping.triggers import changes_to_remove, has_whole_trigger, is_strides_axis
 from ascend_conformance._generation.space import Space
+from ascend_conformance._model.layouts import is_exotic
 
 
 def join_groups(shrinker: Shrinker, groups: list[FailureGroup]) -> list[FailureGroup]:
@@ -11,7 +12,7 @@ def join_groups(shrinker: Shrinker, groups: list[FailureGroup]) -> list[FailureG
     joined: list[FailureGroup] = []
     for group in sorted(groups, key=_most_informative_first):
         for cause in joined:
-            if _is_side_effect(shrinker.space, cause, group) or _share_a_bad_address(shrinker, cause, group):
+            if _has_same_cause(shrinker, cause, group):
                 cause.also.append(group.observation)
                 cause.cases |= group.cases
                 break
@@ -20,9 +21,23 @@ def join_groups(shrinker: Shrinker, groups: list[FailureGroup]) -> list[FailureG
     return joined
 
 
-def _most_informative_first(group: FailureGroup) -> tuple[bool, bool, bool]:
+def _most_informative_first(group: FailureGroup) -> tuple[bool, bool, bool, int]:
     observation = group.observation
-    return not observation.is_error, not group.is_located, observation.properties.is_vague
+    return not observation.is_error, not group.is_located, observation.properties.is_vague, len(group.trigger)
+
+
+def _has_same_cause(shrinker: Shrinker, cause: FailureGroup, effect: FailureGroup) -> bool:
+    if _is_side_effect(shrinker.space, cause, effect) or _wrap_one_address(cause, effect):
+        return True
+    return _share_a_bad_address(shrinker, cause, effect)
+
+
+def _wrap_one_address(cause: FailureGroup, effect: FailureGroup) -> bool:
+    """True if both are terms of one 32-bit address, which wrap on different lines."""
+    first = cause.observation
+    second = effect.observation
+    is_same_access = first.other_location is not None and first.other_location == second.other_location
+    return is_same_access and first.kind == second.kind == "offset-overflow"
 
 
 def _is_side_effect(space: Space, cause: FailureGroup, effect: FailureGroup) -> bool:
@@ -50,7 +65,16 @@ def _share_a_bad_address(shrinker: Shrinker, cause: FailureGroup, effect: Failur
     if shrinker.shows(cause.case, second) and shrinker.shows(effect.case, first):
         # Two groups with one signature have been told apart already.
         return first != second
-    return _have_one_trigger(shrinker.space, cause, effect)
+    return _have_one_trigger(shrinker.space, cause, effect) or _ignore_one_last_stride(cause, effect)
+
+
+def _ignore_one_last_stride(cause: FailureGroup, effect: FailureGroup) -> bool:
+    """True if `cause` needs only an exotic layout of one tensor, and `effect` needs one of that tensor too."""
+    if len(cause.trigger) != 1:
+        return False
+    (name,) = cause.trigger
+    layouts = (cause.trigger[name], effect.trigger.get(name, "contiguous"))
+    return is_strides_axis(name) and all(is_exotic(str(layout)) for layout in layouts)
 
 
 def _have_one_trigger(space: Space, cause: FailureGroup, effect: FailureGroup) -> bool:
