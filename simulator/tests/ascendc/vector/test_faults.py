@@ -199,6 +199,38 @@ def test_calls_synchronise_only_as_documented(trips, code, twin, words):
     trips("pipe-race", code, twin, words)
 
 
+ROWS = "SoftMaxTiling(), {8, 64, 8, 64}"
+SIMPLE = f"(d, b, b[128], a, t, {ROWS})"
+FLASH = f"(d, b, b[128], a, b[256], b, b[128], t, {ROWS})"
+CONFIG = "static constexpr SoftmaxConfig config"
+
+
+@twins(
+    [
+        (f"float: SimpleSoftMax{SIMPLE}; `|PipeBarrier<PIPE_V>();` Abs(a, d, 8)", "SimpleSoftMax"),
+        (f"float: SimpleSoftMax<float, false, true>{SIMPLE}; Abs(a, `d|b`, 8)", "SimpleSoftMax"),
+        (f"half: SimpleSoftMax<half, false, `true|false`>{SIMPLE}; Abs(a, d, 8)", "SimpleSoftMax"),
+        (f"float: Abs(a, a, 8); SimpleSoftMax<float, false, `false|true`>{SIMPLE}", "Abs"),
+        (f"`float|half`: Abs(a, a, 8); SimpleSoftMax{SIMPLE}", "Abs"),
+        (f"float: Abs(a, a, 8); SoftMax{SIMPLE}; Abs(a, `d|b`, 8)", "SoftMax"),
+        (f"float: SoftMax<float, false, `false|true`>{SIMPLE}; Abs(a, d, 8)", "SoftMax"),
+        (
+            f"float: {CONFIG}{{true, `4|8`, 64}}; SoftMax<float, false, true, false, config>{SIMPLE}; Abs(a, d, 8)",
+            "SoftMax",
+        ),
+        (f"float: Abs(a, a, 8); SoftmaxFlashV2<float, true>{FLASH}; Add(a, `b|b[128]`, d, 8)", "SoftmaxFlashV2"),
+        (f"half: Abs(a, a, 8); SoftmaxFlashV2<half, `false|true`, false, true>{FLASH}", "Abs"),
+        (
+            f"float: {CONFIG}{{true, 0, 0, SoftmaxMode::`SOFTMAX_NORMAL|SOFTMAX_OUTPUT_WITHOUT_BRC`}};"
+            f" SoftmaxFlashV2<float, true, false, false, false, config>{FLASH}; Abs(a, b, 8)",
+            "SoftmaxFlashV2",
+        ),
+    ]
+)
+def test_each_form_of_softmax_has_only_the_vendors_barriers(trips, code, twin, words):
+    trips("pipe-race", code, twin, words)
+
+
 @pytest.mark.parametrize(
     ("code", "name"),
     [

@@ -43,6 +43,7 @@ CHOICES = "c = m[:64].reshape(2, 32)[:, :16].ravel() == 0; "
             "float: InitOutput(g[1], 5); Fill(g[10], 3, 7); InitGlobalMemory(g[20], 1, 8)",
             "g[1:6] = 0; g[10:13] = 7; g[20] = 8",
         ),
+        ("float: Log<float32_t>(d, a, 8); static_assert(std::is_same_v<float16_t, half>)", "d[:8] = np.log(a[:8])"),
         ("half: DumpTensor(a, 0, 16); DumpAccChkPoint(a, 0, 0, 16)", ""),
     ],
 )

@@ -1,7 +1,11 @@
-// Sizes of the vector unit and of the buffers, under the names that kernels use.
+// Sizes of the vector unit and of the buffers, and two number types, under the names that kernels use.
 #pragma once
 
 #include <cstdint>
+
+// These are not in number_types.h, because host code includes that, and may give the names another meaning.
+using float16_t = _Float16;
+using float32_t = float;
 
 namespace AscendC {
 

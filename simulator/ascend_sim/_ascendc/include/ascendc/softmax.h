@@ -57,6 +57,7 @@ struct Softmax {
   enum class Kind : uint8_t { Whole, FromStatistics, FlashFirst, FlashUpdate };
 
   Kind kind;
+  bool is_basic_block;
   bool is_nz;
   const AscendC::SoftmaxConfig& config;
   const AscendC::SoftMaxShapeInfo& shape;
@@ -77,7 +78,8 @@ namespace AscendC {
        const SoftmaxConfig &config = SOFTMAX_DEFAULT_CFG
 #define ASCEND_SIM_SOFTMAX(kind, ...)             \
   using Kind = ascend_sim::vector::Softmax::Kind; \
-  ascend_sim::vector::softmax({kind, isDataFormatNZ, config, shape, src.shapeInfo_, dst, src, __VA_ARGS__})
+  ascend_sim::vector::softmax(                    \
+      {kind, isBasicBlock, isDataFormatNZ, config, shape, src.shapeInfo_, dst, src, __VA_ARGS__})
 
 // S is the type of the sums and maxima.
 

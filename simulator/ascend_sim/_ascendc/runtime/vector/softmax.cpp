@@ -35,29 +35,47 @@ void set_row(const Matrix& statistic, uint64_t row, Tracked number) {
   for (uint64_t column = 0; column < statistic.pitch; ++column) statistic.set(row, column, number);
 }
 
-}  // namespace
+bool is_flash(const Softmax& call) { return call.kind == Kind::FlashFirst || call.kind == Kind::FlashUpdate; }
 
-void softmax(const Softmax& arguments) {
-  if (on_cube_core()) return;
+// A sum or a maximum fills a whole block for each row, unless the configuration says otherwise.
+bool has_one_statistic_per_row(const Softmax& call) {
+  return call.config.mode == AscendC::SoftmaxMode::SOFTMAX_OUTPUT_WITHOUT_BRC;
+}
+
+// A shape in the configuration overrules isBasicBlock, except in SimpleSoftMax.
+bool uses_basic_blocks(const Softmax& call) {
+  const uint32_t rows = call.config.oriSrcM;
+  const uint32_t columns = call.config.oriSrcK;
+  if (call.kind == Kind::FromStatistics || rows == 0 || columns == 0) return call.is_basic_block;
+  return rows % 8 == 0 && columns % 64 == 0 && columns < 2048;
+}
+
+// The reference does not say which forms have a barrier of V at each end. These two follow the vendor's code.
+
+bool starts_with_barrier(const Softmax& call) {
+  if (call.kind == Kind::FromStatistics) return uses_basic_blocks(call) || call.src.type == Type::Half;
+  if (call.kind != Kind::FlashFirst || has_one_statistic_per_row(call)) return true;
+  return !(uses_basic_blocks(call) && call.sum.type == Type::Half);
+}
+
+bool ends_with_barrier(const Softmax& call) {
+  if (is_flash(call)) return has_one_statistic_per_row(call);
+  if (call.kind == Kind::Whole) return uses_basic_blocks(call) && call.src.type == Type::Float && is_given(call.sum);
+  // This form has the barrier unless its tiling leaves a shorter last group of rows.
+  return !uses_basic_blocks(call) && call.src.type == Type::Half;
+}
+
+// Does the whole call as one instruction, with a barrier after it.
+void compute(const char* name, const Softmax& arguments, const AscendC::SoftMaxShapeInfo& shape) {
   const Kind kind = arguments.kind;
-  const bool is_flash = kind == Kind::FlashFirst || kind == Kind::FlashUpdate;
-  const char* name = is_flash ? "SoftmaxFlashV2" : kind == Kind::Whole ? "SoftMax" : "SimpleSoftMax";
-  if (arguments.is_nz) unsupported("%s in the NZ format", name);
-  require_type(name, arguments.src.type, kFloats);
-  const auto [padded_rows, pitch, rows, columns] = shape_of(name, arguments);
-  require_in_range(name, "oriSrcM", rows, 0, padded_rows);
-  require_in_range(name, "oriSrcK", columns, 0, pitch);
-  if (pitch * arguments.src.bits / 8 % kBlockBytes != 0)
-    stop(Fault::BadParameter, "The srcK of %s is %u. A row must fill whole blocks of 32 bytes.", name, pitch);
-  if (rows == 0 || columns == 0) return;
-
-  // A sum or a maximum fills a whole block for each row, unless the configuration says otherwise.
+  const uint32_t rows = shape.oriSrcM;
+  const uint32_t columns = shape.oriSrcK;
+  const uint32_t pitch = shape.srcK;
   HighLevelCall call(name);
-  const bool one_per_row = arguments.config.mode == AscendC::SoftmaxMode::SOFTMAX_OUTPUT_WITHOUT_BRC;
-  const auto statistic = [&, rows = rows](auto access, const char* role, const Operand& operand) {
+  const auto statistic = [&](auto access, const char* role, const Operand& operand) {
     if (!is_given(operand)) return Matrix{};
     require_type(name, operand.type, kFloats);
-    const uint64_t copies = one_per_row ? 1 : 8 * kBlockBytes / operand.bits;
+    const uint64_t copies = has_one_statistic_per_row(arguments) ? 1 : 8 * kBlockBytes / operand.bits;
     return (call.*access)(role, operand, rows, copies, copies);
   };
   const bool has_earlier = kind == Kind::FromStatistics || kind == Kind::FlashUpdate;
@@ -95,9 +113,40 @@ void softmax(const Softmax& arguments) {
     // The padding of a row is computed too, but counts for neither the maximum nor the sum.
     for (uint64_t column = 0; column < pitch; ++column) {
       const Tracked weight = exp_of_difference(src.get(row, column), max);
-      dst.set(row, column, is_flash ? weight : quotient(weight, sum));
+      dst.set(row, column, is_flash(arguments) ? weight : quotient(weight, sum));
     }
   }
+}
+
+// Marks the result of the vendor's last instruction as still being written. Its other results are complete by then.
+void leave_last_result_open(const char* name, const Softmax& arguments, const AscendC::SoftMaxShapeInfo& shape) {
+  HighLevelCall call(name);
+  call.end_without_barrier();
+  if (!is_flash(arguments)) {
+    call.write("destination", arguments.dst, shape.oriSrcM, shape.srcK, shape.srcK);
+  } else if (is_given(arguments.sum)) {
+    const uint64_t copies = 8 * kBlockBytes / arguments.sum.bits;
+    call.write("sum", arguments.sum, shape.oriSrcM, copies, copies);
+  }
+}
+
+}  // namespace
+
+void softmax(const Softmax& call) {
+  if (on_cube_core()) return;
+  const char* name = is_flash(call) ? "SoftmaxFlashV2" : call.kind == Kind::Whole ? "SoftMax" : "SimpleSoftMax";
+  if (call.is_nz) unsupported("%s in the NZ format", name);
+  require_type(name, call.src.type, kFloats);
+  const AscendC::SoftMaxShapeInfo shape = shape_of(name, call);
+  require_in_range(name, "oriSrcM", shape.oriSrcM, 0, shape.srcM);
+  require_in_range(name, "oriSrcK", shape.oriSrcK, 0, shape.srcK);
+  if (shape.srcK * call.src.bits / 8 % kBlockBytes != 0)
+    stop(Fault::BadParameter, "The srcK of %s is %u. A row must fill whole blocks of 32 bytes.", name, shape.srcK);
+  if (shape.oriSrcM == 0 || shape.oriSrcK == 0) return;
+
+  if (starts_with_barrier(call)) order_within(Pipe::V);
+  compute(name, call, shape);
+  if (!ends_with_barrier(call)) leave_last_result_open(name, call, shape);
 }
 
 }  // namespace ascend_sim::vector
