@@ -51,3 +51,9 @@ def test_what_cannot_be_loaded_is_not_run(check, implementation, reason):
     assert result.verdict == "not_run"
     assert result.is_setup_error
     assert reason in result.reason
+
+
+def test_a_result_that_is_never_returned_is_said_to_be_so_even_if_some_calls_fail(check):
+    result = check("softmax_lse", "in_torch.py:softmax_alone_and_short", ["N=1..9 M=1..3 rank=2"], cases=20)
+    assert "lse: it is not returned" in result.not_checked
+    assert result.verdict == "fail"

@@ -11,7 +11,8 @@ from ascend_reports.internal import merge_by_identity, merge_results
 SOURCE = {"a.py": {1: "if x < y:", 2: "    first()", 3: "    second()", 9: "last()"}}
 RACE = (
     "on vector core 0: DataCopyPad on pipe MTE2 writes byte 0 of UB, which DataCopy on pipe MTE3 reads at k.cpp:3. "
-    "Nothing orders them. Put SetFlag<HardEvent::MTE3_MTE2> after the first, and the same WaitFlag before the second."
+    "Nothing orders them. Put SetFlag<HardEvent::MTE3_MTE2> after the access on MTE3, "
+    "and the same WaitFlag before the one on MTE2."
 )
 
 

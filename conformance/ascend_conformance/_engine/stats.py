@@ -70,6 +70,7 @@ class CheckStats:
     ordinary_elements: int = 0
     ordinary_unjudged_elements: int = 0
     omitted: Counter[str] = field(default_factory=Counter)  # cases, by the optional result that was not returned
+    returned: set[str] = field(default_factory=set)  # the results that at least one case returned
     axis_names: AxisNames = field(default_factory=AxisNames)
     bound_used: float | None = None
     bound_shares: Counter[int] = field(default_factory=Counter)
@@ -186,6 +187,7 @@ class CheckStats:
             if result.comparison.was_compared and not result.launches:
                 self.without_launch += 1
         self.omitted.update(result.comparison.omitted)
+        self.returned |= result.comparison.shapes.keys() - result.comparison.omitted
         for name, value in case.axes.items():
             self.axes.setdefault(name, Counter())[value] += 1
         if result.law_was_tried:

@@ -67,7 +67,7 @@ def _not_checked(space: Space, stats: CheckStats, verdict: Verdict) -> list[str]
     """Lists what the verdict says nothing about."""
     reasons = sorted(stats.not_checked)
     for name, count in sorted(stats.omitted.items()):
-        if count >= stats.judged + stats.trivial:
+        if name not in stats.returned:
             reasons.append(f"{name}{NOT_RETURNED}")
         else:
             reasons.append(f"{name}: it is not returned in {count} cases, though it is in others")

@@ -32,6 +32,12 @@ def softmax_into(x, out=None):
     return softmax(x)[0] if out is None else out.copy_(softmax(x)[0])
 
 
+def softmax_alone_and_short(x):
+    if x.shape[-1] > 4:
+        raise ValueError("the row is too long")
+    return softmax(x)[0]
+
+
 def softmax_ignoring_out(x, out=None):
     return softmax(x)
 

@@ -27,8 +27,9 @@ std::string advise_on_pipes(Lane from, Lane to) {
   if (from == to)
     return format("Instructions of one pipe may overlap. Put PipeBarrier<PIPE_%s>() between them.", name_of(from));
   return format(
-      "Nothing orders them. Put SetFlag<HardEvent::%s_%s> after the first, and the same WaitFlag before the second.",
-      name_of(from), name_of(to));
+      "Nothing orders them. Put SetFlag<HardEvent::%s_%s> after the access on %s, "
+      "and the same WaitFlag before the one on %s.",
+      name_of(from), name_of(to), name_of(from), name_of(to));
 }
 
 std::string advise_on_cores(const Access& earlier, const Access& later) {
