@@ -40,7 +40,6 @@ def lightning_indexer(
     causal: bool = True,
 ) -> Tensor:
     """Runs `lightning_indexer` with `npu_lightning_indexer`."""
-    indices: Tensor
     indices, _ = vendor_function("npu_lightning_indexer")(
         q,
         k_cache[:, :, None],
@@ -50,7 +49,8 @@ def lightning_indexer(
         sparse_count=top_k,
         **_batch_options(q, block_table, cu_seqlens_q, causal),
     )
-    return indices[:, 0]
+    best: Tensor = indices[:, 0]
+    return best
 
 
 # The vendor's kernel reads only as many entries as a query has visible blocks, so a hidden one can push out another.

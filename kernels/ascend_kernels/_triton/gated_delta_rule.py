@@ -39,7 +39,7 @@ def _with_decayed_products(scores, overlaps, queries, keys, gates, levels, apart
     scores += tl.where(lag == 0, tl.sum(queries * keys, 1)[:, None], 0.0)
     for level in range(levels):
         # The decay between a pair has two factors: up to the border between their blocks, and from there on.
-        size = 1 << level
+        size = tl.cast(1 << level, tl.int32)
         is_in_later_block = (tl.arange(0, lag.shape[0]) & size).to(tl.float32)[:, None] > 0
         is_towards_border = tl.where(is_in_later_block, lag, -1 - lag) >= 0
         to_border = tl.exp(_sums(is_towards_border & (apart < size.to(tl.float32)), gates))

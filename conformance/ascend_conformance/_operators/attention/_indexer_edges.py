@@ -7,6 +7,7 @@ from ascend_conformance._operators.attention._paged_edges import SERVING
 _PLAIN: Edge = {"B": 3, "H": 4, "Skv": 40, "D": 16, "page_size": 16, "top_k": 10}
 _DEEPSEEK: Edge = SERVING | {"H": 64, "D": 128, "top_k": 2048, "dtype": "bfloat16"}
 _LONG: Edge = SERVING | {"B": 2, "Skv": 4500, "D": 8}
+_CROWDED: Edge = _LONG | {"Skv": 17_000, "H": 2, "values.weights": "positive"}
 _CHANGES: list[Edge] = [
     # The smallest case, and sizes that end inside a tile.
     ONE_HEAD | {"Skv": 2, "D": 1, "page_size": 1, "top_k": 1},
@@ -39,10 +40,9 @@ _CHANGES: list[Edge] = [
     _LONG | {"top_k": 100, "values.q": "rising"},
     _LONG | {"top_k": 4096, "values.q": "mostly_zero"},
     # Thousands of keys with nearly the score of the last one that is chosen.
-    *(
-        _LONG | {"Skv": 17_000, "H": 2, "top_k": top_k, "values.q": recipe, "values.weights": "positive"}
-        for recipe, top_k in (("close", 100), ("close", 2048), ("near_ties", 2048))
-    ),
+    _CROWDED | {"top_k": 100, "values.q": "close"},
+    _CROWDED | {"top_k": 2048, "values.q": "close"},
+    _CROWDED | {"top_k": 2048, "values.q": "near_ties"},
     # Positions that 16 bits cannot hold.
     SERVING | {"B": 1, "H": 2, "Skv": 70_001, "D": 4, "top_k": 64, "values.q": "rising"},
     # Wide heads, which fill on-chip memory, and the sizes that the vendor's operator takes.

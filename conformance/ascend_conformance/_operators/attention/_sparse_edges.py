@@ -38,13 +38,14 @@ _CHANGES: list[Edge] = [
     {"K": 0},
     {"K": 1},
     # The weight on one selected key, or on its neighbour, among entries that end inside a tile.
-    *(DRAFTS | {"K": 131, "Skv": 300, "values.q": aim} for aim in ENTRY_AIMS),
+    *(DRAFTS | Edge({"K": 131, "Skv": 300, "values.q": aim}) for aim in ENTRY_AIMS),
     # Blocks: within a page, across pages, and cut by the diagonal or by the last key.
     *(
-        DRAFTS | {"K": 5, "Skv": 203, "block_size": size, "values.q": aim}
+        DRAFTS | Edge({"K": 5, "Skv": 203, "block_size": size, "values.q": aim})
         for size, aim in (("4", "beside_entry"), ("3", "last_entry"), ("24", "any_entry"), ("64", "last_entry"))
     ),
-    *(CHUNKS | {"K": 3, "block_size": size, "values.indices": "hidden", "values.q": "hidden_key"} for size in "23"),
+    CHUNKS | {"K": 3, "block_size": "2", "values.indices": "hidden", "values.q": "hidden_key"},
+    CHUNKS | {"K": 3, "block_size": "3", "values.indices": "hidden", "values.q": "hidden_key"},
     {"K": 3, "Skv": 203, "block_size": "128", "page_size": 128, "values.indices": "recent", "values.q": "last_key"},
     {"block_size": "8", "values.indices": "short", "values.q": "first_key"},
     # Hidden entries: whole tiles of them before visible ones, and rows that have no others.

@@ -156,7 +156,7 @@ _CHANGES: list[Edge] = [
     {"B": 0, "T": 0},
     _STATE | {"T": 0, "values.lengths": "empty_first"},
     # Sequences that end at the edge of a chunk or beside it. The second starts where no chunk of the batch does.
-    *(_STATE | {"Hv": 1, "T": 2 * length, "values.lengths": "even"} for length in (1, 16, 17, 63, 64, 65, 129)),
+    *(_STATE | Edge({"Hv": 1, "T": 2 * length, "values.lengths": "even"}) for length in (1, 16, 17, 63, 64, 65, 129)),
     *({"T": 2 * length, "Dv": 8, "values.lengths": "even", "dtype": "float16", **KDA} for length in (64, 65)),
     {"B": 4, "T": 200, "Hk": 2, "Hv": 4, "Dk": 20, "Dv": 12, "dtype": "float16", "initial_state": "bfloat16"},
     _STATE | {"B": 4, "T": 140, "Hv": 1, "values.lengths": "empty_between"},
@@ -171,7 +171,7 @@ _CHANGES: list[Edge] = [
     ),
     # Keys that are alike, on which a triangular inverse that is cut short or unstable fails.
     *(
-        _ONE | {"T": 140, "values.k": keys, "values.g": "no_decay", "dtype": "float16", "gate": gate}
+        _ONE | Edge({"T": 140, "values.k": keys, "values.g": "no_decay", "dtype": "float16", "gate": gate})
         for keys, gate in (("correlated", "per_head"), ("correlated", "per_row"), ("recurring", "per_head"))
     ),
     _ONE | {"T": 140, "values.k": "correlated"},

@@ -57,7 +57,7 @@ _CHANGES: list[Edge] = [
     # The plain case, the smallest, and sizes that end inside a tile.
     {},
     {"T": 1, "n": 1, "D": 1},
-    *({"T": tokens, "D": 64} for tokens in (17, 41, 49, 641)),
+    *(Edge({"T": tokens, "D": 64}) for tokens in (17, 41, 49, 641)),
     *({"n": n, "D": 80, "dtype": "float16", "values.x": "uneven"} for n in (2, 3, 5, 6, 7, 8)),
     # Sums that are large, that underflow, or whose terms have one sign.
     *({"n": 8, "dtype": "float16", "values.x": recipe} for recipe in ("large", "tiny", "zero_rows")),

@@ -36,7 +36,7 @@ _CHANGES: list[Edge] = [
     # States with spare rows.
     *(form | {"L": 9} for form in (_DECODE, Edge({"B": 5, "T": 70, "values.lengths": "one_long"}))),
     # Sequences without tokens, and padding.
-    *({"B": 5, "values.lengths": recipe} for recipe in MAY_BE_EMPTY),
+    *(Edge({"B": 5, "values.lengths": recipe}) for recipe in MAY_BE_EMPTY),
     {"B": 0, "T": 0},
     {"T": 0, "values.lengths": "empty_first"},
     *(
@@ -56,7 +56,7 @@ _CHANGES: list[Edge] = [
     {"B": 2, "T": 258, "C": 130, "values.lengths": "even", "dtype": "float16"},
     _DECODE | {"B": 49, "T": 49, "N": 50, "C": 300, "dtype": "bfloat16"},
     # Sums whose exp overflows, and products that underflow.
-    *({"values.x": "large", "dtype": dtype} for dtype in ("float32", "float16")),
+    *(Edge({"values.x": "large", "dtype": dtype}) for dtype in ("float32", "float16")),
     {"values.x": "tiny", "dtype": "float16", "bias": "none"},
     *(form | {"values.x": "past_fp16", "dtype": "bfloat16"} for form in (_DECODE, Edge())),
     # Strides.

@@ -1,5 +1,6 @@
 """Rotary position embedding, in its three styles."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -90,11 +91,8 @@ def _expect(x: Tensor, cos: Tensor, sin: Tensor, positions: Tensor, **options: A
     magnitudes = torch.zeros_like(value)
     magnitudes[..., rotated] = x[..., rotated].abs()
     # With sizes for factors, one direction of the rotation adds the two terms of an element and the other subtracts.
-    forwards, backwards = (
-        ascend_references.rope(magnitudes, cos.abs(), sin.abs(), positions, **options | {"inverse": inverse})
-        for inverse in (False, True)
-    )
-    sizes = torch.maximum(forwards, backwards)
+    rotate = functools.partial(ascend_references.rope, magnitudes, cos.abs(), sin.abs(), positions, **options)
+    sizes = torch.maximum(rotate(inverse=False), rotate(inverse=True))
     return [expect_short_sum("out", value, x.dtype, sizes=sizes, terms=2, largest_factor=largest_size(x))]
 
 
@@ -143,7 +141,7 @@ _CHANGES: list[Edge] = [
     {"T": PAST_THE_GRID, "H": 1, "D": 2, "R": 2},
     # Offsets past 32 bits.
     *(Edge({"dtype": "float16", "strides.x": layout}) for layout in FAR),
-    *({"dtype": "float16", "values.positions": "ends", f"strides.{name}": "far"} for name in ("cos", "sin")),
+    *(Edge({"dtype": "float16", "values.positions": "ends", f"strides.{name}": "far"}) for name in ("cos", "sin")),
     *({"T": 70, "dtype": "bfloat16", "law": law} for law in ("alone", "repeat")),
 ]
 _SERVING: Edge = {"dtype": "bfloat16", "index_dtype": "int64", "values.cos": "angles", "P": 8192}

@@ -110,7 +110,7 @@ _CHANGES: list[Edge] = [
     {"Hkv": 1, "D": 512, "Dv": 64, "page_size": 128, "pages": 2, "dtype": "bfloat16"},
     # Runs of slots that cross into other pages.
     *(
-        {"T": 150, "page_size": size, "pages": 12, "values.slots": "runs", "values.padding": padding}
+        Edge({"T": 150, "page_size": size, "pages": 12, "values.slots": "runs", "values.padding": padding})
         for size, padding in ((16, "none"), (24, "some_padded"), (128, "padded_tail"))
     ),
     # Values that change if a copy goes through arithmetic or another dtype.
