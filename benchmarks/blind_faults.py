@@ -63,9 +63,12 @@ def _check(subject: _Subject, seed: int, cases: int) -> Check:
 
 
 def _describe(subject: _Subject, seed: int, check: Check) -> str:
-    errors = [f"{finding.kind}: {finding.message}" for finding in check.findings if not finding.known]
-    first_error = errors[0][:160] if errors else ""
-    return f"{subject.path.stem}:{subject.name} seed {seed} {check.verdict} after {check.cases} cases {first_error}"
+    findings = [finding for finding in check.findings if not finding.known]
+    outcome = f"{subject.path.stem}:{subject.name} seed {seed} {check.verdict} after {check.cases} cases"
+    if not findings:
+        return outcome
+    kinds = ", ".join(sorted({finding.kind for finding in findings}))
+    return f"{outcome} {kinds}: {findings[0].message[:160]}"
 
 
 def _parser() -> argparse.ArgumentParser:

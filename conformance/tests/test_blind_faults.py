@@ -13,6 +13,8 @@ import pytest
 
 from ascend_conformance._model.case import Case
 
+FAULTS = sorted(Path(__file__).with_name("blind").rglob("[!_]*.py"))
+
 
 def constant_in(path, name):
     """Reads a constant without importing the file, which needs Triton."""
@@ -21,8 +23,8 @@ def constant_in(path, name):
 
 
 @pytest.mark.ascend_front_end
-@pytest.mark.parametrize("path", sorted(Path(__file__).with_name("blind").glob("*.py")), ids=lambda path: path.stem)
-@pytest.mark.sweep(sample="gather|mask_|merge_attention|bias_batch|page_offset")
+@pytest.mark.parametrize("path", FAULTS, ids=lambda path: path.stem)
+@pytest.mark.sweep(sample="gather|mask_|merge_attention|bias_batch|page_offset|tables_rounded|not_shift|_short$")
 def test_the_fault_is_caught_on_a_case_that_its_twin_passes(check, path):
     operator = constant_in(path, "OPERATOR")
     settings = {"strict": True, "exit_first": True, "compiles": False}

@@ -93,12 +93,26 @@ def test_the_edge_cases_find_a_fault(check, implementation):
 
 
 @pytest.mark.parametrize(
-    ("operator", "implementation"), [("gated_delta_rule", "chunks_of_64"), ("gated_delta_rule_step", "step")]
+    ("operator", "implementation", "warnings"),
+    [
+        ("gated_delta_rule", "chunks_of_64", set()),
+        ("gated_delta_rule_step", "step_with_half_operands", {"reduced-precision"}),
+    ],
 )
 @pytest.mark.sweep(sample="chunks")
-def test_plain_torch_with_half_operands_passes(check, operator, implementation):
+def test_plain_torch_with_half_operands_passes(check, operator, implementation, warnings):
     result = check(operator, f"{FILE}:{implementation}", cases=120)
-    assert (result.verdict, {finding.kind for finding in result.findings} - {"missing-refusal"}) == ("pass", set())
+    assert (result.verdict, {finding.kind for finding in result.findings} - {"missing-refusal"}) == ("pass", warnings)
+
+
+@pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
+@pytest.mark.parametrize("name", ["g", "beta"])
+def test_a_step_that_rounds_an_input_in_fp32_gets_a_warning(name, dtype):
+    arguments, expected = case_of("gated_delta_rule_step", L=2, beta_dtype="float32", dtype=dtype)
+    rounded = arguments[name].to(arguments["q"].dtype).float()
+    for given, kinds in [(arguments[name], set()), (rounded, {"reduced-precision"})]:
+        call = arguments | {name: given, "states": arguments["states"].clone()}
+        assert {each.kind for each in judge(expected, IN_TORCH["step"](**call), call).observations} == kinds
 
 
 @pytest.mark.parametrize(

@@ -55,10 +55,14 @@ def test_padded(call, golden, name, options):
 
 @pytest.mark.parametrize("name", ["fa_tnd_varlen", "fa_tnd_varlen_gqa"])
 def test_varlen(call, golden):
-    ends = (np.insert(golden[key], 0, 0).astype(np.int32) for key in ("actual_seq_qlen", "actual_seq_kvlen"))
-    out, lse = call("varlen_attention", golden["query"], golden["key"], golden["value"], *ends, scale=0.25)
+    ends = [np.insert(golden[key], 0, 0).astype(np.int32) for key in ("actual_seq_qlen", "actual_seq_kvlen")]
+    inputs = golden["query"], golden["key"], golden["value"]
+    out, lse = call("varlen_attention", *inputs, *ends, scale=0.25)
     close(out, golden["out"], 1e-6)
     close(lse, lse_in(golden), 1e-6)
+    gradients = call("varlen_attention_backward", golden["dy"], *inputs, out, lse, *ends, scale=0.25)
+    for gradient, key in zip(gradients, ("dq", "dk", "dv"), strict=True):
+        close(gradient, golden[key], 2e-6)
 
 
 @pytest.mark.parametrize("name", ["paged_decode_dv", "paged_decode_gqa"])

@@ -6,9 +6,8 @@ import itertools
 import torch
 
 
-def _prepared(q, k, v, g, beta, scale, normalize, fault):
+def _prepared(q, k, v, g, beta, scale, normalize, fault, dtype):
     """Gives each tensor as [Hv, T, width] in fp32."""
-    dtype = q.dtype
     group = v.shape[1] // q.shape[1]
     q, k = (x.float().repeat_interleave(group, 1) for x in (q, k))
     if normalize and fault == "eps_outside":
@@ -56,7 +55,7 @@ def _chunk(q, k, v, g, beta, state, dtype, fault):
 
 
 def chunked(q, k, v, g, beta, cu_seqlens, *, scale=None, initial_state=None, normalize=False, size=64, fault=None):
-    tokens = _prepared(q.cpu(), k.cpu(), v.cpu(), g.cpu(), beta.cpu(), scale, normalize, fault)
+    tokens = _prepared(q.cpu(), k.cpu(), v.cpu(), g.cpu(), beta.cpu(), scale, normalize, fault, q.dtype)
     out = torch.zeros(v.shape)
     states = torch.zeros(len(cu_seqlens) - 1, v.shape[1], q.shape[2], v.shape[2])
     if initial_state is not None:
@@ -75,8 +74,9 @@ def chunked(q, k, v, g, beta, cu_seqlens, *, scale=None, initial_state=None, nor
 
 
 def step(q, k, v, g, beta, cu_seqlens, states, slots, *, scale=None, accepted=None, normalize=False, fault=None):
-    """Takes each token as the end of one chunk that starts with its sequence."""
-    tokens = _prepared(q.cpu(), k.cpu(), v.cpu(), g.cpu(), beta.cpu(), scale, normalize, fault)
+    """Takes each token as the end of one chunk that starts with its sequence. Its operands stay in fp32."""
+    dtype = q.dtype if fault == "half_operands" else torch.float32
+    tokens = _prepared(q.cpu(), k.cpu(), v.cpu(), g.cpu(), beta.cpu(), scale, normalize, fault, dtype)
     out = torch.full(v.shape, torch.nan)
     slots = slots.tolist()
     for number, (start, end) in enumerate(itertools.pairwise(cu_seqlens.tolist())):
@@ -86,7 +86,7 @@ def step(q, k, v, g, beta, cu_seqlens, states, slots, *, scale=None, accepted=No
         state = states[slots[last_accepted]].to("cpu", torch.float32, copy=True).mT
         for token in range(start, end):
             rows = slice(token if fault == "reloaded_state" else start, token + 1)
-            result, after = _chunk(*(x[:, rows] for x in tokens), state, q.dtype, fault)
+            result, after = _chunk(*(x[:, rows] for x in tokens), state, dtype, fault)
             out[token] = result[:, -1]
             states[slots[token]] = after.mT.to(states)
             if fault == "reloaded_state":

@@ -14,11 +14,6 @@ def _unit_length(vectors: Tensor) -> Tensor:
     return (wide * (wide.square().sum(-1, keepdim=True) + 1e-6).rsqrt()).to(vectors.dtype)
 
 
-def _queries_and_keys(q: Tensor, k: Tensor, normalize: bool) -> tuple[Tensor, Tensor]:
-    """Neither operator normalises by itself."""
-    return (_unit_length(q), _unit_length(k)) if normalize else (q, k)
-
-
 # The vendor asks for queries of unit length, gates of at least -1, and a beta that is neither 0 nor 1.
 @only(
     _BOTH + "Hk=1..64 Hv=1..64 Dk=1..128 Dv=1..128 normalize=True values.g=normal,no_decay,faint "
@@ -43,8 +38,12 @@ def chunk_gated_delta_rule(
         raise _cann.Unavailable(f"npu_chunk_gated_delta_rule gives a state in fp32 only on Ascend 950, not {chip}")
     if initial_state is None:
         initial_state = q.new_zeros((len(cu_seqlens) - 1, v.shape[1], q.shape[2], v.shape[2]), dtype=torch.float32)
+    if normalize:
+        q = _unit_length(q)
+        k = _unit_length(k)
     out, final_state = call(
-        *_queries_and_keys(q, k, normalize),
+        q,
+        k,
         v,
         beta=beta,
         initial_state=initial_state.mT.float().contiguous(),
@@ -71,11 +70,11 @@ def recurrent_gated_delta_rule(
     *,
     scale: float | None = None,
     accepted: Tensor | None = None,
-    normalize: bool = False,
 ) -> Tensor:
-    """Runs `gated_delta_rule_step` through `npu_recurrent_gated_delta_rule`."""
+    """Runs `gated_delta_rule_step` through `npu_recurrent_gated_delta_rule`, which does not normalise."""
     out: Tensor = _cann.vendor_function("npu_recurrent_gated_delta_rule")(
-        *_queries_and_keys(q, k, normalize),
+        q,
+        k,
         v,
         states,
         beta=beta,

@@ -182,7 +182,10 @@ def radii(
     return Radii(out, states, decay_share)
 
 
-def bounded(name: str, value: Tensor, dtype: torch.dtype, radius: Tensor) -> BoundedResult:
+def bounded(
+    name: str, value: Tensor, dtype: torch.dtype, radius: Tensor, tight_radius: Tensor | None = None
+) -> BoundedResult:
     """Expects a result within a radius and its own rounding. Where the radius is 0, it must be exact."""
     own_rounding = last_rounding(size_of(value), dtype) * (radius > 0)
-    return BoundedResult(name, value, dtype, radius + own_rounding, _LOOSENESS * radius + own_rounding)
+    tight = own_rounding + (radius if tight_radius is None else tight_radius)
+    return BoundedResult(name, value, dtype, tight, _LOOSENESS * radius + own_rounding)
