@@ -9,6 +9,7 @@ from ascend_kernels._arguments import require_tensor
 
 RESULTS = "h_in", "h_post", "h_res", "inv_rms", "h_mix", "h_pre"
 GRADIENTS = "grad_x", "grad_phi", "grad_alpha", "grad_bias", "grad_gamma"
+MOST_STREAMS = 8
 _OPTIONAL = "gamma", "grad_x_post"
 
 
@@ -47,6 +48,12 @@ def forms(x: Tensor, **arguments: Tensor | None) -> dict[str, Form]:
             wanted = list(known[name].shape)
             raise ValueError(f"{name} must have shape {wanted} for x of {list(x.shape)}, not {list(tensor.shape)}")
     return known
+
+
+def require_few_streams(x: Tensor) -> None:
+    """Checks the limit of our own kernels."""
+    if x.shape[-2] > MOST_STREAMS:
+        raise ValueError(f"x has {x.shape[-2]} streams, more than the limit of {MOST_STREAMS}")
 
 
 def allocate(x: Tensor, known: dict[str, Form], *names: str) -> list[Tensor]:

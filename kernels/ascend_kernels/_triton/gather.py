@@ -1,13 +1,11 @@
 """Gathers rows of a table, with a default for negative indices."""
 
-import math
-
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
-from ascend_kernels._arguments import FLOATS, INDICES, require_between, require_tensor
+from ascend_kernels._operands import check_gather
 from ascend_kernels._triton.cores import one_program_per_core
 from ascend_kernels._triton.rows import as_bits, copy_row, tile_width
 
@@ -28,25 +26,10 @@ def _gather_kernel(
                 tl.store(target + columns, default.to(out.dtype.element_ty), columns < width)
 
 
-def _bits_of(default: float, dtype: torch.dtype) -> int:
-    """Checks that the table's dtype can hold `default`, and gives its bits as an integer."""
-    if not isinstance(default, (int, float)):
-        raise TypeError(f"default must be a number, not {type(default).__name__}")
-    if dtype.is_floating_point:
-        fits = abs(default) <= torch.finfo(dtype).max or not math.isfinite(default)
-    else:
-        fits = torch.iinfo(dtype).min <= default <= torch.iinfo(dtype).max and default == int(default)
-    if not fits:
-        raise ValueError(f"default ({default}) is not a value of the table's dtype, {dtype}")
-    return int(as_bits(torch.tensor(default, dtype=dtype, device="cpu")))
-
-
 def gather(table: Tensor, indices: Tensor, default: float) -> Tensor:
     """The rows of `table` that `indices` name. Every negative index gives a row of `default`."""
-    require_tensor("table", table, "R, C", (*FLOATS, torch.int8, *INDICES))
-    require_tensor("indices", indices, "M", INDICES, beside=table)
-    bits = _bits_of(default, table.dtype)
-    require_between("indices", indices, None, len(table) - 1)
+    check_gather(table, indices, default)
+    bits = int(as_bits(torch.tensor(default, dtype=table.dtype, device="cpu")))
     out = table.new_empty((len(indices), table.shape[1]))
     if out.numel():
         with one_program_per_core(table, len(out)) as grid:

@@ -4,7 +4,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ascend_kernels._arguments import FLOATS, INDICES, require_between, require_tensor
+from ascend_kernels._operands import check_reverse
 from ascend_kernels._triton.cores import one_program_per_core
 from ascend_kernels._triton.rows import as_bits, copy_row, tile_width
 
@@ -35,12 +35,8 @@ def _reverse_kernel(
 
 def reverse_by_length(values: Tensor, lengths: Tensor) -> Tensor:
     """Reverses the first `lengths[b]` steps of each sequence and copies the rest."""
-    require_tensor("values", values, "B, S, D", FLOATS)
-    require_tensor("lengths", lengths, "B", INDICES, beside=values)
+    check_reverse(values, lengths)
     batch, steps, width = values.shape
-    if len(lengths) != batch:
-        raise ValueError(f"lengths has {len(lengths)} entries, but values has {batch} sequences")
-    require_between("lengths", lengths, 0, steps)
     out = values.new_empty(values.shape)
     if out.numel():
         with one_program_per_core(values, batch * steps) as grid:

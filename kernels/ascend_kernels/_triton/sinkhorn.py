@@ -6,9 +6,9 @@ import triton.language as tl
 from torch import Tensor
 
 from ascend_kernels._arguments import require_integer, require_number, require_tensor
+from ascend_kernels._mhc_shapes import MOST_STREAMS
 from ascend_kernels._triton.blocks import kernel, load_block, store_block
 from ascend_kernels._triton.cores import one_program_per_core
-from ascend_kernels._triton.mhc.gates import MOST_STREAMS
 
 _TOKENS = 64
 _MOST_ITERATIONS = 100

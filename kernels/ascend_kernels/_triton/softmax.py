@@ -5,7 +5,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ascend_kernels._arguments import FLOATS, require_tensor
+from ascend_kernels._operands import check_softmax
 from ascend_kernels._triton.cores import one_program_per_core
 
 _TILE = 4096
@@ -50,9 +50,7 @@ def _softmax_kernel(x, out, lse, height, width, row_stride, column_stride, ROWS:
 
 def softmax_lse(x: Tensor) -> tuple[Tensor, Tensor]:
     """Softmax over the last axis, and its natural log-sum-exp. A row that is empty or all -inf gives 0 and -inf."""
-    require_tensor("x", x, None, FLOATS)
-    if x.ndim == 0:
-        raise ValueError("x must have at least one axis")
+    check_softmax(x)
     out = x.new_empty(x.shape)
     lse = x.new_empty((*x.shape[:-1], 1), dtype=torch.float32)
     if x.numel() == 0:

@@ -1,11 +1,10 @@
 """Joins attention over parts of the keys, by their log-sum-exps."""
 
-import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
-from ascend_kernels._arguments import FLOATS, require_tensor
+from ascend_kernels._operands import check_merge
 from ascend_kernels._triton.attention.tiles import finite_or_zero
 from ascend_kernels._triton.blocks import kernel, load_tile, store_tile
 from ascend_kernels._triton.cores import one_program_per_core
@@ -51,12 +50,7 @@ def merge_into(outs: Tensor, lses: Tensor, out: Tensor, lse: Tensor) -> None:
 
 def merge_attention(outs: Tensor, lses: Tensor) -> tuple[Tensor, Tensor]:
     """Joins attention over parts of the keys. A part whose LSE is -inf has no weight, whatever its `outs` hold."""
-    require_tensor("outs", outs, "P, T, H, D", FLOATS)
-    require_tensor("lses", lses, "P, T, H", [torch.float32], beside=outs)
-    if lses.shape != outs.shape[:3]:
-        raise ValueError(f"lses has shape {list(lses.shape)}, but outs has {list(outs.shape)}")
-    if 0 in (len(outs), *outs.shape[2:]):
-        raise ValueError(f"outs must have a part, a head and a head size, not shape {list(outs.shape)}")
+    check_merge(outs, lses)
     out = outs.new_empty(outs.shape[1:])
     lse = lses.new_empty(lses.shape[1:])
     if out.numel():

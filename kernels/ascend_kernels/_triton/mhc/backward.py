@@ -5,10 +5,10 @@ import triton.language as tl
 from torch import Tensor
 
 from ascend_kernels._arguments import require_number
-from ascend_kernels._mhc_shapes import GRADIENTS, allocate, forms
+from ascend_kernels._mhc_shapes import GRADIENTS, allocate, forms, require_few_streams
 from ascend_kernels._triton.blocks import kernel, launch_options, load_tile, product, store_tile
 from ascend_kernels._triton.cores import one_program_per_core
-from ascend_kernels._triton.mhc.gates import TILES, dense, is_column, require_few_streams, weighted
+from ascend_kernels._triton.mhc.gates import TILES, dense, is_column, weighted
 
 _GATES = 128
 

@@ -5,10 +5,10 @@ import triton.language as tl
 from torch import Tensor
 
 from ascend_kernels._arguments import require_number
-from ascend_kernels._mhc_shapes import RESULTS, allocate, forms
+from ascend_kernels._mhc_shapes import RESULTS, allocate, forms, require_few_streams
 from ascend_kernels._triton.blocks import kernel, launch_options, load_tile, product, store_tile
 from ascend_kernels._triton.cores import one_program_per_core
-from ascend_kernels._triton.mhc.gates import TILES, dense, is_column, load_row, require_few_streams, weighted
+from ascend_kernels._triton.mhc.gates import TILES, dense, is_column, load_row, weighted
 
 
 @triton.jit

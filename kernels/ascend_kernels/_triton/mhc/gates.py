@@ -4,14 +4,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-MOST_STREAMS = 8
 # Tokens and columns in a tile.
 TILES = {"ROWS": 16, "COLUMNS": 64}
-
-
-def require_few_streams(x: Tensor) -> None:
-    if x.shape[-2] > MOST_STREAMS:
-        raise ValueError(f"x has {x.shape[-2]} streams, more than the limit of {MOST_STREAMS}")
 
 
 def dense(*tensors: Tensor | None) -> list[Tensor | None]:
