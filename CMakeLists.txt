@@ -21,3 +21,6 @@ find_package(Threads REQUIRED)
 target_link_libraries(_mask PRIVATE Threads::Threads)
 add_native_module(_aclnn ascend_kernels csrc/aclnn/module.cpp)
 target_link_libraries(_aclnn PRIVATE ${CMAKE_DL_LIBS})
+
+# The Ascend C operators ship as sources. The simulator compiles them, and so does CANN on a runner.
+install(DIRECTORY csrc/operators DESTINATION ascend_kernels/ascendc)

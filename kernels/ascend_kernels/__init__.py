@@ -5,7 +5,7 @@ import importlib.util
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ascend_kernels import aclnn, adaptive_cp, npu
+    from ascend_kernels import aclnn, adaptive_cp, ascendc, npu
     from ascend_kernels._masks.cells import coarsen_mask, mask_block, select_mask
     from ascend_kernels._masks.orders import OrderScore, order_score, search_order
     from ascend_kernels._triton.attention.backward import attention_backward
@@ -32,6 +32,7 @@ __all__ = [
     "OrderScore",
     "aclnn",
     "adaptive_cp",
+    "ascendc",
     "attention",
     "attention_backward",
     "causal_conv1d",
@@ -92,7 +93,7 @@ def _module_of(name: str) -> str | None:
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("aclnn", "adaptive_cp", "npu"):
+    if name in ("aclnn", "adaptive_cp", "ascendc", "npu"):
         return importlib.import_module(f"{__name__}.{name}")
     module_name = _module_of(name)
     if module_name is not None:

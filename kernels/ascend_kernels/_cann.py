@@ -26,7 +26,7 @@ class Unavailable(NotImplementedError):
     """This installation cannot run the operator at all. The suite reports it as not run."""
 
 
-def _custom_packages() -> Iterator[Path]:
+def custom_packages() -> Iterator[Path]:
     """Yields the folders of custom operator packages, in the order in which they are searched."""
     for folder in os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(":"):
         if folder:
@@ -48,7 +48,7 @@ def search_path() -> list[str]:
 
     Like torch_npu, this passes over a custom library that another user could have put there.
     """
-    custom = (package / "op_api/lib/libcust_opapi.so" for package in _custom_packages())
+    custom = (package / "op_api/lib/libcust_opapi.so" for package in custom_packages())
     trusted = [path for path in custom if path.is_file() and path.stat().st_uid in (0, os.geteuid())]
     families = Path(os.environ.get("ASCEND_HOME_PATH", "/nonexistent"), "lib64").glob("libopapi_*.so")
     built_in = ["libopapi.so", *(f"libaclnn_{family}.so" for family in _OLDER_FAMILIES)]
@@ -63,6 +63,12 @@ def libraries() -> _aclnn.Libraries:
 def _simulation() -> Any:
     """Gives the simulator's operator projects, or None outside a simulation."""
     return vars(torch_npu()).get("_simulated_aclnn")
+
+
+def offer_to_simulation(folder: Path) -> None:
+    """Lets a simulation build the operator project in this folder. Outside a simulation it does nothing."""
+    if simulation := _simulation():
+        simulation.add_folder(folder)
 
 
 def libraries_for(name: str) -> _aclnn.Libraries:
