@@ -79,11 +79,17 @@ def test_a_handwritten_entry_runs_the_steps_of_its_executor(x, simulation):
     assert simulation.launches == 2
 
 
+def test_a_handwritten_entry_transposes_pads_and_slices(x):
+    out = torch.empty(4, 3, dtype=torch.int32, device="npu")
+    aclnn.Operator("aclnnRearrange", "aclTensor* x, aclTensor* out")(x, out)
+    assert out.tolist() == [[0, 0, 0], [3, 0, 0], [4, 0, 0], [5, 0, 0]]
+
+
 def test_a_handwritten_entry_wraps_a_generated_one(x):
     seen = torch.empty(9, dtype=torch.int64, device="npu")
     state = x.clone()
     ECHO(state[::2], [3, 12], [x, x + 50], 2.5, None, seen)
-    assert seen.tolist() == [3, 0, 1, 4, 12, 6, 5, 50, 20]
+    assert seen.tolist() == [3, 0, 1, 5, 12, 6, 5, 50, 20]
     assert state.tolist() == [1, 1, 3, 3, 5, 5]
 
 

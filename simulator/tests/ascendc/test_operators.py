@@ -21,7 +21,7 @@ def line_in(name, text, project=PROJECT):
 
 @pytest.fixture(scope="module")
 def loaded():
-    return {name: ascendc.load_operator(PROJECT, name=name) for name in ("Shift", "EchoAll")}
+    return {name: ascendc.load_operator(PROJECT, name=name) for name in ("Shift", "EchoAll", "Product")}
 
 
 @pytest.fixture
@@ -63,7 +63,7 @@ def test_empty_outputs_launch_nothing(shift, x, simulation):
 def test_all_kinds_of_argument_reach_the_tiling_and_the_kernel(echo, x):
     seen, state = echo(width=3)
     assert seen.dtype == torch.int64
-    assert seen.tolist() == [3, 0, 1, 4, 11, 6, 3, 40, 20]
+    assert seen.tolist() == [3, 0, 1, 5, 11, 6, 3, 40, 20]
     assert state.tolist() == [1, 2, 3, 4, 5, 6]
 
 
@@ -182,7 +182,7 @@ def test_wrong_arguments_are_explained(shift, x, inputs, named, message):
 def test_a_wrong_folder_or_name_is_explained(tmp_path):
     with pytest.raises(FileNotFoundError, match="no C\\+\\+ source in op_host"):
         ascendc.load_operator(tmp_path)
-    with pytest.raises(ValueError, match=r"one of the operators in .*: EchoAll, Shift"):
+    with pytest.raises(ValueError, match=r"one of the operators in .*: EchoAll, Product, Shift"):
         ascendc.load_operator(PROJECT)
 
 
@@ -197,3 +197,45 @@ def test_auto_sync_comes_from_the_cmake_files(tmp_path):
     assert not auto_sync(copy, "EchoAll")
     with pytest.raises(ValueError, match="both on and off for Shift"):
         auto_sync(copy, "Shift")
+
+
+@pytest.fixture
+def product(loaded, simulation):
+    def call(m, n, k, **attributes):
+        a = torch.randint(-3, 4, (m, k)).float()
+        b = torch.randint(-3, 4, (k, n)).float()
+        c = loaded["Product"](a.npu(), b.npu(), c=torch.empty(m, n, device="npu"), **attributes)
+        assert torch.equal(c.cpu(), a @ b)
+
+    return call
+
+
+@pytest.mark.parametrize("sizes", [(1, 1, 1), (17, 100, 9), (300, 20, 70), (530, 600, 3)])
+def test_our_matmul_tiling_covers_the_result_and_the_report_says_that_it_stood_in(product, simulation, sizes):
+    product(*sizes)
+    product(*sizes, tile=32)
+    (note,) = simulation.not_checked
+    assert "Matmul: the simulator's own tiling stood in" in note
+
+
+def test_an_operator_without_a_library_tiling_gets_no_such_note(shift, x, simulation):
+    shift(x, step=1)
+    assert not simulation.not_checked
+
+
+def test_our_matmul_tiling_refuses_a_tile_that_does_not_fit(product):
+    with pytest.raises(ascendc.Refused):
+        product(600, 600, 8, tile=256)
+
+
+def test_matmul_needs_the_workspace_of_the_system(product, fault):
+    assert "GetLibApiWorkSpaceSize" in fault("bad-parameter", lambda: product(1, 1, 1, has_workspace=False)).message
+
+
+def test_the_host_sources_of_other_chips_are_not_built(tmp_path):
+    for name in ("op_host/arch32/tiling.cpp", "op_host/arch35/tiling.cpp", "op_kernel/kernel.cpp"):
+        (tmp_path / name).parent.mkdir(parents=True)
+        (tmp_path / name).touch()
+    assert OperatorFolder.checked(tmp_path, [], [], None, None).recipe.sources == (
+        tmp_path / "op_host/arch32/tiling.cpp",
+    )

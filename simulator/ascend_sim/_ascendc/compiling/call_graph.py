@@ -12,7 +12,9 @@ _TARGET = re.compile(r"[0-9a-f]+ +R_\w+ +(?:\.(?:text|data\.rel\.ro|rodata)\.)?(
 _FUNCTION = re.compile(r"^([0-9a-f]+) .* F .* (\S+)$", re.M)
 # These match mangled names, in which a number gives the length of each word.
 _CUBE_CALL = re.compile(r"^_ZN\w*7AscendC\w*\d(Mmad|LoadData|Fixpipe|Gemm|Matmul)|^_Z\d+(mad|load_cbuf_to_c)")
-_CROSS_CORE_CALL = re.compile(r"^_ZN7AscendC\d+(CrossCore|IB(Set|Wait))|^_Z\d+(ffts_cross_core_sync|wait_flag_dev)")
+_CROSS_CORE_CALL = re.compile(
+    r"^_ZN7AscendC\d+(CrossCore|IB(Set|Wait)|MatmulClient)|^_Z\d+(ffts_cross_core_sync|wait_flag_dev)"
+)
 _VECTOR_CALL = re.compile(
     r"^_ZN7AscendC\d+(Adds?|Subs?|Muls?|Div|Exp|Ln|Abs|Sqrt|Relu|LeakyRelu|Maxs?|Mins?|Axpy|Cast|Duplicate|Select"
     r"|Compare\w*?|\w*?Reduce\w*?|Brcb|Gather\w*?|Transpose|SoftMax|Softmax\w*?|Gelu|Silu|Sigmoid|Tanh)[IE]"

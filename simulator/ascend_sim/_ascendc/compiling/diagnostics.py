@@ -19,7 +19,7 @@ _NO_OVERLOAD = re.compile(r"no matching (?:member )?(?:function for call to|cons
 _CLASHES = ("redefinition", "typedef redefinition", "type alias redefinition", "call to", "reference to")
 _VENDOR_NAMESPACE = re.compile(
     r"(AscendC|ascend_sim|matmul\w*|platform_ascendc|c10_npu|at_npu|gert?|fe|optiling|ops::Op\w*(Def|Config)|Ops::Base"
-    r"|op|l0op|acl\w+)\b"
+    r"|op|l0op|NpuArch|acl\w+)\b"
 )
 _VENDOR_NAME = re.compile(
     r"(acl[A-Za-z]|ACL(NN)?_|OP_LOG|IMPL_OP|matmul(_tiling)?$|\w+_s$"
@@ -28,7 +28,7 @@ _VENDOR_NAME = re.compile(
 )
 _VENDOR_HEADER = re.compile(
     r"(acl|aclnn|aclnnop|adv_api|basic_api|c_api|simt_api|tensor_api|lib|tiling|runtime|register|graph|exe_graph|opdev"
-    r"|platform|hccl|torch_npu|third_party/acl|experiment|op_plugin|pto|utils/debug|ascendc|toolchain|aclnn_kernels|op_common)/"
+    r"|platform|hccl|torch_npu|third_party/acl|experiment|op_plugin|pto|utils/debug|ascendc|toolchain|aclnn_kernels|op_common|impl|log)/"
     r"|kernel_(operator|tiling|tpipe|tensor|utils)|(aicpu_api|securec|tikicpulib|cpu_debug_launch)\.h"
 )
 

@@ -124,6 +124,26 @@ T* owned_by(aclOpExecutor& executor, T value) {
   return static_cast<T*>(executor.owned.emplace_back(std::make_shared<T>(std::move(value))).get());
 }
 
+const aclTensor* copy_of(const aclTensor* tensor, aclOpExecutor* executor) {
+  const aclTensor* copy = executor->AllocTensor(tensor->view_shape, tensor->type, tensor->storage_format);
+  return l0op::ViewCopy(tensor, copy, executor);
+}
+
+// Returns a view of a box in a tensor, or null if it does not fit. A size of -1 reaches to the end.
+const aclTensor* part_of(const aclTensor& tensor, const std::vector<int64_t>& starts, const std::vector<int64_t>& sizes,
+                         aclOpExecutor& executor) {
+  if (starts.size() != tensor.strides.size() || sizes.size() != starts.size()) return nullptr;
+  aclTensor* view = owned_by(executor, tensor);
+  for (size_t axis = 0; axis < starts.size(); ++axis) {
+    const int64_t room = tensor.view_shape[axis] - starts[axis];
+    const int64_t size = sizes[axis] == -1 ? room : sizes[axis];
+    if (starts[axis] < 0 || size < 0 || size > room) return nullptr;
+    view->view_shape[axis] = size;
+    view->offset += starts[axis] * tensor.strides[axis];
+  }
+  return view;
+}
+
 }  // namespace
 
 aclnnStatus plan_generated(uint64_t project, const char* type, uint32_t version, Arguments arguments,
@@ -232,7 +252,7 @@ const aclTensor* ViewCopy(const aclTensor* source, const aclTensor* target, aclO
 const aclTensor* Contiguous(const aclTensor* tensor, aclOpExecutor* executor) {
   if (tensor == nullptr) return nullptr;
   if (is_contiguous(*tensor)) return executor->CreateView(tensor, tensor->view_shape, tensor->offset);
-  return ViewCopy(tensor, executor->AllocTensor(tensor->view_shape, tensor->type, tensor->storage_format), executor);
+  return copy_of(tensor, executor);
 }
 
 const aclTensor* Reshape(const aclTensor* tensor, const op::Shape& shape, aclOpExecutor* executor) {
@@ -242,6 +262,47 @@ const aclTensor* Reshape(const aclTensor* tensor, const op::Shape& shape, aclOpE
     if (sizes[axis] == -1 && sizes.GetShapeSize() != 0) sizes[axis] = tensor->Size() / -sizes.GetShapeSize();
   }
   return sizes.GetShapeSize() == tensor->Size() ? executor->CreateView(tensor, sizes, tensor->offset) : nullptr;
+}
+
+const aclTensor* Reshape(const aclTensor* tensor, const aclIntArray* shape, aclOpExecutor* executor) {
+  return shape ? Reshape(tensor, shape_of(shape->GetData(), shape->Size()), executor) : nullptr;
+}
+
+const aclTensor* Transpose(const aclTensor* tensor, const aclIntArray* order, aclOpExecutor* executor) {
+  if (tensor == nullptr || order == nullptr || order->Size() != tensor->strides.size()) return nullptr;
+  const int64_t rank = order->Size();
+  aclTensor* view = owned_by(*executor, *tensor);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    const int64_t source = (*order)[axis] < 0 ? (*order)[axis] + rank : (*order)[axis];
+    if (source < 0 || source >= rank) return nullptr;
+    view->view_shape[axis] = tensor->view_shape[source];
+    view->strides[axis] = tensor->strides[source];
+  }
+  return copy_of(view, executor);
+}
+
+const aclTensor* Slice(const aclTensor* tensor, const aclIntArray* starts, const aclIntArray* sizes,
+                       aclOpExecutor* executor) {
+  if (tensor == nullptr || starts == nullptr || sizes == nullptr) return nullptr;
+  const aclTensor* part = part_of(*tensor, starts->items, sizes->items, *executor);
+  return part ? copy_of(part, executor) : nullptr;
+}
+
+const aclTensor* Pad(const aclTensor* tensor, const aclTensor* widths, aclOpExecutor* executor) {
+  if (tensor == nullptr || widths == nullptr || widths->host_values == nullptr) return nullptr;
+  const aclIntArray& zeros = *widths->host_values;
+  if (zeros.Size() != 2 * tensor->strides.size()) return nullptr;
+  op::Shape shape = tensor->view_shape;
+  std::vector<int64_t> starts;
+  for (size_t axis = 0; axis < shape.GetDimNum(); ++axis) {
+    starts.push_back(zeros[2 * axis]);
+    shape[axis] += zeros[2 * axis] + zeros[2 * axis + 1];
+  }
+  const aclTensor* padded = executor->AllocTensor(shape, tensor->type, tensor->storage_format);
+  const aclTensor* inside = part_of(*padded, starts, op::ToShapeVector(tensor->view_shape), *executor);
+  if (inside == nullptr) return nullptr;
+  ask(json_object({{"step", "Clear"}, {"executor", number_of(executor)}, {"target", described(padded)}}));
+  return ViewCopy(tensor, inside, executor) ? padded : nullptr;
 }
 
 }  // namespace l0op
@@ -263,8 +324,9 @@ void log(const char*, ...) {}
 
 extern "C" {
 
-aclTensor* aclCreateTensor(const int64_t* sizes, uint64_t rank, aclDataType type, const int64_t* strides, int64_t offset,
-                           aclFormat format, const int64_t* storage_sizes, uint64_t storage_rank, void* storage) {
+aclTensor* aclCreateTensor(const int64_t* sizes, uint64_t rank, aclDataType type, const int64_t* strides,
+                           int64_t offset, aclFormat format, const int64_t* storage_sizes, uint64_t storage_rank,
+                           void* storage) {
   if (rank > op::MAX_DIM_NUM || storage_rank > op::MAX_DIM_NUM) return nullptr;
   const auto as_format = static_cast<op::Format>(format);
   auto* tensor = new aclTensor{static_cast<op::DataType>(type), as_format, as_format, as_format};
@@ -291,13 +353,11 @@ aclnnStatus aclDestroyTensorList(const aclTensorList* list) {
   return ACLNN_SUCCESS;
 }
 
-#define ASCEND_SIM_ARRAY_CALLS(Name, Item)                         \
-  acl##Name* aclCreate##Name(const Item* values, uint64_t count) { \
-    return new acl##Name{{{values, values + count}}};              \
-  }                                                                \
-  aclnnStatus aclDestroy##Name(const acl##Name* array) {           \
-    delete array;                                                  \
-    return ACLNN_SUCCESS;                                          \
+#define ASCEND_SIM_ARRAY_CALLS(Name, Item)                                                                             \
+  acl##Name* aclCreate##Name(const Item* values, uint64_t count) { return new acl##Name{{{values, values + count}}}; } \
+  aclnnStatus aclDestroy##Name(const acl##Name* array) {                                                               \
+    delete array;                                                                                                      \
+    return ACLNN_SUCCESS;                                                                                              \
   }
 ASCEND_SIM_ARRAY_CALLS(IntArray, int64_t)
 ASCEND_SIM_ARRAY_CALLS(FloatArray, float)

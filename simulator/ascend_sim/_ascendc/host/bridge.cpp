@@ -83,6 +83,7 @@ bool ascend_sim_begin_capture() { return ask("begin_capture"); }
 void* ascend_sim_end_capture() { return reinterpret_cast<void*>(ask("end_capture")); }
 bool ascend_sim_replay(void* graph) { return ask("replay", reinterpret_cast<uintptr_t>(graph)); }
 bool ascend_sim_destroy_graph(void* graph) { return ask("destroy_graph", reinterpret_cast<uintptr_t>(graph)); }
+void ascend_sim_stand_in_for(const char* library) { ask("stand_in_for", library); }
 uint32_t ascend_sim_cube_cores() { return ask("cube_cores"); }
 const char* ascend_sim_soc_name() { return reinterpret_cast<const char*>(ask("soc_name")); }
 uint64_t ascend_sim_missing(const char* symbol, const void* library) {

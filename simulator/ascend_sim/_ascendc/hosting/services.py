@@ -16,6 +16,7 @@ from ascend_sim._ascendc.launching.debug_info import demangled, library_at
 from ascend_sim._ascendc.launching.launch import active_session
 from ascend_sim._ascendc.operators.entries import ENTRIES
 from ascend_sim._ascendc.operators.executors import Executors
+from ascend_sim._ascendc.operators.host_library import note_stand_in
 from ascend_sim._device import backend, graphs
 from ascend_sim._session.chips import DEFAULT_SOC, Chip, find_chip
 from ascend_sim._session.findings import Unsupported
@@ -155,6 +156,9 @@ class Services:
 
     def destroy_graph(self, handle: int) -> bool:
         return self._graphs.pop(handle, None) is not None
+
+    def stand_in_for(self, library: str) -> None:
+        note_stand_in(library)
 
     def cube_cores(self) -> int:
         return _chip().cube_cores

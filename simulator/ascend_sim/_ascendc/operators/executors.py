@@ -89,6 +89,10 @@ class _Copy(_Step):
     target: _Tensor
 
 
+class _Clear(_Step):
+    target: _Tensor
+
+
 class _Run(_Step):
     given_bytes: int
     needed_bytes: int
@@ -102,7 +106,7 @@ class _Report(_Step):
     text: str
 
 
-_DECODER = msgspec.json.Decoder(_Generated | _Launch | _Infer | _Copy | _Run | _Drop | _Report)
+_DECODER = msgspec.json.Decoder(_Generated | _Launch | _Infer | _Copy | _Clear | _Run | _Drop | _Report)
 
 
 def _attribute(attribute: Attribute, argument: _Argument | None) -> AttributeValue:
@@ -131,7 +135,8 @@ def _call_of(step: _Launch, definition: Definition) -> Call:
 
     given = itertools.chain(step.attributes, itertools.repeat(None))
     attributes = list(map(_attribute, definition.attributes, given))
-    return Call(operands(step.inputs, definition.inputs), operands(step.outputs, definition.outputs), attributes)
+    inputs = operands(step.inputs, definition.inputs)
+    return Call(inputs, operands(step.outputs, definition.outputs), attributes, skips_absent=True)
 
 
 class _Executor:
@@ -170,6 +175,10 @@ class _Executor:
             raise _CallError(_INVALID_ARGUMENT, f"ViewCopy cannot copy {' to '.join(forms)}")
         if source.data_ptr() != target.data_ptr() or source.stride() != target.stride():
             self.work.append(lambda: target.copy_(source.reshape(target.shape)))
+        return []
+
+    def add_clearing(self, step: _Clear) -> list[int]:
+        self.work.append(self._tensor(step.target).zero_)
         return []
 
     def add_launch(self, step: _Launch) -> list[int]:
@@ -278,6 +287,8 @@ class Executors:
         executor = self._executors.setdefault(step.executor, _Executor())
         if isinstance(step, _Copy):
             return executor.add_copy(step)
+        if isinstance(step, _Clear):
+            return executor.add_clearing(step)
         if isinstance(step, _Launch):
             return executor.add_launch(step)
         assert isinstance(step, _Generated)

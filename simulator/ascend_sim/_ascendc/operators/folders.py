@@ -9,6 +9,8 @@ from pathlib import Path
 from ascend_sim._ascendc.compiling.recipe import Recipe, StrPath, absolute_paths
 
 _SUFFIXES = (".cpp", ".cc", ".cxx")
+# The folder of the entries, and those of other chips.
+_NOT_FOR_THE_HOST = {"op_api", "arch20", "arch31", "arch35", "arch38"}
 _COMMENT = re.compile(r"//.*|/\*(?s:.*?)\*/")
 _OPERATOR = re.compile(r"\bOP_ADD\s*\(\s*(\w+)")
 _KERNEL = re.compile(r"\b__global__\b[^;{]*?\bvoid\s+(\w+)\s*\(")
@@ -52,7 +54,9 @@ class OperatorFolder:
         for part in ("op_host", "op_kernel"):
             if not _sources_in(path / part):
                 raise FileNotFoundError(f"{path} is not the folder of an operator: it has no C++ source in {part}")
-        own = [file for file in _sources_in(path / "op_host") if "op_api" not in file.relative_to(path).parts]
+        own = [
+            file for file in _sources_in(path / "op_host") if _NOT_FOR_THE_HOST.isdisjoint(file.relative_to(path).parts)
+        ]
         # A file NAME_proto.cpp is an older place for the inference. Beside a newer one, it is not built.
         with_inference = {file.parent for file in own if "_infershape" in file.name}
         own = [file for file in own if not (file.stem.endswith("_proto") and file.parent in with_inference)]

@@ -21,6 +21,7 @@ from ascend_sim._ascendc.operators.definition import Form, Registry
 from ascend_sim._ascendc.operators.folders import OperatorFolder
 from ascend_sim._session.chips import Chip
 from ascend_sim._session.findings import Finding, KernelFault, Location, Unsupported
+from ascend_sim._session.session import Session
 
 _Result = TypeVar("_Result")
 # The sanitizers' hooks are in host/operator/guard.cpp.
@@ -78,6 +79,8 @@ class Call:
     inputs: Sequence[Sequence[Operand]]
     outputs: Sequence[Sequence[Operand]]
     attributes: Sequence[AttributeValue]
+    # In a generated entry, an absent tensor keeps its place for GetInputShape. In a handwritten one, the next takes it.
+    skips_absent: bool = False
 
 
 class Tiling(Struct):
@@ -111,6 +114,7 @@ class _Answer(Struct, Generic[_Result]):
     reports: list[_Report]
     logged: str
     printed: str
+    stand_ins: list[str]
 
     def own_words(self) -> str:
         """Returns the first reasons that the host code gave, which are the most exact."""
@@ -150,9 +154,17 @@ class _Request(ctypes.Structure):
         ("tensor_count", c_uint64),
         ("attributes", POINTER(_AttributeRequest)),
         ("attribute_count", c_uint64),
+        ("skips_absent", c_uint32),
         ("cube_cores", c_uint32),
         ("chip", c_char_p),
     )
+
+
+def note_stand_in(library: str) -> None:
+    """Says in the report that host code has used our tiling for one of the vendor's libraries."""
+    if Session.active is not None:
+        reason = f"the tiles that CANN would choose for {library}: the simulator's own tiling stood in for that library"
+        Session.active.record.note_not_checked(reason)
 
 
 def _sizes(shape: Sequence[int]) -> _Sizes:
@@ -175,6 +187,7 @@ def _request(operator: str, call: Call, chip: Chip) -> Any:
         tensor_count=len(tensors),
         attributes=(_AttributeRequest * len(attributes))(*attributes),
         attribute_count=len(attributes),
+        skips_absent=call.skips_absent,
         cube_cores=chip.cube_cores,
         chip=chip.name.encode(),
     )
@@ -245,6 +258,8 @@ class HostLibrary:
         function.restype = c_char_p
         text = function(*arguments).decode(errors="replace")
         answer: _Answer[_Result] = msgspec.json.decode(text, type=_Answer[result_type])  # type: ignore[valid-type]
+        for library in answer.stand_ins:
+            note_stand_in(library)
         if answer.fault:
             raise self._error_of(answer.fault, who)
         if answer.result is None:

@@ -53,7 +53,7 @@ class Plan:
         for position, parameter in enumerate(definition.inputs):
             if definition.is_made_contiguous(parameter):
                 used[position] = [tensor.contiguous() for tensor in tensors[position]]
-        in_place = []
+        in_place: list[tuple[torch.Tensor, torch.Tensor]] = []
         for position, parameter in enumerate(definition.outputs, len(definition.inputs)):
             if (changed := definition.input_named(parameter.name)) is not None:
                 used[position] = used[changed]

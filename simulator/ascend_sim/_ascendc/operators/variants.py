@@ -23,6 +23,8 @@ from ascend_sim._session import cache
 from ascend_sim._session.findings import Finding, KernelFault, Location, Unsupported
 
 _MOST_KEYS_SHOWN = 12
+# A kernel has these from include/ascendc/library_tilings.h.
+_LIBRARY_STRUCTS = ("TCubeTiling", "SoftMaxTiling", "TopkTiling")
 _SIDES: tuple[Side, ...] = ("vector", "cube")
 
 
@@ -80,6 +82,8 @@ def _declared(structs: Iterable[TilingStruct]) -> dict[str, str]:
     """Returns the C++ of each struct by its name, with the nested ones first."""
     texts: dict[str, str] = {}
     for struct in structs:
+        if struct.name in _LIBRARY_STRUCTS:
+            continue
         texts |= _declared(field.nested for field in struct.fields if field.nested)
         lines = []
         for field in struct.fields:

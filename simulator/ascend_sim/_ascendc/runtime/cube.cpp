@@ -5,5 +5,8 @@
 #include "cube/fixpipe.cpp"
 #include "cube/load.cpp"
 #include "cube/load_3d.cpp"
+#include "cube/matmul.cpp"
+#include "cube/matmul_work.cpp"
+#include "cube/matrices.cpp"
 #include "cube/mmad.cpp"
 #include "cube/product.cpp"

@@ -10,6 +10,7 @@
 #include "machine/hooks.cpp"
 #include "machine/instruction.cpp"
 #include "machine/launch.cpp"
+#include "machine/matmul_server.cpp"
 #include "machine/on_chip_memory.cpp"
 #include "machine/polling.cpp"
 #include "machine/queues.cpp"

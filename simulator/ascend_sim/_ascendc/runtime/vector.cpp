@@ -4,6 +4,7 @@
 #include "vector/checks.cpp"
 #include "vector/compare.cpp"
 #include "vector/data_copy.cpp"
+#include "vector/drop_out.cpp"
 #include "vector/elementwise.cpp"
 #include "vector/fill.cpp"
 #include "vector/gather.cpp"
@@ -15,4 +16,5 @@
 #include "vector/softmax.cpp"
 #include "vector/sort.cpp"
 #include "vector/stream.cpp"
+#include "vector/top_k.cpp"
 #include "vector/transpose.cpp"

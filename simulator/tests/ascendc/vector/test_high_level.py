@@ -88,3 +88,71 @@ BARE = "static constexpr SoftmaxConfig bare{true, 0, 0, SoftmaxMode::SOFTMAX_OUT
 )
 def test_softmax(bench, code, expect):
     bench.check(code, f"{START}; {expect}", ulps=8, b=np.repeat([1, 2, 3, 5, 1, 0], 8))
+
+
+SUMS = "total = (x * b[:48].reshape(3, 16))[:, :10].sum(1)[:, None]"
+
+
+@pytest.mark.parametrize(
+    ("code", "expect"),
+    [
+        (
+            "float: SoftmaxGrad(d, b, a, t, SoftMaxTiling(), false, {3, 16, 3, 10})",
+            f"{SUMS}; y[:] = (b[:48].reshape(3, 16) - total) * x",
+        ),
+        (f"float: SoftmaxGradFront(d, b, a, {SHAPE})", f"{SUMS}; d[:24] = total.repeat(8)"),
+        (
+            "float: d.SetValue(99, AdjustSoftMaxRes(d, b, 0x40000000, 7, {3, 16, 3, 10}))",
+            "y[1] = 7; d[99] = 1",
+        ),
+        ("float: d.SetValue(99, AdjustSoftMaxRes<float, float, false, 1>(d, b, 0x40000000, 7, {3, 16}))", "d[99] = 0"),
+    ],
+)
+def test_what_follows_a_softmax(bench, code, expect):
+    bench.check(code, f"{START}; {expect}", b=np.repeat([1, 2, 3, 5, 1, 0], 8), a=np.arange(48) % 7)
+
+
+BITS = "keep = np.unpackbits(m, bitorder='little')"
+
+
+@pytest.mark.parametrize(
+    ("code", "expect"),
+    [
+        ("float: DropOut(d, a, m, t, 0.5, {2, 32, 32})", "d[:64] = 2 * a[:64] * m[:64]"),
+        ("half: DropOut(a, a, m, 0.5, {2, 16, 32})", "a[:32] *= 2 * m[:64].reshape(2, 32)[:, :16].ravel()"),
+        ("float: DropOut(d, a, m, t, 0.25, {2, 32, 4})", f"{BITS}; d[:64] = 4 * a[:64] * keep[:64]"),
+        (
+            "float: DropOut<float, false, DROPOUT_MODE_BIT_MISALIGN>(d, a, m, 0.5, {2, 16, 32})",
+            f"{BITS}; d[:32] = 2 * a[:32] * keep[:512].reshape(2, 256)[:, :16].ravel()",
+        ),
+    ],
+)
+def test_drop_out(bench, code, expect):
+    bench.check(code, expect, m=np.random.default_rng(3).integers(0, 2, 64))
+
+
+RANKS = "x = a[:64].reshape(2, 32)[:, :20]; i = b.view('int32'); best = np.argsort(SIGN * x, kind='stable')[:, :8]"
+TOP = "d[:16] = np.take_along_axis(x, best, 1).ravel()"
+
+
+@pytest.mark.parametrize(
+    ("code", "expect"),
+    [
+        (
+            "float: TopK(d, as<int32_t>(b), a, {}, {}, t, 8, {}, {2, 32, 20})",
+            f"SIGN = -1; {RANKS}; {TOP}; i[:16] = best.ravel()",
+        ),
+        (
+            "float: TopK<float, true, true>(d, as<int32_t>(b), a,"
+            " as<int32_t>(b)[64], as<bool>(m), 8, {}, {2, 32, 20}, 0)",
+            f"SIGN = 1; {RANKS}; {TOP}; i[:8] = i[64:][best[0]]; i[8:16] = 20",
+        ),
+        (
+            "float: TopK<float, false, false, false, TopKMode::TOPK_NSMALL>"
+            "(d, as<int32_t>(b), a, {}, {}, 1, {}, {2, 32, 20})",
+            f"SIGN = -1; {RANKS}; d[:2] = x.max(1); i[:2] = best[:, 0]",
+        ),
+    ],
+)
+def test_top_k(bench, code, expect):
+    bench.check(code, expect, a=np.random.default_rng(4).integers(0, 9, 64), m=[0, 1])

@@ -33,6 +33,7 @@ struct Request {
   uint64_t tensor_count;
   const AttributeRequest* attributes;
   uint64_t attribute_count;
+  uint32_t skips_absent;
   uint32_t cube_cores;
   const char* chip;
 };
@@ -58,22 +59,28 @@ class Node : public gert::ComputeNodeInfo {
   explicit Node(const Request& request) {
     current = &request;
     type = request.type;
-    inputs.counts.resize(request.input_count);
-    outputs.counts.resize(request.output_count);
-    for (uint64_t index = 0; index < request.tensor_count; ++index) {
-      const TensorRequest& given = request.tensors[index];
-      const bool is_input = given.parameter < request.input_count;
-      Tensors& side = is_input ? inputs : outputs;
-      side.all.push_back(tensor_of(given));
-      ++side.counts[is_input ? given.parameter : given.parameter - request.input_count];
-    }
-    for (uint64_t index = 0; index < request.input_count; ++index) {
-      instances.emplace_back(inputs.start_of(index), inputs.counts[index]);
+    const TensorRequest* next = request.tensors;
+    const TensorRequest* const end = next + request.tensor_count;
+    for (uint64_t parameter = 0; parameter < request.input_count + request.output_count; ++parameter) {
+      Tensors& side = parameter < request.input_count ? inputs : outputs;
+      const size_t start = side.starts.emplace_back(side.all.size());
+      for (; next != end && next->parameter == parameter; ++next) side.all.push_back(tensor_of(*next));
+      const size_t count = side.counts.emplace_back(side.all.size() - start);
+      if (count == 0 && !request.skips_absent) side.all.emplace_back();
+      if (&side == &inputs) instances.emplace_back(start, count);
     }
     for (uint64_t index = 0; index < request.attribute_count; ++index) {
       const auto& [value, count] = request.attributes[index];
       attributes.values.push_back(count < 0 ? value : &lists_.emplace_back(value, count));
     }
+  }
+
+  std::vector<gert::Tensor> present_outputs() const {
+    std::vector<gert::Tensor> present;
+    for (const auto& output : outputs.all) {
+      if (output) present.push_back(*output);
+    }
+    return present;
   }
 
  private:
@@ -99,7 +106,7 @@ const char* ascend_sim_infer_shapes(const Request* request) {
     Node node(*request);
     gert::InferShapeContext context(&node);
     if (functions_of(request->type).infer_shape(&context) != ge::GRAPH_SUCCESS) return kRefused;
-    return json_list(node.outputs.all, [](const gert::Tensor& output) {
+    return json_list(node.present_outputs(), [](const gert::Tensor& output) {
       const gert::Shape& shape = output.GetOriginShape();
       const size_t rank = std::min(shape.GetDimNum(), gert::Shape::kMaxDimNum);
       return json_list(std::vector<int64_t>(&shape[0], &shape[0] + rank));
@@ -112,7 +119,7 @@ const char* ascend_sim_infer_types(const Request* request) {
     Node node(*request);
     gert::InferDataTypeContext context(&node);
     if (functions_of(request->type).infer_data_type(&context) != ge::GRAPH_SUCCESS) return kRefused;
-    return json_list(node.outputs.all, [](const gert::Tensor& output) { return json(output.GetDataType()); });
+    return json_list(node.present_outputs(), [](const gert::Tensor& output) { return json(output.GetDataType()); });
   });
 }
 

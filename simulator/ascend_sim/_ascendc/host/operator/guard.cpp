@@ -22,6 +22,7 @@ constexpr size_t kDeviceBytes = size_t{1} << 30;
 // What one piece of guarded work has said, and how it failed.
 struct Run {
   std::vector<Json> reports;
+  std::vector<Json> stand_ins;
   std::string logged;
   std::string printed;
   const char* fault_kind = nullptr;
@@ -149,6 +150,7 @@ const char* guarded(const std::function<Json()>& work) {
       {"reports", json_list(run.reports)},
       {"logged", run.logged},
       {"printed", run.printed},
+      {"stand_ins", json_list(run.stand_ins)},
   });
   return answer.text.c_str();
 }
@@ -204,6 +206,10 @@ int fprintf(FILE* stream, const char* pattern, ...) {
 // The compiler calls these two. A division by zero traps on x86 and gives 0 on Arm, so a signal is not enough.
 void __ubsan_handle_divrem_overflow() { fail("crash", "divides an integer by zero"); }
 void __ubsan_handle_out_of_bounds() { fail("bad-tiling", "uses an index outside an array"); }
+
+void ascend_sim_stand_in_for(const char* library) {
+  if (running) running->stand_ins.push_back(json(library));
+}
 
 // The linker puts a call of this in place of each function that nothing defines.
 unsigned long ascend_sim_missing_on_host(const char* symbol) { fail("missing", symbol); }

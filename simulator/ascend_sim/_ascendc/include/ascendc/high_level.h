@@ -24,6 +24,18 @@ struct SelectWithBytesMaskShapeInfo {
   uint32_t maskLastAxis = 0;
 };
 
+struct DropOutShapeInfo {
+  uint32_t firstAxis = 0;
+  uint32_t srcLastAxis = 0;
+  uint32_t maskLastAxis = 0;
+};
+
+// A mask has a byte or a bit for each element. Where it is misaligned, each of its rows has padding.
+constexpr uint32_t DROPOUT_MODE_BYTE_MISALIGN = 1;
+constexpr uint32_t DROPOUT_MODE_BYTE_ALIGN = 2;
+constexpr uint32_t DROPOUT_MODE_BIT_ALIGN = 3;
+constexpr uint32_t DROPOUT_MODE_BIT_MISALIGN = 4;
+
 }  // namespace AscendC
 
 namespace ascend_sim::vector {
@@ -39,6 +51,8 @@ void reduce_axis(AscendC::ReduceType type, bool reduces_rows, bool spoils_source
 void sum_rows(const Operand& dst, const Operand& src, const Operand& scratch, const AscendC::SumParams& params);
 void select_by_bytes(const Operand& dst, const Operand& src, uint64_t scalar_bits, bool scalar_is_first,
                      const Operand& mask, const Operand& scratch, const AscendC::SelectWithBytesMaskShapeInfo& shape);
+void drop_out(uint32_t mode, const Operand& dst, const Operand& src, const Operand& mask, const Operand& scratch,
+              float kept_share, const AscendC::DropOutShapeInfo& shape);
 void progression(const Operand& dst, uint64_t first_bits, uint64_t step_bits, int32_t count);
 void fill_gm(const char* call, const Operand& dst, uint64_t count, uint64_t scalar_bits);
 
@@ -146,6 +160,18 @@ void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor
 template <class T, int32_t reduceDim = -1, bool isReuseSource = false, bool isBasicBlock = false>
 void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const SumParams& params) {
   ascend_sim::vector::sum_rows(dst, src, {}, params);
+}
+
+template <class T, bool isInitBitMode = false, uint32_t mode = 0>
+void DropOut(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>& mask,
+             const LocalTensor<uint8_t>& scratch, float kept_share, const DropOutShapeInfo& shape) {
+  ascend_sim::vector::drop_out(mode, dst, src, mask, scratch, kept_share, shape);
+}
+
+template <class T, bool isInitBitMode = false, uint32_t mode = 0>
+void DropOut(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor<uint8_t>& mask, float kept_share,
+             const DropOutShapeInfo& shape) {
+  ascend_sim::vector::drop_out(mode, dst, src, mask, {}, kept_share, shape);
 }
 
 }  // namespace AscendC

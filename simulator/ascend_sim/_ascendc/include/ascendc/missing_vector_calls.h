@@ -41,12 +41,12 @@ namespace AscendC {
   ASCEND_SIM_MISSING_WITH(Name, class, class, auto...)
 
 // clang-format off
-MISSING(AbsSub) MISSING(Acos) MISSING(Acosh) MISSING(AdjustSoftMaxRes) MISSING(Ands) MISSING(AntiQuantize)
+MISSING(AbsSub) MISSING(Acos) MISSING(Acosh) MISSING(Ands) MISSING(AntiQuantize)
 MISSING(AscendAntiQuant) MISSING(AscendDequant) MISSING(AscendQuant) MISSING(Asin) MISSING(Asinh) MISSING(Atan)
 MISSING(Atanh) MISSING(BatchNorm) MISSING(BilinearInterpolation) MISSING(BitwiseAnd) MISSING(BitwiseNot)
 MISSING(BitwiseOr) MISSING(BitwiseXor) MISSING(Ceil) MISSING(Clamp) MISSING(ClampMax) MISSING(ClampMin) MISSING(Cos)
 MISSING(Cosh) MISSING(CumSum) MISSING(DeInterleave) MISSING(DeepNorm) MISSING(Dequantize) MISSING(Digamma)
-MISSING(Divs) MISSING(DropOut) MISSING(Erf) MISSING(Erfc) MISSING(ExpSub) MISSING(FasterGelu) MISSING(FasterGeluV2)
+MISSING(Divs) MISSING(Erf) MISSING(Erfc) MISSING(ExpSub) MISSING(FasterGelu) MISSING(FasterGeluV2)
 MISSING(Floor) MISSING(Fma) MISSING(Fmod) MISSING(Frac) MISSING(GeGLU) MISSING(Gelu) MISSING(GetCtrlSpr)
 MISSING(GroupNorm) MISSING(Hypot) MISSING(Interleave) MISSING(IsFinite) MISSING(IsInf) MISSING(IsNan)
 MISSING(LayerNorm) MISSING(LayerNormGrad) MISSING(LayerNormGradBeta) MISSING(Lgamma) MISSING(Log10) MISSING(Log2)
@@ -56,8 +56,8 @@ MISSING(Normalize) MISSING(Ors) MISSING(Pad) MISSING(Power) MISSING(Prelu) MISSI
 MISSING(ProposalExtract) MISSING(Quantize) MISSING(ReGlu) MISSING(ReduceAll) MISSING(ReduceAny) MISSING(ReduceMean)
 MISSING(ReduceProd) MISSING(ReduceXorSum) MISSING(Rint) MISSING(RmsNorm) MISSING(Round) MISSING(RpSort16)
 MISSING(SetCtrlSpr) MISSING(Sign) MISSING(Sin) MISSING(SinCos) MISSING(Sinh) MISSING(SoftmaxFlash)
-MISSING(SoftmaxFlashV3) MISSING(SoftmaxGrad) MISSING(SoftmaxGradFront) MISSING(Subs) MISSING(SwiGLU) MISSING(Swish)
-MISSING(Tan) MISSING(TopK) MISSING(TransData) MISSING(Trunc) MISSING(Truncate) MISSING(UnPad) MISSING(VectorPadding)
+MISSING(SoftmaxFlashV3) MISSING(Subs) MISSING(SwiGLU) MISSING(Swish)
+MISSING(Tan) MISSING(TransData) MISSING(Trunc) MISSING(Truncate) MISSING(UnPad) MISSING(VectorPadding)
 MISSING(WelfordFinalize) MISSING(WelfordUpdate) MISSING(Where) MISSING(Xor)
 // clang-format on
 

@@ -1,31 +1,10 @@
 // The high-level softmax calls, for rows in the ND format. They compute their result, and do not need their tiling.
 #pragma once
 
+#include "library_tilings.h"
 #include "tensor.h"
 
 namespace AscendC {
-namespace tiling {
-
-struct SoftMaxTiling {
-  uint32_t srcM = 0;
-  uint32_t srcK = 0;
-  uint32_t srcSize = 0;
-  uint32_t outMaxM = 0;
-  uint32_t outMaxK = 0;
-  uint32_t outMaxSize = 0;
-  uint32_t splitM = 0;
-  uint32_t splitK = 0;
-  uint32_t splitSize = 0;
-  uint32_t reduceM = 0;
-  uint32_t reduceK = 0;
-  uint32_t reduceSize = 0;
-  uint32_t rangeM = 0;
-  uint32_t tailM = 0;
-  uint32_t tailSplitSize = 0;
-  uint32_t tailReduceSize = 0;
-};
-
-}  // namespace tiling
 
 // The rows and columns of the source: as stored, and without padding.
 struct SoftMaxShapeInfo {
@@ -48,8 +27,6 @@ inline constexpr SoftmaxConfig SOFTMAX_DEFAULT_CFG;
 
 }  // namespace AscendC
 
-using AscendC::tiling::SoftMaxTiling;
-
 namespace ascend_sim::vector {
 
 // The arguments of a softmax call. An operand that the call does not have stays empty.
@@ -68,6 +45,20 @@ struct Softmax {
 };
 
 void softmax(const Softmax& call);
+
+// The arguments of SoftmaxGrad. With `gives_sums`, the result is only each row's sum of `grad` times `src`.
+struct SoftmaxGradient {
+  bool gives_sums;
+  bool is_basic_block;
+  bool is_nz;
+  const AscendC::SoftMaxShapeInfo& shape;
+  const AscendC::ShapeInfo& shape_of_source;
+  Operand dst, grad, src, scratch;
+};
+
+void softmax_gradient(const SoftmaxGradient& call);
+bool replace_rows(const Operand& rows, const Operand& maxima, bool has_one_maximum_per_row, uint32_t sought_bits,
+                  float replacement, const AscendC::SoftMaxShapeInfo& shape);
 
 }  // namespace ascend_sim::vector
 
@@ -144,6 +135,41 @@ void SoftmaxFlashV2(const LocalTensor<T>& dst, const LocalTensor<S>& sum, const 
 #undef ASCEND_SIM_SOFTMAX_OPTIONS
 #undef ASCEND_SIM_SOFTMAX
 
+template <class T, bool isReuseSource = false, bool isDataFormatNZ = false>
+void SoftmaxGrad(const LocalTensor<T>& dst, const LocalTensor<T>& grad, const LocalTensor<T>& src,
+                 const LocalTensor<uint8_t>& scratch, const SoftMaxTiling&, bool is_front = false,
+                 const SoftMaxShapeInfo& shape = {}) {
+  ascend_sim::vector::softmax_gradient(
+      {is_front, false, isDataFormatNZ, shape, src.shapeInfo_, dst, grad, src, scratch});
+}
+
+template <class T, bool isReuseSource = false, bool isDataFormatNZ = false>
+void SoftmaxGrad(const LocalTensor<T>& dst, const LocalTensor<T>& grad, const LocalTensor<T>& src, const SoftMaxTiling&,
+                 bool is_front = false, const SoftMaxShapeInfo& shape = {}) {
+  ascend_sim::vector::softmax_gradient({is_front, false, isDataFormatNZ, shape, src.shapeInfo_, dst, grad, src});
+}
+
+template <class T, bool isBasicBlock = false, bool isDataFormatNZ = false>
+void SoftmaxGradFront(const LocalTensor<T>& dst, const LocalTensor<T>& grad, const LocalTensor<T>& src,
+                      const LocalTensor<uint8_t>& scratch, const SoftMaxTiling&, const SoftMaxShapeInfo& shape = {}) {
+  ascend_sim::vector::softmax_gradient(
+      {true, isBasicBlock, isDataFormatNZ, shape, src.shapeInfo_, dst, grad, src, scratch});
+}
+
+template <class T, bool isBasicBlock = false, bool isDataFormatNZ = false>
+void SoftmaxGradFront(const LocalTensor<T>& dst, const LocalTensor<T>& grad, const LocalTensor<T>& src,
+                      const SoftMaxTiling&, const SoftMaxShapeInfo& shape = {}) {
+  ascend_sim::vector::softmax_gradient({true, isBasicBlock, isDataFormatNZ, shape, src.shapeInfo_, dst, grad, src});
+}
+
+// Fills each row whose maximum has the bits `from`, and says whether there was one.
+template <class T, class Maximum, bool isDataFormatNZ = false, uint8_t stepSizeMode = 0>
+bool AdjustSoftMaxRes(const LocalTensor<T>& rows, const LocalTensor<Maximum>& maxima, uint32_t from, PrimT<T> to,
+                      const SoftMaxShapeInfo& shape) {
+  if (isDataFormatNZ) ascend_sim::unsupported("AdjustSoftMaxRes in the NZ format");
+  return ascend_sim::vector::replace_rows(rows, maxima, stepSizeMode != 0, from, to, shape);
+}
+
 // A shape as rows of its last axis.
 struct LastAxisShapeND {
   uint32_t m;
@@ -169,6 +195,11 @@ inline LastAxisShapeND GetLastAxisOriginShapeND(const ShapeInfo& info) {
 constexpr SoftMaxTiling SoftMaxFlashV2TilingFunc(const SoftMaxShapeInfo& shape, uint32_t, uint32_t, uint32_t,
                                                  bool = false, bool = false, bool = false, bool = false) {
   return {shape.srcM, shape.srcK, shape.srcM * shape.srcK};
+}
+
+template <class... Arguments>
+constexpr SoftMaxTiling SoftMaxFlashV2TilingFuncImpl(const SoftMaxShapeInfo& shape, Arguments... arguments) {
+  return SoftMaxFlashV2TilingFunc(shape, arguments...);
 }
 
 }  // namespace AscendC

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "constants.h"
+#include "library_tilings.h"
 #include "tensor.h"
 
 namespace AscendC {
@@ -30,6 +31,13 @@ struct MrgSort4Info {
         repeatTimes(repeats) {}
 };
 
+// The rows of the source, their padded length, and their real length.
+struct TopKInfo {
+  int32_t outter = 1;
+  int32_t inner;
+  int32_t n;
+};
+
 }  // namespace AscendC
 
 namespace ascend_sim::vector {
@@ -39,6 +47,17 @@ void sort(const char* call, const Operand& dst, const Operand& scores, const Ope
           int64_t repeats);
 void merge(const Operand& dst, const Operand (&lists)[4], const AscendC::MrgSort4Info& info);
 void extract(const Operand& scores, const Operand& indices, const Operand& sorted, int64_t repeats);
+
+// The arguments of TopK. An operand that the call does not use stays empty.
+struct Ranking {
+  Operand values, indices, src, given_indices, finished_rows, scratch;
+  int32_t k;
+  AscendC::TopKInfo shape;
+  bool is_small;
+  bool takes_largest;
+};
+
+void top_k(const Ranking& call);
 
 // Returns how many entries of a list the latest merge used.
 uint16_t merged_count(int list);
@@ -91,6 +110,27 @@ template <class T>
 void Extract(const LocalTensor<T>& scores, const LocalTensor<uint32_t>& indices, const LocalTensor<T>& sorted,
              int32_t repeats) {
   ascend_sim::vector::extract(scores, indices, sorted, repeats);
+}
+
+template <class T, bool isInitIndex = false, bool isHasfinish = false, bool isReuseSrc = false,
+          TopKMode mode = TopKMode::TOPK_NORMAL>
+void TopK(const LocalTensor<T>& values, const LocalTensor<int32_t>& indices, const LocalTensor<T>& src,
+          const LocalTensor<int32_t>& given_indices, const LocalTensor<bool>& finished_rows,
+          const LocalTensor<uint8_t>& scratch, int32_t k, const TopkTiling&, const TopKInfo& shape,
+          bool takes_largest = true) {
+  using ascend_sim::Operand;
+  ascend_sim::vector::top_k({values, indices, src, isInitIndex ? Operand(given_indices) : Operand(),
+                             isHasfinish ? Operand(finished_rows) : Operand(), scratch, k, shape,
+                             mode == TopKMode::TOPK_NSMALL, takes_largest});
+}
+
+template <class T, bool isInitIndex = false, bool isHasfinish = false, bool isReuseSrc = false,
+          TopKMode mode = TopKMode::TOPK_NORMAL>
+void TopK(const LocalTensor<T>& values, const LocalTensor<int32_t>& indices, const LocalTensor<T>& src,
+          const LocalTensor<int32_t>& given_indices, const LocalTensor<bool>& finished_rows, int32_t k,
+          const TopkTiling& tiling, const TopKInfo& shape, bool takes_largest = true) {
+  TopK<T, isInitIndex, isHasfinish, isReuseSrc, mode>(values, indices, src, given_indices, finished_rows, {}, k, tiling,
+                                                      shape, takes_largest);
 }
 
 template <class T>

@@ -133,7 +133,9 @@ void wait_flag_at(Site site, Lane from, Lane to, int id) {
 void order_lanes(Lane from, Lane to) { wait_for(to, running().completion_of(from)); }
 
 void drain_core() {
-  for (int lane = 0; lane < kLaneCount; ++lane) order_lanes(static_cast<Lane>(lane), kS);
+  for (int lane = 0; lane < kLaneCount; ++lane) {
+    if (running().has(static_cast<Lane>(lane))) order_lanes(static_cast<Lane>(lane), kS);
+  }
 }
 
 bool doubt_order() {

@@ -219,7 +219,7 @@ using namespace machine;
 Instruction::Instruction(Pipe pipe, const char* call) {
   Core& core = running();
   const Lane lane = lane_of(pipe);
-  if (!core.has(lane))
+  if (!core.has(lane) && !core.is_in_matmul_request)
     stop(Fault::BadParameter, "%s runs on pipe %s, which a %s core does not have.", call, name_of(lane), core.kind());
   now.steps_left -= kStepsPerInstruction;
   ++state().instructions[core.is_cube];

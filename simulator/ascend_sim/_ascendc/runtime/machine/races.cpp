@@ -32,6 +32,17 @@ std::string advise_on_pipes(Lane from, Lane to) {
       name_of(from), name_of(to), name_of(from), name_of(to));
 }
 
+// Says whether a vector core has asked its cube core for the access. See matmul_server.h.
+bool is_matmul_request(const Access& access) {
+  return access.lane == kFix && access.core % state().cores_per_block() >= state().launch.cubes_per_block;
+}
+
+std::string describe_call(const Access& access) {
+  const char* call = state().sites.call(access.site);
+  return is_matmul_request(access) ? format("%s, on the cube core,", call)
+                                   : format("%s on pipe %s", call, name_of(access.lane));
+}
+
 std::string advise_on_cores(const Access& earlier, const Access& later) {
   const uint32_t per_block = state().cores_per_block();
   const uint32_t cubes = state().launch.cubes_per_block;
@@ -72,15 +83,20 @@ std::string describe_shared_line(const Access& earlier, const Access& later, con
 }
 
 std::string describe_race(const Access& earlier, const Access& later, const std::string& place) {
-  const Sites& sites = state().sites;
-  const std::string first =
-      format("%s on pipe %s %s %s", sites.call(later.site), name_of(later.lane), verb_of(later.use), place.c_str());
+  const std::string first = format("%s %s %s", describe_call(later).c_str(), verb_of(later.use), place.c_str());
   const std::string other_core = earlier.core == later.core ? "" : " of " + name_of_core(earlier.core);
-  const std::string second = format("%s on pipe %s%s %s at {1}", sites.call(earlier.site), name_of(earlier.lane),
-                                    other_core.c_str(), verb_of(earlier.use));
+  const std::string second =
+      format("%s%s %s at {1}", describe_call(earlier).c_str(), other_core.c_str(), verb_of(earlier.use));
 
   std::string advice =
       earlier.core == later.core ? advise_on_pipes(earlier.lane, later.lane) : advise_on_cores(earlier, later);
+  if (is_matmul_request(earlier) && earlier.core == later.core) {
+    advice = "That request is asynchronous. Wait for it first, with WaitIterateAll or WaitIterateBatch.";
+  } else if (is_matmul_request(later) && earlier.core == later.core) {
+    advice = "A request starts after the work of MTE3 only. " + advise_on_pipes(earlier.lane, kMte3);
+  } else if (is_matmul_request(earlier)) {
+    advice = "Nothing orders the two cores. Give each its own bytes, or wait for the request and then order them.";
+  }
   if (earlier.use == Use::CachedWrite && (later.use == Use::Read || earlier.core == later.core)) {
     advice = "That write may still be in its core's data cache. Call DataCacheCleanAndInvalid after it.";
     if (earlier.core != later.core) advice += " Then order the two cores.";

@@ -127,6 +127,7 @@ struct Core {
   std::vector<HeldSignal> held_signals;
   CrossCoreFlag cross_core_flags[kCrossCoreIds];
   std::vector<UnitFlag> unit_flags;
+  bool is_in_matmul_request = false;
   bool follows_own_pipe = false;                   // For the operand that is being checked.
   std::vector<uint64_t> plain_copies[kLaneCount];  // By tick: a digest of the copy's operands, or 0.
 

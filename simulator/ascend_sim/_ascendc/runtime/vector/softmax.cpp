@@ -10,7 +10,8 @@ using Kind = Softmax::Kind;
 bool is_given(const Operand& operand) { return operand.address.space != Space::None; }
 
 // Returns the shape from the first place that has one: the call's argument, or the source's ShapeInfo.
-AscendC::SoftMaxShapeInfo shape_of(const char* name, const Softmax& call) {
+template <class Call>
+AscendC::SoftMaxShapeInfo shape_of(const char* name, const Call& call) {
   if (call.shape.srcM != 0 && call.shape.srcK != 0) return call.shape;
   const AscendC::ShapeInfo& info = call.shape_of_source;
   if (info.shapeDim == 0 || info.originalShapeDim == 0) {
@@ -20,6 +21,18 @@ AscendC::SoftMaxShapeInfo shape_of(const char* name, const Softmax& call) {
   AscendC::SoftMaxShapeInfo shape{1, info.shape[info.shapeDim - 1], 1, info.originalShape[info.originalShapeDim - 1]};
   for (int axis = 0; axis + 1 < info.shapeDim; ++axis) shape.srcM *= info.shape[axis];
   for (int axis = 0; axis + 1 < info.originalShapeDim; ++axis) shape.oriSrcM *= info.originalShape[axis];
+  return shape;
+}
+
+template <class Call>
+AscendC::SoftMaxShapeInfo checked_shape(const char* name, const Call& call) {
+  if (call.is_nz) unsupported("%s in the NZ format", name);
+  require_type(name, call.src.type, kFloats);
+  const AscendC::SoftMaxShapeInfo shape = shape_of(name, call);
+  require_in_range(name, "oriSrcM", shape.oriSrcM, 0, shape.srcM);
+  require_in_range(name, "oriSrcK", shape.oriSrcK, 0, shape.srcK);
+  if (shape.srcK * call.src.bits / 8 % kBlockBytes != 0)
+    stop(Fault::BadParameter, "The srcK of %s is %u. A row must fill whole blocks of 32 bytes.", name, shape.srcK);
   return shape;
 }
 
@@ -135,18 +148,71 @@ void leave_last_result_open(const char* name, const Softmax& arguments, const As
 void softmax(const Softmax& call) {
   if (on_cube_core()) return;
   const char* name = is_flash(call) ? "SoftmaxFlashV2" : call.kind == Kind::Whole ? "SoftMax" : "SimpleSoftMax";
-  if (call.is_nz) unsupported("%s in the NZ format", name);
-  require_type(name, call.src.type, kFloats);
-  const AscendC::SoftMaxShapeInfo shape = shape_of(name, call);
-  require_in_range(name, "oriSrcM", shape.oriSrcM, 0, shape.srcM);
-  require_in_range(name, "oriSrcK", shape.oriSrcK, 0, shape.srcK);
-  if (shape.srcK * call.src.bits / 8 % kBlockBytes != 0)
-    stop(Fault::BadParameter, "The srcK of %s is %u. A row must fill whole blocks of 32 bytes.", name, shape.srcK);
+  const AscendC::SoftMaxShapeInfo shape = checked_shape(name, call);
   if (shape.oriSrcM == 0 || shape.oriSrcK == 0) return;
 
   if (starts_with_barrier(call)) order_within(Pipe::V);
   compute(name, call, shape);
   if (!ends_with_barrier(call)) leave_last_result_open(name, call, shape);
+}
+
+void softmax_gradient(const SoftmaxGradient& arguments) {
+  if (on_cube_core()) return;
+  const char* name = arguments.gives_sums ? "SoftmaxGradFront" : "SoftmaxGrad";
+  const auto [padded_rows, pitch, rows, columns] = checked_shape(name, arguments);
+  if (rows == 0 || columns == 0) return;
+
+  // These barriers follow the vendor's code too.
+  const bool gives_float_sums = arguments.gives_sums && arguments.src.type == Type::Float;
+  if (gives_float_sums && arguments.is_basic_block) order_within(Pipe::V);
+  HighLevelCall call(name);
+  if (!gives_float_sums || arguments.is_basic_block) call.end_without_barrier();
+  const uint32_t width = arguments.gives_sums ? 8 * kBlockBytes / arguments.dst.bits : pitch;
+  const Matrix grad = call.read("gradient", arguments.grad, rows, pitch, pitch);
+  const Matrix src = call.read("source", arguments.src, rows, pitch, pitch);
+  const Matrix dst = call.write("destination", arguments.dst, rows, width, width);
+  call.use_scratch(arguments.scratch);
+
+  for (uint64_t row = 0; row < rows; ++row) {
+    double total = 0;
+    uint8_t undefined = 0;
+    for (uint64_t column = 0; column < columns; ++column) {
+      total += double{grad.get(row, column).value} * src.get(row, column).value;
+      undefined |= grad.get(row, column).undefined | src.get(row, column).undefined;
+    }
+    const Tracked sum = {static_cast<float>(total), undefined};
+    if (arguments.gives_sums) set_row(dst, row, sum);
+    for (uint64_t column = 0; !arguments.gives_sums && column < pitch; ++column) {
+      const Tracked slope = grad.get(row, column);
+      const Tracked weight = src.get(row, column);
+      const uint8_t reasons = sum.undefined | slope.undefined | weight.undefined;
+      dst.set(row, column, {(slope.value - sum.value) * weight.value, reasons});
+    }
+  }
+}
+
+// The scalar unit waits for V and reads each maximum. Each row that it fills is an instruction of its own.
+bool replace_rows(const Operand& rows, const Operand& maxima, bool has_one_maximum_per_row, uint32_t sought_bits,
+                  float replacement, const AscendC::SoftMaxShapeInfo& shape) {
+  if (on_cube_core()) return false;
+  const char* name = "AdjustSoftMaxRes";
+  require_type(name, rows.type, kFloats);
+  require_type(name, maxima.type, kFloats);
+  mask_register() = {};
+  order_pipes(Pipe::V, Pipe::S);
+  const uint32_t size = maxima.bits / 8;
+  bool has_replaced = false;
+  for (uint64_t row = 0; row < shape.srcM; ++row) {
+    uint32_t bits = 0;
+    read_scalar(maxima.address + row * (has_one_maximum_per_row ? size : kBlockBytes), &bits, size);
+    if (bits != (size == 2 ? sought_bits & 0xffff : sought_bits)) continue;
+    HighLevelCall call(name);
+    call.end_without_barrier();
+    const Operand filled = {rows.address + row * shape.srcK * rows.bits / 8, rows.type, rows.bits};
+    set_row(call.write("result", filled, 1, shape.srcK, shape.srcK), 0, {replacement});
+    has_replaced = true;
+  }
+  return has_replaced;
 }
 
 }  // namespace ascend_sim::vector

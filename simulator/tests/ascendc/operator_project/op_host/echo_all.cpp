@@ -41,7 +41,7 @@ static ge::graphStatus Tile(gert::TilingContext* context) {
   tiling.inner.set_pair(pair);
   tiling.set_factor(*attributes->GetFloat(1));
   tiling.set_cores(context->GetCompileInfo<EchoCompileInfo>()->cores);
-  tiling.set_state_count(context->GetRequiredInputShape(1)->GetStorageShape().GetShapeSize());
+  tiling.set_state_count(context->GetInputShape(1)->GetStorageShape().GetShapeSize());
   gert::TilingData* raw = context->GetRawTilingData();
   tiling.SaveToBuffer(raw->GetData(), raw->GetCapacity());
   raw->SetDataSize(tiling.GetDataSize());

@@ -13,6 +13,9 @@ constexpr size_t MAX_DIM_NUM = Shape::kMaxDimNum;
 template <class T, size_t = 0>
 using FVector = std::vector<T>;
 using Strides = FVector<int64_t>;
+using ShapeVector = FVector<int64_t>;
+
+inline ShapeVector ToShapeVector(const Shape& shape) { return {&shape[0], &shape[0] + shape.GetDimNum()}; }
 
 }  // namespace op
 
@@ -104,6 +107,12 @@ namespace l0op {
 const aclTensor* Contiguous(const aclTensor* tensor, aclOpExecutor* executor);
 const aclTensor* ViewCopy(const aclTensor* source, const aclTensor* target, aclOpExecutor* executor);
 const aclTensor* Reshape(const aclTensor* tensor, const op::Shape& shape, aclOpExecutor* executor);
+const aclTensor* Reshape(const aclTensor* tensor, const aclIntArray* shape, aclOpExecutor* executor);
+const aclTensor* Transpose(const aclTensor* tensor, const aclIntArray* order, aclOpExecutor* executor);
+const aclTensor* Slice(const aclTensor* tensor, const aclIntArray* starts, const aclIntArray* sizes,
+                       aclOpExecutor* executor);
+// `widths` has two numbers for each axis: the zeros before it, and those after it.
+const aclTensor* Pad(const aclTensor* tensor, const aclTensor* widths, aclOpExecutor* executor);
 
 }  // namespace l0op
 

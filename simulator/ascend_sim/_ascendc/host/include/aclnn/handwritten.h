@@ -46,6 +46,8 @@ enum UnknowShapeOpType { DEPEND_IN_SHAPE = 1 };
 
 namespace op {
 
+using std::string;
+
 namespace internal {
 
 struct AicpuTaskSpace {
@@ -79,6 +81,8 @@ template <class Value>
 auto ToString(const Value& value) -> decltype(Ops::Base::ToString(value), ge::AscendString()) {
   return Ops::Base::ToString(value).c_str();
 }
+
+inline ge::AscendString ToString(const char* text) { return text; }
 
 inline ge::AscendString ToString(const std::initializer_list<DataType>& types) {
   std::string text;

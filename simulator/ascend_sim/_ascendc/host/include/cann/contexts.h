@@ -1,6 +1,8 @@
 // What an operator's tiling and inference are called with.
 #pragma once
 
+#include <optional>
+
 #include "cann/tensors.h"
 #include "tiling/platform/platform_ascendc.h"
 
@@ -16,22 +18,15 @@ struct Line {
 
 // The tensors of a call's inputs, or of its outputs. A parameter has none if it is absent, and several if it is a list.
 struct Tensors {
-  std::vector<gert::Tensor> all;
-  std::vector<size_t> counts;  // for each parameter of the definition
+  // An absent tensor may keep its place, with no value. See `Call` in operators/host_library.py.
+  std::vector<std::optional<gert::Tensor>> all;
+  // For each parameter of the definition: its first place in `all`, and how many tensors it has.
+  std::vector<size_t> starts, counts;
 
-  // Finds a tensor by its place among those that are present.
-  gert::Tensor* present(size_t position) { return position < all.size() ? &all[position] : nullptr; }
+  gert::Tensor* at(size_t place) { return place < all.size() && all[place] ? &*all[place] : nullptr; }
 
-  // Finds a tensor by the place of its parameter in the definition.
   gert::Tensor* declared(size_t parameter, size_t member = 0) {
-    if (parameter >= counts.size() || member >= counts[parameter]) return nullptr;
-    return present(start_of(parameter) + member);
-  }
-
-  size_t start_of(size_t parameter) const {
-    size_t position = 0;
-    for (size_t earlier = 0; earlier < parameter; ++earlier) position += counts[earlier];
-    return position;
+    return parameter < counts.size() && member < counts[parameter] ? at(starts[parameter] + member) : nullptr;
   }
 };
 
@@ -108,14 +103,13 @@ class ComputeNodeInfo {
   RuntimeAttrs attributes;
 };
 
-// GetInputX counts only the tensors that are present. GetRequiredInputX, GetOptionalInputX and GetDynamicInputX
-// count the parameters of the definition.
-#define ASCEND_SIM_INPUT_GETTERS(Result, Name, part_of)                                                   \
-  Result GetInput##Name(size_t position) const { return part_of(node_->inputs.present(position)); }       \
-  Result GetRequiredInput##Name(size_t index) const { return part_of(node_->inputs.declared(index)); }    \
-  Result GetOptionalInput##Name(size_t index) const { return part_of(node_->inputs.declared(index)); }    \
-  Result GetDynamicInput##Name(size_t index, size_t member) const {                                       \
-    return part_of(node_->inputs.declared(index, member));                                                \
+// GetInputX counts tensors. GetRequiredInputX, GetOptionalInputX and GetDynamicInputX count parameters.
+#define ASCEND_SIM_INPUT_GETTERS(Result, Name, part_of)                                                \
+  Result GetInput##Name(size_t position) const { return part_of(node_->inputs.at(position)); }         \
+  Result GetRequiredInput##Name(size_t index) const { return part_of(node_->inputs.declared(index)); } \
+  Result GetOptionalInput##Name(size_t index) const { return part_of(node_->inputs.declared(index)); } \
+  Result GetDynamicInput##Name(size_t index, size_t member) const {                                    \
+    return part_of(node_->inputs.declared(index, member));                                             \
   }
 
 class ExtendedKernelContext {
@@ -132,7 +126,7 @@ class ExtendedKernelContext {
 
   ASCEND_SIM_INPUT_GETTERS(const CompileTimeTensorDesc*, Desc, )
   ASCEND_SIM_INPUT_GETTERS(const Tensor*, Tensor, )
-  const CompileTimeTensorDesc* GetOutputDesc(size_t position) const { return node_->outputs.present(position); }
+  const CompileTimeTensorDesc* GetOutputDesc(size_t position) const { return node_->outputs.at(position); }
 
  protected:
   ComputeNodeInfo* node_;
@@ -143,7 +137,7 @@ class InferShapeContext : public ExtendedKernelContext {
   using ExtendedKernelContext::ExtendedKernelContext;
 
   ASCEND_SIM_INPUT_GETTERS(const Shape*, Shape, shape_of)
-  Shape* GetOutputShape(size_t position) { return shape_of(node_->outputs.present(position)); }
+  Shape* GetOutputShape(size_t position) { return shape_of(node_->outputs.at(position)); }
 
  private:
   static Shape* shape_of(Tensor* tensor) { return tensor ? &tensor->MutableOriginShape() : nullptr; }
@@ -154,10 +148,10 @@ class InferDataTypeContext : public ExtendedKernelContext {
   using ExtendedKernelContext::ExtendedKernelContext;
 
   ASCEND_SIM_INPUT_GETTERS(ge::DataType, DataType, type_of)
-  ge::DataType GetOutputDataType(size_t position) const { return type_of(node_->outputs.present(position)); }
+  ge::DataType GetOutputDataType(size_t position) const { return type_of(node_->outputs.at(position)); }
 
   ge::graphStatus SetOutputDataType(size_t position, ge::DataType type) {
-    Tensor* output = node_->outputs.present(position);
+    Tensor* output = node_->outputs.at(position);
     if (output == nullptr) return ge::GRAPH_FAILED;
     output->SetDataType(type);
     return ge::GRAPH_SUCCESS;
@@ -235,7 +229,7 @@ class TilingContext : public ContextWithPlatform {
       : ContextWithPlatform(node, compile_info), data_(data) {}
 
   ASCEND_SIM_INPUT_GETTERS(const StorageShape*, Shape, shape_of)
-  const StorageShape* GetOutputShape(size_t position) const { return shape_of(node_->outputs.present(position)); }
+  const StorageShape* GetOutputShape(size_t position) const { return shape_of(node_->outputs.at(position)); }
   int32_t GetDeterministic() const { return 0; }
 
   template <class T = void>

@@ -45,6 +45,7 @@ using graphStatus = uint32_t;
 using Status = uint32_t;
 
 constexpr graphStatus GRAPH_SUCCESS = 0;
+constexpr uint32_t SUCCESS = 0;
 constexpr graphStatus GRAPH_FAILED = 0xFFFFFFFF;
 constexpr graphStatus GRAPH_PARAM_INVALID = 50331649;
 

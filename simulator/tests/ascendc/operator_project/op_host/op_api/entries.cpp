@@ -1,4 +1,4 @@
-// Two handwritten entries: one lists its steps in an executor, and one wraps a generated entry.
+// Handwritten entries: two list their steps in an executor, and one wraps a generated entry.
 #include "aclnn_kernels/contiguous.h"
 #include "opdev/make_op_executor.h"
 
@@ -26,6 +26,24 @@ aclnnStatus aclnnShiftTwiceGetWorkspaceSize(const aclTensor* x, int64_t step, co
 }
 
 aclnnStatus aclnnShiftTwice(void* workspace, uint64_t size, aclOpExecutor* executor, aclrtStream stream) {
+  return CommonOpExecutorRun(workspace, size, executor, stream);
+}
+
+// Transposes a matrix, puts a row of zeros above it and two columns after it, and drops its first column.
+aclnnStatus aclnnRearrangeGetWorkspaceSize(const aclTensor* x, const aclTensor* out, uint64_t* size,
+                                           aclOpExecutor** result) {
+  auto executor = CREATE_EXECUTOR();
+  const auto list = [&](std::vector<int64_t> items) { return executor->AllocIntArray(items.data(), items.size()); };
+  const aclTensor* y = l0op::Transpose(l0op::Reshape(x, list({2, -1}), executor.get()), list({1, 0}), executor.get());
+  y = l0op::Pad(y, executor->ConvertToTensor(list({1, 0, 0, 2}), op::DataType::DT_INT64), executor.get());
+  y = l0op::Slice(y, list({0, 1}), list({-1, 3}), executor.get());
+  CHECK_RET(l0op::ViewCopy(y, out, executor.get()) != nullptr, ACLNN_ERR_INNER_NULLPTR);
+  *size = executor->GetWorkspaceSize();
+  executor.ReleaseTo(result);
+  return ACLNN_SUCCESS;
+}
+
+aclnnStatus aclnnRearrange(void* workspace, uint64_t size, aclOpExecutor* executor, aclrtStream stream) {
   return CommonOpExecutorRun(workspace, size, executor, stream);
 }
 
