@@ -10,6 +10,8 @@ import re
 ALL_DECLINED = "every case was declined"
 # Follows the name of a result, in `not_checked`, if no case returned it.
 NOT_RETURNED = ": it is not returned"
+# The key in `laws` for the calls that follow one with another option. A case that breaks this law has `earlier`.
+OTHER_OPTIONS = "other_options"
 # Starts an entry of `not_checked` that is about the plan of on-chip memory.
 _ON_CHIP_MEMORY = "on-chip memory"
 # Starts an entry of `not_checked` that says how many cases were left out.

@@ -5,7 +5,13 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 from ascend_reports._kinds import kind_named
-from ascend_reports._phrases import is_about_on_chip_memory, is_count_of_cases, is_declined_by_reference, omitted_result
+from ascend_reports._phrases import (
+    OTHER_OPTIONS,
+    is_about_on_chip_memory,
+    is_count_of_cases,
+    is_declined_by_reference,
+    omitted_result,
+)
 from ascend_reports._results import Check, Finding, Results
 from ascend_reports._stored_text import ReplayCommand
 
@@ -126,7 +132,7 @@ def _gaps(finding: Finding, before: Check, now: Check) -> Iterator[str]:
             matters = gap not in before.not_checked or is_count_of_cases(gap)
         if matters:
             yield f"the new check did not check {gap}"
-    law = finding.axes.get("law")
+    law = OTHER_OPTIONS if finding.case and "earlier" in finding.case else finding.axes.get("law")
     if finding.kind == "broken-law" and isinstance(law, str) and not now.laws.get(law):
         yield f"the law `{law}` was not tried"
 

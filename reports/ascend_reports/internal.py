@@ -9,7 +9,7 @@ from ascend_reports._escaping import printable
 from ascend_reports._files import as_json, replace_file, write_pages
 from ascend_reports._kinds import KINDS, Kind, kind_named
 from ascend_reports._merge import merge_by_identity
-from ascend_reports._phrases import ALL_DECLINED, NOT_RETURNED
+from ascend_reports._phrases import ALL_DECLINED, NOT_RETURNED, OTHER_OPTIONS
 from ascend_reports._ranking import inputs_of, rank_of, ranked_findings
 from ascend_reports._results import OWN_PREFIX, WORST_OUTCOME_FIRST, InputClass, PassingDomain
 from ascend_reports._same_bug import Signature, is_same_bug
@@ -32,6 +32,7 @@ __all__ = [
     "ALL_DECLINED",
     "KINDS",
     "NOT_RETURNED",
+    "OTHER_OPTIONS",
     "OWN_PREFIX",
     "WORST_OUTCOME_FIRST",
     "InputClass",

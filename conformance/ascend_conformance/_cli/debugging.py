@@ -30,6 +30,8 @@ def debug_case(job: Job, settings: Settings) -> int:
     try:
         runner, loaded = start(setup_of(job, settings), lambda activity: None)
         case = space_of(job, loaded).completed(job.case)
+        if case.earlier_case is not None:
+            runner.run(case.earlier_case)
         result = dataclasses.replace(runner, on_call=calls.append).run(case)
     except (SetupError, NotRunnable, BrokenDevice, CannotJudge) as error:
         raise UsageError(str(error)) from None

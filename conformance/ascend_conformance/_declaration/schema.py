@@ -75,6 +75,8 @@ class OperatorSchema:
             if value is not None and not is_plain:
                 clauses.append(f"{axis.name}={value}")
         text = " ".join(clauses)
+        if case.earlier:
+            return f"{text}, after a call with {case.describe_earlier()}"
         return f"{text}, changed to {case.invalid}" if case.invalid else text
 
 

@@ -11,8 +11,9 @@ from ascend_conformance._engine.events import CheckFinished, CheckProgressed, Em
 from ascend_conformance._engine.exploration import Exploration
 from ascend_conformance._engine.findings import findings_of
 from ascend_conformance._engine.grouping import FailureGroup, group_failures, group_without_shrinking
+from ascend_conformance._engine.history import History
 from ascend_conformance._engine.input_classes import passing_domain
-from ascend_conformance._engine.known_failures import KnownFailure, known_at, unmatched
+from ascend_conformance._engine.known_failures import KnownFailure, unmatched
 from ascend_conformance._engine.script import Script, write_script
 from ascend_conformance._engine.stats import CheckStats
 from ascend_conformance._engine.suggestion import exclusions
@@ -80,11 +81,12 @@ class _Checker:
         self._space = space_of(job, self._loaded)
         known_failures = [KnownFailure.of(entry, self._space) for entry in job.known]
         self._stats = CheckStats(settings, known_failures, self._space.operator.ordinary_values)
+        self._history = History(self._space, sandbox, self._stats)
 
     def run(self) -> CheckFinished:
         stats = self._stats
         try:
-            Exploration(self._job, self._space, self._sandbox, stats, self._after_case).run()
+            Exploration(self._job, self._space, self._sandbox, self._history, stats, self._after_case).run()
             groups = self._group_failures()
         except _FATAL_ERRORS as error:
             if not (stats.judged or stats.observed):
@@ -119,9 +121,7 @@ class _Checker:
 
     def _run_again(self, case: Case) -> list[Observation]:
         """Runs a case without counting it, and gives what it shows apart from known failures."""
-        known_failures = self._stats.known_failures
-        result = self._sandbox.run(Request(case, known=known_at(known_failures, case)))
-        return unmatched(known_failures, case, result.observations)
+        return unmatched(self._stats.known_failures, case, self._history.run(case).observations)
 
     def _build_check(self, groups: list[FailureGroup], is_final: bool) -> Check:
         findings = findings_of(self._job, self._space, self._stats, groups, is_final)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
-from ascend_conformance._engine.known_failures import known_at
+from ascend_conformance._engine.history import History
 from ascend_conformance._engine.stats import CheckStats
 from ascend_conformance._errors import UsageError
 from ascend_conformance._generation.octaves import octave_cases
@@ -43,6 +43,8 @@ _OCTAVE_COST = 32
 _SHARE_FOR_EXPLORING = 0.8
 # Fuzzing takes its batches of cases at these multiples of the profile's size, in turn.
 _FUZZED_SIZES = 1, 1, 4, 1, 16
+# The first case that passes is run again with each option changed, and then one case in this many.
+_CASES_BETWEEN_OPTION_CHANGES = 250
 
 
 class _Stop(Exception):
@@ -53,11 +55,18 @@ class Exploration:
     """Runs the cases of one check in order: saved cases, known failures, edge cases, drawn cases, invalid inputs."""
 
     def __init__(
-        self, job: Job, space: Space, sandbox: Sandbox, stats: CheckStats, after_case: Callable[[], None]
+        self,
+        job: Job,
+        space: Space,
+        sandbox: Sandbox,
+        history: History,
+        stats: CheckStats,
+        after_case: Callable[[], None],
     ) -> None:
         self._job = job
         self._space = space
         self._sandbox = sandbox
+        self._history = history
         self._stats = stats
         self._after_case = after_case
         settings = stats.settings
@@ -67,6 +76,7 @@ class Exploration:
         self._budget = space.budget(settings.case_size)
         self._start = time.monotonic()
         self._line_counts: Counter[object] = Counter()
+        self._options_changed_at: int | None = None  # as a count of judged cases
 
     def run(self) -> None:
         job = self._job
@@ -118,12 +128,29 @@ class Exploration:
                     place = known_failure.entry.place
                     self._stats.not_checked.add(f"most cases that match {place}, because they crash or hang")
                     return None
-        result = self._sandbox.run(Request(case, known=known_at(self._stats.known_failures, case)))
+        result = self._history.run(case)
+        self._record(case, result, counts)
+        if counts and self._may_change_options(case, result):
+            self._options_changed_at = self._stats.judged
+            for changed, its_result in self._history.change_each_option(case):
+                self._record(changed, its_result, counts=False)
+        return result
+
+    def _record(self, case: Case, result: CaseResult, counts: bool) -> None:
         self._stats.add(case, result, counts)
         self._after_case()
         if self._must_give_up() or (counts and self._is_out_of_time()):
             raise _Stop
-        return result
+
+    def _may_change_options(self, case: Case, result: CaseResult) -> bool:
+        """Says whether it is time for the law of other options, and whether this case is fit to start from."""
+        last = self._options_changed_at
+        if self._job.case is not None or (last and self._stats.judged < last + _CASES_BETWEEN_OPTION_CHANGES):
+            return False
+        has_passed = result.status == "judged" and not any(each.is_error for each in result.observations)
+        if not has_passed or result.comparison.is_bound_too_wide:
+            return False
+        return self._history.is_wanted and self._space.operator.cost(case.axes) <= _OCTAVE_COST * self._budget
 
     def _try_known_failures(self) -> None:
         """Tries a few cases of each known failure, to see whether it still fails."""

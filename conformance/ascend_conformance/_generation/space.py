@@ -50,6 +50,8 @@ class Space:
         """Says whether a case, which may come from a file, is valid as it is."""
         if case.invalid and case.invalid not in self.operator.invalid:
             return False
+        if case.earlier_case is not None and (case.invalid or case.earlier_case not in self):
+            return False
         try:
             axes = self.completed(case).axes
             resolved = self._resolver.resolve(axes)
@@ -63,6 +65,8 @@ class Space:
         The default is the operator's, so that a case means the same in every domain.
         """
         defaults = self._unrestricted._resolver.resolve(case.axes) or {}
+        if case.earlier_case is not None:
+            case = replace(case, earlier=self.completed(case.earlier_case).axes)
         return replace(case, axes={**defaults, **case.axes})
 
     @functools.cached_property
@@ -127,8 +131,12 @@ class Space:
         return Case(operator=self.operator.name, axes=axes, seed=seed)
 
     def changed(self, case: Case, changes: Axes) -> Case | None:
-        """Gives the valid case that is closest to this one with these changes."""
-        return self.closest_valid_case({**case.axes, **changes}, case.seed, LARGEST_CASE)
+        """Gives the valid case that is closest to this one with these changes. An earlier call changes with it."""
+        changed = self.closest_valid_case({**case.axes, **changes}, case.seed, LARGEST_CASE)
+        if changed is None or not case.earlier:
+            return changed
+        earlier = self.changed(changed, case.earlier_changes)
+        return None if earlier is None or earlier == changed else replace(changed, earlier=earlier.axes)
 
     def edge_cases(self, with_models: bool = False) -> list[Case]:
         """Gives the operator's edge cases. Those that become equal are listed once.

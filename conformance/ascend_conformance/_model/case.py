@@ -23,6 +23,22 @@ class Case(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=True
     axes: dict[str, AxisValue]
     seed: int = 0
     invalid: str | msgspec.UnsetType = msgspec.UNSET  # names a change that makes the input one to refuse
+    earlier: dict[str, AxisValue] | msgspec.UnsetType = (
+        msgspec.UNSET
+    )  # the axes of a call that a new process makes first
+
+    @property
+    def earlier_case(self) -> "Case | None":
+        return Case(operator=self.operator, axes=self.earlier, seed=self.seed) if self.earlier else None
+
+    @property
+    def earlier_changes(self) -> dict[str, AxisValue]:
+        """The values in which the earlier call differs from this one."""
+        earlier = self.earlier or {}
+        return {name: value for name, value in earlier.items() if self.axes.get(name) != value}
+
+    def describe_earlier(self) -> str:
+        return " ".join(f"{name}={value}" for name, value in self.earlier_changes.items())
 
     def __hash__(self) -> int:
         return hash((self.operator, frozenset(self.axes.items()), self.seed))

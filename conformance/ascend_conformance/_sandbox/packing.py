@@ -67,24 +67,25 @@ def _is_literal(value: object) -> bool:
 
 
 def pack(operator: RunnableOperator, supported_options: Collection[str], case: Case) -> Packed | None:
-    """Packs a case's call, and the further calls of its law.
+    """Packs a case's call, after its earlier call and before the further calls of its law.
 
     Gives None if the tensors are too large to attach to a bug report, or an option cannot be written as a literal.
     """
-    pending = [operator.arguments(case)]
+    pending = [(each, operator.arguments(each)) for each in (case.earlier_case, case) if each is not None]
+    law_follows = len(pending) - 1
     calls: list[dict[str, object]] = []
     stored: dict[str, Tensor] = {}
     while pending:
-        arguments = pending.pop(0)
+        case, arguments = pending.pop(0)
         placed = place_inputs(arguments, case.axes)
         tensors: dict[str, Tensor] = {}
         on_host: Arguments = arguments | {each.name: each.host for each in placed}
         expected = () if case.invalid else operator.expect(**on_host)
         if expected and case.axes.get("out") == "given":
             placed.append(place_buffer(expected[0], case.axes))
-        if expected and not calls and (further := operator.law_and_follow_up(case, on_host)):
+        if expected and len(calls) == law_follows and (further := operator.law_and_follow_up(case, on_host)):
             _law, follow_up = further
-            pending += follow_up.calls
+            pending += [(case, each) for each in follow_up.calls]
         layouts = {each.name: _pack_argument(each, arguments.get(each.name), tensors) for each in placed}
         names = [*operator.positional, *supported_options]
         calls.append(
