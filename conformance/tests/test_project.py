@@ -93,3 +93,18 @@ def test_a_mistake_in_the_last_of_many_entries_takes_one_more_parse(daily, tmp_p
     with pytest.raises(UsageError, match="toml:2404: unknown value"):
         find_project(tmp_path)
     assert parse.call_count == 2
+
+
+def test_init_without_an_operator_prints_tables_and_changes_no_file(invoke, tmp_path):
+    nothing = invoke("init")
+    assert nothing.exit_code == 2
+    assert "No Ascend C code was found" in nothing.stderr
+    (tmp_path / "CMakeLists.txt").write_text("ascendc_library(ops SHARED kernel.cpp ${MORE})")
+    (tmp_path / "kernel.cpp").write_text("__global__ __aicore__ void kernel() {}")
+    (tmp_path / "pyproject.toml").write_text("# mine")
+    done = invoke("init")
+    assert done.exit_code == 0
+    assert 'library = "libops.so"\nsources = ["kernel.cpp"]' in done.stdout
+    assert "<MORE> is left out" in done.stderr
+    assert (tmp_path / "pyproject.toml").read_text() == "# mine"
+    assert invoke("init", "--impl", "a.py:b").exit_code == 2

@@ -7,6 +7,7 @@ import contextlib
 from collections.abc import Iterator
 
 from ascend_sim._ascendc.compiling.compiler import require_compiler
+from ascend_sim._ascendc.proposing.proposal import propose_tables
 from ascend_sim._device import allocator
 from ascend_sim._device.allocator import (
     GUARD_BYTES,
@@ -59,6 +60,7 @@ __all__ = [
     "poisoning",
     "preload",
     "prepare_device",
+    "propose_tables",
     "require_compiler",
     "require_front_end",
     "run_in_subprocesses",

@@ -232,12 +232,23 @@ def bench(operator: str, **options: Any) -> None:
 
 
 @main.command()
-@click.argument("operator")
+@click.argument("operator", required=False)
 @_what_to_check
 @_constant_seed
 @_where_and_how
-def init(operator: str, **options: Any) -> None:
-    """Find the domain in which an implementation works, and print its entry for pyproject.toml."""
+def init(operator: str | None, **options: Any) -> None:
+    """Print tables for pyproject.toml. No file is changed.
+
+    With OPERATOR and --impl, it finds the domain in which that implementation works. Without them, it reads the
+    project's build files, and names its Ascend C modules, libraries and operators.
+    """
+    if operator is None:
+        if options["implementations"] or options["only"]:
+            raise UsageError("--impl and --only need an operator, as in `init attention --impl FILE.py:NAME`")
+        with _heavy_imports():
+            from ascend_conformance._cli.proposing import propose_command
+
+        raise SystemExit(propose_command(options["soc"]))
     if not options["implementations"]:
         raise UsageError("init needs --impl FILE.py:NAME or --impl MODULE:NAME")
     with _heavy_imports():

@@ -145,9 +145,10 @@ class Exploration:
     def _may_change_options(self, case: Case, result: CaseResult) -> bool:
         """Says whether it is time for the law of other options, and whether this case is fit to start from."""
         last = self._options_changed_at
-        if self._job.case is not None or (last and self._stats.judged < last + _CASES_BETWEEN_OPTION_CHANGES):
+        is_due = last is None or self._stats.judged >= last + _CASES_BETWEEN_OPTION_CHANGES
+        if not is_due or self._job.case is not None or 0 in case.axes.values():
             return False
-        has_passed = result.status == "judged" and not any(each.is_error for each in result.observations)
+        has_passed = result.has_run and not any(each.is_error for each in result.observations)
         if not has_passed or result.comparison.is_bound_too_wide:
             return False
         return self._history.is_wanted and self._space.operator.cost(case.axes) <= _OCTAVE_COST * self._budget

@@ -11,7 +11,7 @@ from ascend_sim._ascendc.compiling.recipe import Recipe
 from ascend_sim._ascendc.operators.folders import OperatorFolder
 from ascend_sim._session.findings import SetupError
 
-_HEADING = "[[tool.ascend-conformance.ascendc]]"
+HEADING = "[[tool.ascend-conformance.ascendc]]"
 _MENTION = re.compile(rb"(?s)ascend[-_]conformance.*\bascendc\b")
 
 
@@ -20,7 +20,7 @@ class Table(msgspec.Struct, frozen=True, forbid_unknown_fields=True, rename="keb
 
     module: str | None = None
     library: str | None = None
-    operator: str | None = None
+    operator: list[str] | str | None = None
     sources: list[str] | str = []
     include_dirs: list[str] | str = []
     defines: dict[str, str | int | float | bool] = {}
@@ -48,16 +48,15 @@ class Project:
         except (msgspec.DecodeError, ValueError, AttributeError) as error:
             raise SetupError(f"{path} is not valid TOML: {error}") from None
         if not isinstance(entries, list):
-            raise SetupError(f"{path}: begin each entry with {_HEADING}")
+            raise SetupError(f"{path}: begin each entry with {HEADING}")
         self._tables = [self._table(number, entry) for number, entry in enumerate(entries)]
         for number, table in enumerate(self._tables):
-            if table.operator is not None:
-                self.operator_folders += [
-                    self._operator_folder(number, each) for each in self._matches(number, table.operator)
-                ]
+            for pattern in _listed(table.operator or []):
+                for folder in self._matches(number, pattern):
+                    self.operator_folders.append(self._operator_folder(number, folder))
 
     def _error(self, number: int, problem: object) -> SetupError:
-        return SetupError(f"{self._path}: in entry {number + 1} of {_HEADING}: {problem}")
+        return SetupError(f"{self._path}: in entry {number + 1} of {HEADING}: {problem}")
 
     def _table(self, number: int, entry: object) -> Table:
         try:
@@ -69,9 +68,15 @@ class Project:
             raise self._error(number, "give exactly one of `module`, `library` and `operator`")
         if table.module is not None and not all(part.isidentifier() for part in table.module.split(".")):
             raise self._error(number, f"{table.module!r} cannot be the name of a module")
-        if not table.sources and table.operator is None:
+        if not table.sources and not table.operator:
             raise self._error(number, "this entry needs `sources`")
         return table
+
+    def has_table_for(self, key: str, name: str) -> bool:
+        """Says whether a table names this module, this library's file or this operator's folder."""
+        if key == "operator":
+            return any(folder.path == Path(name) for folder in self.operator_folders)
+        return any(name == os.path.basename(getattr(table, key) or "") for table in self._tables)
 
     def recipes_of_module(self, name: str) -> list[Recipe]:
         return [self._recipe(number) for number, table in enumerate(self._tables) if table.module == name]
