@@ -122,7 +122,8 @@ class Build(build_ext):
 def extension(name, folder):
     sources = [str(path) for path in (ROOT / folder).glob("*.cpp")]
     sources += glob.glob("shared/*.cpp")
-    return NpuExtension(name, sources, define_macros=[("A", None), ("B", 2)], extra_compile_args=["--cce-auto-sync=off"])
+    macros = [("A", None), ("B", 2)]
+    return NpuExtension(name, sources, define_macros=macros, extra_compile_args=["--cce-auto-sync=off"])
 
 modules = []
 if CHIPS in ("910", "all"):
