@@ -70,6 +70,19 @@ def test_a_clause_for_one_tensor_overrides_a_general_one(clauses):
     assert space.domain.choices(space.operator.axis("strides.q")) == ["contiguous"]
 
 
+@pytest.mark.parametrize(
+    ("only", "layouts"),
+    [
+        ("strides=contiguous strides.k=contiguous,far", ["contiguous", "far"]),
+        ("strides.k=contiguous,far strides=contiguous", ["contiguous"]),
+        ("strides.k=contiguous,far strides!=far", ["contiguous"]),
+    ],
+)
+def test_a_later_clause_for_all_tensors_narrows_that_of_one(only, layouts):
+    space = attention(only)
+    assert space.domain.choices(space.operator.axis("strides.k")) == layouts
+
+
 def test_a_clause_for_all_tensors_passes_over_an_unsupported_option():
     space = Space.of(OPERATORS["gather"], ["strides=transposed"], ["out"])
     assert space.closest_valid_case({}).axes["strides.table"] == "transposed"

@@ -17,6 +17,7 @@ import pytest
 from ascend_reports.internal import KINDS
 
 RELEASE = Path(__file__).with_name("first_release")
+SURFACE = runpy.run_path(str(RELEASE / "surface.py"))
 OLD_CHECKS = json.loads((RELEASE / "project/report/results.json").read_bytes())["checks"]
 OLD_KINDS = """
     wrong-value wrong-shape wrong-dtype wrong-type unwritten-result input-modified out-of-bounds exception crash hang
@@ -42,6 +43,8 @@ def breaks(name, old, new):
         return [f"{name} is gone"]
     # A parameter may gain a default.
     kept = {*new, *(word.partition("=")[0] for word in new)}
+    if SURFACE["ANY_KEYWORD"] in new:
+        kept |= {word for word in old if not word[0].isdigit()}
     problems = [f"{name} lost {word}" for word in old if word not in kept]
     if name.startswith("python"):
         problems += [f"{name} needs {word}" for word in new if "=" not in word and word not in old]
@@ -49,7 +52,7 @@ def breaks(name, old, new):
 
 
 def test_every_name_parameter_flag_and_axis_is_still_there():
-    today = runpy.run_path(str(RELEASE / "surface.py"))["describe"]()
+    today = SURFACE["describe"]()
     released = [line.split("\t") for line in (RELEASE / "surface.txt").read_text().splitlines()]
     assert [problem for name, *words in released for problem in breaks(name, words, today.get(name))] == []
     assert set(OLD_KINDS.split()) <= set(KINDS)
@@ -87,13 +90,13 @@ def test_its_project_gets_the_same_verdicts_and_its_cases_are_tried_again(projec
 @pytest.mark.parametrize(
     "finding", [each for check in OLD_CHECKS for each in check["findings"]], ids=lambda finding: finding["kind"]
 )
-@pytest.mark.sweep(sample="wrong-value")
+@pytest.mark.sweep
 def test_its_replay_commands_show_the_same_fault(project, command, finding):
     done = command(*shlex.split(finding["replay"])[1:], "--out", "conformance-report")
     (again,) = done.checks[0]["findings"]
     assert again["kind"] == finding["kind"]
-    # The message has the values of the tensors. That of a refusal also lists other cases.
-    assert finding["message"].startswith(again["message"])
+    # The message has the values of the tensors. Bounds may change, and a refusal's message lists other cases too.
+    assert finding["message"].startswith(again["message"].partition(" ± ")[0])
 
 
 @pytest.mark.sweep

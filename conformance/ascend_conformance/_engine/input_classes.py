@@ -78,5 +78,10 @@ def passing_domain(space: Space, stats: CheckStats, groups: Sequence[FailureGrou
                 return None
             clauses.append(clause)
             domain = Domain.of(space.operator.axes, clauses)
+    # A later clause can make an earlier one needless.
+    for clause in clauses.copy():
+        wider = Domain.of(space.operator.axes, [other for other in clauses if other != clause])
+        if not any(case.axes in wider for case in failing):
+            clauses, domain = wider.clauses, wider
     passed = sum(case.axes in domain for case in stats.passed)
     return PassingDomain(sorted(clauses), passed) if passed >= _FEWEST_PASSING else None

@@ -16,6 +16,11 @@ from ascend_conformance._model.size_ranges import UNBOUNDED, compared_with, firs
 _MOST_SEARCH_STEPS = 10_000
 
 
+def _with_own_clause(clauses: Iterable[Clause], axes: Sequence[Axis]) -> set[str]:
+    """Gives the axes that clauses for one tensor name, as `strides.k=padded` does."""
+    return {axis.name for clause in clauses if "." in clause.left for axis in axes_named(clause.left, axes)}
+
+
 @dataclass
 class Domain:
     """The values that a list of clauses leaves for each axis, and the relations that it sets among sizes."""
@@ -37,13 +42,10 @@ class Domain:
             if isinstance(axis, Choice) and axis.option in unsupported_options:
                 domain._choices[axis.name] = [axis.simplest]
         clauses = [parse_clause(text) for text in dict.fromkeys(split_clauses(texts))]
-        with_own_clause: set[str] = set()
-        for clause in clauses:
-            if "." in clause.left:
-                with_own_clause.update(axis.name for axis in axes_named(clause.left, axes))
-        for clause in clauses:
+        for number, clause in enumerate(clauses):
             if choices := [axis for axis in axes_named(clause.left, axes) if isinstance(axis, Choice)]:
-                domain._restrict_choices(clause, choices, with_own_clause)
+                earlier, later = _with_own_clause(clauses[:number], axes), _with_own_clause(clauses[number:], axes)
+                domain._restrict_choices(clause, choices, earlier, later)
             else:
                 domain._restrict_sizes(clause)
             domain.clauses.append(clause.text)
@@ -130,13 +132,20 @@ class Domain:
     def relations_of(self, name: str) -> list[Relation]:
         return [relation for relation in self.relations if name in relation.names]
 
-    def _restrict_choices(self, clause: Clause, axes: Sequence[Choice], with_own_clause: Collection[str]) -> None:
-        """Applies a clause on choices. One for all tensors passes over the axes that have a clause of their own."""
+    def _restrict_choices(
+        self, clause: Clause, axes: Sequence[Choice], named_earlier: Collection[str], named_later: Collection[str]
+    ) -> None:
+        """Applies a clause on choices.
+
+        A clause for one tensor overrides an earlier one for all tensors. A later one for all tensors narrows it if that
+        leaves a value, so that `--only` can narrow the domain that an implementation states.
+        """
+        is_for_all = "." not in clause.left
         if clause.comparison not in ("=", "!="):
             raise UsageError(f"{clause.text} compares {clause.left}, which is no size; list its values after = or !=")
         listed = parse_values(clause, axes)
         for axis in axes:
-            if "." not in clause.left and axis.name in with_own_clause:
+            if is_for_all and axis.name in named_later:
                 continue
             # Tensors have recipes of their own. A list that names none of a tensor's leaves that tensor alone.
             if len(axes) > 1 and listed.isdisjoint(axis.values):
@@ -148,6 +157,8 @@ class Domain:
                 kept = [value for value in self.choices(axis) if value in listed]
             else:
                 kept = [value for value in self.choices(axis) if value not in listed]
+            if not kept and is_for_all and axis.name in named_earlier:
+                continue
             if not kept:
                 raise UsageError(f"{clause.text} leaves no value of {axis.name} inside the domain")
             self._choices[axis.name] = kept

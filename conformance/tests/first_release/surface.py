@@ -11,6 +11,7 @@ from ascend_conformance._cli import main
 from ascend_conformance._operators import OPERATORS
 from ascend_conformance._pytest.plugin import pytest_addoption
 
+ANY_KEYWORD = "**="
 MODULES = [
     "ascend_conformance",
     "ascend_kernels",
@@ -32,6 +33,8 @@ def parameters_of(thing):
         return []
     described = []
     for position, parameter in enumerate(parameters):
+        if parameter.kind is parameter.VAR_KEYWORD:
+            return [*described, ANY_KEYWORD]
         text = parameter.name if parameter.kind is parameter.KEYWORD_ONLY else f"{position}:{parameter.name}"
         described.append(text if parameter.default is parameter.empty else f"{text}={parameter.default!r}")
     return described
