@@ -24,6 +24,7 @@ from ascend_sim._host.modules import (
     missing_attributes,
 )
 from ascend_sim._host.project_builds import projects_at
+from ascend_sim._session.findings import KernelFault, SetupError, Unsupported
 from ascend_sim._session.patches import Patches
 
 _CANN_LIBRARY = re.compile(rb"lib(torch_npu|ascendcl|acl_rt|nnopbase|opapi|cust_opapi|hccl|ascend_hal|ascend_dump)\.so")
@@ -97,6 +98,9 @@ class NativeCode:
         try:
             load(ops, path)
         except OSError as error:
+            # torch wraps every error, even that of a library which the simulator was building.
+            if isinstance(error.__cause__, (KernelFault, SetupError, Unsupported)):
+                raise error.__cause__ from None
             source = self._source_of_library(Path(path), error)
             if source is None:
                 raise

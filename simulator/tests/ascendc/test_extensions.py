@@ -66,6 +66,27 @@ def test_a_library_launches_by_name_with_the_settings_of_each_table(simulation, 
     torch.ops.load_library(str(PROJECT / "libmy_ops.so"))
 
 
+@pytest.mark.parametrize(
+    ("source", "error", "words"),
+    [
+        ("int main() { return oops; }", KernelFault, "oops"),
+        ('#include "hccl/hccl.h"\nint main() {}', Unsupported, "hccl/hccl.h"),
+        (None, SetupError, "no file matches"),
+    ],
+)
+def test_torch_does_not_hide_why_a_library_was_not_built(simulation, tmp_path, source, error, words):
+    (tmp_path / "pyproject.toml").write_text(HEADING + 'library = "libbroken.so"\nsources = ["*.cpp"]')
+    if source:
+        (tmp_path / "broken.cpp").write_text(source)
+    with pytest.raises(error, match=words):
+        torch.ops.load_library(str(tmp_path / "libbroken.so"))
+
+
+def test_a_whole_program_gets_its_arguments_and_may_set_marks_for_the_profiler(simulation):
+    program = ascendc.load_extension("program", [PROJECT / "csrc/program.cpp"])
+    assert program.main(1, (ctypes.c_char_p * 2)(b"demo")) == len("demo")
+
+
 def test_load_extension_needs_no_table(simulation):
     sources = [PROJECT / "csrc/plain.cpp", PROJECT / "csrc/by_name.cpp"]
     library = ascendc.load_extension("plain", sources, defines={"HAVE_WORKSPACE": None, "STEP": 4})
