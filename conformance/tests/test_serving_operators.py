@@ -166,6 +166,14 @@ def test_an_adapter_converts_to_and_from_the_vendors_conventions(check, operator
     assert (result.verdict, [f.message for f in result.findings if f.kind != "missing-refusal"]) == ("pass", [])
 
 
+def test_no_layout_moves_an_infinity_into_the_rotated_columns():
+    rope = OPERATORS["rope"]
+    wanted = {"T": 4, "H": 4, "D": 8, "R": 2, "start": "last", "values.x": "infinite_rest"}
+    for layout in ("expanded", "expanded_last"):
+        case = Space.of(rope).closest_valid_case(wanted | {"strides.x": layout})
+        assert placed(rope, case)["x"][..., -2:].isfinite().all()
+
+
 def test_half_is_a_style_as_well_as_a_name_of_fp16():
     case = Space.of(OPERATORS["rope"], ["style=half dtype=half"]).closest_valid_case({"style": "interleaved"})
     assert (case.axes["style"], case.axes["dtype"]) == ("half", "float16")

@@ -36,6 +36,9 @@ def _x(axes: CaseAxes, start: int, random: Random) -> Array:
     shape = axes.sizes("T", "H", "D")
     if recipe != "infinite_rest":
         return float_values(recipe, shape, random)
+    if start and axes["strides.x"] == "expanded_last":
+        # The first column is repeated, so an infinity in it would also be rotated.
+        return random.normal(shape)
     # The columns that are only copied show any arithmetic, such as a rotation by an angle of 0.
     column = np.arange(axes.size("D"))
     is_rotated = (start <= column) & (column < start + axes.size("R"))
