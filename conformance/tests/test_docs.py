@@ -7,11 +7,11 @@ import msgspec
 import pytest
 
 from ascend_conformance._cli import main
+from ascend_conformance._pytest import plugin
 from ascend_reports import Check, Finding, Results
-from ascend_reports.internal import KINDS
 
 ROOT = Path(__file__).parents[2]
-PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path.name: path for path in [*sorted(ROOT.glob("README*.md")), *sorted(ROOT.glob("docs/*.md"))]}
 
 
 def blocks(page, language):
@@ -26,11 +26,26 @@ def test_its_python_runs_and_checks_itself(page, tmp_path):
         runpy.run_path(str(tmp_path / "example.py"))
 
 
+def anchors_of(path):
+    """Gives the anchors that GitHub makes of a page's headings."""
+    headings = re.findall(r"(?m)^#+ (.*)", path.read_text(encoding="utf-8"))
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES)
 def test_its_links_lead_somewhere(page):
-    for file, anchor in re.findall(r"\]\(([\w./]*)#?([\w-]*)\)", PAGES[page].read_text(encoding="utf-8")):
-        text = (PAGES[page].parent / (file or page)).read_text(encoding="utf-8", errors="replace")
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text.lower().replace(".", "")
+    prose = re.sub(r"(?s)```.*?```|`.*?`", "", PAGES[page].read_text(encoding="utf-8"))
+    for link in re.findall(r"\]\((?!https://)(\S*?)\)", prose):
+        file, _, anchor = link.partition("#")
+        target = PAGES[page].parent / (file or page)
+        assert target.exists(), link
+        assert not anchor or anchor in anchors_of(target), link
+
+
+@pytest.mark.parametrize("readme", [page for page in PAGES if page.startswith("README")])
+def test_a_readme_links_every_page(readme):
+    text = PAGES[readme].read_text(encoding="utf-8")
+    assert [page for page in PAGES if page != readme and f"{page})" not in text] == []
 
 
 def test_the_stored_case_replays(command, tmp_path):
@@ -48,7 +63,8 @@ def test_every_field_of_the_results_is_listed():
 def test_its_commands_have_those_flags_and_examples(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     for line in "".join(blocks(page, "sh")).splitlines():
-        program, *words = shlex.split(line, comments=True)
+        without_redirection = line.partition(" >")[0]
+        program, *words = shlex.split(without_redirection, comments=True)
         if program == "ascend-conformance":
             main.commands[words[0]].make_context(words[0], words[1:])
         assert all(
@@ -77,19 +93,42 @@ def test_its_commands_on_the_examples_pass(command, tmp_path, line):
 def test_its_toml_files_work(command, daily, tmp_path):
     (tmp_path / "kernels").mkdir()
     (tmp_path / "kernels/softmax.py").write_text(daily.read_text() + "softmax = past_a_tile")
-    (tmp_path / "known.toml").write_text(blocks("fuzzing.md", "toml")[0])
-    (tmp_path / "pyproject.toml").write_text(blocks("own-operators.md", "toml")[0])
+    (tmp_path / "known.toml").write_text(blocks("known-failures.md", "toml")[0])
+    (tmp_path / "pyproject.toml").write_text(blocks("checking.md", "toml")[0])
     done = command("run", "--only", "dtype=float16", "--cases", 9)
     assert (done.returncode, done.checks[0]["verdict"]) == (0, "known")
 
 
 def test_the_tests_that_it_shows_are_the_examples():
-    with_the_fixture, with_hypothesis = blocks("own-operators.md", "py")
+    with_the_fixture, with_hypothesis = blocks("own-tests.md", "py")
     assert with_the_fixture == (ROOT / "examples/own_operator/test_rms_norm.py").read_text()
     assert (ROOT / "examples/cache_write/test_write_cache.py").read_text().endswith(with_hypothesis)
 
 
-def test_it_explains_every_kind_of_finding():
-    pages = ("checking.md", "simulator.md", "ascend-c.md")
-    rows = re.findall(r"(?m)^\| (`.*?`) \|", "".join(PAGES[page].read_text() for page in pages))
-    assert set(KINDS) <= set(re.findall(r"`(.*?)`", " ".join(rows)))
+def flags_in_tables():
+    """Gives the second cell of each flag's row."""
+    rows = re.findall(r"(?m)^\| (`-.*?) \| (.*?) \|", PAGES["commands.md"].read_text(encoding="utf-8"))
+    return {flag: cell for flags, cell in rows for flag in re.findall(r"`(-[\w-]+)", flags)}
+
+
+def test_every_command_and_flag_is_listed():
+    commands_by_flag = {}
+    for name, command in main.commands.items():
+        assert re.search(rf"(?m)^\| `{name}[ `]", PAGES["commands.md"].read_text(encoding="utf-8"))
+        for flag in (flag for parameter in command.params for flag in parameter.opts if flag.startswith("-")):
+            commands_by_flag.setdefault(flag, set()).add(name)
+    listed = flags_in_tables()
+    of_pytest = {flag for flag in listed if flag.startswith(("--npu-sim", "--conformance"))}
+    assert {flag: set(listed[flag].split(", ")) for flag in listed.keys() - of_pytest} == commands_by_flag
+    assert of_pytest == set(re.findall(r'add\(\s*"(--[\w-]+)"', Path(plugin.__file__).read_text(encoding="utf-8")))
+
+
+def test_the_list_of_ascend_c_calls_is_current():
+    page = runpy.run_path(str(ROOT / "scripts/list_ascend_c_calls.py"))["render_page"]()
+    assert page == PAGES["ascend-c-supported.md"].read_text(encoding="utf-8"), "run scripts/list_ascend_c_calls.py"
+    simulated, _, missing = page.partition("## Not simulated")
+    # A macro defines Add, TPipe inherits InitBuffer, and ReadSpmBuffer only reports a gap.
+    assert "`Add`" in simulated
+    assert re.search(r"\*\*TPipe:[^|]*`InitBuffer`", simulated)
+    assert "`ReadSpmBuffer`" in missing
+    assert "`ReadSpmBuffer`" not in simulated
