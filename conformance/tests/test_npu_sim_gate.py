@@ -10,8 +10,8 @@ import pytest
 
 from ascend_conformance._config.known import EntryForTests, read_known, read_known_for_tests
 from ascend_conformance._errors import UsageError
-from ascend_conformance._pytest.npu_sim import _simulation_options
-from ascend_conformance._pytest.npu_sim_errors import gap_behind
+from ascend_conformance._pytest.npu_sim.errors import gap_behind
+from ascend_conformance._pytest.npu_sim.hooks import _simulation_options
 from ascend_reports import read_results
 from ascend_sim import Unsupported
 

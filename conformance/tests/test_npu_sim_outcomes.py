@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from ascend_conformance._pytest.npu_sim_known import KnownFindings
+from ascend_conformance._pytest.npu_sim.known import KnownFindings
 
 KERNELS = """
 import contextlib, multiprocessing, threading, unittest

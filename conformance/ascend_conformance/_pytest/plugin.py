@@ -61,7 +61,7 @@ def _start_simulation(config: pytest.Config, options: argparse.Namespace) -> Non
     """Starts the simulated NPU, once, if --npu-sim was given."""
     if getattr(options, "npu_sim", False) and not config.pluginmanager.has_plugin("npu-sim"):
         keep_torch_npu_out()
-        from ascend_conformance._pytest.npu_sim import SimulatedNpu
+        from ascend_conformance._pytest.npu_sim.hooks import SimulatedNpu
 
         _withdraw_reports(config, options)
         config.pluginmanager.register(SimulatedNpu(config, options), "npu-sim")

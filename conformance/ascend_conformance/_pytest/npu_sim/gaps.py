@@ -8,8 +8,8 @@ from unittest import mock
 
 import pytest
 
-from ascend_conformance._pytest.npu_sim_errors import gap_behind
-from ascend_conformance._pytest.npu_sim_judge import Report
+from ascend_conformance._pytest.npu_sim.errors import gap_behind
+from ascend_conformance._pytest.npu_sim.judge import Report
 from ascend_sim import Capture, Simulation, Unsupported
 
 

@@ -1,7 +1,7 @@
-"""`pytest --npu-sim`: runs a project's own NPU tests in one simulation.
+"""The hooks that run each test inside the simulation.
 
-Each process that runs tests has a `SimulatedNpu`. It has every phase of a test judged (npu_sim_judge.py), and sends
-the result with the test's report to the main process, where npu_sim_reporter.py adds it up.
+Each process that runs tests has a `SimulatedNpu`. It has every phase of a test judged (judge.py), and sends
+the result with the test's report to the main process, where reporter.py adds it up.
 """
 
 import argparse
@@ -18,14 +18,14 @@ import ascend_sim
 from ascend_conformance._engine.events import decode_event
 from ascend_conformance._errors import UsageError
 from ascend_conformance._options import PROFILES
-from ascend_conformance._pytest.npu_sim_budget import Budget
-from ascend_conformance._pytest.npu_sim_errors import TOO_LARGE, Hang, OverBudget
-from ascend_conformance._pytest.npu_sim_gaps import Gaps, first_gap
-from ascend_conformance._pytest.npu_sim_judge import Judge, Report, explain
-from ascend_conformance._pytest.npu_sim_known import KnownFindings
-from ascend_conformance._pytest.npu_sim_phases import Phase, encode_phases
-from ascend_conformance._pytest.npu_sim_raises import watching_expected_errors
-from ascend_conformance._pytest.npu_sim_reporter import PHASES, SimulationReporter
+from ascend_conformance._pytest.npu_sim.budget import Budget
+from ascend_conformance._pytest.npu_sim.errors import TOO_LARGE, Hang, OverBudget
+from ascend_conformance._pytest.npu_sim.gaps import Gaps, first_gap
+from ascend_conformance._pytest.npu_sim.judge import Judge, Report, explain
+from ascend_conformance._pytest.npu_sim.known import KnownFindings
+from ascend_conformance._pytest.npu_sim.phases import Phase, encode_phases
+from ascend_conformance._pytest.npu_sim.raises import watching_expected_errors
+from ascend_conformance._pytest.npu_sim.reporter import PHASES, SimulationReporter
 from ascend_conformance._running.targets import as_observation
 from ascend_conformance._torch_npu_cpu.install import answer_from_references
 from ascend_sim import Finding

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 from ascend_conformance._config.known import EntryForTests
 from ascend_conformance._engine.summary import with_coverage
-from ascend_conformance._pytest.npu_sim_findings import Findings
-from ascend_conformance._pytest.npu_sim_phases import OUTSIDE_ANY_TEST, Phase
+from ascend_conformance._pytest.npu_sim.findings import Findings
+from ascend_conformance._pytest.npu_sim.phases import OUTSIDE_ANY_TEST, Phase
 from ascend_reports import Check, KnownEntry, Outcome, ProjectTest, Verdict
 from ascend_reports.internal import WORST_OUTCOME_FIRST
 from ascend_sim.internal import Coverage
@@ -49,7 +49,7 @@ class _Progress:
         return self.outcome
 
 
-class Tally:
+class Totals:
     """All that a run has seen, in every process."""
 
     def __init__(self, project: str, chip: str, entries: list[EntryForTests], needs_launches: bool) -> None:

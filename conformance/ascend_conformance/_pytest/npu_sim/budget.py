@@ -16,10 +16,10 @@ from pathlib import Path
 from types import FrameType
 from typing import NoReturn
 
-from ascend_conformance._pytest.npu_sim_errors import TOO_LARGE, Hang, OverBudget
-from ascend_conformance._pytest.npu_sim_loops import LoopWatch
-from ascend_conformance._pytest.npu_sim_memory import MemoryAllowance
-from ascend_conformance._pytest.npu_sim_threads import (
+from ascend_conformance._pytest.npu_sim.errors import TOO_LARGE, Hang, OverBudget
+from ascend_conformance._pytest.npu_sim.loops import LoopWatch
+from ascend_conformance._pytest.npu_sim.memory import MemoryAllowance
+from ascend_conformance._pytest.npu_sim.threads import (
     clock_of,
     cpu_seconds_of_others,
     is_importing,

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from ascend_conformance._engine.known_failures import write_entry
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._options import DEFAULT_SOC
-from ascend_conformance._pytest.npu_sim_known import sides_of
-from ascend_conformance._pytest.npu_sim_phases import OUTSIDE_ANY_TEST, Sighting
+from ascend_conformance._pytest.npu_sim.known import sides_of
+from ascend_conformance._pytest.npu_sim.phases import OUTSIDE_ANY_TEST, Sighting
 from ascend_reports import Finding
 
 EXPECTED = "in a test that is marked xfail"

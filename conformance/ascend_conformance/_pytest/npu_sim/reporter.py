@@ -7,11 +7,11 @@ from typing import Any
 import pytest
 
 from ascend_conformance._model.observation import Observation
-from ascend_conformance._pytest.npu_sim_judge import reason_in
-from ascend_conformance._pytest.npu_sim_known import KnownFindings
-from ascend_conformance._pytest.npu_sim_phases import Phase, Sighting, decode_phases
-from ascend_conformance._pytest.npu_sim_summary import Summary
-from ascend_conformance._pytest.npu_sim_tally import Tally
+from ascend_conformance._pytest.npu_sim.judge import reason_in
+from ascend_conformance._pytest.npu_sim.known import KnownFindings
+from ascend_conformance._pytest.npu_sim.phases import Phase, Sighting, decode_phases
+from ascend_conformance._pytest.npu_sim.summary import Summary
+from ascend_conformance._pytest.npu_sim.totals import Totals
 from ascend_conformance._pytest.reporter import REPORTER
 from ascend_conformance._torch_npu_cpu.install import answered_names
 from ascend_reports.internal import printable
@@ -35,19 +35,19 @@ class SimulationReporter:
             "seconds for a test": options.npu_sim_seconds,
             "GiB for a test": options.npu_sim_memory,
         }
-        self._tally = Tally(config.rootpath.name, chip, known.entries, options.npu_sim_require_launch)
+        self._totals = Totals(config.rootpath.name, chip, known.entries, options.npu_sim_require_launch)
         self._saved_at = time.monotonic()
         self._given_up: set[str] = set()  # the tests for which a worker has ended itself
 
     def add(self, phases: list[Phase]) -> None:
         for phase in phases:
-            self._tally.add(phase)
+            self._totals.add(phase)
             if phase.ends_process:
                 self._given_up.add(phase.node_id)
 
     def save(self) -> None:
         """Hands the check, as it stands, to the plugin that writes the reports."""
-        self._config.stash[REPORTER].record_tests(self._tally.check(), self._settings)
+        self._config.stash[REPORTER].record_tests(self._totals.check(), self._settings)
         self._saved_at = time.monotonic()
 
     def pytest_sessionstart(self) -> None:
@@ -114,14 +114,14 @@ class SimulationReporter:
 
     @property
     def exit_code_after_giving_up(self) -> int:
-        return pytest.ExitCode.TESTS_FAILED if self._tally.check().verdict == "fail" else _NOT_JUDGED
+        return pytest.ExitCode.TESTS_FAILED if self._totals.check().verdict == "fail" else _NOT_JUDGED
 
     def finish(self, session: pytest.Session) -> None:
         """Saves the check, and makes sure that pytest's exit code is no better than its verdict."""
         self.save()
         if session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             return
-        verdict = self._tally.check().verdict
+        verdict = self._totals.check().verdict
         if verdict == "fail":
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         elif verdict == "inconclusive":
@@ -135,5 +135,5 @@ class SimulationReporter:
         terminalreporter.write_line(
             f"where tests call them, {len(names)} operators of torch_npu were answered from the references{listed}"
         )
-        for line in Summary(self._tally.check(), self._tally.findings.bugs, self._is_strict, is_verbose).lines():
+        for line in Summary(self._totals.check(), self._totals.findings.bugs, self._is_strict, is_verbose).lines():
             terminalreporter.write_line(printable(line))

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import torch
 
-from ascend_conformance._pytest.npu_sim_threads import trace_lines
+from ascend_conformance._pytest.npu_sim.threads import trace_lines
 from ascend_conformance._running.tracebacks import is_users
 
 _FEWEST_TURNS = 3

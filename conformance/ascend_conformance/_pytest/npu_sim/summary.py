@@ -4,10 +4,10 @@ import textwrap
 from collections.abc import Iterable, Iterator
 
 from ascend_conformance._model.source import line_at, statement_at
-from ascend_conformance._pytest.npu_sim_findings import EXPECTED, Bug
-from ascend_conformance._pytest.npu_sim_judge import explain
-from ascend_conformance._pytest.npu_sim_known import OPTION, line_of_option, sides_of
-from ascend_conformance._pytest.npu_sim_phases import OUTSIDE_ANY_TEST
+from ascend_conformance._pytest.npu_sim.findings import EXPECTED, Bug
+from ascend_conformance._pytest.npu_sim.judge import explain
+from ascend_conformance._pytest.npu_sim.known import OPTION, line_of_option, sides_of
+from ascend_conformance._pytest.npu_sim.phases import OUTSIDE_ANY_TEST
 from ascend_reports import Check, Finding
 from ascend_reports.internal import count_tests, coverage_by_file, fate_of
 

@@ -1,0 +1,1 @@
+"""`pytest --npu-sim`: runs a project's own NPU tests in one simulation."""
