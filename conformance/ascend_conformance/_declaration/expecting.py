@@ -13,17 +13,9 @@ from ascend_conformance._declaration.own_check import OwnCheck, copies_of
 from ascend_conformance._errors import CannotJudge
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._oracle.elements import bits_of
-from ascend_conformance._oracle.expected import (
-    BoundedResult,
-    CheckedResult,
-    ExactResult,
-    Expected,
-    compared_rows,
-    roundoff,
-    size_of,
-    underflow,
-)
+from ascend_conformance._oracle.expected import BoundedResult, CheckedResult, ExactResult, Expected, compared_rows
 from ascend_conformance._oracle.judge import as_results
+from ascend_conformance._oracle.rounding import roundoff, size_of, underflow
 from ascend_conformance._oracle.tracing.bounds import derive_bounds
 from ascend_conformance._oracle.tracing.machines import coarser
 from ascend_conformance._oracle.tracing.sampler import DEPENDS_ON_A_TIE

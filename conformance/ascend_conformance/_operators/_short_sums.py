@@ -7,7 +7,8 @@ from torch import Tensor
 
 from ascend_conformance._model.axes import Choice
 from ascend_conformance._oracle.bias import LEAST_GAIN_LIMIT
-from ascend_conformance._oracle.expected import FP32_ROUNDOFF, BoundedResult, roundoff, size_of, underflow
+from ascend_conformance._oracle.expected import BoundedResult
+from ascend_conformance._oracle.rounding import FP32_ROUNDOFF, roundoff, size_of, underflow
 
 
 def values_of_x(meaning: str, *recipes: str | tuple[str, ...]) -> Choice:

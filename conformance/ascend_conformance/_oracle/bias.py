@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from ascend_conformance._model.observation import Observation
-from ascend_conformance._oracle.expected import BoundedResult, size_of
+from ascend_conformance._oracle.expected import BoundedResult
+from ascend_conformance._oracle.rounding import size_of
 
 # Long fp32 sums on matrix units, which truncate, lose up to about this much. Finer faults show element by element.
 LEAST_GAIN_LIMIT = 2.0**-10

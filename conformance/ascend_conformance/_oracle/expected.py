@@ -7,55 +7,14 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-FP32_ROUNDOFF = 2.0**-24
+from ascend_conformance._oracle.rounding import root_mean_square, size_of
+
 # Inputs are drawn around this size, so it also is that of a typical mistake in a result that should be all zeros.
 _INPUT_SIZE = 1.0
 # A bound below this rejects ordinary mistakes, however small the right result is.
 _NARROW_BOUND = _INPUT_SIZE / 64
 # What is left in fp64 of terms that cancel.
 _NOISE = 1e-9
-# With fewer different values, all of a result may be small by chance.
-_ENOUGH_VALUES = 32
-_SAMPLED_VALUES = 4096
-
-
-def roundoff(dtype: torch.dtype) -> float:
-    return torch.finfo(dtype).eps / 2
-
-
-def sum_error(terms: int) -> float:
-    """Relative to the sum of sizes. Matrix units truncate, so a part of it grows with every few terms."""
-    return FP32_ROUNDOFF * (16 + math.sqrt(terms) + terms / 4)
-
-
-def underflow(dtype: torch.dtype) -> float:
-    return roundoff(dtype) * torch.finfo(dtype).tiny + torch.finfo(torch.float32).tiny
-
-
-def size_of(values: Tensor) -> Tensor:
-    """Gives absolute values, with 0 for infinities."""
-    return values.abs().nan_to_num_(posinf=0)
-
-
-def _root_mean_square(sizes: Tensor) -> float:
-    return float(sizes.square().mean().sqrt()) if sizes.numel() else 0.0
-
-
-def cap_loose_bound(tight: Tensor, loose: Tensor, size: Tensor, share: float = 0.5) -> Tensor:
-    """Limits a loose bound so that a gross error is outside it, whatever rounding caused that error.
-
-    An error is gross if it exceeds the tight bound by more than `share` of the element's natural `size`.
-    """
-    return torch.minimum(loose, tight + share * size)
-
-
-def cap_by_values(tight: Tensor, loose: Tensor, value: Tensor) -> Tensor:
-    """Like `cap_loose_bound`, for a result whose natural size is known only from its own values."""
-    sizes = size_of(value)
-    step = sizes.numel() // _SAMPLED_VALUES + 1
-    if len(sizes.flatten()[::step].unique()) < _ENOUGH_VALUES:
-        return loose
-    return cap_loose_bound(tight, loose, sizes.clamp(min=_root_mean_square(sizes)))
 
 
 @dataclass(frozen=True)
@@ -118,7 +77,7 @@ class BoundedResult:
     def is_unjudged(self) -> Tensor:
         """Flags the elements whose bound is too wide to reject anything: wider than they and a typical element are."""
         sizes = size_of(self.value)
-        typical = _root_mean_square(sizes)
+        typical = root_mean_square(sizes)
         if typical < _NOISE:
             typical = _INPUT_SIZE
         return self.loose > sizes.clamp(min=max(typical, _NARROW_BOUND))

@@ -12,14 +12,8 @@ from torch import Tensor
 
 from ascend_conformance._operators.attention._estimate import DEVIATIONS, Estimate, hiding_score
 from ascend_conformance._operators.attention._stacks import Request, stacks
-from ascend_conformance._oracle.expected import (
-    FP32_ROUNDOFF,
-    BoundedResult,
-    roundoff,
-    size_of,
-    sum_error,
-    underflow,
-)
+from ascend_conformance._oracle.expected import BoundedResult
+from ascend_conformance._oracle.rounding import FP32_ROUNDOFF, roundoff, size_of, sum_error, underflow
 from ascend_references.internal import (
     Problem,
     against_keys,

@@ -7,11 +7,8 @@ import torch
 from torch import Tensor
 
 from ascend_conformance._oracle.bias import LEAST_GAIN_LIMIT
-from ascend_conformance._oracle.expected import (
-    BoundedResult,
-    cap_loose_bound,
-    roundoff,
-)
+from ascend_conformance._oracle.expected import BoundedResult
+from ascend_conformance._oracle.rounding import cap_loose_bound, roundoff
 
 # A sum of terms with random signs is seldom larger than this many times the root of their squares.
 DEVIATIONS = 2.5

@@ -12,13 +12,8 @@ from torch import Tensor
 
 from ascend_conformance._operators.attention._bounds import Errors, Softmax, product_errors, sum_errors
 from ascend_conformance._operators.attention._estimate import DEVIATIONS, Estimate
-from ascend_conformance._oracle.expected import (
-    FP32_ROUNDOFF,
-    BoundedResult,
-    roundoff,
-    sum_error,
-    underflow,
-)
+from ascend_conformance._oracle.expected import BoundedResult
+from ascend_conformance._oracle.rounding import FP32_ROUNDOFF, roundoff, sum_error, underflow
 from ascend_references.internal import (
     Problem,
     against_keys,

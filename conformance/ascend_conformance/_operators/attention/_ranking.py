@@ -12,7 +12,8 @@ from torch import Tensor
 from ascend_conformance._operators.attention._bounds import dot_error
 from ascend_conformance._operators.attention._estimate import DEVIATIONS
 from ascend_conformance._oracle.elements import first_index, holds_poison
-from ascend_conformance._oracle.expected import CheckedResult, roundoff, sum_error, underflow
+from ascend_conformance._oracle.expected import CheckedResult
+from ascend_conformance._oracle.rounding import roundoff, sum_error, underflow
 from ascend_references.internal import PagedRequest
 
 _BLOCK_ELEMENTS = 1 << 20

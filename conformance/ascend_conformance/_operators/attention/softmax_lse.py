@@ -20,14 +20,8 @@ from ascend_conformance._model.values import (
     dtype_named,
 )
 from ascend_conformance._operators._shared import Array
-from ascend_conformance._oracle.expected import (
-    FP32_ROUNDOFF,
-    BoundedResult,
-    cap_loose_bound,
-    roundoff,
-    size_of,
-    underflow,
-)
+from ascend_conformance._oracle.expected import BoundedResult
+from ascend_conformance._oracle.rounding import FP32_ROUNDOFF, cap_loose_bound, roundoff, size_of, underflow
 from ascend_conformance.tolerances import Custom
 
 # An error of more than this share of a weight is never allowed.

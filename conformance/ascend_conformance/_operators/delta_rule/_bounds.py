@@ -13,7 +13,8 @@ import torch
 from torch import Tensor
 
 from ascend_conformance._operators._shared import ceil_div
-from ascend_conformance._oracle.expected import FP32_ROUNDOFF, BoundedResult, roundoff, size_of, sum_error, underflow
+from ascend_conformance._oracle.expected import BoundedResult
+from ascend_conformance._oracle.rounding import FP32_ROUNDOFF, roundoff, size_of, sum_error, underflow
 from ascend_conformance._oracle.tracing.bounds import last_rounding, radius_of, variance_of
 from ascend_conformance._oracle.tracing.machines import Machines
 

@@ -22,7 +22,8 @@ from ascend_conformance._operators.delta_rule import _shared as shared
 from ascend_conformance._operators.delta_rule._bounds import Tokens, bounded, radii
 from ascend_conformance._operators.delta_rule._step_edges import EDGES, MODELS, WORKLOADS
 from ascend_conformance._operators.delta_rule._step_laws import STEP_LAWS
-from ascend_conformance._oracle.expected import BoundedResult, roundoff
+from ascend_conformance._oracle.expected import BoundedResult
+from ascend_conformance._oracle.rounding import roundoff
 from ascend_conformance.tolerances import Custom
 from ascend_references.internal import delta_rule_tokens, loaded_slots
 

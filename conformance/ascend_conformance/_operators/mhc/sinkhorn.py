@@ -17,8 +17,8 @@ from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import as_tensor
 from ascend_conformance._operators._shared import Array, Edge
 from ascend_conformance._operators._tokens import token_alone
-from ascend_conformance._oracle.expected import FP32_ROUNDOFF, cap_loose_bound, underflow
 from ascend_conformance._oracle.laws import repeat
+from ascend_conformance._oracle.rounding import FP32_ROUNDOFF, cap_loose_bound, underflow
 from ascend_conformance.tolerances import BoundedResult, Custom
 
 _USUAL_ITERATIONS = 20

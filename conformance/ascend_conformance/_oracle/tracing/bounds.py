@@ -9,16 +9,9 @@ from torch import Tensor
 
 from ascend_conformance._errors import CannotJudge
 from ascend_conformance._oracle.bias import LEAST_GAIN_LIMIT, gain_of
-from ascend_conformance._oracle.expected import (
-    FP32_ROUNDOFF,
-    BoundedResult,
-    ExactResult,
-    cap_by_values,
-    roundoff,
-    size_of,
-    underflow,
-)
+from ascend_conformance._oracle.expected import BoundedResult, ExactResult
 from ascend_conformance._oracle.judge import as_results
+from ascend_conformance._oracle.rounding import FP32_ROUNDOFF, cap_by_values, roundoff, size_of, underflow
 from ascend_conformance._oracle.tracing.machines import Machines
 from ascend_conformance._oracle.tracing.modes import EagerMode
 from ascend_conformance._oracle.tracing.sampler import DEPENDS_ON_A_TIE, Sampler

@@ -11,8 +11,8 @@ from torch import Tensor
 from torch.utils._pytree import tree_flatten, tree_unflatten
 
 from ascend_conformance._errors import CannotJudge
-from ascend_conformance._oracle.expected import roundoff
 from ascend_conformance._oracle.judge import as_results
+from ascend_conformance._oracle.rounding import roundoff
 from ascend_conformance._oracle.tracing.machines import Machines, coarser
 from ascend_conformance._oracle.tracing.steps import Kind, Step
 from ascend_conformance._oracle.tracing.traces import History, Traces, is_half

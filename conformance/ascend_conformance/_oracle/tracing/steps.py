@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ascend_conformance._oracle.expected import FP32_ROUNDOFF, size_of, sum_error
+from ascend_conformance._oracle.rounding import FP32_ROUNDOFF, size_of, sum_error
 from ascend_conformance._oracle.tracing.machines import Machines
 
 # A bound is about twelve times the spread of the samples, so a worst-case error enters them at this share.

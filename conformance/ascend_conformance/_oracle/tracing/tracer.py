@@ -11,8 +11,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_flatten
 
 from ascend_conformance._errors import CannotJudge
-from ascend_conformance._oracle.expected import roundoff
 from ascend_conformance._oracle.judge import as_results
+from ascend_conformance._oracle.rounding import roundoff
 from ascend_conformance._oracle.tracing.complex_steps import COMPLEX_STEPS
 from ascend_conformance._oracle.tracing.fused_steps import FUSED_STEPS
 from ascend_conformance._oracle.tracing.modes import EagerMode
