@@ -7,7 +7,7 @@ that rests on such elements is an error. Any other conclusion from them is a war
 import linecache
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -35,6 +35,15 @@ def is_newly_left_unwritten(output: torch.Tensor) -> bool:
     return unwritten_elements(output) is not None
 
 
+def wrap_functions(patches: Patches, wrappers: Mapping[str, Callable[..., Any]]) -> None:
+    """Wraps methods of a tensor, and torch's functions of the same names. Each key is names with spaces between."""
+    for names, wrapper in wrappers.items():
+        for name in names.split():
+            patches.wrap(torch.Tensor, name, wrapper)
+            if not name.startswith("__") and hasattr(torch, name):
+                patches.wrap(torch, name, wrapper)
+
+
 def install(patches: Patches) -> None:
     """Wraps the functions of torch that pass a taint on, and those that draw a conclusion."""
     wrappers: dict[str, Callable[..., Any]] = {
@@ -42,20 +51,14 @@ def install(patches: Patches) -> None:
         taint.REDUCTIONS: taint.reduce,
         "item __bool__ __int__ __float__ __index__": _conclude,
     }
-    for names, wrapper in wrappers.items():
-        for name in names.split():
-            patches.wrap(torch.Tensor, name, wrapper)
-            if not name.startswith("__") and hasattr(torch, name):
-                patches.wrap(torch, name, wrapper)
+    wrap_functions(patches, wrappers)
     for name in taint.CONVERSIONS.split():
         patches.wrap(torch.Tensor, name, taint.convert)
 
 
 def watch_comparisons(patches: Patches) -> None:
     """Wraps the tests for equality. In `assert_close(f(), g())`, Python finds the function before any launch."""
-    for name in ("equal", "allclose"):
-        patches.wrap(torch.Tensor, name, _compare)
-        patches.wrap(torch, name, _compare)
+    wrap_functions(patches, {"equal allclose": _compare})
     patches.wrap(torch.testing, "assert_close", _compare)
 
 

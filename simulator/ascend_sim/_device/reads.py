@@ -64,11 +64,7 @@ def _install_once(install: Callable[[Patches], None]) -> None:
 def _install(patches: Patches) -> None:
     """Wraps the functions of torch that draw a conclusion from a tensor's values."""
     wrappers = {_CONCLUSIONS: _conclude, _DIFFERENCES: _pass_on, _REDUCTIONS: _reduce, "equal allclose": _compare}
-    for names, wrapper in wrappers.items():
-        for name in names.split():
-            patches.wrap(torch.Tensor, name, wrapper)
-            if not name.startswith("__") and hasattr(torch, name):
-                patches.wrap(torch, name, wrapper)
+    outputs.wrap_functions(patches, wrappers)
     patches.wrap(torch.testing, "assert_close", _compare)
 
 

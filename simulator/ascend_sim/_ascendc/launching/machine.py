@@ -7,7 +7,6 @@ from ctypes import POINTER, c_char_p, c_int32, c_uint32, c_uint64, c_void_p
 from ascend_sim._ascendc.compiling.runtime import build_runtime
 
 ROLE_UNKNOWN = 0
-ROLE_RESULT = 1
 ROLE_WORKSPACE = 2
 
 
