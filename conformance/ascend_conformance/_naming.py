@@ -33,6 +33,10 @@ def builtin_kernel(operator: str) -> str:
     return f"ascend_kernels:{operator}"
 
 
+def builtin_ascend_c_kernel(operator: str) -> str:
+    return f"ascend_kernels.ascendc:{operator}"
+
+
 def file_digest(text: str) -> str | None:
     """Tells two machines' copies apart, whatever their line ends. None for a module, or if there is no such file."""
     source, _ = _split(text, Path())

@@ -1,5 +1,6 @@
 """Turns what a user asks for into settings and jobs."""
 
+import inspect
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -9,12 +10,14 @@ from ascend_conformance._config.known import read_known
 from ascend_conformance._config.project import Project
 from ascend_conformance._environment import sign_of_cann
 from ascend_conformance._errors import UsageError
+from ascend_conformance._generation.space import Space
 from ascend_conformance._model.clauses import is_about, split_clauses
 from ascend_conformance._model.domain import Domain
 from ascend_conformance._model.plan import Job, Settings
-from ascend_conformance._naming import builtin_kernel, resolved, split_implementation
+from ascend_conformance._naming import builtin_ascend_c_kernel, builtin_kernel, resolved, split_implementation
 from ascend_conformance._operators import OPERATORS, operator_name, own_name
 from ascend_conformance._output.retrying import cases_to_retry
+from ascend_kernels import ascendc
 from ascend_sim import SetupError
 from ascend_sim.internal import describe_front_ends, find_chip
 
@@ -55,7 +58,7 @@ def _are_other_files(first: str | None, second: str | None) -> bool:
     return all(isinstance(source, Path) for source in sources) and resolved(first, Path()) != resolved(second, Path())
 
 
-def _jobs_for(text: str, implementations: Sequence[str], project: Project, target: str) -> list[Job]:
+def _jobs_for(text: str, implementations: Sequence[str], project: Project, target: str | None) -> list[Job]:
     """Gives the jobs of one operator: for the implementations given, or those listed, or else the built-in ones."""
     name, declaration = named_operator(text, project)
     listed = [job for job in project.jobs if job.operator == name]
@@ -76,6 +79,8 @@ def _jobs_for(text: str, implementations: Sequence[str], project: Project, targe
     if declaration:
         raise UsageError(f"there is no implementation of {name}: name one with --impl")
     jobs = [Job(name, builtin_kernel(name))]
+    if target in ("sim", "npu") and name in ascendc.__all__:
+        jobs.append(Job(name, builtin_ascend_c_kernel(name)))
     if target == "npu":
         jobs += [Job(name, f"ascend_kernels.npu:{adapter}") for adapter in OPERATORS[name].details.npu_adapters]
     return jobs
@@ -97,10 +102,27 @@ def _restricted(jobs: list[Job], clause: str) -> list[Job]:
     return [replace(job, only=[*job.only, clause]) if job in concerned else job for job in jobs]
 
 
+def _has_no_case(job: Job) -> bool:
+    """Says whether `--only` leaves nothing for one of our Ascend C kernels, which may have fewer dtypes and options."""
+    if job.implementation != builtin_ascend_c_kernel(job.operator) or not job.only:
+        return False
+    operator = OPERATORS[job.operator]
+    function = getattr(ascendc, job.operator)
+    unsupported = operator.unsupported_options(list(inspect.signature(function).parameters))
+    try:
+        space = Space.of(operator, [getattr(function, "only", ""), *job.only], unsupported)
+    except UsageError:
+        return True
+    return space.closest_valid_case({}) is None
+
+
 def make_jobs(
-    operators: Sequence[str], implementations: Sequence[str], only: Sequence[str], project: Project, target: str
+    operators: Sequence[str], implementations: Sequence[str], only: Sequence[str], project: Project, target: str | None
 ) -> list[Job]:
-    """Makes the jobs of a run. Without implementations, it takes the project's, or else this package's kernels."""
+    """Makes the jobs of a run. Without implementations, it takes the project's, or else this package's kernels.
+
+    Those are all that `target` can run. With no target, they are one for each operator.
+    """
     if implementations and len({named_operator(text, project) for text in operators}) != 1:
         raise UsageError(f"--impl needs exactly one operator, from: {', '.join(OPERATORS)}")
     if operators or not project.jobs:
@@ -110,6 +132,8 @@ def make_jobs(
         jobs = [job for name in names for job in project.jobs if job.operator == name]
     for clause in split_clauses(only):
         jobs = _restricted(jobs, clause)
+    if not implementations and not project.jobs:
+        jobs = [job for job in jobs if not _has_no_case(job)]
     return _distinct(jobs)
 
 

@@ -5,6 +5,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <new>
 #include <vector>
 
@@ -15,16 +16,16 @@ namespace ascend::sim {
 class Mapping {
  public:
   static constexpr int64_t kGuard = 4096;
-  // Mappings past this size share one poison tile, copy-on-write, and cost only the pages that are written.
+  // From this size on, memory is too large for anyone to read or write all of it.
   static constexpr int64_t kLazyFrom = int64_t{64} << 20;
 
   explicit Mapping(int64_t bytes) : bytes_(bytes) {
-    const int64_t unit = bytes >= kLazyFrom ? kTile : sysconf(_SC_PAGESIZE);
-    open_ = (bytes + 2 * kGuard + unit - 1) / unit * unit;
+    const int64_t page = sysconf(_SC_PAGESIZE);
+    open_ = (bytes + 2 * kGuard + page - 1) / page * page;
     void* all = mmap(nullptr, open_ + 2 * kFence, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (all == MAP_FAILED) throw std::bad_alloc();
     start_ = static_cast<char*>(all) + kFence;
-    if (!(bytes >= kLazyFrom ? map_tiles() : fill())) {
+    if (!(bytes >= kTiledFrom ? map_tiles() : fill())) {
       unmap();
       throw std::bad_alloc();
     }
@@ -42,6 +43,9 @@ class Mapping {
 
  private:
   static constexpr int64_t kFence = int64_t{16} << 20, kTile = int64_t{2} << 20;
+  // Mappings from this size on share one poison tile, copy-on-write, and cost only the pages that are written.
+  // Every workspace of an aclnn operator is so large.
+  static constexpr int64_t kTiledFrom = int64_t{16} << 20;
 
   bool fill() {
     if (mprotect(start_, open_, PROT_READ | PROT_WRITE)) return false;
@@ -55,9 +59,11 @@ class Mapping {
     std::vector<char> tile(kTile);
     fill_poison(tile.data(), kTile);
     bool mapped = write(file, tile.data(), kTile) == kTile;
-    for (int64_t at = 0; mapped && at < open_; at += kTile)
-      mapped = mmap(start_ + at, kTile, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file, 0) !=
+    for (int64_t at = 0; mapped && at < open_; at += kTile) {
+      const int64_t size = std::min(kTile, open_ - at);
+      mapped = mmap(start_ + at, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file, 0) !=
                MAP_FAILED;
+    }
     close(file);
     return mapped;
   }

@@ -123,7 +123,34 @@ void backward(const Shape& s, const std::vector<Kept>& in, double hc_eps, const 
   if (in[10].view.data) out[4].write(g_gamma);
 }
 
+// A tensor as a delegate gets it. The data of an absent one is null.
+struct PlainTensor {
+  char* data;
+  int64_t dtype;
+  int64_t rank;
+  const int64_t* sizes;
+  const int64_t* strides;
+};
+
+// Gets the inputs and then the outputs, in the order of the C entry.
+using Delegate = void (*)(const PlainTensor* tensors, int64_t count, float hc_eps);
+Delegate backward_delegate = nullptr;
+
+void delegate_backward(const std::vector<Kept>& in, float hc_eps, const std::vector<Kept>& out) {
+  std::vector<PlainTensor> tensors;
+  for (const std::vector<Kept>* group : {&in, &out}) {
+    for (const Kept& kept : *group) {
+      const View& view = kept.view;
+      tensors.push_back({view.data, view.dtype, int64_t(view.sizes.size()), view.sizes.data(), view.strides.data()});
+    }
+  }
+  backward_delegate(tensors.data(), tensors.size(), hc_eps);
+}
+
 }  // namespace
+
+// From now on, this function does the work of aclnnMhcPreBackward in place of the plain loops.
+ACL void aclStandInDelegateMhcPreBackward(Delegate delegate) { backward_delegate = delegate; }
 
 using T = const Tensor*;
 
@@ -172,6 +199,7 @@ ACL int32_t aclnnMhcPreBackwardGetWorkspaceSize(T x, T phi, T alpha, T g_in, T g
   if (int32_t status = check(*x, wanted)) return status;
   const std::vector<Kept> in{x, phi, alpha, g_in, g_post, g_res, inv_rms, mix, pre, post, gamma, g_x_post};
   const std::vector<Kept> out{g_x, g_phi, g_alpha, g_bias, g_gamma};
+  if (backward_delegate) return plan([=] { delegate_backward(in, hc_eps, out); }, kWorkspace, size, executor);
   return plan([=] { backward(s, in, hc_eps, out); }, kWorkspace, size, executor);
 }
 SECOND_PHASE(aclnnMhcPreBackward)

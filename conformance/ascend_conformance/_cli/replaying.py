@@ -50,7 +50,7 @@ def _jobs(path: Path, operator: str | None, implementations: Sequence[str]) -> l
         raise UsageError(f"{path} is a case of {case.operator!r}; say where that is declared: --operator FILE.py:NAME")
     if is_built_in_case(case):
         project = _without_own(project, case.operator)
-    jobs = make_jobs([operator or case.operator], implementations, (), project, "sim")
+    jobs = make_jobs([operator or case.operator], implementations, (), project, target=None)
     # A user's operator has saved cases under its bare name, from before a built-in took that name.
     names = {case.operator} if is_built_in_case(case) else {case.operator, own_name(case.operator)}
     matching = [job for job in jobs if job.operator in names]

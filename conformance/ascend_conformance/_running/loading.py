@@ -8,17 +8,33 @@ from ascend_conformance._declaration.plain_schema import as_plain_data
 from ascend_conformance._environment import installed_versions
 from ascend_conformance._errors import NotRunnable
 from ascend_conformance._model.plan import Settings
-from ascend_conformance._naming import builtin_kernel
+from ascend_conformance._naming import builtin_ascend_c_kernel, builtin_kernel
 from ascend_conformance._operators import find_operator
 from ascend_conformance._running.case_runner import CaseRunner
 from ascend_conformance._running.device import Device
 from ascend_conformance._running.implementation import Loader
 from ascend_conformance._running.setup import Loaded, Setup
 from ascend_conformance._running.targets import Simulated, Target
+from ascend_sim import SetupError
+from ascend_sim.internal import require_compiler
 
 
 def open_target(settings: Settings, on_activity: Callable[[str], None], skips_task_queue: bool) -> Target:
     return Simulated(settings, on_activity) if settings.target == "sim" else Device(settings.target, skips_task_queue)
+
+
+def _require_runnable(setup: Setup, target: Target) -> None:
+    """Raises `NotRunnable` for a kernel of our own that this machine has no means to run."""
+    if setup.declaration is not None:
+        return
+    if target.is_stand_in and setup.implementation == builtin_kernel(setup.operator):
+        if not find_operator(setup.operator).details.runs_on_host:
+            raise NotRunnable("Triton kernels cannot run on the stand-in")
+    if isinstance(target, Simulated) and setup.implementation == builtin_ascend_c_kernel(setup.operator):
+        try:
+            require_compiler()
+        except SetupError as error:
+            raise NotRunnable(str(error)) from None
 
 
 def start(setup: Setup, on_activity: Callable[[str], None]) -> tuple[CaseRunner, Loaded]:
@@ -30,9 +46,7 @@ def start(setup: Setup, on_activity: Callable[[str], None]) -> tuple[CaseRunner,
     sys.dont_write_bytecode = True
     target = open_target(setup.settings, on_activity, setup.skips_task_queue)
     on_activity("host")
-    if target.is_stand_in and setup.implementation == builtin_kernel(setup.operator) and setup.declaration is None:
-        if not find_operator(setup.operator).details.runs_on_host:
-            raise NotRunnable("Triton kernels cannot run on the stand-in")
+    _require_runnable(setup, target)
     loader = Loader(setup.implementation, setup.declaration)
     declared = loader.declared()
     operator = declared or find_operator(setup.operator)

@@ -204,7 +204,7 @@ void test_a_ticket_stays_until_it_is_overwritten() {
 }
 
 void test_mappings_are_poisoned() {
-  for (const int64_t bytes : {int64_t{0}, int64_t{4098}, Mapping::kLazyFrom}) {
+  for (const int64_t bytes : {int64_t{0}, int64_t{4098}, (int64_t{16} << 20) + 6, Mapping::kLazyFrom}) {
     const Mapping mapping(bytes);
     char* last_word = mapping.start() + mapping.guarded_size() - 2;
     // The tiles of a large mapping share their pages until they are written.

@@ -16,6 +16,7 @@ def test_the_vendors_wrapper_and_our_binding_pass(python, tmp_path):
         {"mhc_pre", "mhc_pre_backward", "aclnn_mhc_pre", "aclnn_mhc_pre_backward"},
     )
     assert done.checks["ascend_kernels:mhc_pre"]["verdict"] == "not_run"
+    assert "not installed" in done.checks["ascend_kernels.ascendc:mhc_pre"]["reason"]
     for check in ran.values():
         assert "stand-in" in check["device"]
         assert check["versions"].items() >= {"CANN": "9.0.0", "torch-npu": "2.13.0"}.items()
@@ -49,6 +50,15 @@ def test_an_injected_fault_gives_its_verdict(python, fault, verdict, kind, said)
 def test_the_example_operator_passes(python):
     example = Path(__file__).parents[3] / "examples/npu_runner/custom_operator.py"
     assert python(*RUN, "mhc_pre", "--impl", f"{example}:mhc_pre", *FEW).returncode == 0
+
+
+def test_the_vendors_wrapper_reaches_our_ascend_c_kernel(python):
+    """The queue is off, since its thread cannot call into Python while the main thread waits for it."""
+    implementation = f"{Path(__file__).with_name('through_our_kernel.py')}:mhc_pre_backward"
+    done = python(*RUN, "mhc_pre_backward", "--impl", implementation, *SMALL, "--strict", TASK_QUEUE_ENABLE=0)
+    (check,) = done.checks.values()
+    assert (done.returncode, check["verdict"], check["findings"]) == (0, "pass", [])
+    assert "stand-in" in check["device"]
 
 
 def test_more_workers_than_cards_are_refused(python):
