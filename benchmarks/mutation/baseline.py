@@ -1,13 +1,14 @@
 """A careful conventional test: a fixed grid of shapes and options, random normal inputs and `assert_close`.
 
 Like such tests, it runs on a real device. It is a program of its own, since a mutant can crash or hang it:
-`python baseline.py DEVICE LOADER OPERATOR...` exits with 0 if all cases pass.
+`python baseline.py DEVICE OPERATOR FILE.py:NAME` exits with 0 if all cases pass.
 """
 
 import itertools
 import runpy
+import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import torch
@@ -17,6 +18,7 @@ import ascend_references
 
 Call = tuple[list[Any], dict[str, Any]]
 _TOLERANCES = {torch.float32: 1e-3, torch.float16: 1e-2, torch.bfloat16: 2e-2}
+_SECONDS = 120
 _HALF = (torch.float16, torch.bfloat16)
 
 
@@ -92,19 +94,42 @@ def reverse_by_length() -> Iterator[Call]:
         yield [randn(shape).to(dtype), torch.randint(1, shape[1] + 1, shape[:1])], {}
 
 
-def main(device: str, loader: str, *operators: str) -> None:
-    find = runpy.run_path(loader)["__getattr__"]
+GRIDS = {
+    grid.__name__: grid
+    for grid in (
+        *(attention, attention_backward, varlen_attention, paged_attention, merge_attention),
+        *(mhc_pre, mhc_pre_backward, softmax_lse, gather, reverse_by_length),
+    )
+}
+
+
+def main(device: str, operator: str, implementation: str) -> None:
+    file, _, name = implementation.rpartition(":")
+    function = runpy.run_path(file)[name]
 
     def moved(value: Any) -> Any:
         return value.to(device) if isinstance(value, torch.Tensor) else value
 
-    for operator in operators:
-        torch.manual_seed(0)
-        for inputs, options in globals()[operator]():
-            expected = getattr(ascend_references, operator)(*inputs, **options)
-            actual = find(operator)(*map(moved, inputs), **{name: moved(value) for name, value in options.items()})
-            tolerance = _TOLERANCES[inputs[0].dtype]
-            torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance, check_device=False)
+    torch.manual_seed(0)
+    for inputs, options in GRIDS[operator]():
+        expected = getattr(ascend_references, operator)(*inputs, **options)
+        actual = function(*map(moved, inputs), **{name: moved(value) for name, value in options.items()})
+        tolerance = _TOLERANCES[inputs[0].dtype]
+        torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance, check_device=False)
+
+
+def outcome(device: str, loaders: Mapping[str, str]) -> str:
+    """Runs this program on the implementation of each operator, and says what becomes of it."""
+    for operator, loader in loaders.items():
+        command = [sys.executable, __file__, device, operator, loader]
+        try:
+            done = subprocess.run(command, capture_output=True, errors="replace", timeout=_SECONDS)
+        except subprocess.TimeoutExpired:
+            return "killed: hang"
+        if done.returncode:
+            errors = [line for line in done.stderr.splitlines() if "Error" in line.partition(":")[0]]
+            return f"killed: {errors[-1][:100] if errors else done.returncode}"
+    return "survived"
 
 
 if __name__ == "__main__":
