@@ -32,7 +32,7 @@ def check(_private_cache):
             job = Job(operator, text, list(only), **own)
             if ":" in operator:
                 job = replace(job, operator=operator_name(operator), declaration=str(IMPLEMENTATIONS / operator))
-            return run_check(job, Settings(**{"cases": 60} | settings), server).check
+            return run_check(job, Settings(**{"cases": 60, "compiles_every_layout": False} | settings), server).check
 
         yield run
 

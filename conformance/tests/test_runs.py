@@ -19,7 +19,7 @@ from ascend_conformance._pytest import xdist_internals
 def run_plan(monkeypatch):
     """Runs made-up jobs, each of which does what its implementation's name says. Gives the checks that they end in."""
 
-    def run_check(job, settings, server, emit):
+    def run_check(job, settings, server, emit, copies):
         verdict, _, ending = job.implementation.partition(" then ")
         if ending:
             emit(CheckProgressed(empty_check(job, settings, verdict, "")))

@@ -84,6 +84,13 @@ def _heavy_imports() -> Iterator[None]:
         gc.enable()
 
 
+def _start_server() -> None:
+    """Starts the process that runs implementations. Call it before the heavy imports, which it has too."""
+    from ascend_conformance._sandbox.processes import early_server
+
+    click.get_current_context().with_resource(early_server())
+
+
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(package_name="ascend-conformance")
 def main() -> None:
@@ -137,7 +144,7 @@ _many_checks = _all_of(
     click.option("--known", type=_PATH, metavar="FILE", help="The known failures, as TOML."),
     click.option("-x", "exit_first", is_flag=True, help="Stop at the first error, without shrinking."),
     click.option(
-        "-j", "workers", type=click.IntRange(1, 1024), help="Workers on this machine. By default, one for each core."
+        "-j", "workers", type=click.IntRange(1, 1024), help="Cores to use on this machine. By default, all of them."
     ),
     click.option(
         "--tx", "gateways", multiple=True, metavar="GATEWAY", help="A pytest-xdist worker, such as 4*ssh=HOST."
@@ -156,6 +163,7 @@ def run(out: Path, **options: Any) -> None:
     OPERATOR is a built-in one, or FILE.py:NAME or MODULE:NAME for one of your own.
     """
     with _folder(out) as folder:
+        _start_server()
         with _heavy_imports():
             from ascend_conformance._cli.running import run_command
             from ascend_conformance._cli.stages import Options
@@ -189,6 +197,7 @@ def fuzz(out: Path, seconds: float, seed: int | None, **options: Any) -> None:
 def replay(case: Path, operator: str | None, debugs: bool, out: Path | None, **options: Any) -> None:
     """Run one stored case again."""
     with _folder(out) if out else contextlib.nullcontext() as folder:
+        _start_server()
         with _heavy_imports():
             from ascend_conformance._cli.replaying import replay_command
             from ascend_conformance._cli.stages import Options
@@ -251,6 +260,7 @@ def init(operator: str | None, **options: Any) -> None:
         raise SystemExit(propose_command(options["soc"]))
     if not options["implementations"]:
         raise UsageError("init needs --impl FILE.py:NAME or --impl MODULE:NAME")
+    _start_server()
     with _heavy_imports():
         from ascend_conformance._cli.probing import probe_command
         from ascend_conformance._cli.stages import Options

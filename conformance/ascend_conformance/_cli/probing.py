@@ -20,7 +20,7 @@ from ascend_reports import Results
 _MOST_ROUNDS = 8
 
 
-def _check(job: Job, settings: Settings) -> tuple[CheckFinished, str | None]:
+def _check(job: Job, settings: Settings, cores: int) -> tuple[CheckFinished, str | None]:
     """Runs one check. Gives its last event, and what stopped it early, if anything did."""
     finished: list[CheckFinished] = []
 
@@ -28,17 +28,17 @@ def _check(job: Job, settings: Settings) -> tuple[CheckFinished, str | None]:
         if isinstance(event, CheckFinished):
             finished.append(event)
 
-    stopped = run_in_this_process(Plan(settings, [job]), listen)
+    stopped = run_in_this_process(Plan(settings, [job]), listen, cores)
     return finished[-1], stopped
 
 
-def _probe(job: Job, settings: Settings) -> tuple[Results, dict[str, Exclusion]]:
+def _probe(job: Job, settings: Settings, cores: int) -> tuple[Results, dict[str, Exclusion]]:
     """Narrows the domain for as long as that helps. Gives the last results, and the reason for each clause."""
     left_out: dict[str, Exclusion] = {}
     for round_number in range(1, _MOST_ROUNDS + 1):
         only = [*job.only, *left_out]
         terminal.print_stderr(f"Trying {job.implementation} with {' '.join(only) or 'all inputs'}")
-        event, stopped = _check(replace(job, only=only), settings)
+        event, stopped = _check(replace(job, only=only), settings, cores)
         new: dict[str, Exclusion] = {}
         for exclusion in event.exclusions:
             if exclusion.clause not in only:
@@ -80,7 +80,7 @@ def probe_command(options: stages.Options) -> int:
     folder = project_file.parent if project_file else Path()
     checks = []
     for job in prepared.jobs:
-        results, left_out = _probe(job, prepared.settings)
+        results, left_out = _probe(job, prepared.settings, stages.cores_for_one_check(options, prepared.settings))
         (check,) = results.checks
         checks.append(check)
         with contextlib.redirect_stdout(sys.stderr):

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import psutil
+
 from ascend_conformance._cli import summary, terminal
 from ascend_conformance._cli.exit_codes import NOT_JUDGED, exit_code
 from ascend_conformance._cli.interrupts import was_interrupted
@@ -22,9 +24,11 @@ from ascend_conformance._output.commands import add_commands
 from ascend_conformance._output.recorder import Recorder
 from ascend_conformance._planning import make_jobs, resolve_settings, with_known
 from ascend_conformance._pytest.gateways import Workers
+from ascend_conformance._sandbox.processes import drop_early_server
 from ascend_reports import Check
 
 _PLAN_DIGITS = 12
+_BYTES_FOR_EACH_CORE = 1 << 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,8 +88,16 @@ def prepare(options: Options) -> Prepared:
     return Prepared(settings, jobs, required, options.known or project.known)
 
 
+def cores_for_one_check(options: Options, settings: Settings) -> int:
+    """Gives the cores that a check may use if no other runs beside it. On a device, one process has the card."""
+    if settings.target != "sim":
+        return 1
+    that_fit = psutil.virtual_memory().available // _BYTES_FOR_EACH_CORE
+    return options.workers or max(min(len(os.sched_getaffinity(0)), that_fit), 1)
+
+
 def choose_workers(options: Options, settings: Settings, jobs: int) -> Workers:
-    """Chooses the workers for that many jobs. Where one worker would do, it gives none: this process does the work."""
+    """Chooses the workers for that many jobs. For one worker or one job it gives none: this process does the work."""
     if options.gateways:
         if options.workers:
             raise UsageError("give either -j or --tx; --tx 2*popen adds two workers on this machine")
@@ -99,7 +111,7 @@ def choose_workers(options: Options, settings: Settings, jobs: int) -> Workers:
             raise UsageError(f"-j {options.workers} needs a card for each worker: list them in {CARDS_VARIABLE}")
     count = min(options.workers or usual, jobs)
     if count <= 1:
-        return Workers()
+        return Workers(cores=cores_for_one_check(options, settings))
     return Workers.parse([f"{count}*popen"])
 
 
@@ -118,7 +130,8 @@ def execute(plan: Plan, workers: Workers, recorder: Recorder, on_event: Emit = l
                 raise Stop(INTERRUPTED)
 
         if not workers:
-            return run_in_this_process(plan, listen)
+            return run_in_this_process(plan, listen, workers.cores)
+        drop_early_server()
         # Only a run on workers needs pytest.
         from ascend_conformance._pytest.scheduler import run_on_workers
 

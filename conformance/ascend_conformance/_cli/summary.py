@@ -89,14 +89,22 @@ def _print_check(check: Check, is_verbose: bool) -> None:
         _print((f"      {label}: {text}", "yellow" if label in _WARNING_LABELS else "dim"))
 
 
-def _print_index_line(number: int, check: Check, finding: Finding) -> None:
+def _in_brief(check: Check, finding: Finding) -> str:
+    """Says where a finding is, or else how its message starts."""
     if finding.location:
-        what = f" at {os.path.basename(finding.location)}"
-    else:
-        what = f": {textwrap.shorten(finding.message, _LONGEST_IN_THE_INDEX, placeholder=' …')}"
+        return f" in {check.operator} at {os.path.basename(finding.location)}"
+    return f" in {check.operator}: {textwrap.shorten(finding.message, _LONGEST_IN_THE_INDEX, placeholder=' …')}"
+
+
+def print_early(check: Check, finding: Finding) -> None:
+    """Prints a line on a finding that is not shrunk yet."""
+    print_stderr(f"Found {finding.kind}{_in_brief(check, finding)} (the run goes on)")
+
+
+def _print_index_line(number: int, check: Check, finding: Finding) -> None:
     remark = " ".join(filter(None, [finding.known, finding.link])) or inputs_of(finding)
     parts: list[Part] = [f"{number:2}. ", marked(f"{_severity_of(finding):7}"), (f" {finding.kind}", "bold")]
-    _print(*parts, f" in {check.operator}{what}", (f" [{remark}]" if remark else "", "dim"))
+    _print(*parts, _in_brief(check, finding), (f" [{remark}]" if remark else "", "dim"))
 
 
 def _count_verdicts(results: Results) -> str:

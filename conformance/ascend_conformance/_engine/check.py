@@ -3,6 +3,7 @@
 import contextlib
 import os
 import time
+from collections.abc import Sequence
 
 import msgspec
 
@@ -26,6 +27,7 @@ from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._operators import find_operator
 from ascend_conformance._running.setup import Loaded, Setup
 from ascend_conformance._sandbox.client import Sandbox
+from ascend_conformance._sandbox.lookahead import Lookahead
 from ascend_conformance._sandbox.processes import ForkServer
 from ascend_conformance._sandbox.protocol import Request
 from ascend_conformance._sandbox.queue_fallback import QueueFallback
@@ -36,11 +38,16 @@ _SECONDS_BETWEEN_EVENTS = 1.0
 _FATAL_ERRORS = (UsageError, NotRunnable, BrokenDevice)
 
 
-def run_check(job: Job, settings: Settings, server: ForkServer, emit: Emit = lambda event: None) -> CheckFinished:
-    """Runs a job, and gives its last event. The events before that one go to `emit`."""
+def run_check(
+    job: Job, settings: Settings, server: ForkServer, emit: Emit = lambda event: None, copies: Sequence[ForkServer] = ()
+) -> CheckFinished:
+    """Runs a job, and gives its last event. The events before that one go to `emit`.
+
+    Each of the server's `copies` runs cases on a core of its own.
+    """
     try:
         with contextlib.closing(open_sandbox(job, settings, server)) as sandbox:
-            return _Checker(job, settings, sandbox, emit).run()
+            return _Checker(job, settings, sandbox, emit).run(Lookahead(sandbox, copies))
     except _FATAL_ERRORS as error:
         verdict: Verdict = "inconclusive" if isinstance(error, (BrokenDevice, NotSimulated)) else "not_run"
         check = empty_check(job, settings, verdict, str(error))
@@ -83,10 +90,10 @@ class _Checker:
         self._stats = CheckStats(settings, known_failures, self._space.operator.ordinary_values)
         self._history = History(self._space, sandbox, self._stats)
 
-    def run(self) -> CheckFinished:
+    def run(self, lookahead: Lookahead) -> CheckFinished:
         stats = self._stats
         try:
-            Exploration(self._job, self._space, self._sandbox, self._history, stats, self._after_case).run()
+            Exploration(self._job, self._space, self._sandbox, lookahead, self._history, stats, self._after_case).run()
             groups = self._group_failures()
         except _FATAL_ERRORS as error:
             if not (stats.judged or stats.observed):

@@ -4,8 +4,8 @@ import contextlib
 import functools
 import itertools
 import time
-from collections import Counter, deque
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -22,6 +22,7 @@ from ascend_conformance._model.plan import Job
 from ascend_conformance._options import PROFILES
 from ascend_conformance._running.results import CaseResult
 from ascend_conformance._sandbox.client import Sandbox
+from ascend_conformance._sandbox.lookahead import Lookahead
 from ascend_conformance._sandbox.protocol import Request
 
 # Draws for each case that is wanted: enough for an implementation that takes one case in twenty.
@@ -45,6 +46,8 @@ _SHARE_FOR_EXPLORING = 0.8
 _FUZZED_SIZES = 1, 1, 4, 1, 16
 # The first case that passes is run again with each option changed, and then one case in this many.
 _CASES_BETWEEN_OPTION_CHANGES = 250
+# Cases in their order, each with its result if it has already run.
+_Coming = Iterator[tuple[Case, CaseResult | None]]
 
 
 class _Stop(Exception):
@@ -59,6 +62,7 @@ class Exploration:
         job: Job,
         space: Space,
         sandbox: Sandbox,
+        lookahead: Lookahead,
         history: History,
         stats: CheckStats,
         after_case: Callable[[], None],
@@ -66,6 +70,7 @@ class Exploration:
         self._job = job
         self._space = space
         self._sandbox = sandbox
+        self._lookahead = lookahead
         self._history = history
         self._stats = stats
         self._after_case = after_case
@@ -76,6 +81,7 @@ class Exploration:
         self._budget = space.budget(settings.case_size)
         self._start = time.monotonic()
         self._line_counts: Counter[object] = Counter()
+        self._fixed_left = 0
         self._options_changed_at: int | None = None  # as a count of judged cases
 
     def run(self) -> None:
@@ -90,13 +96,14 @@ class Exploration:
             clauses = " ".join(space.domain.clauses)
             raise UsageError(f"the domain {clauses} has no valid case of at most {LARGEST_CASE:,} elements")
         self._stats.not_checked.update(missed_edge_cases(space, edges), missed_zeros(space))
-        with contextlib.suppress(_Stop):
+        with contextlib.suppress(_Stop), contextlib.closing(self._lookahead):
             self._try_saved_cases()
             if job.part == 0:
                 self._try_known_failures()
-                self._try_fixed_cases(edges)
+            coming = self._coming_cases(edges)
+            self._try_fixed_cases(coming, edges)
             if job.seconds is None:
-                self._draw(len(edges))
+                self._try_drawn_cases(coming, len(edges))
             else:
                 self._fuzz()
         if job.part == 0:
@@ -119,16 +126,19 @@ class Exploration:
         share = _SHARE_FOR_EXPLORING if self._stats.observed else 1
         return self._job.seconds is not None and time.monotonic() - self._start > share * self._job.seconds
 
-    def _try(self, case: Case, counts: bool = True) -> CaseResult | None:
-        """Runs and records one case, and raises `_Stop` if it is the last. Gives None if the case is skipped."""
-        if self._sandbox.lost_seconds > _SHARE_FOR_KNOWN_FAILURES * self._most_lost_seconds:
+    def _try(self, case: Case, counts: bool = True, result: CaseResult | None = None) -> CaseResult | None:
+        """Runs and records one case, and raises `_Stop` if it is the last. Gives None if the case is skipped.
+
+        A case that has already run on another core comes with its `result`.
+        """
+        if result is None and self._sandbox.lost_seconds > _SHARE_FOR_KNOWN_FAILURES * self._most_lost_seconds:
             # A known crash or hang must not use up the time that the rest of the inputs need.
             for known_failure in self._stats.known_failures:
                 if known_failure.kills_process and case.axes in known_failure.region:
                     place = known_failure.entry.place
                     self._stats.not_checked.add(f"most cases that match {place}, because they crash or hang")
                     return None
-        result = self._history.run(case)
+        result = self._history.run(case, result)
         self._record(case, result, counts)
         if counts and self._may_change_options(case, result):
             self._options_changed_at = self._stats.judged
@@ -173,32 +183,46 @@ class Exploration:
             elif is_first_part:
                 self._stats.saved_cases_skipped += 1
 
-    def _try_fixed_cases(self, edges: list[Case]) -> None:
-        """Tries the edge cases and the octaves. Ordinary inputs come first, since a run may stop at its first error."""
-        plainest, *other_edges = edges
-        octaves = octave_cases(self._space, edges, _OCTAVE_COST * self._settings.case_size)
-        left = deque([plainest, *octaves, *other_edges])
+    def _coming_cases(self, edges: list[Case]) -> _Coming:
+        """Gives the edge cases and the octaves, and then drawn cases.
+
+        Ordinary inputs come first, since a run may stop at its first error.
+        """
+        cases: Iterable[Case] = []
+        if self._job.part == 0:
+            plainest, *other_edges = edges
+            octaves = octave_cases(self._space, edges, _OCTAVE_COST * self._settings.case_size)
+            cases = [plainest, *octaves, *other_edges]
+            self._fixed_left = len(edges) + len(octaves)
+        if self._job.seconds is None:
+            most_draws = len(edges) + max(_MOST_DRAWS * self._wanted, _FEWEST_DRAWS)
+            drawn = itertools.islice(generate(self._space, self._seed, self._budget), most_draws)
+            cases = itertools.chain(cases, drawn)
+        requests = map(self._history.request_for, cases)
+        return self._lookahead.over(requests, lambda: max(self._fixed_left, self._wanted - self._stats.judged))
+
+    def _try_fixed_cases(self, coming: _Coming, edges: list[Case]) -> None:
         try:
-            while left:
-                case = left.popleft()
+            for case, result in itertools.islice(coming, self._fixed_left):
+                self._fixed_left -= 1
                 # Octaves do not count towards the wanted number, so that they take the place of no drawn case.
-                self._try(case, counts=case in edges)
+                self._try(case, counts=case in edges, result=result)
                 if self._is_out_of_time():
                     raise _Stop
         finally:
-            if left and self._is_out_of_time():
-                self._stats.not_checked.add(f"{len(left)} edge cases, for lack of time")
+            if self._fixed_left and self._is_out_of_time():
+                self._stats.not_checked.add(f"{self._fixed_left} edge cases, for lack of time")
 
-    def _draw(self, edges: int) -> None:
+    def _try_drawn_cases(self, coming: _Coming, edges: int) -> None:
         """Tries random cases until enough are judged, or too many could not be."""
-        drawn = generate(self._space, self._seed, self._budget)
-        most_draws = edges + max(_MOST_DRAWS * self._wanted, _FEWEST_DRAWS)
+        stats = self._stats
         most_unjudged = edges + max(_MOST_UNJUDGED * self._wanted, _FEWEST_UNJUDGED)
-        for case in itertools.islice(drawn, most_draws):
-            unjudged = self._stats.stopped.total() + self._stats.too_wide
-            if self._stats.judged >= self._wanted or unjudged > most_unjudged:
+        while stats.judged < self._wanted and stats.stopped.total() + stats.too_wide <= most_unjudged:
+            following = next(coming, None)
+            if following is None:
                 return
-            self._try(case)
+            case, result = following
+            self._try(case, result=result)
 
     def _fuzz(self) -> None:
         """Tries batches of cases until the time is up, steering each batch towards high scores."""

@@ -41,11 +41,14 @@ class History:
                 return "none" in laws and len(laws) > 1
         return True
 
-    def run(self, case: Case) -> CaseResult:
-        """Runs a case. Once the law is broken, an error counts only if it shows in a new process too."""
+    def run(self, case: Case, result: CaseResult | None = None) -> CaseResult:
+        """Runs a case, unless another process has already given this `result`.
+
+        Once the law is broken, an error counts only if it shows in a new process too.
+        """
         if case.earlier_case is not None:
             return self._run_after(case.earlier_case, case)
-        result = self._ask(case)
+        result = result or self._ask(case)
         if self._depends_on_earlier_calls and self._errors(case, result):
             start = time.monotonic()
             result = self._ask_new_process(case)
@@ -53,8 +56,10 @@ class History:
         return result
 
     def change_each_option(self, passed: Case) -> Iterator[tuple[Case, CaseResult]]:
-        """Goes on from the case that has just passed, changing one option at a time. Yields each case as it ran."""
+        """Goes on from a case that has passed, changing one option at a time. Yields each case as it ran."""
         previous = self._space.changed(passed, {"law": "none"}) or passed
+        # It may have run in another process.
+        self._ask(previous)
         for axis in option_axes(self._space):
             for value in other_values(self._space, axis, previous):
                 case = self._space.changed(previous, {axis.name: value})
@@ -102,8 +107,11 @@ class History:
     def _errors(self, case: Case, result: CaseResult) -> list[Observation]:
         return [each for each in unmatched(self._stats.known_failures, case, result.observations) if each.is_error]
 
+    def request_for(self, case: Case) -> Request:
+        return Request(case, known=known_at(self._stats.known_failures, case))
+
     def _ask(self, case: Case) -> CaseResult:
-        return self._sandbox.run(Request(case, known=known_at(self._stats.known_failures, case)))
+        return self._sandbox.run(self.request_for(case))
 
     def _ask_new_process(self, case: Case) -> CaseResult:
         self._sandbox.close()

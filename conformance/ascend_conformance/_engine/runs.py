@@ -13,7 +13,7 @@ from ascend_conformance._engine.summary import empty_check
 from ascend_conformance._engine.verdict import UNFINISHED
 from ascend_conformance._environment import visible_cards
 from ascend_conformance._model.plan import Plan
-from ascend_conformance._sandbox.processes import ForkServer
+from ascend_conformance._sandbox.processes import ForkServer, take_server
 from ascend_reports import Verdict
 from ascend_sim import SetupError
 from ascend_sim.internal import prepare_device
@@ -85,20 +85,28 @@ def open_server(target: str, worker: int = 0) -> ForkServer:
         with contextlib.suppress(SetupError):
             prepare_device()
     cards = visible_cards() if target == "npu" else []
-    return ForkServer(cards[worker % len(cards)] if cards else None)
+    return take_server(cards[worker % len(cards)] if cards else None)
 
 
-def run_in_this_process(plan: Plan, listener: Listener) -> str | None:
-    """Runs the jobs one after another. Gives what ended the run early, if anything did."""
+def _open_servers(stack: contextlib.ExitStack, target: str, cores: int) -> list[ForkServer]:
+    """Starts a server, and a copy of it for each core if there are several."""
+    server = stack.enter_context(open_server(target))
+    copies = [stack.enter_context(ForkServer(copy_of=server)) for _ in range(cores if cores > 1 else 0)]
+    return [server, *copies]
+
+
+def run_in_this_process(plan: Plan, listener: Listener, cores: int = 1) -> str | None:
+    """Runs the jobs one after another, each on that many cores. Gives what ended the run early, if anything did."""
     run = Run(plan, listener)
     try:
         with contextlib.ExitStack() as stack:
-            # It starts inside the first job, so that a failure to start is reported like any other.
-            server = functools.cache(lambda: stack.enter_context(open_server(plan.settings.target)))
+            # They start inside the first job, so that a failure to start is reported like any other.
+            servers = functools.cache(lambda: _open_servers(stack, plan.settings.target, cores))
             for number, job in enumerate(plan.jobs):
                 emit = functools.partial(run.emit, number)
                 try:
-                    emit(run_check(job, plan.settings, server(), emit))
+                    server, *copies = servers()
+                    emit(run_check(job, plan.settings, server, emit, copies))
                 except Stop:
                     raise
                 except Exception:

@@ -26,6 +26,7 @@ class Settings(Struct, kw_only=True, frozen=True):
     timeout: float = 10.0
     exit_first: bool = False
     compiles: bool = True  # tests and benchmarks that are not about on-chip memory do without Huawei's compiler
+    compiles_every_layout: bool = True  # or they keep to its time budget
 
     @property
     def case_size(self) -> int:

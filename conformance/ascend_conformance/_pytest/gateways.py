@@ -17,6 +17,7 @@ class Workers:
     """The gateway of each worker, by its number. With none, the checks run in this process."""
 
     gateways: dict[int, str] = field(default_factory=dict)
+    cores: int = 1  # for each check that runs in this process
 
     @classmethod
     def parse(cls, specifications: Sequence[str]) -> "Workers":

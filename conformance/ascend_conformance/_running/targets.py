@@ -112,6 +112,7 @@ class Simulated(Target):
             soc=settings.soc,
             compile_kernels=settings.compiles,
             compile_seconds=PROFILES[settings.profile].compile_seconds,
+            compile_every_layout=settings.compiles_every_layout,
             emit_warnings=False,
             raise_on_chip_overflow=False,
             # The judge reads every result, and itself reports one that was never written.

@@ -55,11 +55,12 @@ class Sandbox:
         self._setup = setup
         self._timeout = timeout
         self._child: Child | None = None
-        self._is_warm = False  # whether this child has completed a call
+        self._is_interrupted = False
         self._has_hung = False
         self._first_call: float | None = None
         self._slowest_call = 0.0
         self._spent: defaultdict[str, float] = defaultdict(float)  # seconds of this request, by activity
+        self.is_warm = False  # whether this child has completed a call
         self.lost_seconds = 0.0  # on crashes, hangs and the restarts after them
         self.load_seconds = 0.0  # the slowest load so far
         self.unexplained_crashes: list[str] = []  # the reason given for each crash outside the implementation's code
@@ -67,7 +68,7 @@ class Sandbox:
     def load(self) -> Loaded:
         """Starts a child, and loads the implementation in it."""
         self._child = Child(self._server)
-        self._is_warm = False
+        self.is_warm = False
         # The clock starts once the child exists: the fork server's own start is no part of a restart.
         start = time.monotonic()
         try:
@@ -86,10 +87,29 @@ class Sandbox:
         self._child = None
         return child.end() if child else 0
 
+    def twin(self, server: ForkServer) -> "Sandbox":
+        """Gives a sandbox for the same implementation on another server. It knows how long a first call takes."""
+        twin = Sandbox(server, self._setup, self._timeout)
+        twin._first_call = self._first_call
+        return twin
+
+    def learn_from(self, twin: "Sandbox") -> None:
+        """Takes over what a twin's crash or hang has cost and shown."""
+        self.lost_seconds += twin.lost_seconds
+        self.unexplained_crashes += twin.unexplained_crashes
+        self._has_hung |= twin._has_hung
+        self._slowest_call = max(self._slowest_call, twin._slowest_call)
+
+    def interrupt(self) -> None:
+        """Makes the present request and all later ones raise `InterruptedError`. Another thread may call this."""
+        self._is_interrupted = True
+
     def run(self, request: Request) -> CaseResult:
         """Runs one request. A crash or a hang comes back as a result too."""
+        if self._is_interrupted:
+            raise InterruptedError
         start = time.monotonic()
-        was_warm = self._child is not None and self._is_warm
+        was_warm = self._child is not None and self.is_warm
         try:
             if self._child is None:
                 self.load()
@@ -111,7 +131,7 @@ class Sandbox:
             self._slowest_call = max(self._slowest_call, self._spent["host"])
         # An implementation may build itself on the first call that it does not decline.
         elif result.status != "declined":
-            self._is_warm = True
+            self.is_warm = True
             self._first_call = max(self._first_call or 0, self._spent["host"])
         if result.needs_restart or (not was_warm and self.lost_seconds):
             self.lost_seconds += time.monotonic() - start
@@ -129,7 +149,7 @@ class Sandbox:
         steady = self._timeout
         if self._has_hung:
             steady = min(steady, max(1.0, _SLOWEST_CALLS_AFTER_A_HANG * self._slowest_call))
-        if self._is_warm:
+        if self.is_warm:
             return steady
         if self._first_call is None:
             return steady if self._has_hung else _FIRST_CALL * self._timeout
@@ -145,6 +165,8 @@ class Sandbox:
         try:
             send(child.channel, message)
             while not child.has_replied(_POLL_SECONDS):
+                if self._is_interrupted:
+                    raise InterruptedError
                 if child.has_died:
                     raise EOFError
                 activity = child.activity
@@ -155,6 +177,8 @@ class Sandbox:
                 if self._spent[activity] > limit:
                     raise _Lost(self._timed_out(child, activity, limit))
             return receive(child.channel, schema)
+        except InterruptedError:
+            raise
         except (EOFError, OSError, msgspec.DecodeError):
             raise _Lost(self._crashed(child)) from None
 

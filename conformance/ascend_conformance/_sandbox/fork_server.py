@@ -3,7 +3,6 @@
 It never computes or opens a device, since a fork after either can hang.
 """
 
-import atexit
 import ctypes
 import faulthandler
 import gc
@@ -19,9 +18,10 @@ from pathlib import Path
 
 from ascend_conformance._running.forks import keep_from_forks
 from ascend_conformance._sandbox import session
-from ascend_conformance._sandbox.protocol import LOG_FILE
+from ascend_conformance._sandbox.protocol import ENDED, LOG_FILE, STARTED
 
 _PR_SET_PDEATHSIG = 1
+_LONGEST_PATH = 4096
 
 
 def _become_child(channel: int, folder: Path) -> None:
@@ -65,24 +65,48 @@ def _wait(child: int, control: socket.socket) -> int:
     return os.waitstatus_to_exitcode(status)
 
 
+def _become_copy(control: int, output: int, folder: Path) -> None:
+    """Sets a forked process up as a server of its own. It never returns."""
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(output, stream.fileno())
+    os.close(output)
+    try:
+        _serve(socket.socket(fileno=control), folder)
+    finally:
+        os._exit(0)
+
+
+def _serve(control: socket.socket, folder: Path) -> None:
+    """Forks a child for each channel that arrives. Replies with its process id, and later with its exit code.
+
+    A message with two descriptors asks for a copy of the server, with that socket, that output and the named folder.
+    """
+    try:
+        while True:
+            message, descriptors, _flags, _address = socket.recv_fds(control, _LONGEST_PATH, 2)
+            if not descriptors:
+                return
+            wants_copy = len(descriptors) == 2
+            child = os.fork()
+            if child == 0:
+                control.close()
+                if wants_copy:
+                    _become_copy(descriptors[0], descriptors[1], Path(os.fsdecode(message)))
+                _become_child(descriptors[0], folder)
+            for descriptor in descriptors:
+                os.close(descriptor)
+            if not wants_copy:
+                control.send(STARTED + b"%d" % child)
+                control.send(ENDED + b"%d" % _wait(child, control))
+    finally:
+        # However the check's process ends, this one sees its socket close.
+        shutil.rmtree(folder, ignore_errors=True)
+
+
 def main() -> None:
-    """Forks a child for each channel that arrives. Replies with its process id, and later with its exit code."""
+    """Imports what children need, and then serves the socket and the folder that the arguments name."""
     descriptor, folder_name = sys.argv[1:]
-    control = socket.socket(fileno=int(descriptor))
-    folder = Path(folder_name)
     session.preload()
     gc.freeze()
     gc.enable()
-    # However the check's process ends, this one sees its socket close.
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    while True:
-        _message, channels, _flags, _address = socket.recv_fds(control, 1, 1)
-        if not channels:
-            return
-        child = os.fork()
-        if child == 0:
-            control.close()
-            _become_child(channels[0], folder)
-        os.close(channels[0])
-        control.send(str(child).encode())
-        control.send(str(_wait(child, control)).encode())
+    _serve(socket.socket(fileno=int(descriptor)), Path(folder_name))

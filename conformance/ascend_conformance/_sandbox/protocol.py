@@ -15,6 +15,9 @@ from ascend_conformance._model.plan import KnownFailureEntry
 ACTIVITIES = ("suite", "host", "compiling", "simulating")
 ACTIVITY_FILE = "activity"
 LOG_FILE = "log"
+# The labels of the fork server's two replies.
+STARTED = b"started "
+ENDED = b"ended "
 _Message = TypeVar("_Message")
 
 

@@ -17,6 +17,8 @@ class Options:
     compile_kernels: bool = True
     # The time that those tools may spend on specialisations other than a kernel's largest.
     compile_seconds: float = DEFAULT_COMPILE_SECONDS
+    # Whether, whatever time it takes, one specialisation is compiled for each set of block shapes and dtypes.
+    compile_every_layout: bool = False
     # When a `while` loop counts as endless. None means 250,000 plus the number of elements in the launch's tensors.
     max_loop_steps: int | None = None
     # Whether a hazard also emits a `KernelWarning`. It is recorded in either case.

@@ -34,7 +34,10 @@ class Launcher:
     def __init__(self, session: Session, installation: Installation) -> None:
         self.session = session
         self.installation = installation
-        self.toolchain = Toolchain(find_compiler(), session.chip, session.options.compile_seconds, session.compilations)
+        options = session.options
+        self.toolchain = Toolchain(
+            find_compiler(), session.chip, options.compile_seconds, session.compilations, options.compile_every_layout
+        )
         self._trial: Trial | None = None
         # The keys of the specialisations whose statements the coverage already knows.
         self._covered: set[str] = set()

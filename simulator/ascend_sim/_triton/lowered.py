@@ -32,6 +32,7 @@ class Lowered:
     """One specialisation of a kernel, lowered to TTIR."""
 
     key: str
+    family: str  # a key that all specialisations of the same source share, for one chip
     name: str
     location: Location
     output: FrontEndOutput
@@ -40,6 +41,10 @@ class Lowered:
     make_linalg: Callable[[], str]
     uses_later_names: bool = False  # such as `cann.extension`, which the simulator maps onto this version
     is_reusable: bool = True  # false if only the front end can tell whether the next launch needs the same code
+    # The specialisation whose TTIR this one runs, and the arguments that are passed there and the constant 1 here.
+    # Ascend's tools still get this one, constants and all.
+    general: "Lowered | None" = None
+    passed_ones: frozenset[str] = frozenset()
 
     @property
     def is_ascend(self) -> bool:
@@ -52,7 +57,7 @@ class Lowered:
 
     @functools.cached_property
     def module(self) -> Module:
-        return parse_module(self.output.ttir)
+        return self.general.module if self.general else parse_module(self.output.ttir)
 
     @functools.cached_property
     def saturating(self) -> set[Operation]:

@@ -127,7 +127,8 @@ class DeviceLowering:
             return False
         position = (*operation.location, operation.column)
         with self._session.activity("compiling"):
-            behaviour = _behaviour(self._kernel, self._session.chip, shared=True)
+            # A constant only simplifies an access, so the more general kernel has every hazard of this one.
+            behaviour = _behaviour(self._kernel.general or self._kernel, self._session.chip, shared=True)
             if behaviour.failure or position in positions(behaviour):
                 behaviour = _behaviour(self._kernel, self._session.chip, shared=False)
         if behaviour.failure:

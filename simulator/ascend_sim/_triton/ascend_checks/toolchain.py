@@ -15,7 +15,6 @@ from ascend_sim._triton.ascend_checks.diagnosis import Rejection
 from ascend_sim._triton.ascend_checks.lowering import linalg_of
 from ascend_sim._triton.lowered import Lowered
 
-_TAKES_NO_MEMORY = ("tt.splat", "tt.broadcast", "tt.expand_dims", "tt.addptr", "arith.constant", "ub.poison")
 # The compiler pads each row of a block to a multiple of this.
 _UNIT_BYTES = 32
 _BUFFERS = {"ub": "the unified buffer", "cbuf": "L1", "cc": "L0C", "ca": "L0A", "cb": "L0B"}
@@ -34,14 +33,10 @@ class Verdict:
 def _footprint(kernel: Lowered) -> int:
     """Returns the size of a specialisation's largest block, in units of 32 bytes."""
     largest = 0
-    for operation in kernel.module.walk():
-        if operation.name in _TAKES_NO_MEMORY:
-            continue
-        for result in operation.results:
-            if result.type.shape and result.type.pointee is None:
-                *outer_sizes, width = result.type.shape
-                units_in_row = math.ceil(width * result.type.item_size / _UNIT_BYTES)
-                largest = max(largest, math.prod(outer_sizes) * units_in_row)
+    for block in likeness.blocks(kernel):
+        *outer_sizes, width = block.shape
+        units_in_row = math.ceil(width * block.item_size / _UNIT_BYTES)
+        largest = max(largest, math.prod(outer_sizes) * units_in_row)
     return largest
 
 
@@ -74,17 +69,21 @@ def _for_later_versions(kernel: Lowered, verdict: Verdict) -> Verdict:
 class Toolchain:
     """Chooses the specialisations that are worth the tools' time.
 
-    Each with a new structure is lowered. Each whose blocks are the largest of its kernel so far is compiled. Those that
-    tie are compiled while the time budget lasts, and smaller ones of a new structure while half of it does.
+    Each is lowered if it has a new structure, or a new argument that is 1. Each whose blocks are the largest of its
+    kernel so far is compiled, and with `every_layout` the first of each layout. Those that tie are compiled while the
+    time budget lasts, and smaller ones of a new structure while half of it does.
     """
 
     compiler: Compiler | None
     chip: Chip
     budget: float
     compilations: Compilations
+    every_layout: bool = False
     _seconds_spent: float = 0.0
     _verdicts: dict[str, Verdict] = field(default_factory=dict)
     _lowered_structures: set[str] = field(default_factory=set)
+    _lowered_ones: set[tuple[str, str]] = field(default_factory=set)  # as a kernel's family and an argument
+    _tried_layouts: set[str] = field(default_factory=set)
     _compiled_structures: set[str] = field(default_factory=set)
     _largest_fitting: Counter[object] = field(default_factory=Counter)
     _largest_tried: Counter[object] = field(default_factory=Counter)
@@ -95,14 +94,15 @@ class Toolchain:
         if kernel.key not in self._verdicts:
             if self.compiler is not None:
                 self.compilations.was_planned[kernel.key] = False
-            structure = likeness.structure(kernel)
+            structure = likeness.structure(kernel.general or kernel)
             verdict = self._lower(kernel, structure) or self._compile(kernel, structure)
             self._verdicts[kernel.key] = _for_later_versions(kernel, verdict)
         return self._verdicts[kernel.key]
 
     def _lower(self, kernel: Lowered, structure: str) -> Verdict | None:
         """Returns a verdict if the lowering stops."""
-        if structure in self._lowered_structures and self.budget != math.inf:
+        ones = {(kernel.family, name) for name in kernel.passed_ones}
+        if structure in self._lowered_structures and ones <= self._lowered_ones and self.budget != math.inf:
             return None
         linalg = linalg_of(kernel)
         if linalg.rejection:
@@ -110,6 +110,7 @@ class Toolchain:
         if linalg.failure:
             return Verdict(not_checked=f"whether {kernel.name} compiles: its lowering stopped with {linalg.failure}")
         self._lowered_structures.add(structure)
+        self._lowered_ones |= ones
         return None
 
     def _compile(self, kernel: Lowered, structure: str) -> Verdict:
@@ -118,7 +119,7 @@ class Toolchain:
         if compiler is None:
             return Verdict(not_checked="on-chip memory: it needs the `compiler` extra")
         key = cache.digest("plan", kernel.key, compiler.version)
-        size = _footprint(kernel)
+        size = _footprint(kernel.general or kernel)
         plan = cache.read(key, MemoryPlan)
         if plan is None:
             if skipped := self._skip(kernel, structure, size):
@@ -135,24 +136,35 @@ class Toolchain:
 
     def _skip(self, kernel: Lowered, structure: str, size: int) -> Verdict | None:
         """Returns a verdict if this specialisation is not to be compiled."""
+        layout = self._layout_key(kernel)
+        # Another process of the same check may have planned it.
+        layout_fits = cache.read(layout, bool)
+        if self.every_layout and not layout_fits and layout not in self._tried_layouts:
+            return None
         is_largest = size > self._largest_tried[kernel.location] and kernel.location not in self._overflowing
         if is_largest or kernel.location not in self._largest_tried or self.budget == math.inf:
             return None
         if size >= self._largest_fitting[kernel.location]:
             if self._seconds_spent < self.budget:
                 return None
-            return Verdict(
-                not_checked=f"on-chip memory of {kernel.name}: some specialisations were past the time budget"
-            )
+            if not layout_fits:
+                return Verdict(
+                    not_checked=f"on-chip memory of {kernel.name}: some specialisations were past the time budget"
+                )
         if structure in self._compiled_structures:
             return Verdict()
         if self._seconds_spent < self.budget / 2:
             return None
         return Verdict(not_checked=f"whether {kernel.name} compiles: some specialisations were past the time budget")
 
+    def _layout_key(self, kernel: Lowered) -> str:
+        return cache.digest(likeness.layout(kernel.general or kernel), self.compiler and self.compiler.version)
+
     def _note(self, kernel: Lowered, structure: str, size: int, plan: MemoryPlan) -> None:
         """Remembers a plan, which decides what later specialisations are compiled."""
         self.compilations.was_planned[kernel.key] = not (plan.rejection or plan.failure)
+        layout = self._layout_key(kernel)
+        self._tried_layouts.add(layout)
         self._largest_tried[kernel.location] = max(size, self._largest_tried[kernel.location])
         if plan.unified_bytes:
             on_chip_bytes = self.compilations.on_chip_bytes
@@ -162,6 +174,8 @@ class Toolchain:
         elif not (plan.failure or plan.rejection or plan.turned_off):
             self._largest_fitting[kernel.location] = max(size, self._largest_fitting[kernel.location])
             self._compiled_structures.add(structure)
+            if not cache.read(layout, bool):
+                cache.write(layout, True)
 
     def _read(self, kernel: Lowered, plan: MemoryPlan) -> Verdict:
         """Turns a plan into a verdict."""

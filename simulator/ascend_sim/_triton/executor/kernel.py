@@ -1,5 +1,7 @@
 """One specialisation of a kernel, translated and ready to launch."""
 
+import copy
+import dataclasses
 import functools
 
 import ascend_sim._triton.executor.operations  # noqa: F401
@@ -23,6 +25,14 @@ class Executable:
         self.may_write = self._provenance.written_arguments()
         self.atomics = Atomics(lowered.module, self._provenance)
         self._translations: dict[bool, Translated] = {}
+        self._original: Executable | None = None  # it must live as long as those that share with it
+
+    def shared_with(self, lowered: Lowered) -> "Executable":
+        """Gives an executable for a specialisation that runs this one's TTIR. The two share their translations."""
+        twin = copy.copy(self)
+        twin.lowered = dataclasses.replace(lowered, general=self.lowered)
+        twin._original = self
+        return twin
 
     def translated(self, tracks_overflow: bool) -> Translated:
         if tracks_overflow not in self._translations:

@@ -96,7 +96,7 @@ class SimulatedBinary:
 
     def _arguments(self, values: Sequence[Any]) -> dict[str, KernelArgument]:
         """Returns the arguments that are not compile-time constants, by name."""
-        constants = self._source.constants
+        constants = self._source.constants.keys() - self._executable.lowered.passed_ones
         descriptors = descriptors_in(self._source.signature)
         arguments = {}
         shapes_and_strides: dict[str, KernelArgument] = {}

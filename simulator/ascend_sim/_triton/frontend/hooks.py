@@ -32,6 +32,7 @@ from ascend_sim._triton.frontend.refusal import refused_by_this_version
 from ascend_sim._triton.frontend.removed_names import removed_names
 from ascend_sim._triton.frontend.source import definition
 from ascend_sim._triton.launcher import Launcher
+from ascend_sim._triton.lowered import Lowered
 
 # Launch options of every version of triton-ascend. They steer its compiler and change no result.
 _ASCEND_OPTIONS = frozenset(
@@ -160,15 +161,20 @@ class Hooks:
         later = {name: options[name] for name in sorted(_ASCEND_OPTIONS - {"stream"}) if options.get(name) is not None}
         with self._session.activity("compiling"):
             lowered = lowering.lower(source, self._target, self._installation, later)
-            executable = _executables.get(lowered.key)
-            if executable is None:
-                executable = Executable(lowered)
-                _executables[lowered.key] = executable
+            executable = _executable_of(lowered)
         if not lowered.is_reusable:
             # The next launch then runs the front end again, though it may find this translation.
             vars(source.fn).pop(_CACHES, None)
             _recent_executables.append(executable)
         return SimulatedBinary(executable, source, options)
+
+
+def _executable_of(lowered: Lowered) -> Executable:
+    executable = _executables.get(lowered.key)
+    if executable is None:
+        executable = _executable_of(lowered.general).shared_with(lowered) if lowered.general else Executable(lowered)
+        _executables[lowered.key] = executable
+    return executable
 
 
 def _refuse_interpreter(*arguments: Any, **options: Any) -> None:

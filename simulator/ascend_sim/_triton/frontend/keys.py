@@ -50,6 +50,11 @@ def specialisation_key(source: Any, target: Any, installation: Installation, opt
     return cache.digest(_front_end_digest(installation), kernel_key(fingerprint), parts)
 
 
+def family_key(source: Any, target: Any, installation: Installation) -> str:
+    """Returns what the keys of a kernel's specialisations have in common."""
+    return cache.digest(_front_end_digest(installation), kernel_key(fingerprint_of(source.fn)), target, source.name)
+
+
 def output_key(output: object, target: Any, installation: Installation, options: dict[str, object]) -> str:
     """Knows a specialisation by what the front end made of it, which is right whatever the front end read."""
     return cache.digest(_front_end_digest(installation), _switches(), target, options, output)

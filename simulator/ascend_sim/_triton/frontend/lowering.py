@@ -1,6 +1,7 @@
 """Has Triton's real front end lower a specialisation to TTIR, with no device."""
 
 import ast
+import contextlib
 import inspect
 from collections.abc import Callable
 from typing import Any
@@ -13,9 +14,9 @@ from triton.compiler.code_generator import CodeGenerator
 
 from ascend_sim._session import cache
 from ascend_sim._session.chips import Chip, find_chip
-from ascend_sim._session.findings import Location
+from ascend_sim._session.findings import KernelFault, Location, Unsupported
 from ascend_sim._session.patches import Patches
-from ascend_sim._triton.frontend import descriptor_arguments, keys, later_language
+from ascend_sim._triton.frontend import descriptor_arguments, keys, later_language, ones
 from ascend_sim._triton.frontend.aliases import is_alias, uses_later_names
 from ascend_sim._triton.frontend.later_versions import is_first_version
 from ascend_sim._triton.frontend.native_errors import run_here, run_in_a_fork
@@ -123,7 +124,11 @@ def lower(source: Any, target: Any, installation: Installation, options: dict[st
             raise refusal(error, source, location, installation) from error
 
     source_key = keys.specialisation_key(source, target, installation, options)
-    output = cache.get_or_compute(source_key, FrontEndOutput, make_ttir) if source_key else make_ttir()
+    general, passed_ones = _more_general(source, target, installation, options) if source_key else (None, frozenset())
+    if general is not None:
+        output = general.output
+    else:
+        output = cache.get_or_compute(source_key, FrontEndOutput, make_ttir) if source_key else make_ttir()
     key = source_key or keys.output_key(output, target, installation, options)
 
     def make_linalg() -> str:
@@ -135,6 +140,7 @@ def lower(source: Any, target: Any, installation: Installation, options: dict[st
 
     return Lowered(
         key=key,
+        family=keys.family_key(source, target, installation) if source_key else key,
         name=source.name,
         location=location,
         output=output,
@@ -143,4 +149,21 @@ def lower(source: Any, target: Any, installation: Installation, options: dict[st
         make_linalg=make_linalg,
         uses_later_names=uses_later_names(source.fn),
         is_reusable=source_key is not None,
+        general=general,
+        passed_ones=passed_ones,
     )
+
+
+def _more_general(
+    source: Any, target: Any, installation: Installation, options: dict[str, object]
+) -> tuple[Lowered | None, frozenset[str]]:
+    """Lowers the kernel with some arguments that are 1 left as arguments, if that gives the same results."""
+    passed = ones.harmless_ones(source) if is_first_version(installation) else frozenset()
+    if passed:
+        constants = {name: value for name, value in source.constants.items() if name not in passed}
+        # If Triton refuses this form, it may still take the one that was asked for.
+        with contextlib.suppress(KernelFault, Unsupported):
+            general = lower(ASTSource(source.fn, source.signature, constants), target, installation, options)
+            if not ones.may_widen(general.output.ttir):
+                return general.general or general, passed | general.passed_ones
+    return None, frozenset()
