@@ -1,6 +1,7 @@
 """Runs the quick profile, strictly, on the faults in conformance/tests/blind and on their correct twins.
 
 Exits with 1 if a fault is missed or a twin does not pass. A twin that several faults share runs once for each seed.
+Huawei's compiler is left out, so that a kernel that does not fit the chip cannot count as a caught fault.
 """
 
 import argparse
@@ -57,7 +58,7 @@ def _choose(arguments: argparse.Namespace) -> list[_Subject]:
 def _check(subject: _Subject, seed: int, cases: int) -> Check:
     # These kernels check no arguments, and are not asked to.
     known = KnownFailureEntry("", ["missing-refusal"], [], "", "no checks of arguments", None)
-    settings = Settings(seed=seed, cases=cases, strict=True, exit_first=True)
+    settings = Settings(seed=seed, cases=cases, strict=True, exit_first=True, compiles=False)
     job = Job(subject.operator, f"{subject.path}:{subject.name}", known=[known])
     return run_check(job, settings, _server()).check
 
