@@ -118,7 +118,7 @@ class CMakeScripts:
             if matters:
                 options = [word.text for word in words if word.text in self._switched_off]
                 self.notes += [f"CMake's option {name} is taken to be OFF, its default." for name in options]
-                written = " ".join(word.text for word in branch.words)
+                written = " ".join(word.text for word in branch.words if not word.is_quoted or "$" in word.text)
                 guessed = [name for name in condition.guessed if name in written and not is_of_the_toolchain(name)]
                 self.notes += [f"CMake's variable {name} is taken to be empty." for name in guessed]
             if branch.name == "else" or condition.holds:
