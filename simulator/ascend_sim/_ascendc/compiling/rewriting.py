@@ -24,6 +24,8 @@ _TASK_TYPE = re.compile(r"ascend_sim_(keyed_)?task_type\([\w\s:]*?KERNEL_TYPE_(\
 _AICPU = re.compile(r"ascend_sim_aicpu\b")
 _LAUNCH = re.compile(r"<<<(?<!operator<<<)([^;]*?)>>>(?=\s*\()")
 _TYPE_WORD = re.compile(r"bool|char|short|int|long|unsigned|float|double|half|const|\w+_t")
+# Older catlass matches a pack of T with one of size_t. The vendor's clang allows it, but a new one finds it ambiguous.
+_MISTYPED_PACK = re.compile(r"size_t(?=\.\.\. Ns>\s*struct MakeIntegerSequenceImpl<IntegerSequence<T, Ns\.\.\.>)")
 # The cube cores and the vector cores of one block.
 CORES_OF_TASK_TYPE = {
     "AIV_ONLY": (0, 1),
@@ -97,6 +99,8 @@ class Rewriter:
         for pattern in (_CORES, _TASK_TYPE, _AICPU):
             for found in pattern.finditer(self._code):
                 self._replace(found.start(), found.end(), "")
+        for pack_type in _MISTYPED_PACK.finditer(self._code):
+            self._replace(pack_type.start(), pack_type.end(), "T")
         return edited(self._text, self._edits)
 
     def _replace(self, start: int, end: int, text: str) -> None:

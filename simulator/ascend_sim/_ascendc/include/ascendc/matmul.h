@@ -220,6 +220,12 @@ T CeilAlign(T value, T step) {
 
 namespace matmul = AscendC;
 
+// Kernels that include this library name this struct in helpers of their own. No simulated call takes it.
+struct ConfusionTransposeTiling {
+  uint32_t param0, param1, param2, param3, param4, param5, param6, param7, param8;
+  uint32_t param9, param10, param11, param12, param13, param14, param15, param16, param17;
+};
+
 namespace ascend_sim::matmul {
 
 // Each object is followed by its tiling. A single one may get its tiling later, from Init.

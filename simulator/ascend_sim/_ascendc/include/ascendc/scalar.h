@@ -5,7 +5,7 @@
 
 #include "rearrange.h"
 
-// The vendor's compiler has min and max built in. With a pack of parameters, ours give way to a library's own.
+// The vendor's compiler has these built in. With a pack of parameters, ours give way to a library's own.
 
 template <class First, class... Second, std::enable_if_t<sizeof...(Second) == 1, int> = 0>
 constexpr std::common_type_t<First, Second...> min(First first, Second... second) {
@@ -15,6 +15,16 @@ constexpr std::common_type_t<First, Second...> min(First first, Second... second
 template <class First, class... Second, std::enable_if_t<sizeof...(Second) == 1, int> = 0>
 constexpr std::common_type_t<First, Second...> max(First first, Second... second) {
   return ((first < second ? second : first), ...);
+}
+
+template <class... One, std::enable_if_t<sizeof...(One) == 1 && (std::is_same_v<One, float> && ...), int> = 0>
+float sqrt(One... value) {
+  return __builtin_sqrtf(value...);
+}
+
+template <class... One, std::enable_if_t<sizeof...(One) == 1 && (std::is_signed_v<One> && ...), int> = 0>
+constexpr auto abs(One... value) {
+  return ((value <= 0 ? 0 - value : value), ...);
 }
 
 namespace AscendC {
