@@ -11,15 +11,32 @@ from ascend_reports.internal import Place, kernel_lines, printable
 _CONTEXT_LINES = 3
 
 
+@functools.cache
+def _lines_of_cpp(file: str) -> list[str]:
+    try:
+        with open(file, encoding="utf-8-sig", errors="replace") as source:
+            return source.readlines()
+    except OSError:
+        return []
+
+
+def _lines_of(file: str) -> list[str]:
+    """Reads a source. linecache gives nothing for a file that is not UTF-8, as C++ with comments in GBK is."""
+    is_python = file.endswith(".py") or file.startswith("<")
+    return linecache.getlines(file) if is_python else _lines_of_cpp(file)
+
+
 def line_at(location: str) -> str:
     place = Place.parse(location)
-    return printable(linecache.getline(place.file, int(place.line)).strip())
+    lines = _lines_of(place.file)
+    number = int(place.line)
+    return printable(lines[number - 1].strip()) if 1 <= number <= len(lines) else ""
 
 
 def statement_at(location: str) -> str:
     """Gives the text at a location. A Python statement that runs over several lines is given whole, as one line."""
     place = Place.parse(location)
-    for node in _long_statements("".join(linecache.getlines(place.file))):
+    for node in _long_statements("".join(_lines_of(place.file))):
         if node.lineno <= int(place.line) <= (node.end_lineno or 0):
             return printable(ast.unparse(node))
     return line_at(location)
@@ -62,7 +79,7 @@ def excerpts_at(*locations: str | None) -> list[Excerpt]:
         place = Place.parse(location)
         marked = int(place.line)
         first = max(1, marked - _CONTEXT_LINES)
-        if lines := linecache.getlines(place.file)[first - 1 : marked + _CONTEXT_LINES]:
+        if lines := _lines_of(place.file)[first - 1 : marked + _CONTEXT_LINES]:
             excerpts.append(Excerpt(location, first, marked, [text.rstrip() for text in lines]))
     return excerpts
 
@@ -71,7 +88,7 @@ def kernel_sources(checks: Iterable[Check]) -> dict[str, dict[int, str]]:
     """Reads the lines of the kernels that ran, so that a report can show them on another machine."""
     sources = {}
     for file, lines in kernel_lines(checks).items():
-        if texts := linecache.getlines(file):
+        if texts := _lines_of(file):
             numbers = [number for number in lines.with_context() if 1 <= number <= len(texts)]
             sources[file] = {number: printable(texts[number - 1].rstrip()) for number in numbers}
     return sources

@@ -3,10 +3,10 @@
 import ctypes
 import functools
 import itertools
-import linecache
 import re
 from ctypes import POINTER, c_char, c_char_p, c_uint32, c_uint64
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -20,12 +20,21 @@ from ascend_sim._session.coverage import Coverage
 from ascend_sim._session.findings import Location
 
 # The compiler gives code to such a line, but it is no statement.
-_ONLY_PUNCTUATION = re.compile(r"[\s{};)]*(else[\s{]*)?(//.*)?\s*")
+_ONLY_PUNCTUATION = re.compile(rb"[\s{};)]*(else[\s{]*)?(//.*)?\s*")
+
+
+@functools.cache
+def _lines_of_punctuation(file: str) -> set[int]:
+    """Reads the file as bytes, since its comments may have any encoding."""
+    try:
+        lines = Path(file).read_bytes().splitlines()
+    except OSError:
+        return set()
+    return {number for number, text in enumerate(lines, 1) if _ONLY_PUNCTUATION.fullmatch(text)}
 
 
 def _is_statement(line: Location) -> bool:
-    text = linecache.getline(*line)
-    return not (text and _ONLY_PUNCTUATION.fullmatch(text))
+    return line.line not in _lines_of_punctuation(line.file)
 
 
 class Type(ctypes.Structure):
