@@ -15,6 +15,8 @@ function(add_native_module name package)
 endfunction()
 
 add_native_module(_core ascend_sim csrc/sim/module.cpp csrc/sim/memory.cpp csrc/sim/elements.cpp)
+# Nothing traps on floats, and only then may comparisons of them be vectorised.
+target_compile_options(_core PRIVATE -fno-trapping-math)
 include(csrc/mask/sources.cmake)
 add_native_module(_mask ascend_kernels csrc/mask/module.cpp ${MASK_SOURCES})
 find_package(Threads REQUIRED)

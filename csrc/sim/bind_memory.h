@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "fast_calls.h"
 #include "memory.h"
 #include "numpy_arrays.h"
 
@@ -26,8 +27,12 @@ class PythonMemory : public Memory {
  public:
   explicit PythonMemory(py::handle observer) : Memory(std::make_unique<PythonObserver>(observer)), observer_(observer) {}
 
-  // `pointer` is a base address followed by offset arrays, or a block pointer's base, sizes, strides and offsets.
-  void address(const Site& site, const py::tuple& pointer, py::handle mask) {
+  // Sets the lanes from a site, a pointer and a mask, and gives the site.
+  // The pointer is a base address followed by offset arrays, or a block pointer's base, sizes, strides and offsets.
+  const Site& address(PyObject* const* arguments) {
+    const Site& site = content_of<Site>(arguments[0]);
+    const py::tuple pointer = py::reinterpret_borrow<py::object>(arguments[1]);
+    const py::handle mask = arguments[2];
     held_.clear();
     lanes.reset(site.shape, wrapped(pointer[0]));
     if (pointer.size() > site.scales.size() + 1) {
@@ -37,6 +42,7 @@ class PythonMemory : public Memory {
     }
     if (!mask.is_none()) lanes.masks.push_back(operand(mask));
     lanes.choose_inner_axis(memory_size(site.kind));
+    return site;
   }
 
   Operand values(const Site& site, py::handle source) {
@@ -112,30 +118,57 @@ class PythonMemory : public Memory {
   std::array<std::vector<char>, kMaxRank> block_masks_;
 };
 
-inline py::array load(PythonMemory& memory, const Site& site, const py::tuple& pointer, py::handle mask, py::handle other) {
-  memory.address(site, pointer, mask);
+// Takes a site, a pointer, a mask, and the value for masked-off lanes.
+inline py::object load(PyObject* self, PyObject* const* arguments) {
+  PythonMemory& memory = content_of<PythonMemory>(self);
+  const Site& site = memory.address(arguments);
+  const py::handle other = arguments[3];
   const Operand fill = other.is_none() ? Operand{} : memory.values(site, other);
   py::array result = memory.new_block(site, register_type(site.kind));
   memory.load(site, other.is_none() ? nullptr : &fill, static_cast<char*>(result.mutable_data()));
   memory.report_doubts(site);
-  return result;
+  return std::move(result);
 }
 
-inline void store(PythonMemory& memory, const Site& site, const py::tuple& pointer, py::handle mask, py::handle value) {
-  memory.address(site, pointer, mask);
+// Takes a site, a pointer, a mask and the values.
+inline py::object store(PyObject* self, PyObject* const* arguments) {
+  PythonMemory& memory = content_of<PythonMemory>(self);
+  const Site& site = memory.address(arguments);
   const std::optional<Operand> tickets = memory.take_tickets();
-  memory.store(site, memory.values(site, value), tickets ? &*tickets : nullptr);
+  memory.store(site, memory.values(site, arguments[3]), tickets ? &*tickets : nullptr);
+  return py::none();
 }
 
-inline py::array update(PythonMemory& memory, const Site& site, const py::tuple& pointer, py::handle mask, py::handle value,
-                 py::handle expected) {
-  memory.address(site, pointer, mask);
+// Takes a site, a pointer, a mask, the values, and the values that a compare-and-swap expects.
+inline py::object update(PyObject* self, PyObject* const* arguments) {
+  PythonMemory& memory = content_of<PythonMemory>(self);
+  const Site& site = memory.address(arguments);
+  const py::handle expected = arguments[4];
   const Operand compared = expected.is_none() ? Operand{} : memory.values(site, expected);
   py::array result = memory.new_block(site, register_type(site.kind));
-  memory.update(site, memory.values(site, value), expected.is_none() ? nullptr : &compared,
+  memory.update(site, memory.values(site, arguments[3]), expected.is_none() ? nullptr : &compared,
                 static_cast<char*>(result.mutable_data()));
   memory.report_doubts(site);
-  return result;
+  return std::move(result);
+}
+
+// Gives `load`, `store` and `update`. They keep the memory alive.
+inline py::tuple access_functions(const py::object& memory) {
+  const py::capsule self(&memory.cast<PythonMemory&>(), nullptr, [](PyObject* capsule) {
+    Py_XDECREF(static_cast<PyObject*>(PyCapsule_GetContext(capsule)));
+  });
+  PyCapsule_SetContext(self.ptr(), memory.inc_ref().ptr());
+  return py::make_tuple(fast_function<load, 4>("load", self), fast_function<store, 4>("store", self),
+                        fast_function<update, 5>("update", self));
+}
+
+inline py::capsule new_site(int index, Kind kind, std::vector<int64_t> shape, std::vector<int64_t> scales,
+                            std::vector<int> checked_axes, int update, bool writes, bool synchronising, bool acquires,
+                            bool returns_data) {
+  if (shape.size() > kMaxRank) throw std::length_error("a block has too many axes");
+  Site* site = new Site{index,  kind,          shape,    scales,      checked_axes, static_cast<Update>(update),
+                        writes, synchronising, acquires, returns_data};
+  return py::capsule(site, [](void* content) { delete static_cast<Site*>(content); });
 }
 
 inline void bind_memory(py::module_& module) {
@@ -152,14 +185,7 @@ inline void bind_memory(py::module_& module) {
       .value("none", Protection::none).value("input", Protection::input)
       .value("read_only_pages", Protection::read_only_pages);
 
-  py::class_<Site>(module, "Site")
-      .def(py::init([](int index, Kind kind, std::vector<int64_t> shape, std::vector<int64_t> scales,
-                       std::vector<int> checked_axes, int update, bool writes, bool synchronising, bool acquires,
-                       bool returns_data) {
-        if (shape.size() > kMaxRank) throw std::length_error("a block has too many axes");
-        return Site{index, kind, shape, scales, checked_axes, static_cast<Update>(update),
-                    writes, synchronising, acquires, returns_data};
-      }));
+  module.def("new_site", &new_site);
 
   py::class_<PythonMemory>(module, "Memory")
       .def(py::init<py::handle>())
@@ -183,9 +209,7 @@ inline void bind_memory(py::module_& module) {
       .def("enter", &Memory::enter)
       .def("pass_barrier", &Memory::pass_barrier)
       .def("changes", &Memory::changes)
-      .def("load", &load)
-      .def("store", &store)
-      .def("update", &update);
+      .def("access_functions", &access_functions);
 }
 
 }  // namespace ascend::sim

@@ -5,10 +5,12 @@
 #include <cstdint>
 #include <cstring>
 
-#if defined(__x86_64__) && defined(__GLIBC__) && !defined(__clang__)
-#define ASCEND_VECTORISED __attribute__((target_clones("avx2", "default")))
-#else
+#if !defined(__x86_64__) || !defined(__GLIBC__) || defined(__clang__)
 #define ASCEND_VECTORISED
+#elif __GNUC__ >= 12
+#define ASCEND_VECTORISED __attribute__((target_clones("arch=x86-64-v4", "avx2", "default")))
+#else
+#define ASCEND_VECTORISED __attribute__((target_clones("avx2", "default")))
 #endif
 
 namespace ascend::sim {

@@ -182,7 +182,7 @@ void Memory::write_with_tickets(const Site& site, const Place& place, const char
 
 void Memory::load(const Site& site, const Operand* other, char* result) {
   const int size = memory_size(site.kind), width = register_size(site.kind);
-  lanes.walk(size, [&] { return reports_.touches_masked_lanes(site); }, [&](const Run& run) {
+  lanes.walk(size, true, [&] { return reports_.touches_masked_lanes(site); }, [&](const Run& run) {
     char* registers = result + run.lane * width;
     if (run.live) {
       const auto inside = [&](const Place& place, int64_t i) {
@@ -197,7 +197,7 @@ void Memory::load(const Site& site, const Operand* other, char* result) {
     if (reports_.touches_masked_lanes(site)) check_masked(site, run, false);
     if (!other) return void(std::memset(registers, 0, run.count * width));
     const int64_t step = other->strides[lanes.inner_axis()];
-    gather(lanes.row_of(*other) + run.column * step, step, width, registers, run.count);
+    gather(lanes.item_of(*other, run.lane), step, width, registers, run.count);
   });
   if (site.synchronising) races_.synchronise(site);
 }
@@ -206,14 +206,15 @@ void Memory::store(const Site& site, const Operand& value, const Operand* ticket
   const int size = memory_size(site.kind), width = register_size(site.kind);
   const int64_t step = value.strides[lanes.inner_axis()];
   collisions_.clear();
-  lanes.walk(size, [&] { return reports_.touches_masked_lanes(site); }, [&](const Run& run) {
+  const bool joins_rows = !tickets && step == width && lanes.is_in_walking_order(value);
+  lanes.walk(size, joins_rows, [&] { return reports_.touches_masked_lanes(site); }, [&](const Run& run) {
     if (!run.live) {
       if (reports_.touches_masked_lanes(site)) check_masked(site, run, true);
       return;
     }
     const auto inside = [&](const Place& place, int64_t first) {
-      const int64_t column = run.column + first, count = place.bytes / size;
-      const char* source = lanes.row_of(value) + column * step;
+      const int64_t lane = run.lane + first, count = place.bytes / size;
+      const char* source = lanes.item_of(value, lane);
       collisions_.add({place.address, place.bytes, source});
       if (step != width) {
         gather(source, step, width, with_room(registers_, count * width), count);
@@ -225,7 +226,7 @@ void Memory::store(const Site& site, const Operand& value, const Operand* ticket
       }
       if (!tickets) return write(site, place, source);
       const int64_t ticket_step = tickets->strides[lanes.inner_axis()];
-      write_with_tickets(site, place, source, lanes.row_of(*tickets) + column * ticket_step, ticket_step);
+      write_with_tickets(site, place, source, lanes.item_of(*tickets, lane), ticket_step);
     };
     locate(site, run.address, run.count, inside, [](int64_t, int64_t) {});
   });
@@ -234,14 +235,12 @@ void Memory::store(const Site& site, const Operand& value, const Operand* ticket
 }
 
 void Memory::update(const Site& site, const Operand& value, const Operand* expected, char* result) {
-  const int size = memory_size(site.kind), width = register_size(site.kind), inner = lanes.inner_axis();
-  lanes.walk(size, [] { return false; }, [&](const Run& run) {
+  const int size = memory_size(site.kind), width = register_size(site.kind);
+  lanes.walk(size, false, [] { return false; }, [&](const Run& run) {
     std::memset(result + run.lane * width, 0, run.count * width);
     if (!run.live) return;
     const auto update_lane = [&](const Place& place, int64_t i) {
-      const auto item = [&](const Operand& operand) {
-        return lanes.row_of(operand) + (run.column + i) * operand.strides[inner];
-      };
+      const auto item = [&](const Operand& operand) { return lanes.item_of(operand, run.lane + i); };
       char *old = result + (run.lane + i) * width, next[8], bytes[8];
       read(site, place, run.lane + i, old);
       if (site.returns_data && races_.depends_on_order(place)) doubt(Doubt::unordered, run.lane + i, place.address);

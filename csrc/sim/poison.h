@@ -24,17 +24,11 @@ inline void fill_poison_at(char* data, int64_t offset, int64_t bytes) {
   for (int64_t i = 0; i < bytes; ++i) data[i] = static_cast<char>(kPoison >> ((offset + i) % 2 * 8));
 }
 
-// Says whether any 16-bit word may be the pattern. Nearly every load asks, so it looks at 32 bytes at a time.
-inline bool may_hold_poison(const char* data, int64_t bytes) {
-  using Words = int16_t __attribute__((vector_size(16)));
-  if (bytes < 32) return true;
-  const auto matches = [&](int64_t at) {
-    return (read_as<Words>(data + at) == int16_t{kPoison}) | (read_as<Words>(data + at + 16) == int16_t{kPoison});
-  };
-  Words found = matches(bytes - 32);
-  for (int64_t at = 0; at + 32 < bytes; at += 32) found |= matches(at);
-  const auto halves = read_as<std::array<uint64_t, 2>>(&found);
-  return halves[0] | halves[1];
+// Says whether any 16-bit word is the pattern. Nearly every load asks, so the loop has no branch.
+ASCEND_VECTORISED inline bool may_hold_poison(const char* data, int64_t bytes) {
+  uint16_t found = 0;
+  for (int64_t i = 0; i < bytes / 2; ++i) found |= read_as<uint16_t>(data + 2 * i) == kPoison;
+  return found;
 }
 
 // The never-written elements of a storage. Reading the pattern from memory, rather than tracking writes, keeps up

@@ -1,11 +1,14 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
+import numpy as np
 from numpy.typing import NDArray
 
 POISON: int
 REGION_SHIFT: int
 MAX_RANK: int
+LANE_FUNCTIONS: dict[tuple[str, np.dtype[Any]], Callable[..., NDArray[Any]]]
+REDUCTIONS: dict[tuple[str, np.dtype[Any]], Callable[[NDArray[Any], int], Any]]
 
 class Kind:
     __members__: ClassVar[dict[str, Kind]]
@@ -45,22 +48,6 @@ class Mapping:
     def __buffer__(self, flags: int, /) -> memoryview: ...
     def make_read_only(self) -> None: ...
 
-class Site:
-    def __init__(
-        self,
-        index: int,
-        kind: Kind,
-        shape: Sequence[int],
-        scales: Sequence[int],
-        checked_axes: Sequence[int],
-        update: int,
-        writes: bool,
-        synchronising: bool,
-        acquires: bool,
-        returns_data: bool,
-        /,
-    ) -> None: ...
-
 class Memory:
     def __init__(self, observer: object, /) -> None: ...
     def add_storage(
@@ -77,10 +64,21 @@ class Memory:
     def enter(self, program: int, /) -> None: ...
     def pass_barrier(self) -> None: ...
     def changes(self) -> int: ...
-    def load(self, site: Site, pointer: tuple[Any, ...], mask: Any, other: Any, /) -> NDArray[Any]: ...
-    def store(self, site: Site, pointer: tuple[Any, ...], mask: Any, value: Any, /) -> None: ...
-    def update(self, site: Site, pointer: tuple[Any, ...], mask: Any, value: Any, expected: Any, /) -> NDArray[Any]: ...
+    def access_functions(self) -> tuple[Callable[..., Any], ...]: ...
 
+def new_site(
+    index: int,
+    kind: Kind,
+    shape: Sequence[int],
+    scales: Sequence[int],
+    checked_axes: Sequence[int],
+    update: int,
+    writes: bool,
+    synchronising: bool,
+    acquires: bool,
+    returns_data: bool,
+    /,
+) -> object: ...
 def fill_poison(data: int, size: int, /) -> None: ...
 def round_f16(values: Any, /) -> NDArray[Any]: ...
 def round_bf16(values: Any, /) -> NDArray[Any]: ...

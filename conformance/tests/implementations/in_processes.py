@@ -1,6 +1,7 @@
 """Versions of softmax that show in which processes they run."""
 
 import fcntl
+import functools
 import os
 from pathlib import Path
 
@@ -20,6 +21,7 @@ def crashes_on_long_rows(x):
     return ascend_references.softmax_lse(x)
 
 
+@functools.cache
 def __getattr__(name):
     """Gives `alone`, which only one process at a time can load."""
     if name != "alone":

@@ -172,7 +172,7 @@ class Writer:
         """Gives the function that binds a launch and returns the function of one program."""
         source = [
             f"def main(launch,hits,grid0,grid1,grid2,{','.join(parameters)}):",
-            " load,store,update=launch.memory.load,launch.memory.store,launch.memory.update",
+            " load,store,update=launch.memory.access_functions()",
             *(f" {line}" for line in self.launch_scope.lines),
             " def program(id0,id1,id2,undefined,overflows):",
             *(f"  {line}" for line in self.program_scope.lines),

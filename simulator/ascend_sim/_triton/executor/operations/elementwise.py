@@ -36,6 +36,11 @@ def rounded(writer: Writer, code: str, type: Type) -> str:
     return f"{writer.bind(ROUND[type.element])}({code})" if type.is_narrow_float else code
 
 
+def fits_the_core(writer: Writer, block: Type) -> bool:
+    """Says whether the core can compute on such a block. Only in a launch do arrays have the axes of their types."""
+    return writer.has_launch and len(block.shape) in (1, 2)
+
+
 def elementwise(
     writer: Writer,
     type: Type,
@@ -43,13 +48,21 @@ def elementwise(
     template: str,
     *,
     scalar: str | None = None,
+    native: str = "",
     rounds: bool = True,
     **tracking: Any,
 ) -> Value:
-    """Applies a numpy expression in which `{0}` is the first operand. `scalar` is a faster one for Python numbers."""
+    """Applies a numpy expression in which `{0}` is the first operand.
+
+    `scalar` is a faster one for Python numbers. `native` is numpy's name for the function, which the core may have too.
+    """
     extents = [operand.extent for operand in operands if operand.extent is not None]
+    names = [operand.name for operand in operands]
+    function = _core.LANE_FUNCTIONS.get((native, register_type(operands[-1].type)))
     if not extents and scalar is not None:
-        code = scalar.format(*(operand.name for operand in operands))
+        code = scalar.format(*names)
+    elif extents and function and fits_the_core(writer, type):
+        code = f"{writer.bind(function)}({','.join(names)})"
     else:
         code = template.format(*map(writer.array, operands))
         if not extents and type.is_integer:

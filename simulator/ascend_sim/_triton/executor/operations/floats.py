@@ -19,18 +19,24 @@ from ascend_sim._triton.executor.translator import Translator
 from ascend_sim._triton.executor.values import Array, Value
 from ascend_sim._triton.ir.nodes import Operation
 
-_OPERATORS = {"arith.addf": "+", "arith.subf": "-", "arith.mulf": "*", "arith.divf": "/", "tt.precise_divf": "/"}
+_OPERATORS = {
+    "arith.addf": ("+", "add"),
+    "arith.subf": ("-", "subtract"),
+    "arith.mulf": ("*", "multiply"),
+    "arith.divf": ("/", "divide"),
+    "tt.precise_divf": ("/", "divide"),
+}
 # Their results are exact in the operands' type, so half floats need no rounding.
 _EXACT = {
-    "arith.negf": "np.negative({0})",
-    "arith.maximumf": "np.maximum({0},{1})",
-    "arith.minimumf": "np.minimum({0},{1})",
-    "arith.maxnumf": "np.fmax({0},{1})",
-    "arith.minnumf": "np.fmin({0},{1})",
-    "arith.remf": "np.fmod({0},{1})",
-    "math.absf": "np.abs({0})",
-    "math.floor": "np.floor({0})",
-    "math.ceil": "np.ceil({0})",
+    "arith.negf": "negative",
+    "arith.maximumf": "maximum",
+    "arith.minimumf": "minimum",
+    "arith.maxnumf": "fmax",
+    "arith.minnumf": "fmin",
+    "arith.remf": "fmod",
+    "math.absf": "abs",
+    "math.floor": "floor",
+    "math.ceil": "ceil",
 }
 _UFUNCS = {f"math.{name}": name for name in ("exp", "exp2", "log", "log2", "sin", "cos", "tanh", "sqrt")}
 _UFUNCS["tt.precise_sqrt"] = "sqrt"
@@ -137,16 +143,19 @@ _TYPE_SUFFIX = re.compile(r"(f|d|i|Dh|Db|_fp32|_fp16|_bf16)$")
 
 @translates(*_OPERATORS)
 def _operator(translator: Translator, operation: Operation, *operands: Value) -> Value:
-    template = f"{{0}}{_OPERATORS[operation.name]}{{1}}"
+    symbol, ufunc = _OPERATORS[operation.name]
+    template = f"{{0}}{symbol}{{1}}"
     rule: undefined.Rule = undefined.any_operand
     if operation.name == "arith.mulf":
         rule = undefined.float_product([translator.provenance.is_always_finite(each) for each in operation.operands])
-    return elementwise(translator, operation.type, operands, template, scalar=template, rule=rule)
+    return elementwise(translator, operation.type, operands, template, scalar=template, native=ufunc, rule=rule)
 
 
 @translates(*_EXACT)
 def _exact(translator: Translator, operation: Operation, *operands: Value) -> Value:
-    return elementwise(translator, operation.type, operands, _EXACT[operation.name], rounds=False)
+    ufunc = _EXACT[operation.name]
+    template = f"np.{ufunc}({{0}},{{1}})" if len(operands) == 2 else f"np.{ufunc}({{0}})"
+    return elementwise(translator, operation.type, operands, template, native=ufunc, rounds=False)
 
 
 @translates(*_UFUNCS)
@@ -197,7 +206,8 @@ def _clamp(translator: Translator, operation: Operation, *operands: Value) -> Va
 @translates("arith.cmpf")
 def _compare(translator: Translator, operation: Operation, *operands: Value) -> Value:
     template = _PREDICATES[operation.attributes["predicate"]]
-    return elementwise(translator, operation.type, operands, template, scalar=f"bool({template})")
+    native = "equal" if template == "{0}=={1}" else ""
+    return elementwise(translator, operation.type, operands, template, scalar=f"bool({template})", native=native)
 
 
 @translates("tt.extern_elementwise")

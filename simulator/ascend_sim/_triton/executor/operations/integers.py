@@ -20,6 +20,20 @@ from ascend_sim._triton.ir.types import Type
 _RING = {"arith.addi": ("+", operator.add), "arith.subi": ("-", operator.sub), "arith.muli": ("*", operator.mul)}
 _BITWISE = {"arith.andi": "&", "arith.ori": "|", "arith.xori": "^"}
 _COMPARISONS = ["==", "!=", "<", "<=", ">", ">=", "<", "<=", ">", ">="]
+_UFUNCS = {
+    "+": "add",
+    "-": "subtract",
+    "*": "multiply",
+    "&": "bitwise_and",
+    "|": "bitwise_or",
+    "^": "bitwise_xor",
+    "==": "equal",
+    "!=": "not_equal",
+    "<": "less",
+    "<=": "less_equal",
+    ">": "greater",
+    ">=": "greater_equal",
+}
 _FIRST_UNSIGNED_COMPARISON = 6
 _SIGNED_ORDER = {2: operator.lt, 3: operator.le, 4: operator.gt, 5: operator.ge}
 _LOGIC = {"&": operator.and_, "|": operator.or_, "^": operator.xor}
@@ -116,6 +130,7 @@ def _arithmetic(translator: Translator, name: str, operation: Operation, operand
         is_hash = name == "arith.muli" and any(map(_is_hash_multiplier, operands))
         cause = Cause.HASH if is_hash else Cause.ARITHMETIC
         options: dict[str, Any] = {"exact": ExactForm(function, may_wrap=type.bits == 32, cause=cause)}
+        options["native"] = _UFUNCS[symbol]
         if name == "arith.muli":
             options["rule"] = undefined.absorbed_by(0)
         if all(operand.extent is None for operand in operands):
@@ -181,7 +196,8 @@ def _bitwise(translator: Translator, operation: Operation, *operands: Value) -> 
     rule = undefined.any_operand if absorbing is None else undefined.absorbed_by(absorbing)
     template = f"{{0}}{symbol}{{1}}"
     exact = ExactForm(_LOGIC[symbol]) if operation.type.bits == 1 else None
-    return elementwise(translator, operation.type, operands, template, scalar=template, rule=rule, exact=exact)
+    options: dict[str, Any] = {"scalar": template, "native": _UFUNCS[symbol], "rule": rule, "exact": exact}
+    return elementwise(translator, operation.type, operands, template, **options)
 
 
 @translates("arith.cmpi")
@@ -193,7 +209,8 @@ def _compare(translator: Translator, operation: Operation, *operands: Value | Po
     numbers = [_widened(translator, value) for value in numbers]
     if predicate < _FIRST_UNSIGNED_COMPARISON:
         exact = ExactForm(_SIGNED_ORDER[predicate], compares=True) if predicate in _SIGNED_ORDER else None
-        return elementwise(translator, operation.type, numbers, template, scalar=template, exact=exact)
+        ufunc = _UFUNCS[_COMPARISONS[predicate]]
+        return elementwise(translator, operation.type, numbers, template, scalar=template, native=ufunc, exact=exact)
     view = translator.bind(unsigned)
     return elementwise(translator, operation.type, numbers, template.format(f"{view}({{0}})", f"{view}({{1}})"))
 
@@ -204,6 +221,7 @@ def _choose(translator: Translator, type: Type, condition: Value, yes: Value, no
     options: dict[str, Any] = {
         "rule": undefined.chosen_operand,
         "exact": ExactForm(np.where),
+        "native": "where",
         "rounds": False,
         "moves": True,
     }

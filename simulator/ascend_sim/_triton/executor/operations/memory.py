@@ -85,7 +85,7 @@ def access(
     synchronising = atomics.is_synchronising(operation)
     acquires = translator.atomics.acquires(operation)
     returns_data = translator.atomics.returns_data(operation)
-    site = _core.Site(
+    site = _core.new_site(
         index, kind, type.shape, scales, checked_axes, update, writes, synchronising, acquires, returns_data
     )
     present = tuple(operand.name for operand in operands if operand is not None)

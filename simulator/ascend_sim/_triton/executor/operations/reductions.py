@@ -9,7 +9,7 @@ import numpy as np
 from ascend_sim import _core
 from ascend_sim._session.findings import Unsupported
 from ascend_sim._triton.executor import undefined
-from ascend_sim._triton.executor.operations.elementwise import ROUND, rounded
+from ascend_sim._triton.executor.operations.elementwise import ROUND, fits_the_core, rounded
 from ascend_sim._triton.executor.table import translates
 from ascend_sim._triton.executor.translator import Translator
 from ascend_sim._triton.executor.values import Array, Shape, Value, register_type
@@ -159,7 +159,12 @@ def _reduce(translator: Translator, operation: Operation, *values: Value) -> Val
     rule = _spread(values[0].type.shape, lambda labels: labels.max(axis))
     names = ",".join(block.name for block in blocks)
     if ufunc := _ufunc(translator, operation):
-        code = f"{translator.bind(getattr(np, ufunc).reduce)}({names},{axis},{translator.bind(register_type(type))})"
+        dtype = register_type(type)
+        native = _core.REDUCTIONS.get((ufunc, dtype))
+        if native and fits_the_core(translator, values[0].type):
+            code = f"{translator.bind(native)}({names},{axis})"
+        else:
+            code = f"{translator.bind(getattr(np, ufunc).reduce)}({names},{axis},{translator.bind(dtype)})"
         if type.is_integer and not type.shape:
             code += ".item()"
         return translator.compute(rounded(translator, code, type), blocks, type, type.shape or None, rule=rule)
