@@ -112,7 +112,8 @@ void test_a_random_block(Lanes& lanes) {
 
   Numbers addresses;
   std::vector<bool> is_live;
-  lanes.walk(element_size, [&] { return addresses_masked_lanes; }, [&](const Run& run) {
+  const bool joins_rows = below(2);
+  lanes.walk(element_size, joins_rows, [&] { return addresses_masked_lanes; }, [&](const Run& run) {
     EXPECT(run.lane == static_cast<int64_t>(addresses.size()));
     for (int64_t i = 0; i < run.count; ++i) {
       addresses.push_back(run.address + i * element_size);
@@ -129,6 +130,8 @@ void test_a_random_block(Lanes& lanes) {
     for (const Operand& mask : lanes.masks) live = live && item_at(mask, index);
     const int64_t lane = offset_of(index, lanes.walking_strides(1).data());
     EXPECT(is_live.at(lane) == live);
+    for (const Operand& term : lanes.offsets)
+      EXPECT(lanes.item_of(term, lane) == term.data + offset_of(index, term.strides.data()));
     if (live || addresses_masked_lanes) EXPECT(addresses.at(lane) == address);
   }
 }
