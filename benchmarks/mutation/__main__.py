@@ -84,7 +84,9 @@ def main(
 
 
 @main.command("suite")
-@click.option("--most-cases", type=click.IntRange(1), help="Leaves a mutant undecided after so many cases of each check.")
+@click.option(
+    "--most-cases", type=click.IntRange(1), help="Leaves a mutant undecided after so many cases of each check."
+)
 @click.option("--skip-equivalent", is_flag=True, help="Goes no further with undecided mutants that are equivalent.")
 @click.option("--alone", is_flag=True, help="Compiles each Ascend C mutant on its own, which is much slower.")
 @click.pass_obj

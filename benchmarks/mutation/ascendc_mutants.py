@@ -60,7 +60,9 @@ def _of_a_statement(place: _Place, statement: Statement) -> Iterator[_Draft]:
     for family, span, text in changes_in(source, statement):
         for whole in wholes:
             if whole.start <= span.start and span.end <= whole.end:
-                after = " ".join((source.code[whole.start : span.start] + text + source.code[span.end : whole.end]).split())
+                after = " ".join(
+                    (source.code[whole.start : span.start] + text + source.code[span.end : whole.end]).split()
+                )
                 edit = Edit(place.file, *whole, after, "statement" if statement.is_action else "value")
                 yield family, place.at(whole), after, [edit]
     if not statement.is_action:
@@ -102,7 +104,12 @@ def _of_a_block(function: _Place, block: Sequence[Statement]) -> Iterator[_Draft
             yield from _moves(place, block, index)
     for pair in itertools.pairwise(block):
         first, second = (function.at(statement.span) for statement in pair)
-        if pair[0].is_action and pair[1].is_action and re.search(_SETS, first.words) and re.search(_WAITS, second.words):
+        if (
+            pair[0].is_action
+            and pair[1].is_action
+            and re.search(_SETS, first.words)
+            and re.search(_WAITS, second.words)
+        ):
             yield from _of_a_group([first, second])
 
 

@@ -44,7 +44,7 @@ class Experiment:
         return {operator: set(lines) for operator, lines in journal.results().items()}
 
     def _jobs_of(self, mutant: Mutant) -> list[Job]:
-        """Gives the jobs whose kernels have the mutant's line. Short kernels come first, since they tend to be quick."""
+        """Gives the jobs whose kernels have the mutant's line. Short kernels come first, as they are quick."""
         lines = {f"{mutant.file}:{line}" for line in mutant.lines}
         jobs = [job for job in self.subject.jobs if lines & self._lines[job.operator]]
         return sorted(jobs, key=lambda job: len(self._lines[job.operator]))

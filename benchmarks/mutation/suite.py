@@ -53,7 +53,7 @@ class Suite:
         return [*ran, *check.lines_never_run]
 
     def outcome(self, mutant: Mutant, jobs: Sequence[Job], switched: Mapping[Path, str]) -> str:
-        """Says what becomes of a mutant. `switched` has the sources in which it is behind a switch, if there are any."""
+        """Says what becomes of a mutant. `switched` has the sources, if any, in which it is behind a switch."""
         is_switched = bool(switched) and has_switch(mutant)
         sources = switched if is_switched else edited_sources(mutant.edits)
         result = "survived"

@@ -38,7 +38,11 @@ def _of_a_call(call: ast.Call) -> Iterator[Change]:
     if unmasked and (len(arguments) > unmasked or "mask" in keywords):
         yield "dropped mask", call, _with(call, arguments[:unmasked], [])
     if name == "tl.load" and "other" in keywords:
-        yield "dropped fill value", call, _with(call, arguments, [each for each in call.keywords if each.arg != "other"])
+        yield (
+            "dropped fill value",
+            call,
+            _with(call, arguments, [each for each in call.keywords if each.arg != "other"]),
+        )
     if name == "tl.where":
         yield "dropped mask", call, ast.unparse(arguments[1 if isinstance(arguments[1], (ast.Name, ast.BinOp)) else 2])
         yield "swapped operands", call, _with(call, [arguments[0], arguments[2], arguments[1]], [])

@@ -12,7 +12,7 @@ SPECIAL_FLOATS = [np.nan, np.inf, -np.inf, 0.0, -0.0, 1e-42]
 
 
 def numbers(rng, shape, dtype):
-    if dtype == bool:
+    if dtype.kind == "b":
         return rng.random(shape) < 0.5
     specials = SPECIAL_FLOATS if dtype.kind == "f" else [np.iinfo(dtype).min, np.iinfo(dtype).max, 0]
     usual = (rng.normal(size=shape) * 4).astype(dtype)
@@ -65,4 +65,4 @@ def test_a_reduction(name, dtype):
                     expected = getattr(np, name).reduce(block.astype(np.float64), axis)
                 result = _core.REDUCTIONS[name, dtype](block, axis)
                 assert result.dtype == dtype
-                np.testing.assert_allclose(result, expected, atol=1e-3 if name == "add" else 0, rtol=0, strict=False)
+                np.testing.assert_allclose(result, expected, atol=1e-3 if name == "add" else 0, rtol=0)
