@@ -28,7 +28,7 @@ FAULTS = {
         "sequence * tiling.sequence_stride",
         "sequence * tiling.steps * tiling.step_stride",
         "",
-        "wrong-value",
+        "out-of-bounds",
     ),
     "softmax_lse": (
         "op_host/tiling.h",

@@ -42,7 +42,7 @@ def test_own_kernels_are_the_default(command):
         ("run --impl broken.py:f", "exactly one operator"),
         ("run gather --only N=3", "unknown axis 'N'"),
         ("run gather --out broken.py/report", "cannot write reports"),
-        ("run gather --shard 2/2", "shard 2/2 is empty"),
+        ("run gather --shard 3/3", "shard 3/3 is empty"),
         ("run gather --tx somewhere", "is not a gateway"),
         ("run broken.py:mine", "name one with --impl"),
         ("run gather --known absent.toml", "cannot read absent.toml"),

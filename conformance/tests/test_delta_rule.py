@@ -108,7 +108,7 @@ def test_plain_torch_with_half_operands_passes(check, operator, implementation, 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float16"])
 @pytest.mark.parametrize("name", ["g", "beta"])
 def test_a_step_that_rounds_an_input_in_fp32_gets_a_warning(name, dtype):
-    arguments, expected = case_of("gated_delta_rule_step", L=2, beta_dtype="float32", dtype=dtype)
+    arguments, expected = case_of("gated_delta_rule_step", L=2, Hv=4, beta_dtype="float32", dtype=dtype)
     rounded = arguments[name].to(arguments["q"].dtype).float()
     for given, kinds in [(arguments[name], set()), (rounded, {"reduced-precision"})]:
         call = arguments | {name: given, "states": arguments["states"].clone()}

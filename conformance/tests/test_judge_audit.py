@@ -12,6 +12,8 @@ from ascend_conformance._oracle.judge import judge
 from ascend_conformance._running.placement import place_inputs
 
 TILE = 16
+# Their answers are judged by their properties, and their own tests spoil those.
+WITH_MANY_RIGHT_ANSWERS = ("search_order", "lightning_indexer")
 
 
 def expectations_of(operator, case):
@@ -83,7 +85,7 @@ def audit(expected):
     return tried, passed
 
 
-@pytest.mark.parametrize("name", [name for name in OPERATORS if name != "search_order"])
+@pytest.mark.parametrize("name", [name for name in OPERATORS if name not in WITH_MANY_RIGHT_ANSWERS])
 @pytest.mark.slow
 def test_every_spoiled_region_fails(name):
     operator = OPERATORS[name]
@@ -102,7 +104,7 @@ def test_every_spoiled_region_fails(name):
     print(f"{name}: {tried} spoiled answers; {unjudged} of {elements} elements are not judged")
     assert passed == []
     assert tried > 2 * len(edges)
-    assert unjudged <= elements * (0.03 if name == "attention_backward" else 0.005)
+    assert unjudged <= elements * (0.03 if name.endswith("attention_backward") else 0.005)
 
 
 def test_every_spoiled_order_fails():

@@ -64,7 +64,7 @@ def test_only_a_host_operator_is_said_to_run_on_the_host(check):
 @pytest.mark.slow
 def test_probing_leaves_out_limits_and_proposes_an_entry_that_can_be_read(tmp_path):
     job = Job("softmax_lse", f"{LIMITED}:with_limits")
-    results, left_out = _probe(job, Settings(cases=30))
+    results, left_out = _probe(job, Settings(cases=30), cores=1)
     assert results.verdict == "pass"
     assert set(left_out) == {"dtype=float16,bfloat16", "strides=last_contiguous"}
     entry = _entry(job, left_out, tmp_path)

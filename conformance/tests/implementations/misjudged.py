@@ -57,6 +57,29 @@ def attention_backward_averaging(grad_out, q, k, v, out, lse, *, causal, align):
     return dq, dk, (dv + stray.unflatten(1, (k.shape[1], -1)).sum(2)).to(dv.dtype)
 
 
+def varlen_attention_backward_averaging(grad_out, q, k, v, out, lse, cu_seqlens_q, cu_seqlens_k, *, causal, align):
+    """A row that sees nothing spreads its gradient evenly over the values."""
+    dq, dk, dv = ascend_references.varlen_attention_backward(
+        grad_out, q, k, v, out, lse, cu_seqlens_q, cu_seqlens_k, causal=causal, align=align
+    )
+    stray = (grad_out.float() * lse.isneginf()[..., None]).sum(0) / max(len(k), 1)
+    return dq, dk, (dv + stray.unflatten(0, (k.shape[1], -1)).sum(1)).to(dv.dtype)
+
+
+def mla_attention_averaging(q, q_rope, kv_cache, rope_cache, block_table, kv_lengths, scale, *, cu_seqlens_q):
+    out, lse = ascend_references.mla_attention(
+        q, q_rope, kv_cache, rope_cache, block_table, kv_lengths, scale, cu_seqlens_q=cu_seqlens_q
+    )
+    return _with_rows_filled(out, lse, 0.01)[0]
+
+
+def sparse_attention_averaging(q, q_rope, kv_cache, rope_cache, block_table, kv_lengths, indices, scale):
+    out, lse = ascend_references.sparse_attention(
+        q, q_rope, kv_cache, rope_cache, block_table, kv_lengths, indices, scale
+    )
+    return _with_rows_filled(out, lse, 0.01)[0]
+
+
 def softmax_scaled_on_low_rows(x):
     out, lse = ascend_references.softmax_lse(x)
     return torch.where(lse < -1e9, 0.6 * out, out)

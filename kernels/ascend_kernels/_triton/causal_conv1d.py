@@ -20,6 +20,8 @@ from ascend_kernels._triton.cores import one_program_per_core
 # The tokens and channels in a tile.
 _NARROW = 128, 32
 _WIDE = 16, 256
+# The compiler gives each element of a strided row 32 bytes, and so it does for the tiles that meet such a row.
+_STRIDED_PADDING = 8
 
 
 @triton.jit
@@ -172,10 +174,13 @@ def causal_conv1d(
     # Zeros in the place of a bias save a specialisation.
     bias = x.new_zeros(channels) if bias is None else with_unit_stride(bias)
     rows, columns = _NARROW if channels <= _NARROW[1] else _WIDE
+    is_strided = states.stride(2) != 1 and channels > 1
+    if is_strided:
+        rows //= _STRIDED_PADDING
     with one_program_per_core(x, len(plan) * triton.cdiv(channels, columns)) as grid:
         _convolution_kernel[grid](
             x, x.stride(0), weight, weight.stride(0), bias, states.detach(), *states.stride(), plan.to(x.device), out,
             len(plan), channels, len(weight), int(activation == "silu"), int(accepted is not None),
-            ROWS=rows, COLUMNS=columns, IS_STRIDED=states.stride(2) != 1 and channels > 1,
+            ROWS=rows, COLUMNS=columns, IS_STRIDED=is_strided,
         )  # fmt: skip
     return out

@@ -165,6 +165,8 @@ OPERATOR = Operator(
         {"M": 2, "N": 100_003, "dtype": "float16", "values.x": "constant"},
         *({"M": 8, "N": 32_771, "dtype": dtype, "values.x": "faint_tail"} for dtype in ("float16", "bfloat16")),
         {"M": 1, "N": 400_009, "values.x": "first_only"},
+        # Enough work for each core of a chip to take several whole tiles.
+        {"M": 771, "N": 1031, "dtype": "float16"},
         # More rows than a grid may have programs, and offsets past 32 bits.
         {"M": PAST_THE_GRID, "N": 2},
         *({"M": 3, "N": 5, "dtype": "float16", "strides.x": name} for name in ("far", "far_last")),

@@ -8,6 +8,7 @@ from ascend_sim._ascendc.compiling.compiler import ROOT
 from ascend_sim._session.findings import Finding, KernelFault, Location, SetupError, Unsupported
 
 _MOST_LINES = 24
+_LONGEST_LINE = 500
 _DIAGNOSTIC = re.compile(r"^(?P<file>\S.*?):(?P<line>\d+):\d+: (?P<level>fatal error|error|note): (?P<text>.*)$", re.M)
 _MISSING_MEMBER = re.compile(r"no (?:member|type|template) named '(\w+)' in (?:namespace )?'((?:\w+::)*\w+)")
 _UNKNOWN_NAME = re.compile(
@@ -78,7 +79,8 @@ def _users_line(diagnostics: list[re.Match[str]]) -> Location | None:
 
 
 def _shortened(output: str) -> str:
-    return "\n".join(output.splitlines()[:_MOST_LINES])
+    """Cuts long lines too, since the compiler quotes a line with its macros expanded."""
+    return "\n".join(line[:_LONGEST_LINE] for line in output.splitlines()[:_MOST_LINES])
 
 
 @functools.cache

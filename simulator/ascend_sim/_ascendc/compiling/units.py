@@ -33,6 +33,7 @@ _END_OF_TORCH = "struct ascend_sim_end_of_torch;\n"
 _MENTION_OF_TORCH = re.compile(r"/torch/include/(ATen|c10|torch)/")
 # A line marker ends with 3 if the file is a system header.
 _ENTERED_FILE = re.compile(r'# 1 "([^<].*)"(?: 1)?\n')
+_MISSING_MEMBER_OF_A_TEMPLATE = re.compile(r"error: no member named '(\w+)' in '\w+<")
 _CUBE_CALL = re.compile(r"\b(Mmad\w*|mad|LoadData\w*|Fixpipe|Gemm|Matmul\w*|load_cbuf_to_c\w+|CrossCore\w+)\b")
 
 
@@ -189,13 +190,25 @@ def compile_unit(unit: Unit, flags: Sequence[str], prelude: str = "") -> Path:
             "-o",
             output,
         ]
-        result = require_compiler().run([*arguments, "-x", "c++", "-"], f"{prelude}\n{read_text(unit.text)}")
+        result = _compile_text(arguments, f"{prelude}\n{read_text(unit.text)}")
         if re.search(r"\d errors? generated", result.stderr):
             artifacts.make_once(refusal, lambda file: file.write_text(result.stderr, "utf-8", "surrogateescape"))
         if result.returncode:
             raise CompileError(result.stderr)
 
     return artifacts.make_once(path, make)
+
+
+def _compile_text(arguments: Sequence[str | Path], text: str) -> subprocess.CompletedProcess[str]:
+    """Runs the compiler. Like the vendor's older clang, it lets an unused template name a member that is not there."""
+    while True:
+        result = require_compiler().run([*arguments, "-x", "c++", "-"], text)
+        previous = text
+        for member in _MISSING_MEMBER_OF_A_TEMPLATE.findall(result.stderr):
+            # The compiler looks into the type of a sum only when the template is used.
+            text = re.sub(rf"\bthis->{member}\b", f"(this + 0)->{member}", text)
+        if text == previous:
+            return result
 
 
 def _precompile(torch_text: str) -> Path:

@@ -46,6 +46,7 @@ Json described_parameter(const ops::OpParamDef& parameter) {
 
 // Describes the parameters, with those that a chip defines again in place of the common ones.
 Json described_parameters(const std::deque<ops::OpParamDef>& common, const std::deque<ops::OpParamDef>& of_chip) {
+  if (common.empty()) return json_list(of_chip, described_parameter);
   return json_list(common, [&](const ops::OpParamDef& parameter) {
     for (const ops::OpParamDef& replacement : of_chip) {
       if (replacement.name == parameter.name) return described_parameter(replacement);

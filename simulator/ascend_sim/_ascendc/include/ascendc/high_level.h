@@ -3,6 +3,7 @@
 
 #include "data_copy.h"
 #include "reduce.h"
+#include "synchronisation.h"
 
 namespace AscendC {
 
@@ -160,6 +161,13 @@ void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const LocalTensor
 template <class T, int32_t reduceDim = -1, bool isReuseSource = false, bool isBasicBlock = false>
 void Sum(const LocalTensor<T>& dst, const LocalTensor<T>& src, const SumParams& params) {
   ascend_sim::vector::sum_rows(dst, src, {}, params);
+}
+
+// On a device, this prepares for a DropOut with `isInitBitMode`. Ours needs only its effect on the mask and the pipe.
+template <class... Scratch>
+void DropOutBitModeInit(const LocalTensor<Scratch>&...) {
+  ResetMask();
+  PipeBarrier<PIPE_V>();
 }
 
 template <class T, bool isInitBitMode = false, uint32_t mode = 0>

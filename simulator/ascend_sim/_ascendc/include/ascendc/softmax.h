@@ -198,8 +198,8 @@ constexpr SoftMaxTiling SoftMaxFlashV2TilingFunc(const SoftMaxShapeInfo& shape, 
 }
 
 template <class... Arguments>
-constexpr SoftMaxTiling SoftMaxFlashV2TilingFuncImpl(const SoftMaxShapeInfo& shape, Arguments... arguments) {
-  return SoftMaxFlashV2TilingFunc(shape, arguments...);
+constexpr SoftMaxTiling SoftMaxFlashV2TilingFuncImpl(uint32_t rows, uint32_t width, Arguments... arguments) {
+  return SoftMaxFlashV2TilingFunc({rows, width, rows, width}, arguments...);
 }
 
 }  // namespace AscendC
