@@ -74,6 +74,26 @@ def test_a_mistake_shows_the_compilers_message(tmp_path, statement, message):
         assert (caught.value.finding.kind, caught.value.finding.location) == ("compile-error", (str(source), 2))
 
 
+WITH_A_MISSING_MEMBER = """
+template <bool is_wrong>
+struct Counter {
+  int count() {
+    if constexpr (is_wrong) return this->absent;
+    return 7;
+  }
+};
+__global__ __aicore__ void store(int32_t* out) { *out = Counter<IS_WRONG>().count(); }
+"""
+
+
+def test_a_missing_member_is_a_mistake_only_in_code_that_is_used(tmp_path, simulation):
+    source = tmp_path / "counter.cpp"
+    source.write_text(WITH_A_MISSING_MEMBER)
+    assert stored_by(ascendc.load(source, defines={"IS_WRONG": "false"})) == 7
+    with pytest.raises(KernelFault, match="no member named 'absent'"):
+        stored_by(ascendc.load(source, defines={"IS_WRONG": "true"}))
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

@@ -119,6 +119,10 @@ BITS = "keep = np.unpackbits(m, bitorder='little')"
     ("code", "expect"),
     [
         ("float: DropOut(d, a, m, t, 0.5, {2, 32, 32})", "d[:64] = 2 * a[:64] * m[:64]"),
+        (
+            "float: SetVectorMask<float>(3); DropOutBitModeInit(t); Abs<float, false>(d, a, uint64_t(0), 1, {})",
+            "d[:64] = abs(a[:64])",
+        ),
         ("half: DropOut(a, a, m, 0.5, {2, 16, 32})", "a[:32] *= 2 * m[:64].reshape(2, 32)[:, :16].ravel()"),
         ("float: DropOut(d, a, m, t, 0.25, {2, 32, 4})", f"{BITS}; d[:64] = 4 * a[:64] * keep[:64]"),
         (

@@ -40,12 +40,14 @@ namespace ops {
 class Product : public OpDef {
  public:
   explicit Product(const char* name) : OpDef(name) {
-    Input("a").DataType({ge::DT_FLOAT});
-    Input("b").DataType({ge::DT_FLOAT});
-    Output("c").DataType({ge::DT_FLOAT});
+    // The parameters stand only in a chip's settings, as in the vendor's flash attention.
+    OpAICoreConfig config;
+    config.Input("a").DataType({ge::DT_FLOAT});
+    config.Input("b").DataType({ge::DT_FLOAT});
+    config.Output("c").DataType({ge::DT_FLOAT});
     Attr("tile").AttrType(OPTIONAL).Int(-1);
     Attr("has_workspace").AttrType(OPTIONAL).Bool(true);
-    AICore().SetTiling(optiling::TileProduct).AddConfig("ascend910b");
+    AICore().SetTiling(optiling::TileProduct).AddConfig("ascend910b", config);
   }
 };
 OP_ADD(Product);
