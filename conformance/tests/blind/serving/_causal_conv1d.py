@@ -107,7 +107,8 @@ def torch_version(fault=""):
             if bias is not None:
                 result += bias
             if activation == "silu":
-                result = torch.nn.functional.silu(result)
+                # In fp32, the last bit of silu depends on where an element lies in its tensor.
+                result = torch.nn.functional.silu(result.double())
             out[tokens] = result.to(x.dtype)
             kept = z[:, length:] if accepted is None else z[:, 1:]
             targets = arange(kept.shape[1], x)
