@@ -56,8 +56,9 @@ def _choose(arguments: argparse.Namespace) -> list[_Subject]:
 
 
 def _check(subject: _Subject, seed: int, cases: int) -> Check:
-    # These kernels check no arguments, and are not asked to.
-    known = KnownFailureEntry("", ["missing-refusal"], [], "", "no checks of arguments", None)
+    # These kernels check no arguments. In torch's own kernels, the last bit depends on the batch.
+    excused = ["missing-refusal", "unstable-bits"] if subject.name == "in_torch" else ["missing-refusal"]
+    known = KnownFailureEntry("", excused, [], "", "true warnings", None)
     settings = Settings(seed=seed, cases=cases, strict=True, exit_first=True, compiles=False)
     job = Job(subject.operator, f"{subject.path}:{subject.name}", known=[known])
     return run_check(job, settings, _server()).check

@@ -2,9 +2,11 @@
 
 import pytest
 import torch
+from msgspec.structs import replace
 
 import ascend_references
 from ascend_conformance._generation.space import Space
+from ascend_conformance._model.values import Sparse
 from ascend_conformance._operators import OPERATORS
 from ascend_conformance._oracle.judge import judge
 
@@ -127,3 +129,11 @@ def test_the_dense_law_selects_every_key_of_a_smaller_request():
     dense = ascend_references.mla_attention(*(call[name] for name in OPERATORS["mla_attention"].positional))
     for number, result in enumerate(ascend_references.sparse_attention(**arguments)):
         torch.testing.assert_close(follow_up.part(number, result), dense[number])
+
+
+def test_an_invalid_input_can_be_made_from_a_cache_that_is_too_large_to_fill():
+    operator = OPERATORS["mla_attention"]
+    case = Space.of(operator).closest_valid_case({"pages": 1 << 20, "page_size": 16, "C": 16})
+    assert isinstance(operator.arguments(case)["kv_cache"], Sparse)
+    changed = operator.arguments(replace(case, invalid="a latent cache of another size than q"))
+    assert changed["kv_cache"].shape == (1 << 20, 16, 32)

@@ -32,6 +32,11 @@ class Sparse:
     def dtype(self) -> torch.dtype:
         return self.values.dtype
 
+    def repeat(self, *times: int) -> "Sparse":
+        """Repeats the parts of each row, as `Tensor.repeat` does. The first number must be 1."""
+        values = self.values.repeat(*times)
+        return Sparse((self.shape[0], *values.shape[1:]), self.rows, values)
+
 
 def cost_of_table(elements: int, filled_up_to: int) -> int:
     """Gives the cost of a table that is sparse if it has more than `filled_up_to` elements.
