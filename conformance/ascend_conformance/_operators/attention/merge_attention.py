@@ -147,6 +147,8 @@ _EDGES: list[Edge] = [
     # Many parts: enough for a sum in half precision to stall, and whole tiles of empty ones.
     *({"P": 1025, "T": 1, "values.lses": "flat", "dtype": dtype} for dtype in ("bfloat16", "float16")),
     {"P": 129, "values.lses": "first_only"},
+    # Enough work for each core of a chip to take whole tiles.
+    {"P": 2, "T": 771, "H": 8, "D": 64, "dtype": "float16"},
     # More tokens than a grid may have programs, and offsets past 32 bits.
     {"T": PAST_THE_GRID, "H": 1, "D": 2},
     *(Edge({"dtype": "float16", f"strides.{name}": "far"}) for name in ("outs", "lses")),

@@ -109,6 +109,9 @@ _EDGES: list[Edge] = [
     {"strides.x": "permuted"},
     {"strides.x": "far"},
     {"out": "given", "strides.out": "transposed"},
+    # Enough work for each core of a chip to take whole tiles.
+    {"T": 1543, "n": 8, "D": 8},
+    {"T": 1543, "n": 1, "D": 64},
     # Sums whose order changes from call to call.
     {"T": 70, "law": "repeat"},
     # Sums over columns and over tokens that are long enough to stall in half precision.

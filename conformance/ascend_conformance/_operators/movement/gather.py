@@ -147,6 +147,8 @@ OPERATOR = Operator(
         # Rows that do not fit on chip, and more rows than a grid may have programs.
         {"R": 3, "C": 100_003, "M": 3, "values.indices": "some_negative", "default": "-3"},
         {"R": 70_001, "C": 2, "M": PAST_THE_GRID, "values.indices": "ends"},
+        # Enough work for each core of a chip to take whole tiles.
+        {"R": 9, "C": 512, "M": 1543, "values.indices": "some_negative", "default": "-3"},
         # Offsets past 32 bits.
         {"R": 2**21 + 3, "C": 1024, "M": 4, "dtype": "int8", "values.indices": "ends"},
         *(

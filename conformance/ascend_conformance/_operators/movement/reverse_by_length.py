@@ -83,6 +83,8 @@ OPERATOR = Operator(
         {"B": 1, "S": 3, "D": 100_003},
         {"B": 1, "S": PAST_THE_GRID, "D": 1},
         {"B": PAST_THE_GRID, "S": 2, "D": 1, "values.lengths": "ends"},
+        # Enough work for each core of a chip to take whole tiles.
+        {"B": 4, "S": 387, "D": 512, "values.lengths": "ends"},
         # Offsets past 32 bits.
         *(
             {"B": 3, "S": 2, "D": 4, "dtype": "float16", "strides.values": name}

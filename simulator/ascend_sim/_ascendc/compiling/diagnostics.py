@@ -17,7 +17,7 @@ _UNKNOWN_NAME = re.compile(
 _MISSING_HEADER = re.compile(r"'(.+)' file not found")
 _NO_OVERLOAD = re.compile(r"no matching (?:member )?(?:function for call to|constructor for initialization of) '(.+?)'")
 # Such an error, with a note in our headers, may come from a name or an overload that the vendor's headers lack.
-_CLASHES = ("redefinition", "typedef redefinition", "type alias redefinition", "call to", "reference to")
+_CLASHES = ("redefinition", "typedef redefinition", "type alias redefinition", "call to", "reference to", "no viable")
 _VENDOR_NAMESPACE = re.compile(
     r"(AscendC|ascend_sim|matmul\w*|platform_ascendc|c10_npu|at_npu|gert?|fe|optiling|ops::Op\w*(Def|Config)|Ops::Base"
     r"|op|l0op|NpuArch|acl\w+)\b"

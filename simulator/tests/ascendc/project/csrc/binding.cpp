@@ -11,6 +11,7 @@ void needs_more();
 at::Tensor fill(const at::Tensor& like, int64_t count) {
   const at::Tensor out = at::empty({4}, like.options());
   at_npu::native::OpCommand::RunOpApi("fill", [&] {
+    out.record_stream(c10_npu::getCurrentNPUStream());
     launch_fill(c10_npu::getCurrentNPUStream().stream(false), out.data_ptr(), count, like.is_floating_point());
     return 0;
   });
