@@ -56,6 +56,8 @@ _EDGES: list[Edge] = [
     # Wide heads, which fill on-chip memory.
     *({"B": 1, "Skv": 40, "D": width, "dtype": "float16"} for width in (192, 256)),
     {"B": 1, "D": 256},
+    # Whole tiles of queries and keys with such heads.
+    *(ONE_HEAD | {"Sq": 131, "Skv": 259, "D": width, "dtype": "float16"} for width in (128, 192)),
     # Batch offsets past 32 bits.
     *(Edge({"B": 3, "dtype": "float16", f"strides.{name}": "far"}) for name in "qkv"),
     {"B": 3, "dtype": "float16", "mask": "random", "strides.mask": "far"},
