@@ -30,7 +30,8 @@ _VENDOR_NAME = re.compile(
 _VENDOR_HEADER = re.compile(
     r"(acl|aclnn|aclnnop|adv_api|basic_api|c_api|simt_api|tensor_api|lib|tiling|runtime|register|graph|exe_graph|opdev"
     r"|platform|hccl|torch_npu|third_party/acl|experiment|op_plugin|pto|utils/debug|ascendc|toolchain|aclnn_kernels|op_common|impl|log)/"
-    r"|kernel_(operator|tiling|tpipe|tensor|utils)|(aicpu_api|securec|tikicpulib|cpu_debug_launch)\.h"
+    r"|kernel_(operator|tiling|tpipe|tensor|utils|struct_|check|common|log|reg)"
+    r"|(aicpu_api|securec|tikicpulib|cpu_debug_launch)\.h"
 )
 
 

@@ -11,7 +11,7 @@ from typing import Literal
 
 import torch
 
-from ascend_sim._ascendc.compiling.generated_headers import generated_headers
+from ascend_sim._ascendc.compiling.generated_headers import generated_headers, operator_headers
 
 # A source is compiled once for each of these.
 Side = Literal["host", "vector", "cube"]
@@ -70,6 +70,8 @@ class Recipe:
         ]
         flags.append(f"-I{generated_headers()}")
         flags += [f"-I{folder}" for folder in self.include_dirs]
+        # Some host code imitates an operator's tiling context. A project's own headers of these names come first.
+        flags.append(f"-I{operator_headers()}")
         flags += [f"-D{define}" for define in self.defines]
         return [*flags, *torch_flags()]
 

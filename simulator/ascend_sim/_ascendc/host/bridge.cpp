@@ -79,6 +79,7 @@ void* __wrap_dlsym(void* library, const char* name) {
 }
 int __wrap_dlclose(void* library) { return library == &aclnn_libraries ? 0 : dlclose(library); }
 
+bool ascend_sim_is_capturing() { return ask("is_capturing"); }
 bool ascend_sim_begin_capture() { return ask("begin_capture"); }
 void* ascend_sim_end_capture() { return reinterpret_cast<void*>(ask("end_capture")); }
 bool ascend_sim_replay(void* graph) { return ask("replay", reinterpret_cast<uintptr_t>(graph)); }

@@ -129,6 +129,9 @@ class Services:
     def recent_error(self) -> int:
         return ctypes.addressof(self._executors.take_recent_error())
 
+    def is_capturing(self) -> bool:
+        return graphs.is_current_stream_capturing()
+
     def begin_capture(self) -> bool:
         if graphs.is_current_stream_capturing():
             return False

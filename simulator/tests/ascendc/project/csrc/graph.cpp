@@ -4,6 +4,12 @@ __aicore__ int32_t doubled(int32_t value);  // It is in doubled.cpp.
 
 __global__ __vector__ void double_in_place(__gm__ int32_t* data) { *data = doubled(*data); }
 
+static bool is_capturing() {
+  aclmdlRICaptureStatus status;
+  aclmdlRICaptureGetInfo(nullptr, &status, nullptr);
+  return status == ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE;
+}
+
 // Captures one launch, and replays it. Returns the result, or -1 if ACL answers wrongly.
 extern "C" int32_t double_by_graph(int32_t value, int32_t replays) {
   void* data;
@@ -12,7 +18,9 @@ extern "C" int32_t double_by_graph(int32_t value, int32_t replays) {
 
   aclmdlRI graph;
   if (aclmdlRICaptureEnd(nullptr, &graph) == ACL_SUCCESS) return -1;
+  if (is_capturing()) return -1;
   aclmdlRICaptureBegin(nullptr, ACL_MODEL_RI_CAPTURE_MODE_GLOBAL);
+  if (!is_capturing()) return -1;
   double_in_place<<<1, nullptr, nullptr>>>(static_cast<int32_t*>(data));
   aclmdlRICaptureEnd(nullptr, &graph);
   for (int32_t replay = 0; replay < replays; ++replay) aclmdlRIExecuteAsync(graph, nullptr);

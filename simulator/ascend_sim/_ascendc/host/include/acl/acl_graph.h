@@ -12,6 +12,19 @@ enum aclmdlRICaptureMode {
   ACL_MODEL_RI_CAPTURE_MODE_RELAXED,
 };
 
+enum aclmdlRICaptureStatus {
+  ACL_MODEL_RI_CAPTURE_STATUS_NONE,
+  ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE,
+  ACL_MODEL_RI_CAPTURE_STATUS_INVALIDATED,
+};
+
+// A graph gets its handle here only when its capture ends, so this gives none.
+inline aclError aclmdlRICaptureGetInfo(aclrtStream, aclmdlRICaptureStatus* status, aclmdlRI* graph) {
+  if (status) *status = ascend_sim_is_capturing() ? ACL_MODEL_RI_CAPTURE_STATUS_ACTIVE : ACL_MODEL_RI_CAPTURE_STATUS_NONE;
+  if (graph) *graph = nullptr;
+  return ACL_SUCCESS;
+}
+
 inline aclError aclmdlRICaptureBegin(aclrtStream, aclmdlRICaptureMode) {
   return ascend_sim_begin_capture() ? ACL_SUCCESS : ACL_ERROR_INVALID_PARAM;
 }

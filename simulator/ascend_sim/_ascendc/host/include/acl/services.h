@@ -19,6 +19,7 @@ const int64_t* ascend_sim_aclnn_step(const char* step);
 // Returns why aclnn calls have failed since the last time that this was asked.
 const char* ascend_sim_recent_error();
 
+bool ascend_sim_is_capturing();
 // Graphs. Each of these gives false or null if it is called out of turn, or with an unknown graph.
 bool ascend_sim_begin_capture();
 void* ascend_sim_end_capture();

@@ -11,7 +11,8 @@ class NPUStream {
  public:
   aclrtStream stream(bool = true) const { return ascend_sim::acl::handle(); }
   operator aclrtStream() const { return stream(); }
-  c10::Stream unwrap() const { return c10::Stream(c10::Stream::DEFAULT, {c10::DeviceType::PrivateUse1, 0}); }
+  c10::Device device() const { return {c10::DeviceType::PrivateUse1, 0}; }
+  c10::Stream unwrap() const { return c10::Stream(c10::Stream::DEFAULT, device()); }
   operator c10::Stream() const { return unwrap(); }
   c10::DeviceIndex device_index() const { return 0; }
   void synchronize() const {}
