@@ -45,10 +45,13 @@ _OTHER_NAMES = {
     "tiling/platform/platform_ascendc.h": ["platform/platform_ascendc.h"],
     "tiling/libraries.h": ["adv_api/tiling_api.h", "tiling/tiling_api.h"],
     _STREAMS: [
+        "torch_npu/csrc/aten/NPUNativeFunctions.h",
+        "torch_npu/csrc/aten/common/from_blob.h",
         "torch_npu/csrc/core/npu/DeviceUtils.h",
         "torch_npu/csrc/core/npu/NPUFormat.h",
         "torch_npu/csrc/core/npu/NPUFunctions.h",
         "torch_npu/csrc/core/npu/NPUGuard.h",
+        "torch_npu/csrc/framework/interface/EnvVariables.h",
         "torch_npu/csrc/framework/utils/CalcuOpUtil.h",
         "torch_npu/csrc/framework/utils/OpAdapter.h",
         "torch_npu/csrc/framework/utils/OpPreparation.h",

@@ -1,6 +1,9 @@
 // ACL's runtime for the simulator. There is one device, and its work is done when a call returns.
 #pragma once
 
+// The real header is C, so projects may include it inside `extern "C"`.
+extern "C++" {
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -9,6 +12,7 @@
 
 #include "acl/acl_base.h"
 #include "acl/acl_graph.h"
+#include "acl/acl_virtual_memory.h"
 #include "acl/services.h"
 
 // The device ----------------------------------------------------------------------------------------------------------
@@ -186,3 +190,5 @@ inline aclError aclrtMemset(void* target, size_t capacity, int32_t value, size_t
 inline aclError aclrtMemsetAsync(void* target, size_t capacity, int32_t value, size_t bytes, aclrtStream) {
   return aclrtMemset(target, capacity, value, bytes);
 }
+
+}  // extern "C++"
