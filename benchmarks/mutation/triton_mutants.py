@@ -37,7 +37,8 @@ def _of_a_call(call: ast.Call) -> Iterator[Change]:
     keywords = [keyword.arg for keyword in call.keywords]
     if unmasked and (len(arguments) > unmasked or "mask" in keywords):
         yield "dropped mask", call, _with(call, arguments[:unmasked], [])
-    if name == "tl.load" and "other" in keywords:
+    # triton-ascend fills masked lanes with 0 by itself, so dropping `other=0` changes nothing.
+    if name == "tl.load" and any(each.arg == "other" and ast.unparse(each.value) != "0" for each in call.keywords):
         yield (
             "dropped fill value",
             call,
