@@ -25,6 +25,7 @@ _VENDOR_NAMESPACE = re.compile(
 _VENDOR_NAME = re.compile(
     r"(acl[A-Za-z]|ACL(NN)?_|OP_LOG|IMPL_OP|matmul(_tiling)?$|\w+_s$"
     r"|rt[A-Z]|asc_|ascend_sim_|ASCENDC?_|__\w+__$|\w*_(to|from)_(gm|ub|ubuf|cbuf|ca|cb|cc)\w*$"
+    r"|(sff|bcnt|sbitset)[01]$|sflbits$"
     r"|v(conv_|cmp|sel$|copy$|ml|madd|axpy|lrelu|sh[lr]$|and$|or$|not$|transpose|reducev2|gather|bitsort|mrgsort))"
 )
 _VENDOR_HEADER = re.compile(

@@ -159,6 +159,7 @@ def test_strides_and_dequantization(bench, code, expect):
             ("GetBitCount<1>(0xf1) * 100 + ScalarGetCountOfValue<0>(0xf1)", 559),
             ("GetSFFValue<1>(0x100) * 100 + ScalarGetSFFValue<0>(7)", 803),
             ("GetSFFValue<1>(0)", -1),
+            ("clz(6) * 100 + abs(-3) + int(sqrt(16.0f))", 6107),
             ("CountLeadingZero(0x0100000000000020) * 100 + ScalarCountLeadingZero(0)", 764),
             ("CountBitsCntSameAsSignBit(0x0100000000000020)", 6),
             ("CountBitsCntSameAsSignBit(-1)", -1),

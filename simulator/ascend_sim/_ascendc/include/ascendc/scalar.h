@@ -27,6 +27,8 @@ constexpr auto abs(One... value) {
   return ((value <= 0 ? 0 - value : value), ...);
 }
 
+inline int64_t clz(uint64_t value) { return value == 0 ? 64 : __builtin_clzll(value); }
+
 namespace AscendC {
 
 constexpr int32_t CeilDivision(int32_t dividend, int32_t divisor) {
@@ -47,7 +49,7 @@ int64_t GetSFFValue(uint64_t value) {
   return __builtin_ffsll(bit == 1 ? value : ~value) - 1;
 }
 
-inline int64_t CountLeadingZero(uint64_t value) { return value == 0 ? 64 : __builtin_clzll(value); }
+inline int64_t CountLeadingZero(uint64_t value) { return clz(value); }
 inline int64_t CountBitsCntSameAsSignBit(int64_t value) {
   return value == 0 || value == -1 ? -1 : __builtin_clrsbll(value);
 }
