@@ -115,3 +115,22 @@ def test_a_wrong_table_is_explained(tmp_path, monkeypatch, table, message):
     monkeypatch.chdir(tmp_path)
     with pytest.raises(SetupError, match=message), ascend_sim.simulate():
         importlib.import_module("m")
+
+
+WITH_ITS_OWN_HEADER = """
+#include "acl/acl.h"
+#include "kernel_operator.h"
+
+extern "C" uint32_t aclrtlaunch_store_seven(uint32_t blocks, aclrtStream stream,
+                                            void* out);
+extern "C" __global__ __aicore__ void store_seven(GM_ADDR out) { *reinterpret_cast<__gm__ int32_t*>(out) = 7; }
+extern "C" void launch(void* out) { aclrtlaunch_store_seven(1, nullptr, out); }
+"""
+
+
+def test_a_project_may_declare_a_launch_by_itself(tmp_path, simulation):
+    source = tmp_path / "seven.cpp"
+    source.write_text(WITH_ITS_OWN_HEADER)
+    out = torch.zeros(1, dtype=torch.int32, device="npu")
+    ascendc.load_extension("seven", [source]).launch(ctypes.c_void_p(out.data_ptr()))
+    assert out.item() == 7

@@ -23,6 +23,12 @@ _CORES = re.compile(r"ascend_sim_cores\(\s*(\d+)\s*,\s*(\d+)\s*\)")
 _TASK_TYPE = re.compile(r"ascend_sim_(keyed_)?task_type\([\w\s:]*?KERNEL_TYPE_(\w+)\s*\)")
 _AICPU = re.compile(r"ascend_sim_aicpu\b")
 _LAUNCH = re.compile(r"<<<(?<!operator<<<)([^;]*?)>>>(?=\s*\()")
+# A project may keep its own copy of a header aclrtlaunch_NAME.h. CANN's build would define the function.
+_DECLARED_LAUNCH = re.compile(r"\bextern\s+uint32_t\s+aclrtlaunch_(\w+)\s*\([^()]*\)\s*;")
+_LAUNCH_BY_NAME = (
+    "template <class... Arguments> static uint32_t aclrtlaunch_{0}(uint32_t blocks, void*, Arguments... arguments) {{"
+    ' ::ascend_sim::entry::stage(ASCEND_SIM_UNIT, "{0}", arguments...); ::ascend_sim::entry::fire(blocks); return 0; }}'
+)
 _TYPE_WORD = re.compile(r"bool|char|short|int|long|unsigned|float|double|half|const|\w+_t")
 # Older catlass matches a pack of T with one of size_t. The vendor's clang allows it, but a new one finds it ambiguous.
 _MISTYPED_PACK = re.compile(r"size_t(?=\.\.\. Ns>\s*struct MakeIntegerSequenceImpl<IntegerSequence<T, Ns\.\.\.>)")
@@ -96,6 +102,9 @@ class Rewriter:
             self._rewrite_kernel(keyword)
         for launch in _LAUNCH.finditer(self._code):
             self._rewrite_launch(launch)
+        if self._is_for_host:
+            for declaration in _DECLARED_LAUNCH.finditer(self._code):
+                self._replace(declaration.start(), declaration.end(), _LAUNCH_BY_NAME.format(declaration[1]))
         for pattern in (_CORES, _TASK_TYPE, _AICPU):
             for found in pattern.finditer(self._code):
                 self._replace(found.start(), found.end(), "")
