@@ -125,12 +125,15 @@ extern "C" uint32_t aclrtlaunch_store_seven(uint32_t blocks, aclrtStream stream,
                                             void* out);
 extern "C" __global__ __aicore__ void store_seven(GM_ADDR out) { *reinterpret_cast<__gm__ int32_t*>(out) = 7; }
 extern "C" void launch(void* out) { aclrtlaunch_store_seven(1, nullptr, out); }
+extern "C" void launch_with_brackets(void* out) { store_seven<<<1, nullptr, nullptr>>>(out); }
 """
 
 
-def test_a_project_may_declare_a_launch_by_itself(tmp_path, simulation):
+@pytest.mark.parametrize("name", ["launch", "launch_with_brackets"])
+def test_a_launch_may_be_declared_by_hand_or_take_an_untyped_pointer(tmp_path, simulation, name):
     source = tmp_path / "seven.cpp"
     source.write_text(WITH_ITS_OWN_HEADER)
     out = torch.zeros(1, dtype=torch.int32, device="npu")
-    ascendc.load_extension("seven", [source]).launch(ctypes.c_void_p(out.data_ptr()))
+    launch = getattr(ascendc.load_extension("seven", [source]), name)
+    launch(ctypes.c_void_p(out.data_ptr()))
     assert out.item() == 7

@@ -18,6 +18,7 @@ from ascend_sim._ascendc.compiling import artifacts
 from ascend_sim._ascendc.compiling.compiler import ROOT, require_compiler
 from ascend_sim._ascendc.compiling.diagnostics import CompileError
 from ascend_sim._ascendc.compiling.generated_headers import add_launch_header
+from ascend_sim._ascendc.compiling.leniency import adapted
 from ascend_sim._ascendc.compiling.rewriting import Definition, Rewriter
 from ascend_sim._ascendc.compiling.scanning import UsersPart, unescaped
 from ascend_sim._session import cache
@@ -33,7 +34,6 @@ _END_OF_TORCH = "struct ascend_sim_end_of_torch;\n"
 _MENTION_OF_TORCH = re.compile(r"/torch/include/(ATen|c10|torch)/")
 # A line marker ends with 3 if the file is a system header.
 _ENTERED_FILE = re.compile(r'# 1 "([^<].*)"(?: 1)?\n')
-_MISSING_MEMBER_OF_A_TEMPLATE = re.compile(r"error: no member named '(\w+)' in '\w+<")
 _CUBE_CALL = re.compile(r"\b(Mmad\w*|mad|LoadData\w*|Fixpipe|Gemm|Matmul\w*|load_cbuf_to_c\w+|CrossCore\w+)\b")
 
 
@@ -200,14 +200,12 @@ def compile_unit(unit: Unit, flags: Sequence[str], prelude: str = "") -> Path:
 
 
 def _compile_text(arguments: Sequence[str | Path], text: str) -> subprocess.CompletedProcess[str]:
-    """Runs the compiler. Like the vendor's older clang, it lets an unused template name a member that is not there."""
+    """Runs the compiler, and again for as long as it refuses something that the vendor's compiler accepts."""
     while True:
         result = require_compiler().run([*arguments, "-x", "c++", "-"], text)
-        previous = text
-        for member in _MISSING_MEMBER_OF_A_TEMPLATE.findall(result.stderr):
-            # The compiler looks into the type of a sum only when the template is used.
-            text = re.sub(rf"\bthis->{member}\b", f"(this + 0)->{member}", text)
-        if text == previous:
+        refused_text = text
+        text = adapted(text, result.stderr)
+        if text == refused_text:
             return result
 
 
