@@ -114,7 +114,7 @@ def test_results_that_share_a_workspace_break_a_law(check):
         ("paged_attention", "reading_freed_keys", "broken-law"),
     ],
 )
-@pytest.mark.sweep(sample="^attention-(rounding_q|batch)")
+@pytest.mark.sweep(sample="^attention-rounding_q")
 def test_lesser_faults_pass_with_a_warning(check, operator, fault, kind):
     result = check(operator, f"attention_in_torch.py:{operator}_with_{fault}", cases=100)
     assert result.verdict == "pass"
@@ -122,6 +122,7 @@ def test_lesser_faults_pass_with_a_warning(check, operator, fault, kind):
 
 
 @pytest.mark.parametrize(("operator", "name"), [("attention", "cpu"), ("attention_backward", "cpu_backward")])
+@pytest.mark.sweep(sample="cpu$")
 def test_pytorchs_flash_attention_passes(check, operator, name):
     result = check(operator, f"{ROOT}/benchmarks/pytorch_attention.py:{name}")
     assert (result.verdict, kinds(result, "warning")) == ("pass", set())

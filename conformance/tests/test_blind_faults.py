@@ -24,7 +24,7 @@ def constant_in(path, name):
 
 @pytest.mark.ascend_front_end
 @pytest.mark.parametrize("path", FAULTS, ids=lambda path: path.stem)
-@pytest.mark.sweep(sample="gather|mask_|merge_attention|bias_batch|page_offset|tables_rounded|not_shift|_short$")
+@pytest.mark.sweep(sample="gather|mask_|merge_attention|bias_batch|tables_rounded|not_shift|_short$")
 def test_the_fault_is_caught_on_a_case_that_its_twin_passes(check, path):
     operator = constant_in(path, "OPERATOR")
     settings = {"strict": True, "exit_first": True, "compiles": False}

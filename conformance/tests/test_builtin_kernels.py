@@ -12,7 +12,7 @@ _SHARING_A_KERNEL = (*_FORWARD, *_BACKWARD)
 @pytest.mark.parametrize(
     "operators", [_FORWARD, _BACKWARD, *([n] for n in OPERATORS if n not in _SHARING_A_KERNEL)], ids="+".join
 )
-@pytest.mark.sweep(sample="^(?!attention|sparse|lightning|gated|mhc)")
+@pytest.mark.sweep(sample="^(?!attention|sparse|lightning|gated|mhc|write_cache|reverse)")
 def test_passes_strictly_with_every_line_run(check, operators):
     results = [
         check(operator, f"ascend_kernels:{operator}", cases=150, strict=True, compiles=False) for operator in operators
@@ -26,7 +26,7 @@ def test_passes_strictly_with_every_line_run(check, operators):
 @pytest.mark.parametrize(
     "operator", [name for name, operator in OPERATORS.items() if not operator.details.runs_on_host]
 )
-@pytest.mark.sweep(sample="^(?!varlen|paged|mla|sparse|lightning|gated|mhc|.*backward)")
+@pytest.mark.sweep(sample="^(attention|causal_conv1d|gather|sinkhorn)$")
 def test_every_specialisation_fits_the_chip(check, operator):
     """Attention has many, so only its widest dtype is compiled here; the ci profile compiles them all."""
     only = []

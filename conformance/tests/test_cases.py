@@ -46,6 +46,7 @@ def test_the_modules_that_are_loaded_do_not_change_the_cases(monkeypatch):
 
 @pytest.mark.parametrize("name", OPERATORS)
 @pytest.mark.slow
+@pytest.mark.sweep(sample="^(attention|gather|softmax_lse|mla_attention|write_cache)$")
 def test_a_quick_run_reaches_every_choice(name):
     space = space_of(name)
     seen = {pair for case in space.edge_cases() + drawn(space) for pair in case.axes.items()}
@@ -63,6 +64,7 @@ def test_edge_cases_are_run_as_they_are_written(name):
 
 @pytest.mark.parametrize("name", OPERATORS)
 @pytest.mark.slow
+@pytest.mark.sweep(sample="^(?!mhc_pre|.*backward)")
 def test_the_reference_takes_even_the_smallest_cases(name):
     sizes = [axis.name for axis in OPERATORS[name].axes if not isinstance(axis, Choice) and "page" not in axis.name]
     for case in drawn(space_of(name, " ".join(f"{size}=0..2" for size in sizes)), count=100):

@@ -17,6 +17,7 @@ def test_declined_cases_are_shown_and_do_not_count(check):
 
 
 @pytest.mark.parametrize(("name", "verdict"), [("all", "not_run"), ("most", "inconclusive")])
+@pytest.mark.sweep(sample="most")
 def test_too_few_judged_cases_are_no_pass(check, name, verdict):
     assert check("gather", f"in_torch.py:gather_declining_{name}", cases=30).verdict == verdict
 

@@ -69,6 +69,7 @@ def run_pytest(folder, source, *arguments):
 
 
 @pytest.mark.parametrize("workers", ["0", "2"])
+@pytest.mark.sweep(sample="2")
 def test_a_finding_fails_the_test_that_caused_it(tmp_path, workers):
     done, outcomes = run_pytest(tmp_path, PROJECT, "--npu-sim", "-n", workers)
     assert outcomes == {

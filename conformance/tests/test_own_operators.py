@@ -26,7 +26,7 @@ OWN = "own_operators.py:"
         ("count", "in_fp32", ["too_few"]),
     ],
 )
-@pytest.mark.sweep(sample="layer_norm|quantise|relu")
+@pytest.mark.sweep(sample="quantise|relu")
 def test_the_derived_bound_tells_right_from_wrong(check, name, correct, faulty):
     result = check(OWN + name, f"{OWN}{name}_{correct}", strict=True)
     assert (result.verdict, result.findings) == ("pass", [])

@@ -160,7 +160,7 @@ def test_a_law_holds_for_the_reference_and_can_be_broken(name, law, spoiled):
         for adapter in OPERATORS[name].details.npu_adapters
     ],
 )
-@pytest.mark.sweep(sample="interleave|conv1d")
+@pytest.mark.sweep(sample="conv1d")
 def test_an_adapter_converts_to_and_from_the_vendors_conventions(check, operator, adapter):
     result = check(operator, f"adapters_on_references.py:{adapter}", ["law=none"], cases=30)
     assert (result.verdict, [f.message for f in result.findings if f.kind != "missing-refusal"]) == ("pass", [])

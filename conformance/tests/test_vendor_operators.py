@@ -19,7 +19,7 @@ PATTERN = torch.ones(2048, 2048, dtype=torch.bool).triu(1)
 
 
 @pytest.mark.parametrize(("operator", "adapter"), ADAPTERS)
-@pytest.mark.sweep(sample="^(?!mla|sparse|lightning|varlen_attention_backward)")
+@pytest.mark.sweep(sample="^(attention-|paged|merge)")
 def test_an_adapter_converts_to_and_from_the_vendors_conventions(check, operator, adapter):
     result = check(operator, f"adapters_on_references.py:{adapter}", ["law=none"])
     assert (result.verdict, [f.message for f in result.findings if f.kind != "missing-refusal"]) == ("pass", [])
