@@ -45,7 +45,7 @@ def _other_kernel(files: list[Path], operators: list[str], implementation: str |
     if source.endswith(".py"):
         implementation = f"{Path(source).resolve()}:{name}"
     folder = Path(os.path.commonpath([file.parent for file in files]))
-    return Subject(folder, files, [Job(operators[0], implementation, only)])
+    return Subject(folder, files, [Job(operators[0], implementation, only)], is_strict=False)
 
 
 @click.group(help=__doc__)

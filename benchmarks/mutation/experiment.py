@@ -38,7 +38,7 @@ class Experiment:
     def _lines(self) -> dict[str, set[str]]:
         """The lines of each operator's kernels."""
         journal = self.journal("survey")
-        suite = Suite(self.out, self.seed, _CASES_OF_A_SURVEY)
+        suite = Suite(self.out, self.seed, _CASES_OF_A_SURVEY, self.subject.is_strict)
         left = [job for job in self.subject.jobs if job.operator not in journal.results()]
         journal.run({job.operator: functools.partial(suite.lines_of, job) for job in left}, self.workers)
         return {operator: set(lines) for operator, lines in journal.results().items()}
@@ -62,7 +62,7 @@ class Experiment:
         """Runs the mutants that have no outcome yet, and the undecided ones that are not to be skipped."""
         journal = self.journal("suite")
         outcomes = journal.results()
-        suite = Suite(self.out, self.seed, most_cases)
+        suite = Suite(self.out, self.seed, most_cases, self.subject.is_strict)
         switched = switched_sources(list(filter(has_switch, self._sample))) if shares_build else {}
         tasks = {}
         for mutant in self.mutants:

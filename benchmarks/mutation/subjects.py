@@ -25,6 +25,7 @@ class Subject:
     folder: Path
     files: list[Path]
     jobs: list[Job]
+    is_strict: bool = True  # other people's kernels get true warnings, so only an error kills their mutants
 
     def mutants(self) -> Iterator[Mutant]:
         if self.files[0].suffix == ".py":

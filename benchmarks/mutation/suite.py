@@ -1,4 +1,4 @@
-"""Runs the quick profile on a mutant, with `--strict` and `-x`."""
+"""Runs the quick profile on a mutant, with `-x`."""
 
 import functools
 import itertools
@@ -38,6 +38,7 @@ class Suite:
     folder: Path
     seed: int
     most_cases: int | None
+    is_strict: bool
 
     @property
     def undecided(self) -> str:
@@ -60,7 +61,7 @@ class Suite:
         for job in jobs:
             check = self._check(job, sources, mutant.name)
             if check.verdict == "fail":
-                finding = check.findings[0]
+                finding = min(check.findings, key=lambda each: each.severity != "error")
                 if finding.kind == "compile-error":
                     # Another mutant in the same build may be the cause.
                     return self.outcome(mutant, jobs, {}) if is_switched else "invalid"
@@ -84,7 +85,7 @@ class Suite:
     def _check(self, job: Job, sources: Mapping[Path, str], switched_on: str | None = None) -> Check:
         loader = write_loader(job.implementation, sources, self.folder, switched_on)
         # Huawei's compiler would take most of the time. It can only add findings, so the figure is a lower bound.
-        settings = Settings(seed=self.seed, strict=True, exit_first=True, compiles=False)
+        settings = Settings(seed=self.seed, strict=self.is_strict, exit_first=True, compiles=False)
         cases = itertools.count(1)
 
         def stop_early(event: Event) -> None:

@@ -27,7 +27,8 @@ def other_values(space: Space, axis: Axis, case: Case) -> list[AxisValue]:
         larger = space.domain.next_size(axis, 2 * int(current) + 1, upwards=True)
         smaller = space.domain.next_size(axis, int(current) - 1, upwards=False)
         nearest = space.domain.next_size(axis, int(current) + 1, upwards=True)
-        return [size for size in (larger, smaller, nearest) if size is not None][:1]
+        sizes: list[AxisValue] = [size for size in (larger, smaller, nearest) if size is not None]
+        return sizes[:1]
     others = [value for value in space.domain.choices(axis) if value != current]
     given: list[AxisValue] = [value for value in others if value not in _LEFT_OUT]
     # A cache may know whether an option is given, but not its value. So two given values must follow each other.

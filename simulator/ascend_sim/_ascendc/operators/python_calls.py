@@ -109,7 +109,8 @@ class OperatorFunction:
         if len(inputs) > len(input_names):
             raise TypeError(f"{self.__name__} has the inputs {', '.join(input_names)}, but got {len(inputs)}")
         given = dict(zip(input_names, inputs))
-        known = list(dict.fromkeys(each.name for each in [*definition.parameters, *definition.attributes]))
+        names = [each.name for each in definition.parameters] + [each.name for each in definition.attributes]
+        known = list(dict.fromkeys(names))
         for name in named:
             if name in given:
                 raise TypeError(f"{self.__name__} got `{name}` twice")

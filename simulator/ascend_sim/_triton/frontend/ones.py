@@ -52,7 +52,7 @@ def _definition(source: str) -> tuple[ast.FunctionDef, frozenset[str], frozenset
     function = ast.parse(source).body[0]
     assert isinstance(function, ast.FunctionDef)
     assigned = set()
-    constants = set()
+    constants: set[str] = set()
     for node in ast.walk(function):
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
             assigned.add(node.id)
