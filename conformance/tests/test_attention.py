@@ -59,6 +59,7 @@ def test_a_wrong_result_shows_even_in_bf16(check, operator, fault):
     assert kinds(result) <= {"wrong-value", "unwritten-result"}
 
 
+@pytest.mark.sweep
 def test_a_law_does_not_report_a_known_fault_again(check):
     result = check("paged_attention", "attention_in_torch.py:paged_attention_with_whole_pages", ["B=0..9"])
     (finding,) = (finding for finding in result.findings if finding.severity == "error")
@@ -150,6 +151,7 @@ def test_the_edge_cases_reach_the_simulators_checks(check, source_at, fault, kin
     assert line in source_at(finding.location)
 
 
+@pytest.mark.sweep
 def test_the_example_passes_and_says_what_was_left_out(check):
     result = check("attention", f"{EXAMPLE}:attention", strict=True)
     assert result.verdict == "pass"
@@ -158,6 +160,7 @@ def test_the_example_passes_and_says_what_was_left_out(check):
     assert {"lse: it is not returned", "the law `split`: the domain limits Skv"} <= set(result.not_checked)
 
 
+@pytest.mark.sweep
 def test_the_example_fails_without_its_diagonal(check, tmp_path):
     (tmp_path / "flash.py").write_text(EXAMPLE.read_text().replace("<= rows", "< rows"))
     (finding,) = check("attention", f"{tmp_path}/flash.py:attention", cases=20).findings

@@ -89,6 +89,7 @@ def faulty(tmp_path_factory):
 
 @needs_a_compiler
 @pytest.mark.parametrize("operator", FAULTS)
+@pytest.mark.sweep(sample="attention|softmax")
 def test_a_planted_fault_is_found(check, faulty, operator):
     *_, domain, kind = FAULTS[operator]
     result = check(operator, f"{faulty}:{operator}", domain.split(), cases=Settings().cases, exit_first=True)

@@ -26,7 +26,7 @@ def test_passes_strictly_with_every_line_run(check, operators):
 @pytest.mark.parametrize(
     "operator", [name for name, operator in OPERATORS.items() if not operator.details.runs_on_host]
 )
-@pytest.mark.sweep(sample="^(attention|causal_conv1d|gather|sinkhorn)$")
+@pytest.mark.sweep(sample="^(causal_conv1d|gather|sinkhorn)$")
 def test_every_specialisation_fits_the_chip(check, operator):
     """Attention has many, so only its widest dtype is compiled here; the ci profile compiles them all."""
     only = []

@@ -111,6 +111,7 @@ def test_the_examples_pass_until_a_fault_is_planted(check, tmp_path, folder, nam
     assert (result.verdict, errors(result)) == (("fail", {kind}) if kind else ("pass", set()))
 
 
+@pytest.mark.sweep
 def test_the_script_of_a_finding_shows_a_missing_write(command, tmp_path):
     shutil.copy(Path(__file__).with_name("implementations") / "declared.py", tmp_path)
     done = command("run", f"{FILE}decay_rows", "--impl", f"{FILE}decay_rows_in_a_copy", "-x", "-j1")

@@ -110,6 +110,7 @@ def test_a_loop_that_is_too_long_is_declined():
         ("route", "to_the_last_of_equals", ["to_the_worst"], "dtype=bfloat16"),
     ],
 )
+@pytest.mark.sweep(sample="^(?!delta_rule)")
 def test_other_steps_pass_and_faults_fail(check, name, correct, faulty, only):
     domain = [only, "strides=contiguous"]
     assert check(FILE + name, f"{FILE}{name}_{correct}", domain, cases=40).verdict == "pass"

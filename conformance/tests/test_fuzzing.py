@@ -33,6 +33,7 @@ def test_steering_finds_higher_scores_than_drawing():
     assert statistics.mean(steered) > 1.3 * statistics.mean(drawn)
 
 
+@pytest.mark.sweep
 def test_it_goes_on_after_findings_and_lists_each_once(command, daily, tmp_path):
     done = command("fuzz", *FAULTY, "--impl", "daily.py:right", "--cases", 120, "--seed", 1, "--tx", "3*popen")
     assert (done.returncode, [check["verdict"] for check in done.checks]) == (1, ["fail", "pass"])

@@ -87,7 +87,7 @@ def audit(expected):
 
 @pytest.mark.parametrize("name", [name for name in OPERATORS if name not in WITH_MANY_RIGHT_ANSWERS])
 @pytest.mark.slow
-@pytest.mark.sweep(sample="^(?!attention_backward|mhc_pre_backward)")
+@pytest.mark.sweep(sample="^(?!.*backward|sparse|mla|varlen|gated_delta_rule_step)")
 def test_every_spoiled_region_fails(name):
     operator = OPERATORS[name]
     edges = Space.of(operator).edge_cases()

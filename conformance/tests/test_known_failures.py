@@ -53,6 +53,7 @@ def test_an_entry_is_tried_where_no_case_would_go_and_reported_once_it_passes(ch
     assert "known.toml:1 no longer fails" in dict(facts_of(mended))["known failure"]
 
 
+@pytest.mark.sweep
 def test_a_known_crash_leaves_the_rest_checked(check):
     result = check("softmax_lse", "daily.py:crashing", known=known("crash", "N=9.."), cases=20)
     assert result.verdict == "known"

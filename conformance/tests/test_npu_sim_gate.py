@@ -111,6 +111,7 @@ FOR_AN_OPERATOR = '[[known]]\noperator = "mine"\nimplementation = "a.py:f"\nkind
 
 @pytest.mark.slow
 @pytest.mark.ascend_front_end
+@pytest.mark.sweep
 def test_the_printed_entries_excuse_their_findings_and_no_others(tmp_path):
     done = run_pytest(tmp_path, {"test_it.py": FAULTY})
     assert done.returncode == 1

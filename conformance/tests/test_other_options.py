@@ -56,6 +56,7 @@ def test_a_size_that_is_an_argument_counts_as_an_option(check):
     assert list(case_of(finding).earlier_changes) == ["top_k"]
 
 
+@pytest.mark.sweep
 def test_the_script_and_the_debugger_make_both_calls(command, tmp_path):
     shutil.copy(Path(__file__).with_name("implementations") / "stale.py", tmp_path)
     given = "--impl", "stale.py:without_negate"

@@ -171,6 +171,7 @@ def test_the_merge_is_unavailable_before_cann_9(vendor):
 
 
 @pytest.mark.slow
+@pytest.mark.sweep
 def test_the_packed_gradient_keeps_to_its_documented_head_sizes(check):
     adapter = "adapters_on_references.py:fusion_packed_attention_backward"
     assert "D=1..512" in " ".join(check("attention_backward", adapter, cases=1).domain)

@@ -88,6 +88,7 @@ def test_a_gateway_that_does_not_answer(command):
     assert re.search("workers could not go on.*refused", done.stdout)
 
 
+@pytest.mark.sweep
 def test_a_worker_with_another_copy_of_the_file_judges_nothing(command, daily, tmp_path):
     (tmp_path / "other").mkdir()
     (tmp_path / "other/daily.py").write_text(daily.read_text() + "past_a_tile = right")
