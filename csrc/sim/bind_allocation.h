@@ -36,7 +36,7 @@ inline void bind_allocation(py::module_& module) {
         unwritten.note_store(reinterpret_cast<const char*>(data), 0, bytes);
       });
   py::class_<Mapping>(module, "Mapping", py::buffer_protocol())
-      .def(py::init<int64_t>())
+      .def(py::init<int64_t, bool>(), py::arg("size"), py::arg("poisoned") = true)
       .def_readonly_static("GUARD", &Mapping::kGuard)
       .def_readonly_static("LAZY_FROM", &Mapping::kLazyFrom)
       .def("make_read_only", &Mapping::make_read_only)

@@ -19,13 +19,14 @@ class Mapping {
   // From this size on, memory is too large for anyone to read or write all of it.
   static constexpr int64_t kLazyFrom = int64_t{64} << 20;
 
-  explicit Mapping(int64_t bytes) : bytes_(bytes) {
+  // Memory that is not `poisoned` holds zeros, and so do its guard zones.
+  explicit Mapping(int64_t bytes, bool poisoned = true) : bytes_(bytes) {
     const int64_t page = sysconf(_SC_PAGESIZE);
     open_ = (bytes + 2 * kGuard + page - 1) / page * page;
     void* all = mmap(nullptr, open_ + 2 * kFence, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (all == MAP_FAILED) throw std::bad_alloc();
     start_ = static_cast<char*>(all) + kFence;
-    if (!(bytes >= kTiledFrom ? map_tiles() : fill())) {
+    if (!(poisoned ? map_poison() : allow_access())) {
       unmap();
       throw std::bad_alloc();
     }
@@ -47,8 +48,11 @@ class Mapping {
   // Every workspace of an aclnn operator is so large.
   static constexpr int64_t kTiledFrom = int64_t{16} << 20;
 
-  bool fill() {
-    if (mprotect(start_, open_, PROT_READ | PROT_WRITE)) return false;
+  bool allow_access() { return mprotect(start_, open_, PROT_READ | PROT_WRITE) == 0; }
+
+  bool map_poison() {
+    if (bytes_ >= kTiledFrom) return map_tiles();
+    if (!allow_access()) return false;
     fill_poison(start_, open_);
     return true;
   }

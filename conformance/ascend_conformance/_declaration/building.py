@@ -9,7 +9,7 @@ from typing import Any
 from ascend_conformance._declaration import declaration
 from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._declaration.expecting import Expecting
-from ascend_conformance._declaration.inputs import Input, implied_constraint, sizes_of
+from ascend_conformance._declaration.inputs import Input, implied_batch, implied_constraint, sizes_of
 from ascend_conformance._declaration.recipes import WIDE, make_input, values_axis
 from ascend_conformance._declaration.schema import RunnableOperator
 from ascend_conformance._errors import UsageError, unknown
@@ -163,11 +163,19 @@ def _laws(declared: Operator, axes: Sequence[Axis]) -> list[Law]:
     return [law if isinstance(law, Law) else chained_law(law, sizes) for law in declared.laws]
 
 
+def _details(declared: Operator, inputs: dict[str, Input]) -> Details:
+    """Fills in the details that follow from the inputs."""
+    details = declared._details
+    shapes = ", ".join(f"{name} [{', '.join(sizes_of(given))}]" for name, given in inputs.items())
+    # Nothing is known of the tensors that a builder makes.
+    batch = None if declared.build else implied_batch(inputs)
+    return replace(details, signature=details.signature or shapes, batch=details.batch or batch)
+
+
 def make_runnable(declared: Operator, name: str | None = None, wrap: Wrapper = lambda code: code) -> RunnableOperator:
     """Works out everything that a declaration leaves to be implied. `wrap` surrounds each call of the user's code."""
     inputs = declaration.tensor_inputs(declared)
     axes = _axes(declared, inputs)
-    shapes = ", ".join(f"{name} [{', '.join(sizes_of(given))}]" for name, given in inputs.items())
     own_builder = wrap(declared.build) if declared.build else None
     expecting = Expecting(declared, wrap)
     runnable = RunnableOperator(
@@ -182,7 +190,7 @@ def make_runnable(declared: Operator, name: str | None = None, wrap: Wrapper = l
         given_edges=_given_edges(declared),
         invalid=list(declared.invalid),
         laws=_laws(declared, axes),
-        details=replace(declared._details, signature=declared._details.signature or shapes),
+        details=_details(declared, inputs),
         reference=declared.reference,
         build=functools.partial(_build, inputs, declaration.option_values(declared), own_builder),
         expect=expecting.expect,

@@ -6,14 +6,9 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from ascend_conformance._declaration.inputs import (
-    Input,
-    checked_input,
-    dtype_name,
-    expressions_of,
-    sizes_of,
-)
+from ascend_conformance._declaration.inputs import Input, checked_input, dtype_name, expressions_of, sizes_of
 from ascend_conformance._model.axes import Axis
+from ascend_conformance._model.batches import Batch
 from ascend_conformance._model.case import Arguments, Axes
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.dtypes import FLOAT_DTYPES
@@ -38,6 +33,7 @@ class Details:
     models: Sequence[Mapping[str, Any]] = ()  # further edge cases, for the ci profile
     # Lowering a kernel costs more than running it, so each drawn case gets a twin with these axes drawn again.
     resampled_axes: Collection[str] = ()
+    batch: Batch | None = None  # how a huge case is made
     option_groups: Sequence[Collection[str]] = ()  # options that need each other
     notes: Callable[[Collection[str]], Sequence[str]] = lambda unsupported: ()  # on options that are not supported
     runs_on_host: bool = False

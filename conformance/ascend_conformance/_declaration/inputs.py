@@ -3,8 +3,14 @@
 from dataclasses import KW_ONLY, dataclass, replace
 from typing import Literal
 
+from ascend_conformance._model.batches import Batch
+from ascend_conformance._model.case import AxisValue
 from ascend_conformance._model.dtypes import DTYPES, FLOAT_DTYPES, INTEGER_DTYPES, name_of_dtype
 from ascend_conformance._model.expressions import size_names
+
+# The sizes of one item of a huge case.
+_INNERMOST_SIZE = 256
+_OUTER_SIZE = 8
 
 
 @dataclass(frozen=True)
@@ -103,3 +109,27 @@ def implied_constraint(given: Input) -> str | None:
     count = "*".join(f"({size})" for size in sizes)
     constraint = f"{count}<=({given.high})-({given.low})"
     return constraint if any(character.isalpha() for character in constraint) else None
+
+
+def implied_batch(inputs: dict[str, Input]) -> Batch | None:
+    """Takes the first axis of the first input for the batch, if repeating its items surely gives valid inputs."""
+    first = next(iter(inputs.values()), None)
+    if first is None or not is_floating(first):
+        return None
+    count, *others = sizes_of(first)
+    if not count.isidentifier() or not others:
+        return None
+    tensors = {}
+    item: dict[str, AxisValue] = {}
+    for name, given in inputs.items():
+        sizes = sizes_of(given)
+        mentions = [text for text in (*sizes, *expressions_of(given)) if count in size_names(text)]
+        is_structured = given.unique or given.cumulative or given.lengths
+        if mentions and (mentions != [count] or count not in sizes or is_structured):
+            return None
+        if mentions:
+            tensors[name] = sizes.index(count)
+        item |= {size: _OUTER_SIZE for text in sizes for size in size_names(text)}
+    item |= dict.fromkeys(size_names(others[-1]), _INNERMOST_SIZE)
+    elements = "*".join(f"({size})" for size in sizes_of(first))
+    return Batch(count=count, elements=elements, tensors=tensors, item=item)

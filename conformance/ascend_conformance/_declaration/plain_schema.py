@@ -9,6 +9,7 @@ from ascend_conformance._declaration.declaration import Details
 from ascend_conformance._declaration.schema import OperatorSchema
 from ascend_conformance._errors import UsageError
 from ascend_conformance._model.axes import Axis, Choice, Size
+from ascend_conformance._model.batches import Batch
 from ascend_conformance._model.case import AxisValue
 from ascend_conformance._model.expressions import ElementCount
 from ascend_conformance._oracle.laws import Law
@@ -27,6 +28,7 @@ class PlainSchema(Struct, frozen=True, kw_only=True):
     given_edges: list[dict[str, AxisValue]]
     invalid: list[str]
     laws: dict[str, list[str]]  # the axes that each may change
+    batch: Batch | None
 
 
 def _fields_of(axis: Axis) -> dict[str, Any]:
@@ -65,6 +67,7 @@ def as_plain_data(schema: OperatorSchema) -> PlainSchema:
         given_edges=[dict(edge) for edge in schema.given_edges],
         invalid=list(schema.invalid),
         laws={law.name: list(law.varies) for law in schema.laws},
+        batch=schema.details.batch,
     )
 
 
@@ -81,5 +84,5 @@ def from_plain_data(plain: PlainSchema) -> OperatorSchema:
         given_edges=plain.given_edges,
         invalid=plain.invalid,
         laws=[Law(name, "", lambda arguments, random: None, varies) for name, varies in plain.laws.items()],
-        details=Details(signature=plain.signature),
+        details=Details(signature=plain.signature, batch=plain.batch),
     )

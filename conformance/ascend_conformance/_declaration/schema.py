@@ -59,6 +59,10 @@ class OperatorSchema:
         is_ordinary = all(case.axes.get(name, recipe) == recipe for name, recipe in self.ordinary_values.items())
         return is_ordinary and not any(value in REPEATING for value in case.axes.values())
 
+    def is_huge(self, case: Case) -> bool:
+        """Says whether a case is a repeated item, and too large to be computed."""
+        return self.details.batch is not None and self.details.batch.is_huge(case.axes)
+
     def unsupported_options(self, supported_options: Collection[str]) -> list[str]:
         """Gives the options that cannot be tested, if an implementation has only the supported ones."""
         broken = [

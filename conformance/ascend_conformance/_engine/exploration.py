@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from ascend_conformance._engine.history import History
 from ascend_conformance._engine.stats import CheckStats
 from ascend_conformance._errors import UsageError
+from ascend_conformance._generation.huge_cases import huge_case
 from ascend_conformance._generation.octaves import octave_cases
 from ascend_conformance._generation.sampling import generate, steer
 from ascend_conformance._generation.space import LARGEST_CASE, Space
@@ -55,7 +56,7 @@ class _Stop(Exception):
 
 
 class Exploration:
-    """Runs the cases of one check in order: saved cases, known failures, edge cases, drawn cases, invalid inputs."""
+    """Runs the cases of one check in order: saved and known failures, edge cases, a huge one, drawn and invalid ones."""
 
     def __init__(
         self,
@@ -89,7 +90,7 @@ class Exploration:
         space = self._space
         if job.case is not None:
             with contextlib.suppress(_Stop):
-                self._try(space.completed(job.case))
+                self._replay(space.completed(job.case))
             return
         edges = space.edge_cases(PROFILES[self._settings.profile].has_models)
         if not edges:
@@ -102,12 +103,19 @@ class Exploration:
                 self._try_known_failures()
             coming = self._coming_cases(edges)
             self._try_fixed_cases(coming, edges)
+            if job.part == 0:
+                self._try_huge_case()
             if job.seconds is None:
                 self._try_drawn_cases(coming, len(edges))
             else:
                 self._fuzz()
         if job.part == 0:
             self._try_invalid()
+
+    def _replay(self, case: Case) -> None:
+        result = self._try(case)
+        if result is not None and result.status == "not_sampled":
+            self._stats.inconclusive[result.reason] += 1
 
     def _must_give_up(self) -> bool:
         if self._sandbox.lost_seconds > self._most_lost_seconds:
@@ -139,6 +147,8 @@ class Exploration:
                     self._stats.not_checked.add(f"most cases that match {place}, because they crash or hang")
                     return None
         result = self._history.run(case, result)
+        if case.invalid:
+            result.observations = _as_missing_refusal(case, result.observations)
         self._record(case, result, counts)
         if counts and self._may_change_options(case, result):
             self._options_changed_at = self._stats.judged
@@ -158,8 +168,7 @@ class Exploration:
         is_due = last is None or self._stats.judged >= last + _CASES_BETWEEN_OPTION_CHANGES
         if not is_due or self._job.case is not None or 0 in case.axes.values():
             return False
-        has_passed = result.has_run and not any(each.is_error for each in result.observations)
-        if not has_passed or result.comparison.is_bound_too_wide:
+        if not result.has_passed or result.comparison.is_bound_too_wide:
             return False
         return self._history.is_wanted and self._space.operator.cost(case.axes) <= _OCTAVE_COST * self._budget
 
@@ -212,6 +221,13 @@ class Exploration:
         finally:
             if self._fixed_left and self._is_out_of_time():
                 self._stats.not_checked.add(f"{self._fixed_left} edge cases, for lack of time")
+
+    def _try_huge_case(self) -> None:
+        """Tries a dense tensor past 2**31 elements. Only of Triton kernels can the simulator run a sample."""
+        files = {location.file for location in self._stats.coverage.lines}
+        is_triton = bool(files) and all(file.endswith(".py") for file in files)
+        if is_triton and (case := huge_case(self._space)):
+            self._try(case, counts=False)
 
     def _try_drawn_cases(self, coming: _Coming, edges: int) -> None:
         """Tries random cases until enough are judged, or too many could not be."""

@@ -17,6 +17,7 @@ from ascend_conformance._generation.space import Space
 from ascend_conformance._model.axes import Choice
 from ascend_conformance._model.case import Case
 from ascend_conformance._model.observation import Observation
+from ascend_conformance._running.huge_cases import only_overflows
 from ascend_conformance._running.results import CaseResult
 from ascend_conformance._sandbox.client import Sandbox
 from ascend_conformance._sandbox.protocol import Request
@@ -48,6 +49,8 @@ class History:
         """
         if case.earlier_case is not None:
             return self._run_after(case.earlier_case, case)
+        if self._space.operator.is_huge(case):
+            return only_overflows(self._ask(case))
         result = result or self._ask(case)
         if self._depends_on_earlier_calls and self._errors(case, result):
             start = time.monotonic()
@@ -67,7 +70,7 @@ class History:
                     continue
                 case, result = self._run_next(previous, case)
                 yield case, result
-                if result.has_run and not any(observation.is_error for observation in result.observations):
+                if result.has_passed:
                     previous = case
                 else:
                     # The next change must again follow a call that has passed.

@@ -46,6 +46,7 @@ class CheckStats:
     stopped: Counter[str] = field(default_factory=Counter)  # by the known failure that came before the comparison
     declined: Counter[str] = field(default_factory=Counter)  # by reason
     inconclusive: Counter[str] = field(default_factory=Counter)  # by reason
+    without_results: int = 0  # invalid inputs and huge cases, which ran but have nothing to compare
     saved_cases_tried: int = 0
     saved_cases_skipped: int = 0
 
@@ -87,8 +88,7 @@ class CheckStats:
     @property
     def has_failed(self) -> bool:
         """True if something has been observed that fails the check."""
-        first_of_each = [next(iter(seen.values())) for seen in self.observed.values()]
-        return any(self.settings.fails_on(observation.severity) for observation in first_of_each)
+        return any(self.settings.fails_on(each.severity) for seen in self.observed.values() for each in seen.values())
 
     def add(self, case: Case, result: CaseResult, counts: bool = True) -> None:
         """Records one result. With `counts=False`, its failures are reported but it does not count towards --cases."""
@@ -104,11 +104,15 @@ class CheckStats:
         self.not_checked.update(result.not_checked)
         if result.status == "inconclusive":
             _count_reason(self.inconclusive, result.reason)
+        elif result.status == "not_sampled":
+            self.not_checked.add(result.reason)
         elif result.status == "declined":
             if not case.invalid:
                 _count_reason(self.declined, result.reason)
             self.declined_choices.update((name, value) for name, value in case.axes.items() if isinstance(value, str))
-        elif result.has_run and not case.invalid:
+        elif case.invalid or result.status == "sampled":
+            self.without_results += 1
+        elif result.has_run:
             self._add_run(case, result, new, counts)
 
     def _add_known_failures(self, case: Case, result: CaseResult) -> None:

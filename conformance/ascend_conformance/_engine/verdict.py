@@ -25,6 +25,8 @@ def decide_verdict(job: Job, stats: CheckStats, findings: list[Finding], is_fina
     if stats.inconclusive:
         reasons = "; ".join(stats.inconclusive)
         return "inconclusive", f"{stats.inconclusive.total()} cases could not be judged: {reasons}"
+    if job.case is not None and stats.without_results:
+        return "known" if failing else "pass", None
     if not (stats.judged or stats.trivial or stats.too_wide or failing):
         return "not_run", f"{ALL_DECLINED} with NotImplementedError. {_DOMAIN_ADVICE}"
     if reason := _too_few_elements(stats) or _too_few_cases(job, stats):

@@ -53,24 +53,40 @@ class Space:
         if case.earlier_case is not None and (case.invalid or case.earlier_case not in self):
             return False
         try:
-            axes = self.completed(case).axes
+            completed = self.completed(case)
+            if self.operator.is_huge(completed):
+                return self._has_huge_case(completed)
+            axes = completed.axes
             resolved = self._resolver.resolve(axes)
         except ValueError:  # a size is not a number
             return False
         return resolved == axes and self.operator.cost(axes) <= LARGEST_CASE
+
+    def _has_huge_case(self, case: Case) -> bool:
+        """Says whether a huge case is in the domain, and is a whole number of valid items in dense tensors."""
+        batch = self.operator.details.batch
+        assert batch is not None
+        item = batch.item_of(case)
+        if case.invalid or case.earlier or self.operator.is_huge(item) or item not in self.unrestricted:
+            return False
+        is_whole = batch.repeated(item, int(case.axes[batch.count])) == case
+        layouts = {case.axes.get(f"strides.{name}", "contiguous") for name in batch.tensors}
+        is_dense = layouts == {"contiguous"} and case.axes.get("out") != "given"
+        return is_whole and is_dense and case.axes in self.domain
 
     def completed(self, case: Case) -> Case:
         """Gives each axis that a stored case lacks its default, since the case may be older than that axis.
 
         The default is the operator's, so that a case means the same in every domain.
         """
-        defaults = self._unrestricted._resolver.resolve(case.axes) or {}
+        defaults = self.unrestricted._resolver.resolve(case.axes) or {}
         if case.earlier_case is not None:
             case = replace(case, earlier=self.completed(case.earlier_case).axes)
         return replace(case, axes={**defaults, **case.axes})
 
     @functools.cached_property
-    def _unrestricted(self) -> "Space":
+    def unrestricted(self) -> "Space":
+        """All the operator's cases."""
         return Space.of(self.operator)
 
     @functools.cached_property
@@ -95,7 +111,7 @@ class Space:
 
     def _is_narrowed(self, axis: Axis) -> bool:
         """Says whether the domain leaves out more of an axis than the operator does, whose laws know its limits."""
-        declared = self._unrestricted.domain
+        declared = self.unrestricted.domain
         has_same_ties = declared.equal == self.domain.equal
         if isinstance(axis, Size) and has_same_ties and declared.ranges(axis) == self.domain.ranges(axis):
             return len(self.domain.relations_of(axis.name)) > len(declared.relations_of(axis.name))

@@ -17,6 +17,7 @@ from ascend_conformance._oracle.expected import Expected
 from ascend_conformance._oracle.judge import answers_to, as_results, judge
 from ascend_conformance._oracle.laws import LawComparison, on_host
 from ascend_conformance._running.calls import Call, result_of, wants_cpu_tensors, why_inconclusive
+from ascend_conformance._running.huge_cases import grown_tensors
 from ascend_conformance._running.implementation import Implementation
 from ascend_conformance._running.placement import Placed, overrun, place_buffer, place_inputs
 from ascend_conformance._running.results import CaseResult, Timing
@@ -43,6 +44,8 @@ class CaseRunner:
         self.target.is_known = lambda observation: any(entry.matches(observation) for entry in known)
         if case.invalid:
             return self._run_invalid(case)
+        if self.operator.is_huge(case):
+            return self._run_huge(case)
         result = self._run(case, 0)
         # Each config of an autotuned kernel gets a call of its own, since a device may pick any of them.
         config = 1
@@ -74,6 +77,22 @@ class CaseRunner:
         is_refused = call.error is not None and not isinstance(call.error, KernelFault) and not call.broke_the_device
         observations = [] if is_refused else [missing_refusal(str(case.invalid))]
         return CaseResult(observations=observations, needs_restart=call.broke_the_device)
+
+    def _run_huge(self, case: Case) -> CaseResult:
+        """Runs a sample of the work of a huge case. Its results are not judged."""
+        batch = self.operator.details.batch
+        assert batch is not None
+        sampling = self.target.sampling()
+        # Past any other error, an address might come from garbage.
+        self.target.is_known = lambda observation: False
+        item = self.operator.arguments(batch.item_of(case))
+        grown = grown_tensors(batch, item, int(case.axes[batch.count]))
+        shared = {name: value for name, value in item.items() if name not in grown}
+        placed = place_inputs(shared, case.axes, self.operator.mutated)
+        with sampling:
+            call = self._call(item | grown, placed, 0, guarded=False)
+        result, _ = result_of(call, self.target)
+        return result
 
     def time(self, case: Case) -> CaseResult:
         """Times a case. Its results are not judged: a workload is too large for the references' bounds."""

@@ -8,6 +8,9 @@ from ascend_conformance._model.observation import Observation
 from ascend_conformance._oracle.judge import ComparisonResult
 from ascend_sim.internal import Coverage
 
+# A huge case is `sampled` if its addresses were checked, and else `not_sampled`.
+Status = Literal["judged", "trivial", "sampled", "not_sampled", "declined", "inconclusive", "not_runnable"]
+
 
 class Evidence(Struct, kw_only=True):
     """What the simulator has seen: the coverage of one case, and the rest for this target so far."""
@@ -36,7 +39,7 @@ class Packed(Struct, frozen=True):
 class CaseResult(Struct, kw_only=True):
     """What came of one case."""
 
-    status: Literal["judged", "trivial", "declined", "inconclusive", "not_runnable"] = "judged"
+    status: Status = "judged"
     reason: str = ""  # why it was not judged
     observations: list[Observation] = []  # all of them: from the target, the comparison, the guard zones and the law
     comparison: ComparisonResult = field(default_factory=lambda: ComparisonResult(was_compared=False))
@@ -52,4 +55,8 @@ class CaseResult(Struct, kw_only=True):
     @property
     def has_run(self) -> bool:
         """True if the implementation took the case, whether or not it got it right."""
-        return self.status in ("judged", "trivial")
+        return self.status in ("judged", "trivial", "sampled")
+
+    @property
+    def has_passed(self) -> bool:
+        return self.has_run and not any(observation.is_error for observation in self.observations)

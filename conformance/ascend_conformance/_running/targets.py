@@ -3,14 +3,14 @@
 import contextlib
 from collections.abc import Callable
 
-from ascend_conformance._errors import UsageError
+from ascend_conformance._errors import CannotJudge, UsageError
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.plan import Settings
 from ascend_conformance._options import PROFILES
 from ascend_conformance._running.placement import Placed
 from ascend_conformance._running.results import Evidence
 from ascend_sim import Finding, Options, Simulation
-from ascend_sim.internal import Coverage, GuardPolicy
+from ascend_sim.internal import Coverage, GuardPolicy, sampling
 
 # Enough of a key to tell specialisations apart.
 _SHORT_KEY_LENGTH = 8
@@ -54,6 +54,10 @@ class Target:
     def time(self, call: Callable[[], object]) -> float:
         """Returns the seconds that a call takes."""
         raise UsageError(f"time on {self.name} says nothing of a device's speed")
+
+    def sampling(self) -> contextlib.AbstractContextManager[None]:
+        """Gives a context in which a call on huge tensors does only a sample of its work."""
+        raise CannotJudge("inconclusive", "only the simulator can run a huge case")
 
     def observations(self) -> list[Observation]:
         """Gives the faults and hazards of the last call, and updates `launches` and `configs`."""
@@ -141,6 +145,9 @@ class Simulated(Target):
         super().begin(config)
         self._config = config
         self._restart_capture()
+
+    def sampling(self) -> contextlib.AbstractContextManager[None]:
+        return sampling()
 
     def _restart_capture(self) -> None:
         ended = self._simulation.restart_capture(autotune_config=self._config)

@@ -71,6 +71,8 @@ def pack(operator: RunnableOperator, supported_options: Collection[str], case: C
 
     Gives None if the tensors are too large to attach to a bug report, or an option cannot be written as a literal.
     """
+    if operator.is_huge(case):
+        return None
     pending = [(each, operator.arguments(each)) for each in (case.earlier_case, case) if each is not None]
     law_follows = len(pending) - 1
     calls: list[dict[str, object]] = []

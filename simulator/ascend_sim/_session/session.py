@@ -90,6 +90,8 @@ class Session:
         self.library_packages = {"ascend_sim", "contextlib"}
         # A front end sets this when a loop has taken more steps than the launch's data can explain.
         self.has_long_loop = False
+        # Whether a launch runs only the ends of its grid and of its loops. Its results then mean nothing.
+        self.is_sampling = False
         self._is_known = is_known
         self._on_activity = on_activity
         self._activity = "host"

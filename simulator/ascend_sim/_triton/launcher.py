@@ -75,7 +75,7 @@ class Launcher:
             return
         with session.activity("compiling"):
             launch = Launch(executable, (x, y, z), arguments, DeviceLowering(kernel, session), session)
-            overflow = self._compile(kernel)
+            overflow = None if session.is_sampling else self._compile(kernel)
         if self._trial is not None:
             if self._trial.only_compiles:
                 return
@@ -121,12 +121,13 @@ class Launcher:
     def _run(self, launch: Launch, kernel: Lowered) -> None:
         """Runs the launch, and records it with its coverage even if it fails."""
         coverage = Coverage()
-        if kernel.key not in self._covered:
+        if kernel.key not in self._covered and not self.session.is_sampling:
             self._covered.add(kernel.key)
             coverage.record_source(kernel.output.statements, kernel.output.compiled_statements)
         try:
             with self.session.activity("simulating"):
-                launch.run(coverage)
+                # A line of a sampled launch has run, but nothing judges what it computed.
+                launch.run(Coverage() if self.session.is_sampling else coverage)
         finally:
             is_counted = self._trial is None or self._trial.is_counted
             self.session.record.add(RecordEntry(launches=int(is_counted), coverage=coverage))

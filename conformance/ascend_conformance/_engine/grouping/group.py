@@ -28,5 +28,5 @@ class FailureGroup:
 
 def unshrunk_group(space: Space, seen: Mapping[Case, Observation]) -> FailureGroup:
     """Makes one group of all the cases that have one signature."""
-    simplest = min(seen, key=lambda case: complexity(space, case))
+    simplest = min(seen, key=lambda case: (not seen[case].is_error, complexity(space, case)))
     return FailureGroup(seen[simplest], simplest, set(seen))

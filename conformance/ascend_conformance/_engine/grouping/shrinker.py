@@ -42,6 +42,10 @@ class Shrinker:
             self._seen[case] = {observation.signature: observation for observation in self._run(case)}
         return signature in self._seen[case]
 
+    def is_error(self, case: Case, signature: Signature) -> bool:
+        """Says whether a case shows a signature as an error."""
+        return self.shows(case, signature) and self._seen[case][signature].is_error
+
     def errors_seen(self) -> dict[Signature, Case]:
         """Gives a case for each error that any case has shown."""
         errors = {}
@@ -57,6 +61,7 @@ class Shrinker:
         """Makes a group from the smallest case that shows the signature and meets the condition."""
         kind = kind_named(signature.kind)
         attempts_left = kind.shrink_attempts
+        is_error = self.is_error(case, signature)
         deadline = time.monotonic() + self._seconds
 
         def still_fails(candidate: Case) -> bool:
@@ -64,6 +69,9 @@ class Shrinker:
             if time.monotonic() > deadline:
                 raise OutOfAttempts
             reproduced = self.shows(candidate, signature) and condition(candidate)
+            if reproduced and is_error:
+                # A warning with the same signature must not take the place of an error.
+                reproduced = self.is_error(candidate, signature)
             # A crash or a hang is slow only when it reproduces, so its other attempts are free.
             if reproduced or not kind.kills_process:
                 if attempts_left == 0:
@@ -71,6 +79,7 @@ class Shrinker:
                 attempts_left -= 1
             return reproduced
 
-        smallest = shrink(self.space, case, still_fails)
+        # No case that can be computed is near a huge one.
+        smallest = case if self.space.operator.is_huge(case) else shrink(self.space, case, still_fails)
         observation = self._seen[smallest][signature]
         return FailureGroup(observation, smallest, set(), trigger=trigger_of(self.space, smallest), is_shrunk=True)

@@ -26,7 +26,7 @@ def split_by_trigger(shrinker: Shrinker, signature: Signature, cases: list[Case]
     """
     space = shrinker.space
     kind = kind_named(signature.kind)
-    cases = sorted(cases, key=lambda case: complexity(space, case))
+    cases = sorted(cases, key=lambda case: (not shrinker.is_error(case, signature), complexity(space, case)))
     groups = [shrinker.shrink(cases[0], signature)]
     looks_left = kind.second_looks
     for case in cases:

@@ -14,7 +14,7 @@ _MUCH_SMALLER = 4  # times
 def complexity(space: Space, case: Case) -> tuple[bool, int]:
     """Orders cases: those with an empty or a huge tensor come last, and otherwise the cheapest come first."""
     is_extreme = any(value == 0 or value in FAR for value in case.axes.values())
-    return is_extreme, space.operator.cost(case.axes)
+    return is_extreme or space.operator.is_huge(case), space.operator.cost(case.axes)
 
 
 def is_strides_axis(name: str) -> bool:

@@ -13,6 +13,7 @@ from ascend_conformance._model.random import Random
 from ascend_conformance._operators._shared import Edge
 from ascend_conformance._operators.attention import _laws as laws
 from ascend_conformance._operators.attention._axes import SINKS, notes_on_align
+from ascend_conformance._operators.attention._batches import DENSE_BATCH
 from ascend_conformance._operators.attention._bounds import estimate
 from ascend_conformance._operators.attention._dense import (
     DENSE_LAWS,
@@ -25,17 +26,10 @@ from ascend_conformance._operators.attention._dense import (
 from ascend_conformance._operators.attention._dense_edges import MODELS, WORKLOADS, dense_edges
 from ascend_conformance._operators.attention._edges import OCTAVE_BASE, ONE_HEAD
 from ascend_conformance._operators.attention._values import SCORES
-from ascend_conformance._oracle.expected import (
-    BoundedResult,
-)
+from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance._oracle.laws import FollowUp, Results, repeat
 from ascend_conformance.tolerances import Custom
-from ascend_references.internal import (
-    ScoreOptions,
-    dense_problem,
-    from_bnsd,
-    to_bnsd,
-)
+from ascend_references.internal import ScoreOptions, dense_problem, from_bnsd, to_bnsd
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -122,6 +116,7 @@ OPERATOR = Operator(
     ],
     _details=Details(
         signature="q [B, Hq, Sq, D], k [B, Hkv, Skv, D], v [B, Hkv, Skv, Dv] -> out [B, Hq, Sq, Dv], lse [B, Hq, Sq]",
+        batch=DENSE_BATCH,
         octave_base=OCTAVE_BASE,
         npu_adapters=["fusion_attention", "infer_attention"],
         models=MODELS,

@@ -17,6 +17,7 @@ from ascend_conformance._operators.attention._backward import (
     as_in_memory,
     upstream_gradient,
 )
+from ascend_conformance._operators.attention._batches import DENSE_BATCH
 from ascend_conformance._operators.attention._dense import (
     DENSE_LAWS,
     INVALID,
@@ -28,17 +29,10 @@ from ascend_conformance._operators.attention._dense import (
 from ascend_conformance._operators.attention._dense_edges import MODELS, WORKLOADS, dense_edges
 from ascend_conformance._operators.attention._edges import OCTAVE_BASE, ONE_HEAD
 from ascend_conformance._operators.attention._gradient_bounds import estimate_gradients, expected_gradient
-from ascend_conformance._oracle.expected import (
-    BoundedResult,
-)
+from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance._oracle.laws import repeat
 from ascend_conformance.tolerances import Custom
-from ascend_references.internal import (
-    ScoreOptions,
-    dense_problem,
-    from_bnsd,
-    to_bnsd,
-)
+from ascend_references.internal import ScoreOptions, dense_problem, from_bnsd, to_bnsd
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -100,6 +94,7 @@ OPERATOR = Operator(
     laws=[repeat("grad_out"), *DENSE_LAWS],
     _details=Details(
         signature="grad_out, q, k, v, out, lse, as attention has them -> dq, dk, dv",
+        batch=DENSE_BATCH,
         # With one key that has all the weight, dq and dk nearly cancel, and their bounds would reject little.
         octave_base=OCTAVE_BASE | {"values.q": "normal"},
         npu_adapters=["fusion_attention_backward", "fusion_packed_attention_backward"],

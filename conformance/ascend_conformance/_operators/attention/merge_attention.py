@@ -9,22 +9,17 @@ from torch import Tensor
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model.axes import PAST_THE_GRID, Choice, Size
+from ascend_conformance._model.batches import Batch
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import REPEATING, strides_axis
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import (
-    FLOAT_DTYPE,
-    as_tensor,
-    dtype_named,
-)
+from ascend_conformance._model.values import FLOAT_DTYPE, as_tensor, dtype_named
 from ascend_conformance._operators._shared import Array, Edge
 from ascend_conformance._operators.attention import _laws as laws
 from ascend_conformance._operators.attention._bounds import Softmax, weighted_mean
 from ascend_conformance._operators.attention._estimate import Estimate
-from ascend_conformance._oracle.expected import (
-    BoundedResult,
-)
+from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance._oracle.laws import FollowUp, repeat
 from ascend_conformance.tolerances import Custom
 
@@ -187,6 +182,12 @@ OPERATOR = Operator(
     ],
     _details=Details(
         signature="outs [P, T, H, D], lses [P, T, H] -> out [T, H, D], lse [T, H]",
+        batch=Batch(
+            count="T",
+            elements="T*H*D",
+            tensors={"outs": 1, "lses": 1},
+            item={"dtype": "bfloat16", "P": 3, "H": 8, "D": 128},
+        ),
         octave_base={"H": 1},
         npu_adapters=["attention_update"],
         models=[

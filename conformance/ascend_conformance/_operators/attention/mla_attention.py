@@ -9,6 +9,7 @@ from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.random import Random
+from ascend_conformance._operators.attention._batches import LATENT_BATCH
 from ascend_conformance._operators.attention._bounds import expect_requests
 from ascend_conformance._operators.attention._latent import (
     INVALID_LATENT,
@@ -56,6 +57,7 @@ OPERATOR = Operator(
     _details=Details(
         signature="q [Tq, H, C], q_rope [Tq, H, R], kv_cache [pages, page_size, C], rope_cache, "
         "block_table [B, max_pages], kv_lengths [B], scale -> out [Tq, H, C], lse [Tq, H]",
+        batch=LATENT_BATCH,
         octave_base=LATENT_OCTAVES,
         npu_adapters=["infer_mla_attention"],
         models=MLA_MODELS,

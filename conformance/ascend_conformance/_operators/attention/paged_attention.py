@@ -7,14 +7,8 @@ from torch import Tensor
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model.layouts import strides_axis
-from ascend_conformance._operators.attention._axes import (
-    HEADS,
-    SCORING,
-    SINKS,
-    only_with,
-    optional,
-    value_strides,
-)
+from ascend_conformance._operators.attention._axes import HEADS, SCORING, SINKS, only_with, optional, value_strides
+from ascend_conformance._operators.attention._batches import PAGED_BATCH
 from ascend_conformance._operators.attention._bounds import expect_requests
 from ascend_conformance._operators.attention._edges import OCTAVE_BASE
 from ascend_conformance._operators.attention._paged_axes import (
@@ -29,13 +23,9 @@ from ascend_conformance._operators.attention._paged_edges import EDGES, MODELS, 
 from ascend_conformance._operators.attention._paged_laws import PAGED_LAWS
 from ascend_conformance._operators.attention._pages import build_paged
 from ascend_conformance._operators.attention._values import SCORES, V_SIZE
-from ascend_conformance._oracle.expected import (
-    BoundedResult,
-)
+from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance.tolerances import Custom
-from ascend_references.internal import (
-    paged_requests,
-)
+from ascend_references.internal import paged_requests
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -116,6 +106,7 @@ OPERATOR = Operator(
     _details=Details(
         signature="q [Tq, Hq, D], k_cache [pages, page_size, Hkv, D], v_cache, block_table [B, max_pages], "
         "kv_lengths [B] -> out [Tq, Hq, Dv], lse [Tq, Hq]",
+        batch=PAGED_BATCH,
         octave_base=OCTAVE_BASE | SERVING,
         npu_adapters=["infer_paged_attention"],
         models=MODELS,

@@ -10,15 +10,12 @@ from torch import Tensor
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model.axes import PAST_THE_GRID, Choice, Size
+from ascend_conformance._model.batches import Batch
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import (
-    FLOAT_DTYPE,
-    as_tensor,
-    dtype_named,
-)
+from ascend_conformance._model.values import FLOAT_DTYPE, as_tensor, dtype_named
 from ascend_conformance._operators._shared import Array
 from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance._oracle.rounding import FP32_ROUNDOFF, cap_loose_bound, roundoff, size_of, underflow
@@ -174,6 +171,7 @@ OPERATOR = Operator(
     invalid={"x with no axes": lambda given: {"x": given["x"].flatten()[0]}},
     _details=Details(
         signature="x [..., N] -> out [..., N], lse [..., 1]",
+        batch=Batch(count="M", elements="M*N", tensors={"x": -2}, item={"dtype": "bfloat16", "N": 4096}),
         octave_base={"values.x": "rising"},
     ),
 )

@@ -15,6 +15,7 @@ from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import as_tensor
 from ascend_conformance._operators._shared import ceil_div
 from ascend_conformance._operators.attention._axes import SINKS, request_cost, sink_logits, with_head_axes
+from ascend_conformance._operators.attention._batches import LATENT_BATCH
 from ascend_conformance._operators.attention._bounds import expect_requests
 from ascend_conformance._operators.attention._latent import (
     INVALID_LATENT,
@@ -115,6 +116,7 @@ OPERATOR = Operator(
     _details=Details(
         signature="q, q_rope, kv_cache, rope_cache, block_table, kv_lengths, as mla_attention has them, "
         "indices [Tq, K], scale -> out [Tq, H, C], lse [Tq, H]",
+        batch=LATENT_BATCH,
         octave_base=OCTAVES,
         npu_adapters=["sparse_flash_attention"],
         models=MODELS,

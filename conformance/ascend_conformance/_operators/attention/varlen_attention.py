@@ -14,14 +14,8 @@ from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.random import Random
 from ascend_conformance._operators._shared import Array
 from ascend_conformance._operators.attention import _laws as laws
-from ascend_conformance._operators.attention._axes import (
-    CAUSAL,
-    HEADS,
-    SCORING,
-    SINKS,
-    notes_on_align,
-    uses_diagonal,
-)
+from ascend_conformance._operators.attention._axes import CAUSAL, HEADS, SCORING, SINKS, notes_on_align, uses_diagonal
+from ascend_conformance._operators.attention._batches import VARLEN_BATCH
 from ascend_conformance._operators.attention._bounds import expect_requests
 from ascend_conformance._operators.attention._edges import OCTAVE_BASE
 from ascend_conformance._operators.attention._packed import (
@@ -35,15 +29,10 @@ from ascend_conformance._operators.attention._packed import (
 )
 from ascend_conformance._operators.attention._values import SCORES, V_SIZE
 from ascend_conformance._operators.attention._varlen_edges import EDGES, MODELS, WORKLOADS
-from ascend_conformance._oracle.expected import (
-    BoundedResult,
-)
+from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance._oracle.laws import FollowUp, repeat
 from ascend_conformance.tolerances import Custom
-from ascend_references.internal import (
-    ScoreOptions,
-    varlen_requests,
-)
+from ascend_references.internal import ScoreOptions, varlen_requests
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -104,6 +93,7 @@ OPERATOR = Operator(
     _details=Details(
         signature="q [Tq, Hq, D], k [Tk, Hkv, D], v, cu_seqlens_q [B + 1], cu_seqlens_k"
         " -> out [Tq, Hq, Dv], lse [Tq, Hq]",
+        batch=VARLEN_BATCH,
         octave_base=OCTAVE_BASE,
         npu_adapters=["fusion_varlen_attention"],
         models=MODELS,

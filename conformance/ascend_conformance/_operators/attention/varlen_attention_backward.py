@@ -11,6 +11,7 @@ from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.random import Random
 from ascend_conformance._operators.attention._axes import CAUSAL, HEADS, SCORING, notes_on_align
 from ascend_conformance._operators.attention._backward import BACKWARD_AXES, as_in_memory, upstream_gradient
+from ascend_conformance._operators.attention._batches import VARLEN_BATCH
 from ascend_conformance._operators.attention._edges import OCTAVE_BASE
 from ascend_conformance._operators.attention._estimate import Estimate
 from ascend_conformance._operators.attention._gradient_bounds import estimate_gradients, expected_gradient
@@ -79,6 +80,7 @@ OPERATOR = Operator(
     laws=[repeat("grad_out"), *PACKED_LAWS],
     _details=Details(
         signature="grad_out, q, k, v, out, lse, cu_seqlens_q, cu_seqlens_k, as varlen_attention has them -> dq, dk, dv",
+        batch=VARLEN_BATCH,
         # With one key that has all the weight, dq and dk nearly cancel, and their bounds would reject little.
         octave_base=OCTAVE_BASE | {"values.q": "normal"},
         npu_adapters=["fusion_varlen_attention_backward"],

@@ -12,6 +12,7 @@ import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model import lengths
 from ascend_conformance._model.axes import Choice, Size
+from ascend_conformance._model.batches import Batch
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
@@ -227,6 +228,14 @@ OPERATOR = Operator(
     _details=Details(
         signature="q [T, Hk, Dk], k, v [T, Hv, Dv], g [T, Hv] or [T, Hv, Dk], beta [T, Hv], cu_seqlens [B + 1]"
         " -> out [T, Hv, Dv], final_state [B, Hv, Dk, Dv]",
+        batch=Batch(
+            count="B",
+            totals=["T"],
+            elements="T*Hv*Dv",
+            tensors=dict.fromkeys(["q", "k", "v", "g", "beta", "initial_state"], 0),
+            cumulative=["cu_seqlens"],
+            item={"dtype": "bfloat16", "Hk": 8, "Hv": 8, "Dk": 128, "Dv": 128, "T": 257},
+        ),
         octave_base={"B": 1, "Hk": 1, "Hv": 1, "values.lengths": "empty_first", **_STATE},
         npu_adapters=["chunk_gated_delta_rule"],
         models=[

@@ -9,6 +9,7 @@ import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._declaration.recipes import float_values
 from ascend_conformance._model.axes import PAST_THE_GRID, Choice, Size
+from ascend_conformance._model.batches import Batch
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import FAR, strides_axis
@@ -100,6 +101,12 @@ OPERATOR = Operator(
     laws=[repeat("x"), token_alone(*_INPUTS)],
     _details=Details(
         signature="x [T, n, D], h_res [T, n, n], h_out [T, D], h_post [T, n] -> y [T, n, D]",
+        batch=Batch(
+            count="T",
+            elements="T*n*D",
+            tensors=dict.fromkeys(["x", "h_res", "h_out", "h_post"], 0),
+            item={"dtype": "bfloat16", "n": 4, "D": 1024},
+        ),
         npu_adapters=["mhc_post"],
         models=[_DEEPSEEK_V4 | {"T": 49, "D": 4096}, _DEEPSEEK_V4 | {"T": 17, "D": 7168}],
         workloads={

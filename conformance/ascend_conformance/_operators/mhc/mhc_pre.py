@@ -2,6 +2,7 @@
 
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
+from ascend_conformance._model.batches import Batch
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._operators.mhc import _shared as shared
 from ascend_conformance._oracle.laws import repeat
@@ -19,6 +20,7 @@ OPERATOR = Operator(
     laws=[repeat("x")],
     _details=Details(
         signature="x [T, n, D], phi [n² + 2n, nD], alpha [3], bias -> h_in, h_post, h_res, inv_rms, h_mix, h_pre",
+        batch=Batch(count="T", elements="T*n*D", tensors={"x": 0}, item={"dtype": "bfloat16", "n": 4, "D": 1024}),
         octave_base={"n": 1},
         npu_adapters=["mhc_pre", "aclnn_mhc_pre"],
     ),

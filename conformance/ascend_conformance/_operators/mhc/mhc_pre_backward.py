@@ -6,19 +6,15 @@ from torch import Tensor
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model.axes import Choice
+from ascend_conformance._model.batches import Batch
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import (
-    as_tensor,
-)
+from ascend_conformance._model.values import as_tensor
 from ascend_conformance._operators._shared import Edge
 from ascend_conformance._operators.mhc import _shared as shared
-from ascend_conformance._oracle.expected import (
-    CheckedResult,
-    Expected,
-)
+from ascend_conformance._oracle.expected import CheckedResult, Expected
 from ascend_conformance._oracle.laws import repeat
 from ascend_conformance._oracle.tracing.bounds import derive_bounds
 from ascend_conformance.tolerances import Custom
@@ -91,6 +87,12 @@ OPERATOR = Operator(
     laws=[repeat("x")],
     _details=Details(
         signature=f"x, phi, alpha, {', '.join(_UPSTREAM + _SAVED)} -> {', '.join(_RESULTS)}",
+        batch=Batch(
+            count="T",
+            elements="T*n*D",
+            tensors=dict.fromkeys(["x", *_UPSTREAM, *_SAVED], 0),
+            item={"dtype": "bfloat16", "n": 4, "D": 1024},
+        ),
         octave_base={"n": 1},
         npu_adapters=["mhc_pre_backward", "aclnn_mhc_pre_backward"],
     ),

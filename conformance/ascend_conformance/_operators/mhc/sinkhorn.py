@@ -10,6 +10,7 @@ from torch import Tensor
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model.axes import PAST_THE_GRID, Choice, Size
+from ascend_conformance._model.batches import Batch
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import FAR, strides_axis
@@ -127,6 +128,7 @@ OPERATOR = Operator(
     laws=[repeat("logits"), token_alone("logits")],
     _details=Details(
         signature="logits [T, n, n] -> [T, n, n]",
+        batch=Batch(count="T", elements="T*n*n", tensors={"logits": 0}, item={"n": 4}),
         octave_base={"iterations": "2"},
         npu_adapters=["mhc_sinkhorn"],
         models=[{"T": 4096, "n": 4, "values.logits": "wide"}],

@@ -7,6 +7,7 @@ from torch import Tensor
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model.axes import PAST_THE_GRID, Choice, Size
+from ascend_conformance._model.batches import Batch
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
@@ -162,6 +163,7 @@ OPERATOR = Operator(
     },
     _details=Details(
         signature="table [R, C], indices [M], default -> [M, C]",
+        batch=Batch(count="M", elements="M*C", tensors={"indices": 0}, item={"dtype": "bfloat16", "R": 5, "C": 4096}),
         octave_base={"values.indices": "ends"},
     ),
 )

@@ -5,18 +5,12 @@ import numpy as np
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model.axes import PAST_THE_GRID, Choice, Size
+from ascend_conformance._model.batches import Batch
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import (
-    FLOAT_DTYPE,
-    INDEX_DTYPE,
-    as_tensor,
-    dtype_named,
-    payload,
-    payload_axis,
-)
+from ascend_conformance._model.values import FLOAT_DTYPE, INDEX_DTYPE, as_tensor, dtype_named, payload, payload_axis
 from ascend_conformance.tolerances import Exact
 
 
@@ -99,6 +93,12 @@ OPERATOR = Operator(
     },
     _details=Details(
         signature="values [B, S, D], lengths [B] -> [B, S, D]",
+        batch=Batch(
+            count="B",
+            elements="B*S*D",
+            tensors={"values": 0, "lengths": 0},
+            item={"dtype": "bfloat16", "S": 65, "D": 1024},
+        ),
         octave_base={"B": 1},
     ),
 )

@@ -11,6 +11,7 @@ import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._declaration.recipes import float_values
 from ascend_conformance._model.axes import PAST_THE_GRID, Choice, Size
+from ascend_conformance._model.batches import Batch
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import FAR, strides_axis
@@ -188,6 +189,12 @@ OPERATOR = Operator(
     laws=[repeat("x"), token_alone("x", "positions")],
     _details=Details(
         signature="x [T, H, D], cos [P, R/2], sin, positions [T] -> [T, H, D]",
+        batch=Batch(
+            count="T",
+            elements="T*H*D",
+            tensors={"x": 0, "positions": 0},
+            item={"dtype": "bfloat16", "H": 32, "D": 128, "R": 128, "P": 9},
+        ),
         octave_base={"values.positions": "ends"},
         npu_adapters=["rotary_mul", "interleave_rope"],
         models=[

@@ -1,5 +1,6 @@
 """Runs one launch, and turns what the memory core and the generated code notice into findings."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ import torch
 from ascend_sim import _core
 from ascend_sim._device import outputs, reads
 from ascend_sim._session.coverage import Coverage
-from ascend_sim._session.findings import Finding, Location
+from ascend_sim._session.findings import Finding, Location, Unsupported
 from ascend_sim._session.record import RecordEntry
 from ascend_sim._session.session import Session
 from ascend_sim._triton.ascend_checks.lowering import DeviceLowering
@@ -33,6 +34,8 @@ from ascend_sim._triton.pointer_objects import Shifted
 
 KernelArgument = torch.Tensor | Shifted | int | float
 _STEPS_ALWAYS_ALLOWED = 250_000
+# Of a loop that a sampled launch must run in full.
+_MOST_SAMPLED_STEPS = 256
 
 
 def _scalar(value: int | float, type: Type) -> Any:
@@ -83,6 +86,8 @@ class Launch:
 
     def _may_overflow(self, executable: Executable) -> bool:
         """Says whether 32-bit arithmetic could wrap. Only then is it tracked, since tracking is slow."""
+        if self._session.is_sampling:
+            return True
         if self.tensors.largest_span >= 2**31 or executable.has_large_factor or executable.draws_random_numbers:
             return True
         for value, parameter in zip(self._values, executable.parameters):
@@ -97,7 +102,7 @@ class Launch:
             with np.errstate(all="ignore"):
                 program = self._translated.bind(self, hits, *self._grid, *self._values)
                 if self._translated.pauses:
-                    Scheduler(self, self._session.options.max_loop_steps or self._max_steps).run(self._tasks(program))
+                    self._run_with_pauses(program)
                 else:
                     self._run_in_turn(program)
             self.uses.finish()
@@ -133,6 +138,12 @@ class Launch:
             hint = Finding(kind="race", severity="warning", message=message, location=atomic.location)
             self._session.record.add(RecordEntry(hint=hint))
 
+    def _run_with_pauses(self, program: Callable[..., Any]) -> None:
+        max_steps = self._session.options.max_loop_steps or self._max_steps
+        if self._session.is_sampling:
+            max_steps = _MOST_SAMPLED_STEPS
+        Scheduler(self, max_steps).run(self._tasks(program))
+
     def _run_in_turn(self, program: Callable[..., Any]) -> None:
         """Runs programs that never pause, which can share their dictionaries."""
         labels = self.uses.labels
@@ -152,9 +163,21 @@ class Launch:
         A kernel that can see the order of its programs gets the last one first. A device promises no order, and a
         kernel that wrongly counts on one counts on the rising one.
         """
-        columns, rows, layers = map(range, self._grid)
-        programs = enumerate((x, y, z) for z in layers for y in rows for x in columns)
+        columns, rows, layers = (self.steps(range(size)) for size in self._grid)
+        width, height, _ = self._grid
+        programs = (((z * height + y) * width + x, (x, y, z)) for z, y, x in itertools.product(layers, rows, columns))
         return reversed(list(programs)) if self._atomics.can_see_order else programs
+
+    def steps(self, steps: range, carries_integers: bool = False) -> Sequence[int]:
+        """Gives the steps of a loop or a grid that are to run. A sampled launch runs only the first and the last."""
+        if not self._session.is_sampling or len(steps) <= 2:
+            return steps
+        if not carries_integers:
+            return steps[0], steps[-1]
+        # With steps left out, those integers would be wrong, and so would the addresses that come from them.
+        if len(steps) > _MOST_SAMPLED_STEPS:
+            raise Unsupported(f"a loop that carries integers from step to step has {len(steps):,} steps")
+        return steps
 
     def _tasks(self, program: Callable[..., Any]) -> Iterator[Task]:
         for number, ids in self._programs():

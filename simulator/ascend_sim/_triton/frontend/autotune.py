@@ -46,6 +46,8 @@ class Tuning:
         """Plays the call in each way that matters, and leaves the results of one. Returns what that one returns."""
         __tracebackhide__ = True
         session = self._session
+        if session.is_sampling:
+            return self._call.later_call(0)
         if graphs.is_current_stream_capturing():
             return self._capture()
         is_stale = self._reuse_stale_configs()

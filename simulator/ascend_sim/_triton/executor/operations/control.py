@@ -133,10 +133,11 @@ def _for(
         translator.emit(f"if {step.name}<=0 and {start.name}<{stop.name}:{fail}")
         stride = f"max({step.name},1)"
     counter = translator.fresh_name()
-    with (
-        translator.block(f"for {counter} in range({start.name},{stop.name},{stride}):"),
-        translator.covered(operation, "body"),
-    ):
+    steps = f"range({start.name},{stop.name},{stride})"
+    if translator.tracks_overflow:
+        carries_integers = any(result.type.is_integer for result in operation.results)
+        steps = f"launch.steps({steps},{carries_integers})"
+    with translator.block(f"for {counter} in {steps}:"), translator.covered(operation, "body"):
         if translator.tracks_overflow:
             # The counter is as far from its exact value as the start is.
             translator.emit(f"if overflows:carry(overflows,{(counter,)},{(start.name,)})")
