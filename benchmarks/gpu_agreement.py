@@ -108,7 +108,7 @@ def _on_both(run, *inputs):
     real = run(*(x.cuda() for x in inputs))
     # One expression narrows a random counter on purpose. Only the values are compared here.
     with ascend_sim.Simulation(is_known=lambda finding: finding.kind == "offset-overflow"):
-        return [x.cpu() for x in real], run(*(x.npu() for x in inputs))
+        return [x.cpu() for x in real], [x.cpu() for x in run(*(x.npu() for x in inputs))]
 
 
 def _compare_expressions(name):

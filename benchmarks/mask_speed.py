@@ -136,7 +136,8 @@ def score_search(random):
             theirs = min(order_score(given, DEVICES, order)[:2] for order in kmeans_orders(given, random))
             rows.append((order_score(given, DEVICES).density, theirs[0], order_score(mask, DEVICES).density, ours[0]))
             if ours > theirs:
-                met = print(f"worse than k-means on a mask of {name}: {ours} against {theirs}")
+                print(f"worse than k-means on a mask of {name}: {ours} against {theirs}")
+                met = False
         means = [statistics.mean(column) for column in zip(*rows)]
         met = met and slowest <= SEARCH_SECONDS and means[3] <= means[2]
         print(f"{name:20} {slowest:6.2f} s   {', '.join(f'{mean:.3f}' for mean in means)}")

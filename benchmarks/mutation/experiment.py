@@ -15,7 +15,14 @@ from switches import has_switch, switched_sources
 
 from ascend_conformance._model.plan import Job
 
-_JUDGES = [ROOT / "conformance/ascend_conformance", ROOT / "simulator/ascend_sim"]
+# An outcome depends on all of these, and on the mutated files.
+_JUDGES = [
+    ROOT / "conformance/ascend_conformance",
+    ROOT / "simulator/ascend_sim",
+    ROOT / "references/ascend_references",
+    ROOT / "kernels/ascend_kernels",
+    ROOT / "csrc/operators/op_host",
+]
 # So many cases of the unchanged kernels show which lines each job has.
 _CASES_OF_A_SURVEY = 12
 

@@ -4,13 +4,15 @@ import contextlib
 import importlib.metadata
 import os
 import platform
+from pathlib import Path
 
 CARDS_VARIABLE = "ASCEND_RT_VISIBLE_DEVICES"
+AUTOLOAD_VARIABLE = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 
 
 def keep_torch_npu_out() -> None:
     """torch imports an installed torch_npu by itself, and then fails where there is no CANN."""
-    os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
+    os.environ[AUTOLOAD_VARIABLE] = "0"
 
 
 def visible_cards() -> list[str]:
@@ -26,6 +28,12 @@ def sign_of_cann() -> str | None:
     ]
     found = next(filter(os.path.exists, ["/usr/local/Ascend", "/dev/davinci_manager", *libraries]), None)
     return found and f"{found} exists"
+
+
+def nearest_project_file(start: Path) -> Path | None:
+    """Finds the nearest pyproject.toml from a folder upwards."""
+    folders = start.absolute(), *start.absolute().parents
+    return next(filter(os.path.isfile, (folder / "pyproject.toml" for folder in folders)), None)
 
 
 def installed_versions() -> dict[str, str]:

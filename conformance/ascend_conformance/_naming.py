@@ -29,6 +29,12 @@ def resolved(text: str, folder: Path) -> str:
     return f"{os.path.realpath(source) if isinstance(source, Path) else source}:{name}"
 
 
+def rebased(text: str, old: Path, new: Path) -> str:
+    """Rewrites a FILE.py:NAME that starts from one folder, so that it starts from another."""
+    source, name = split_implementation(text, old)
+    return f"{os.path.relpath(source, new)}:{name}" if isinstance(source, Path) else text
+
+
 def builtin_kernel(operator: str) -> str:
     return f"ascend_kernels:{operator}"
 

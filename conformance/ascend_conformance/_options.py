@@ -3,6 +3,12 @@
 import math
 from typing import NamedTuple
 
+DEFAULT_TIMEOUT = 10.0
+# The exit codes.
+PASSED = 0
+FAILED = 1
+NOT_JUDGED = 2  # bad usage or set-up, or something could not be judged
+
 
 class Profile(NamedTuple):
     cases: int

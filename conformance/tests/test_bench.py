@@ -8,7 +8,7 @@ from ascend_conformance._generation.space import Space
 from ascend_conformance._model.domain import Domain
 from ascend_conformance._operators import OPERATORS
 from ascend_conformance._running.case_runner import CaseRunner
-from ascend_conformance._running.implementation import Loader
+from ascend_conformance._running.loader import Loader
 from ascend_conformance._running.targets import Target
 
 SIZES = {"B": 2, "Hq": 4, "Hkv": 2, "D": 8, "dtype": "float16"}

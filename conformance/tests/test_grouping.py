@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ascend_conformance._engine.grouping import group_failures, unshrunk_group
-from ascend_conformance._engine.known_failures import entry_for
+from ascend_conformance._engine.known_entries import entry_for
 from ascend_conformance._engine.suggestion import suggest_domain
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.observation import Observation, missing_refusal

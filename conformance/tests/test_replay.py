@@ -10,7 +10,7 @@ from ascend_conformance._engine.script import write_script
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.plan import Settings
 from ascend_conformance._operators import OPERATORS
-from ascend_conformance._sandbox.packing import pack
+from ascend_conformance._running.packing import pack
 from ascend_reports import Check, Finding
 
 # As on the machine of someone who reads the bug report.

@@ -1,5 +1,6 @@
 """Checks of arguments, with errors that name them."""
 
+import itertools
 import math
 import numbers
 import operator
@@ -77,3 +78,12 @@ def require_slots(name: str, slots: Tensor, available: int) -> None:
     distinct, counts = slots[slots >= 0].unique(return_counts=True)
     if (counts > 1).any():
         raise ValueError(f"{name} holds {int(distinct[counts > 1][0])} more than once")
+
+
+def request_lengths(name: str, cumulative: Tensor, tokens: Tensor) -> list[int]:
+    """Checks cumulative lengths, and gives each request's length. This waits for the device."""
+    require_tensor(name, cumulative, "B + 1", [torch.int32], beside=tokens)
+    ends = cumulative.tolist()
+    if ends[:1] != [0] or ends[-1] != len(tokens) or ends != sorted(ends):
+        raise ValueError(f"{name} must rise from 0 to the number of tokens, {len(tokens)}")
+    return [end - start for start, end in itertools.pairwise(ends)]

@@ -1,7 +1,7 @@
 """Joins the results of several runs, or of the shards of one run."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
 
 from ascend_reports._merge import merge_by_identity
@@ -42,6 +42,7 @@ def merge_results(runs: Sequence[Results]) -> Results:
         for number in range(1, whole.shard_count + 1):
             if number not in shards:
                 gaps.append(f"shard {number}/{whole.shard_count} is missing")
+    gaps += _unlike_shards(runs)
     checks += merge_by_identity(test_runs).values()
     settings = _list_differences([run.settings for run in runs])
     return Results(
@@ -68,3 +69,16 @@ def _list_differences(mappings: Sequence[Mapping[str, _Value]]) -> dict[str, _Va
         else:
             joined[name] = ", ".join(values)
     return joined
+
+
+def _unlike_shards(runs: Sequence[Results]) -> Iterator[str]:
+    """Lists the differences of version among shards. A seed gives other cases under another version."""
+    for package in ("ascend-conformance", "hypothesis"):
+        by_plan: dict[str, set[str]] = {}
+        for run in runs:
+            if "shard" in run.settings and package in run.versions:
+                by_plan.setdefault(str(run.settings.get("plan")), set()).add(run.versions[package])
+        for versions in by_plan.values():
+            if len(versions) > 1:
+                listed = " and ".join(sorted(versions))
+                yield f"the shards ran with {package} {listed}, which draw different cases; run them with one version"

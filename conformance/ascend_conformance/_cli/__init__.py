@@ -12,8 +12,8 @@ import click
 from ascend_conformance._cli import values
 from ascend_conformance._cli.interrupts import watch_signals
 from ascend_conformance._environment import keep_torch_npu_out
-from ascend_conformance._errors import UsageError
-from ascend_conformance._options import DEFAULT_OUT, DEFAULT_SOC, PROFILES, TARGETS
+from ascend_conformance._errors import BrokenDevice, NotRunnable, UsageError
+from ascend_conformance._options import DEFAULT_OUT, DEFAULT_SOC, DEFAULT_TIMEOUT, NOT_JUDGED, PROFILES, TARGETS
 
 if TYPE_CHECKING:
     from ascend_conformance._output.folder import ReportFolder
@@ -29,11 +29,11 @@ class _Commands(click.Group):
         watch_signals()
         try:
             return super().invoke(ctx)
-        except UsageError as error:
+        except (UsageError, NotRunnable, BrokenDevice) as error:
             click.echo(f"error: {error}", err=True)
         except KeyboardInterrupt:
             click.echo("error: interrupted", err=True)
-        ctx.exit(2)
+        ctx.exit(NOT_JUDGED)
 
 
 class _WritesReports(click.Command):
@@ -121,7 +121,9 @@ _where_and_how = _all_of(
     click.option("--target", type=_TARGETS, default="auto", help="auto is sim only where there is no sign of CANN."),
     click.option("--soc", default=DEFAULT_SOC, help="The chip to simulate."),
     click.option("--strict", is_flag=True, help="Let warnings fail a check."),
-    click.option("--timeout", type=_SECONDS, default=10.0, metavar="SECONDS", help="When a call counts as hanging."),
+    click.option(
+        "--timeout", type=_SECONDS, default=DEFAULT_TIMEOUT, metavar="SECONDS", help="When a call counts as hanging."
+    ),
     click.option("-v", "--verbose", "is_verbose", is_flag=True, help="Print every finding in full, and every note."),
 )
 _what_to_check = _all_of(

@@ -3,11 +3,11 @@
 import contextlib
 
 from ascend_conformance._cli import stages, terminal
-from ascend_conformance._cli.exit_codes import NOT_JUDGED
 from ascend_conformance._engine.timing import Measurement, time_workloads
 from ascend_conformance._errors import UsageError
 from ascend_conformance._model.plan import Plan
 from ascend_conformance._operators import OPERATORS, find_operator
+from ascend_conformance._options import NOT_JUDGED
 from ascend_conformance._output.recorder import Recorder
 from ascend_conformance._pytest.gateways import Workers
 from ascend_conformance._sandbox.processes import ForkServer

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Mapping
 
 import click
 
-from ascend_conformance._environment import installed_versions, sign_of_cann
+from ascend_conformance._environment import AUTOLOAD_VARIABLE, installed_versions, sign_of_cann
+from ascend_conformance._options import NOT_JUDGED
 
 _PROBE_SECONDS = 120
-_AUTOLOAD = "TORCH_DEVICE_BACKEND_AUTOLOAD"
 # The versions that the project's tests have run with.
 _TESTED = {
     "torch": ("2.11", "2.13"),
@@ -58,7 +58,7 @@ except Exception as error:
 def _probe(code: str) -> tuple[bool, str]:
     """Runs Python code in a child process. Returns whether it ran, and its last line or that of its error."""
     command = [sys.executable, "-c", code]
-    environment = os.environ | {_AUTOLOAD: "0"}
+    environment = os.environ | {AUTOLOAD_VARIABLE: "0"}
     try:
         done = subprocess.run(command, env=environment, capture_output=True, errors="replace", timeout=_PROBE_SECONDS)
     except subprocess.TimeoutExpired:
@@ -100,7 +100,7 @@ def conflicts(versions: Mapping[str, str], sign: str | None) -> Iterator[str]:
     if not sign:
         yield (
             "torch_npu is installed without CANN, which makes `import torch` fail in other programs. "
-            f"Source CANN's set_env.sh, uninstall torch-npu, or set {_AUTOLOAD}=0"
+            f"Source CANN's set_env.sh, uninstall torch-npu, or set {AUTOLOAD_VARIABLE}=0"
         )
     wanted = _major_and_minor(versions["torch-npu"])
     if wanted != _major_and_minor(versions.get("torch", "")):
@@ -162,4 +162,4 @@ def doctor_command() -> int:
         return 0
     for problem in problems:
         click.echo(f"problem: {problem}")
-    return 2
+    return NOT_JUDGED

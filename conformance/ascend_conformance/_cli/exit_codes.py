@@ -1,10 +1,7 @@
-"""The command's exit codes."""
+"""Decides the command's exit code."""
 
+from ascend_conformance._options import FAILED, NOT_JUDGED, PASSED
 from ascend_reports import Results
-
-PASSED = 0
-FAILED = 1
-NOT_JUDGED = 2  # bad usage or set-up, or something could not be judged
 
 
 def exit_code(results: Results) -> int:
@@ -16,6 +13,9 @@ def exit_code(results: Results) -> int:
     if any(check.verdict == "fail" for check in checks):
         return FAILED
     if results.incomplete or any(check.verdict == "inconclusive" or check.is_setup_error for check in checks):
+        return NOT_JUDGED
+    # An implementation may be listed with several domains, and each of them must be checked.
+    if any(check.verdict == "not_run" and check.implementation in results.required for check in checks):
         return NOT_JUDGED
     passed = {name for check in checks if check.has_passed for name in (check.operator, check.implementation)}
     if not passed or not passed.issuperset(results.required):

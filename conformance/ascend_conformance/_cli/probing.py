@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import sys
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from ascend_conformance._config.project import find_project
 from ascend_conformance._engine.events import CheckFinished, Event, Exclusion
 from ascend_conformance._engine.runs import run_in_this_process
 from ascend_conformance._model.plan import Job, Plan, Settings
-from ascend_conformance._naming import split_implementation
+from ascend_conformance._naming import rebased
 from ascend_reports import Results
 
 _MOST_ROUNDS = 8
@@ -50,12 +49,6 @@ def _probe(job: Job, settings: Settings, cores: int) -> tuple[Results, dict[str,
     return Results(checks=[event.check], incomplete=stopped), left_out
 
 
-def _as_in_file(text: str, folder: Path) -> str:
-    """Rewrites FILE.py:NAME for a pyproject.toml in this folder."""
-    source, name = split_implementation(text, Path())
-    return f"{os.path.relpath(source, folder)}:{name}" if isinstance(source, Path) else text
-
-
 def _entry(job: Job, left_out: dict[str, Exclusion], folder: Path) -> str:
     """Writes the entry, under a comment for each clause that says why it is there."""
     lines = []
@@ -63,8 +56,8 @@ def _entry(job: Job, left_out: dict[str, Exclusion], folder: Path) -> str:
         lines.append(f"# {clause} leaves out this {' '.join(exclusion.reason.split())}")
         lines.append(f"#   smallest case: {exclusion.case_summary}")
     fields = {
-        "operator": _as_in_file(job.declaration, folder) if job.declaration else job.operator,
-        "implementation": _as_in_file(job.implementation, folder),
+        "operator": rebased(job.declaration, Path(), folder) if job.declaration else job.operator,
+        "implementation": rebased(job.implementation, Path(), folder),
         "only": " ".join([*job.only, *left_out]),
     }
     lines.append("[[tool.ascend-conformance.implementations]]")

@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from ascend_conformance._cli import terminal
-from ascend_conformance._cli.exit_codes import NOT_JUDGED, PASSED
+from ascend_conformance._environment import nearest_project_file
 from ascend_conformance._errors import UsageError
+from ascend_conformance._options import NOT_JUDGED, PASSED
 from ascend_sim import SetupError
 from ascend_sim.internal import find_chip, propose_tables
 
@@ -17,8 +18,7 @@ _NOTHING_FOUND = (
 def propose_command(soc: str) -> int:
     """Prints the tables for the working folder's project, and gives the exit code. It writes no file."""
     folder = Path.cwd()
-    files = [each / "pyproject.toml" for each in (folder, *folder.parents)]
-    project_file = next(filter(Path.is_file, files), files[0])
+    project_file = nearest_project_file(folder) or folder / "pyproject.toml"
     try:
         proposal = propose_tables(folder, project_file, find_chip(soc).name)
     except (SetupError, ValueError, OSError) as error:

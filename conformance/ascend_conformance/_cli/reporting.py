@@ -1,18 +1,17 @@
 """The `report` and `diff` commands, which only read results and import no torch."""
 
-import contextlib
 import itertools
 import os
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from ascend_conformance._cli import summary, terminal
-from ascend_conformance._cli.exit_codes import FAILED, PASSED, exit_code
+from ascend_conformance._cli.exit_codes import exit_code
 from ascend_conformance._errors import UsageError
-from ascend_conformance._options import DEFAULT_OUT
+from ascend_conformance._options import DEFAULT_OUT, FAILED, PASSED
 from ascend_conformance._output.case_store import case_path, script_path, store_case
-from ascend_conformance._output.folder import RESULTS, FolderBusy, ReportFolder, locked
+from ascend_conformance._output.folder import RESULTS, FolderBusy, ReportFolder, locked, writing_to
 from ascend_reports import Check, Finding, Results, ResultsError, read_results, write_reports
 from ascend_reports.internal import ReplayCommand, compare, conclusion, merge_results, render_changes, write_pages
 
@@ -59,39 +58,14 @@ def _gather_script(check: Check, finding: Finding, sources: Sequence[Path], out:
 
 
 def _merged(files: Sequence[Path]) -> Results:
-    runs = [_read(file) for file in files]
-    results = merge_results(runs)
-    gaps = [results.incomplete, *_unlike_shards(runs)]
-    results.incomplete = "; ".join(filter(None, gaps)) or None
-    return results
-
-
-def _unlike_shards(runs: Sequence[Results]) -> Iterator[str]:
-    """Lists the differences of version among shards. A seed gives other cases under another version."""
-    for package in ("ascend-conformance", "hypothesis"):
-        by_plan: dict[str, set[str]] = {}
-        for run in runs:
-            if "shard" in run.settings and package in run.versions:
-                by_plan.setdefault(str(run.settings.get("plan")), set()).add(run.versions[package])
-        for versions in by_plan.values():
-            if len(versions) > 1:
-                listed = " and ".join(sorted(versions))
-                yield f"the shards ran with {package} {listed}, which draw different cases; run them with one version"
-
-
-@contextlib.contextmanager
-def _writing_to(out: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UsageError(f"cannot write reports to {out}: {error.strerror}") from None
+    return merge_results([_read(file) for file in files])
 
 
 def _report_beside(file: Path, out: Path) -> Results:
     """Writes the pages beside one results file. It leaves results.json alone, which may be another run's."""
     results = _merged([file])
     try:
-        with locked(out), _writing_to(out):
+        with locked(out), writing_to(out):
             # A run may have ended while this waited for the lock.
             results = _merged([file])
             _gather_cases(results, [file.parent], out)
@@ -112,7 +86,7 @@ def _report_into(files: Sequence[Path], out: Path) -> Results:
         finally:
             folder.claim_if_present()
         folder.claim()
-        with _writing_to(out):
+        with writing_to(out):
             _gather_cases(results, [file.parent for file in files], out)
             write_reports(results, out)
         if warning := folder.settle(results):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import psutil
 
 from ascend_conformance._cli import summary, terminal
-from ascend_conformance._cli.exit_codes import NOT_JUDGED, exit_code
+from ascend_conformance._cli.exit_codes import exit_code
 from ascend_conformance._cli.interrupts import was_interrupted
 from ascend_conformance._cli.values import Shard
 from ascend_conformance._config.project import find_project
@@ -19,7 +19,7 @@ from ascend_conformance._engine.runs import INTERRUPTED, Stop, run_in_this_proce
 from ascend_conformance._environment import CARDS_VARIABLE, visible_cards
 from ascend_conformance._errors import UsageError
 from ascend_conformance._model.plan import Job, Plan, Settings
-from ascend_conformance._options import PROFILES
+from ascend_conformance._options import NOT_JUDGED, PROFILES
 from ascend_conformance._output.commands import add_commands
 from ascend_conformance._output.recorder import Recorder
 from ascend_conformance._planning import make_jobs, resolve_settings, with_known
@@ -88,12 +88,17 @@ def prepare(options: Options) -> Prepared:
     return Prepared(settings, jobs, required, options.known or project.known)
 
 
+def _usable_cores() -> int:
+    """Counts the cores for which there is enough free memory."""
+    that_fit: int = psutil.virtual_memory().available // _BYTES_FOR_EACH_CORE
+    return max(min(len(os.sched_getaffinity(0)), that_fit), 1)
+
+
 def cores_for_one_check(options: Options, settings: Settings) -> int:
     """Gives the cores that a check may use if no other runs beside it. On a device, one process has the card."""
     if settings.target != "sim":
         return 1
-    that_fit = psutil.virtual_memory().available // _BYTES_FOR_EACH_CORE
-    return options.workers or max(min(len(os.sched_getaffinity(0)), that_fit), 1)
+    return options.workers or _usable_cores()
 
 
 def choose_workers(options: Options, settings: Settings, jobs: int) -> Workers:
@@ -104,7 +109,7 @@ def choose_workers(options: Options, settings: Settings, jobs: int) -> Workers:
         return Workers.parse(options.gateways)
     usual = 1
     if settings.target == "sim":
-        usual = len(os.sched_getaffinity(0))
+        usual = _usable_cores()
     elif settings.target == "npu":
         usual = max(len(visible_cards()), 1)
         if options.workers and options.workers > usual:

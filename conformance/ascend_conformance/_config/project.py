@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ascend_conformance._config.toml import Table, read_text
+from ascend_conformance._environment import nearest_project_file
 from ascend_conformance._errors import UsageError
 from ascend_conformance._model.clauses import split_clauses
 from ascend_conformance._model.domain import Domain
 from ascend_conformance._model.plan import Job
-from ascend_conformance._naming import split_implementation
+from ascend_conformance._naming import rebased
 from ascend_conformance._operators import OPERATORS, operator_name
 
 _NAMES = ("ascend-conformance", "ascend_conformance")
@@ -28,12 +29,6 @@ class Project:
     known: Path | None = None
 
 
-def _from_here(text: str, folder: Path) -> str:
-    """Rewrites a FILE.py:NAME that is relative to `folder`, so that it works from the working folder."""
-    source, name = split_implementation(text, folder)
-    return f"{os.path.relpath(source)}:{name}" if isinstance(source, Path) else text
-
-
 def _job(table: Table) -> Job:
     """Reads and checks one entry of `implementations`."""
     table.allow_only("operator", "implementation", "only")
@@ -41,10 +36,10 @@ def _job(table: Table) -> Job:
     implementation = table.required_text("implementation")
     only = split_clauses(table.strings("only"))
     with table.errors_at("implementation"):
-        implementation = _from_here(implementation, table.path.parent)
+        implementation = rebased(implementation, table.path.parent, Path())
     with table.errors_at("operator"):
         name = operator_name(operator)
-        declaration = _from_here(operator, table.path.parent) if ":" in operator else None
+        declaration = rebased(operator, table.path.parent, Path()) if ":" in operator else None
     if declaration is None:
         with table.errors_at("only"):
             Domain.of(OPERATORS[name].axes, only)
@@ -74,8 +69,7 @@ def _refuse_near_misses(table: Table, valid: Collection[str]) -> None:
 
 def find_project(start: Path, is_needed: bool = True) -> Project:
     """Reads the nearest pyproject.toml from `start` upwards. It `is_needed` if nothing else says what to check."""
-    found = (folder / "pyproject.toml" for folder in (start.absolute(), *start.absolute().parents))
-    nearest = next(filter(os.path.isfile, found), None)
+    nearest = nearest_project_file(start)
     file = _read(Path(os.path.relpath(nearest)), is_needed) if nearest else None
     if file is None:
         return Project()

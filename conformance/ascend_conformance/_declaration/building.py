@@ -146,6 +146,7 @@ def _build(
     inputs: dict[str, Input],
     options: dict[str, dict[str, Any]],
     own_builder: Callable[..., Arguments] | None,
+    defaults: Arguments,
     axes: Axes,
     random: Random,
 ) -> Arguments:
@@ -155,7 +156,19 @@ def _build(
         tensors[name] = make_input(name, inputs[name], axes, tensors, random / name)
     arguments = {name: tensors[name] for name in inputs}
     arguments |= {name: values[str(axes[name])] for name, values in options.items()}
-    return arguments | own_builder(CaseAxes(axes), random) if own_builder else arguments
+    if own_builder is None:
+        return arguments
+    arguments |= own_builder(CaseAxes(axes), random)
+    # An option that is left out would reach the implementation as None, but the reference as its default.
+    return arguments | {name: value for name, value in defaults.items() if name not in arguments}
+
+
+def _defaults(declared: Operator) -> Arguments:
+    """Gives the defaults of the reference's parameters, apart from those that are None."""
+    defaults = {name: parameter.default for name, parameter in declaration.parameters_of(declared).items()}
+    return {
+        name: value for name, value in defaults.items() if value is not None and value is not inspect.Parameter.empty
+    }
 
 
 def _laws(declared: Operator, axes: Sequence[Axis]) -> list[Law]:
@@ -192,7 +205,7 @@ def make_runnable(declared: Operator, name: str | None = None, wrap: Wrapper = l
         laws=_laws(declared, axes),
         details=_details(declared, inputs),
         reference=declared.reference,
-        build=functools.partial(_build, inputs, declaration.option_values(declared), own_builder),
+        build=functools.partial(_build, inputs, declaration.option_values(declared), own_builder, _defaults(declared)),
         expect=expecting.expect,
         make_invalid=declared.invalid,
         mutated=declaration.mutated_inputs(declared),

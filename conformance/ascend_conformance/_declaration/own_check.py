@@ -37,7 +37,7 @@ class OwnCheck:
             verdict = self._function(given[0] if len(given) == 1 else given, **copies_of(self._arguments))
         except (AssertionError, IndexError, RuntimeError) as error:
             # A wrong index makes most checks raise before they assert. The reference's own answer does not.
-            return "check", f"{_FAILS}: {error or type(error).__name__}"
+            return "check", f"{_FAILS}: {str(error) or type(error).__name__}"
         return None if verdict is None or verdict else ("check", _FAILS)
 
     def accepts_zeros(self) -> bool:

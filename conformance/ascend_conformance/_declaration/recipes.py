@@ -87,11 +87,17 @@ def _within(values: Tensor, low: float, high: float) -> Tensor:
     return torch.where(values.double() < low, up, torch.where(values.double() >= high, down, values))
 
 
-def _distinct(recipe: str, count: int, width: int, random: Random) -> NDArray[np.int64]:
+def from_both_ends(position: NDArray[np.int64], size: int) -> NDArray[np.int64]:
+    """Gives the last index, the first, the second last, the second, and so on."""
+    step = position // 2 % max(size, 1)
+    return np.where(position % 2, step, size - 1 - step)
+
+
+def distinct_numbers(recipe: str, count: int, width: int, random: Random) -> NDArray[np.int64]:
     """Gives `count` distinct numbers below `width`, and -1 for those that it has no room for."""
     position = np.arange(min(count, width))
     if recipe == "ends":
-        chosen = np.where(position % 2, position // 2, width - 1 - position // 2)
+        chosen = from_both_ends(position, width)
     elif width <= _WIDEST_SHUFFLE:
         chosen = np.argsort(random.bits([width]), kind="stable")[: len(position)]
     else:
@@ -131,7 +137,7 @@ def _integers(given: Input, recipe: str, axes: Axes, earlier: Arguments, random:
     if given.unique or given.lengths is not None:
         rows = math.prod(shape[:-1]) if given.unique == "row" else 1
         count = math.prod(shape) // max(rows, 1)
-        offsets = [_distinct(recipe, count, max(int(high - low), 0), random / str(row)) for row in range(rows)]
+        offsets = [distinct_numbers(recipe, count, max(int(high - low), 0), random / str(row)) for row in range(rows)]
         offset = np.array(offsets, np.int64).reshape(shape)
         values = offset + int(low)
         is_padded = is_padded | (offset < 0)

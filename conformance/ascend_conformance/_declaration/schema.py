@@ -13,6 +13,8 @@ from ascend_conformance._model.random import Random
 from ascend_conformance._oracle.expected import Expected
 from ascend_conformance._oracle.laws import FollowUp, Law, law_axis
 
+# These say where values lie, and leave the values themselves random.
+_PLACING = ("values.lengths", "values.block_table", "values.unused", "values.slots", "values.positions")
 _OUT_AXES = (
     Choice("out", "whether a buffer is given for the first result", ["none", "given"], option="out"),
     strides_axis("out", may_repeat=False, when=lambda axes: axes["out"] == "given", option="out"),
@@ -52,7 +54,8 @@ class OperatorSchema:
     @functools.cached_property
     def ordinary_values(self) -> dict[str, str]:
         """The simplest recipe of each axis that chooses values."""
-        return {axis.name: axis.simplest for axis in self.axes if isinstance(axis, Choice) and "values." in axis.name}
+        recipes = [axis for axis in self.axes if isinstance(axis, Choice) and "values." in axis.name]
+        return {axis.name: axis.simplest for axis in recipes if axis.name not in _PLACING}
 
     def has_random_inputs(self, case: Case) -> bool:
         """Says whether a case has ordinary random values, none of which a layout repeats."""

@@ -13,8 +13,8 @@ from ascend_conformance._engine.exploration import Exploration
 from ascend_conformance._engine.findings import findings_of
 from ascend_conformance._engine.grouping import FailureGroup, group_failures, group_without_shrinking
 from ascend_conformance._engine.history import History
-from ascend_conformance._engine.input_classes import passing_domain
 from ascend_conformance._engine.known_failures import KnownFailure, unmatched
+from ascend_conformance._engine.passing_domain import passing_domain
 from ascend_conformance._engine.script import Script, write_script
 from ascend_conformance._engine.stats import CheckStats
 from ascend_conformance._engine.suggestion import exclusions

@@ -4,7 +4,7 @@ import contextlib
 import functools
 import itertools
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
@@ -56,7 +56,7 @@ class _Stop(Exception):
 
 
 class Exploration:
-    """Runs the cases of one check in order: saved and known failures, edge cases, a huge one, drawn and invalid ones."""
+    """Runs the cases of one check in order: saved, known, edge, huge, drawn and invalid ones."""
 
     def __init__(
         self,
@@ -82,7 +82,6 @@ class Exploration:
         self._budget = space.budget(settings.case_size)
         self._start = time.monotonic()
         self._line_counts: Counter[object] = Counter()
-        self._fixed_left = 0
         self._options_changed_at: int | None = None  # as a count of judged cases
 
     def run(self) -> None:
@@ -101,8 +100,9 @@ class Exploration:
             self._try_saved_cases()
             if job.part == 0:
                 self._try_known_failures()
-            coming = self._coming_cases(edges)
-            self._try_fixed_cases(coming, edges)
+            waiting = deque(self._fixed_cases(edges))
+            coming = self._coming_cases(waiting, len(edges))
+            self._try_fixed_cases(waiting, coming, edges)
             if job.part == 0:
                 self._try_huge_case()
             if job.seconds is None:
@@ -192,35 +192,40 @@ class Exploration:
             elif is_first_part:
                 self._stats.saved_cases_skipped += 1
 
-    def _coming_cases(self, edges: list[Case]) -> _Coming:
-        """Gives the edge cases and the octaves, and then drawn cases.
+    def _fixed_cases(self, edges: list[Case]) -> list[Case]:
+        """Lists the edge cases and the octaves. Ordinary inputs come first, since a run may stop at its first error."""
+        if self._job.part != 0:
+            return []
+        plainest, *other_edges = edges
+        octaves = octave_cases(self._space, edges, _OCTAVE_COST * self._settings.case_size)
+        return [plainest, *octaves, *other_edges]
 
-        Ordinary inputs come first, since a run may stop at its first error.
-        """
-        cases: Iterable[Case] = []
-        if self._job.part == 0:
-            plainest, *other_edges = edges
-            octaves = octave_cases(self._space, edges, _OCTAVE_COST * self._settings.case_size)
-            cases = [plainest, *octaves, *other_edges]
-            self._fixed_left = len(edges) + len(octaves)
+    def _coming_cases(self, waiting: deque[Case], edges: int) -> _Coming:
+        """Gives the fixed cases that are `waiting`, and then drawn cases. Other cores run them ahead of time."""
+        cases: Iterable[Case] = list(waiting)
         if self._job.seconds is None:
-            most_draws = len(edges) + max(_MOST_DRAWS * self._wanted, _FEWEST_DRAWS)
+            most_draws = edges + max(_MOST_DRAWS * self._wanted, _FEWEST_DRAWS)
             drawn = itertools.islice(generate(self._space, self._seed, self._budget), most_draws)
             cases = itertools.chain(cases, drawn)
-        requests = map(self._history.request_for, cases)
-        return self._lookahead.over(requests, lambda: max(self._fixed_left, self._wanted - self._stats.judged))
 
-    def _try_fixed_cases(self, coming: _Coming, edges: list[Case]) -> None:
+        def still_needed() -> int:
+            return max(len(waiting), self._wanted - self._stats.judged)
+
+        return self._lookahead.over(map(self._history.request_for, cases), still_needed)
+
+    def _try_fixed_cases(self, waiting: deque[Case], coming: _Coming, edges: list[Case]) -> None:
+        """Tries the cases that are `waiting`, and takes each off that queue."""
         try:
-            for case, result in itertools.islice(coming, self._fixed_left):
-                self._fixed_left -= 1
+            while waiting:
+                case, result = next(coming)
+                waiting.popleft()
                 # Octaves do not count towards the wanted number, so that they take the place of no drawn case.
                 self._try(case, counts=case in edges, result=result)
                 if self._is_out_of_time():
                     raise _Stop
         finally:
-            if self._fixed_left and self._is_out_of_time():
-                self._stats.not_checked.add(f"{self._fixed_left} edge cases, for lack of time")
+            if waiting and self._is_out_of_time():
+                self._stats.not_checked.add(f"{len(waiting)} edge cases, for lack of time")
 
     def _try_huge_case(self) -> None:
         """Tries a dense tensor past 2**31 elements. Only of Triton kernels can the simulator run a sample."""

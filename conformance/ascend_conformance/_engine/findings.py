@@ -4,7 +4,7 @@ import msgspec
 
 from ascend_conformance._engine.grouping import FailureGroup, unshrunk_group
 from ascend_conformance._engine.input_classes import input_class_of
-from ascend_conformance._engine.known_failures import entry_for
+from ascend_conformance._engine.known_entries import entry_for
 from ascend_conformance._engine.stats import CheckStats
 from ascend_conformance._engine.suggestion import suggest_domain
 from ascend_conformance._generation.space import Space

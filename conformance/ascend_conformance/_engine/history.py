@@ -61,7 +61,7 @@ class History:
     def change_each_option(self, passed: Case) -> Iterator[tuple[Case, CaseResult]]:
         """Goes on from a case that has passed, changing one option at a time. Yields each case as it ran."""
         previous = self._space.changed(passed, {"law": "none"}) or passed
-        # It may have run in another process.
+        # The call that has passed must be this process's last. It may have run on another core, or with a law.
         self._ask(previous)
         for axis in option_axes(self._space):
             for value in other_values(self._space, axis, previous):

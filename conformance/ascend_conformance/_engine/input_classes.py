@@ -1,22 +1,16 @@
-"""Says how ordinary the inputs of a bug are, and finds the part of a domain in which a failed check passed."""
-
-from collections.abc import Sequence
+"""Says how ordinary the inputs of a bug are, and how a domain can leave the unusual ones out."""
 
 from ascend_conformance._engine.grouping import FailureGroup
 from ascend_conformance._engine.grouping.triggers import is_strides_axis
-from ascend_conformance._engine.stats import CheckStats
 from ascend_conformance._generation.space import Space
 from ascend_conformance._model.axes import Choice
 from ascend_conformance._model.case import Case
-from ascend_conformance._model.domain import Domain
 from ascend_conformance._model.layouts import FAR, is_exotic
 from ascend_conformance._model.lengths import EMPTY
-from ascend_reports.internal import InputClass, PassingDomain
+from ascend_reports.internal import InputClass
 
 # Sizes above this are past the limit of a grid, and of every 16-bit count.
 _LARGEST_USUAL_SIZE = 65_535
-# Fewer cases are too few to say that an implementation works on them.
-_FEWEST_PASSING = 20
 
 
 def _layouts(case: Case) -> dict[str, str]:
@@ -58,30 +52,3 @@ def clause_without_unusual(space: Space, case: Case) -> str | None:
             assert isinstance(axis, Choice)
             return f"{name}!={','.join(recipe for recipe in axis.values if recipe in EMPTY)}"
     return None
-
-
-def passing_domain(space: Space, stats: CheckStats, groups: Sequence[FailureGroup]) -> PassingDomain | None:
-    """Leaves out the unusual inputs of every failing case. Gives None if an ordinary case failed too."""
-    settings = stats.settings
-    failing = [group.case for group in groups if settings.fails_on(group.observation.severity)]
-    for seen in stats.observed.values():
-        failing += [case for case, observation in seen.items() if settings.fails_on(observation.severity)]
-    # A check that stopped early, or could not judge some cases, may have missed an ordinary failure.
-    if not failing or settings.exit_first or stats.inconclusive or stats.unlisted:
-        return None
-    clauses: list[str] = []
-    domain = Domain.of(space.operator.axes, clauses)
-    for case in failing:
-        if case.axes in domain:
-            clause = None if case.invalid else clause_without_unusual(space, case)
-            if clause is None:
-                return None
-            clauses.append(clause)
-            domain = Domain.of(space.operator.axes, clauses)
-    # A later clause can make an earlier one needless.
-    for clause in clauses.copy():
-        wider = Domain.of(space.operator.axes, [other for other in clauses if other != clause])
-        if not any(case.axes in wider for case in failing):
-            clauses, domain = wider.clauses, wider
-    passed = sum(case.axes in domain for case in stats.passed)
-    return PassingDomain(sorted(clauses), passed) if passed >= _FEWEST_PASSING else None

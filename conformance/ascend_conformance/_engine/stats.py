@@ -175,8 +175,8 @@ class CheckStats:
         return next(each.entry.place for each in self.known_failures if each.covers(case, last_error))
 
     def _counts_of_dtype(self, case: Case) -> DtypeCounts:
-        # The operators that have no dtype work on masks.
-        return self.dtypes.setdefault(str(case.axes.get("dtype", "bool")), DtypeCounts())
+        # An operator without this axis has one dtype for each tensor.
+        return self.dtypes.setdefault(str(case.axes.get("dtype", "fixed")), DtypeCounts())
 
     def _count_case(self, case: Case, result: CaseResult) -> None:
         dtype_counts = self._counts_of_dtype(case)
@@ -205,7 +205,7 @@ class CheckStats:
             sums.baseline += baseline
             sums.cases += 1
         for name, errors in comparison.errors.items():
-            key = (name, str(case.axes["dtype"]))
+            key = (name, str(case.axes.get("dtype", errors.dtype)))
             self.errors[key] = self.errors[key] + errors if key in self.errors else errors
         share = comparison.bound_used
         if share is None:

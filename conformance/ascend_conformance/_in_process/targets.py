@@ -12,7 +12,8 @@ from ascend_conformance._errors import unknown
 from ascend_conformance._model.plan import Settings
 from ascend_conformance._options import TARGETS
 from ascend_conformance._running.device import Device
-from ascend_conformance._running.targets import Simulated, Target
+from ascend_conformance._running.simulated import Simulated
+from ascend_conformance._running.targets import Target
 from ascend_sim.internal import is_on_device, is_simulating
 
 

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from ascend_conformance._model.case import Case
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._model.source import is_text_at
-from ascend_conformance._options import DEFAULT_SOC, PROFILES
+from ascend_conformance._options import DEFAULT_SOC, DEFAULT_TIMEOUT, PROFILES
 
 _CASES_IN_A_PART = 2000
 _MOST_PARTS = 1000
@@ -23,7 +23,7 @@ class Settings(Struct, kw_only=True, frozen=True):
     cases: int = PROFILES["quick"].cases
     seed: int = 0
     strict: bool = False
-    timeout: float = 10.0
+    timeout: float = DEFAULT_TIMEOUT
     exit_first: bool = False
     compiles: bool = True  # tests and benchmarks that are not about on-chip memory do without Huawei's compiler
     compiles_every_layout: bool = True  # or they keep to its time budget

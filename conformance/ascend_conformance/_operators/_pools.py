@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ascend_conformance._declaration.recipes import PADDED, padded_entries
+from ascend_conformance._declaration.recipes import PADDED, distinct_numbers, padded_entries
 from ascend_conformance._model.axes import Choice
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import Sparse, as_tensor, cost_of_table
@@ -16,8 +16,6 @@ from ascend_conformance._oracle.elements import holds_poison
 
 # In a pool with more elements, only the rows in use, the first and the last get values.
 _FILLED_UP_TO = 1 << 22
-# From a larger pool, shuffled slots are taken at equal steps.
-_WIDEST_SHUFFLE = 1 << 16
 
 SLOTS = Choice("values.slots", "which slots are used", ["ordered", ("shuffled", "ends")], {"shuffled": 8})
 PADDING = Choice("values.padding", "which slots are -1", ["none", PADDED], {"none": 12, "all_padded": 1})
@@ -36,15 +34,7 @@ def pool_cost(shape: Sequence[int]) -> int:
 
 def choose_slots(recipe: str, count: int, available: int, random: Random) -> Array:
     """Gives `count` distinct slots below `available`. With `ends`, the first is the highest and the second is 0."""
-    position = np.arange(count)
-    if recipe == "ordered" or not count:
-        return position
-    if recipe == "ends":
-        return np.where(position % 2, position // 2, available - 1 - position // 2)
-    if available <= _WIDEST_SHUFFLE:
-        return np.argsort(random.bits([available]), kind="stable")[:count]
-    step = available // count
-    return np.asarray(np.argsort(random.bits([count]), kind="stable") * step + (random / "within").below(step, [count]))
+    return np.arange(count) if recipe == "ordered" else distinct_numbers(recipe, count, available, random)
 
 
 def with_padding(recipe: str, slots: Array, random: Random) -> Array:

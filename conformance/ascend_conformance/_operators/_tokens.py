@@ -2,6 +2,7 @@
 
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.random import Random
+from ascend_conformance._operators._sequences import pick_below
 from ascend_conformance._oracle.laws import FollowUp, Law
 
 
@@ -12,7 +13,7 @@ def token_alone(*per_token: str) -> Law:
         tokens = len(given[per_token[0]])
         if tokens < 2:
             return None
-        token = int(random.below(tokens, [1])[0])
+        token = pick_below(tokens, random)
         alone = {name: given[name][token : token + 1] for name in per_token}
         return FollowUp([given | alone], part=lambda number, result: result[token : token + 1])
 

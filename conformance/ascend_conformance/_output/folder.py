@@ -32,6 +32,15 @@ def now() -> str:
     return datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
 
 
+@contextlib.contextmanager
+def writing_to(out: Path) -> Iterator[None]:
+    """Turns a failure to write in the folder into an error for the user."""
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(f"cannot write reports to {out}: {error.strerror}") from None
+
+
 def _try_lock(file: IO[str]) -> bool:
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -46,11 +55,9 @@ def _try_lock(file: IO[str]) -> bool:
 def locked(folder: Path) -> Iterator[None]:
     """Makes the folder, and keeps other runs out of it. The system frees the lock however the process ends."""
     with contextlib.ExitStack() as stack:
-        try:
+        with writing_to(folder):
             folder.mkdir(parents=True, exist_ok=True)
             file = stack.enter_context((folder / _LOCK).open("a"))
-        except OSError as error:
-            raise UsageError(f"cannot write reports to {folder}: {error.strerror}") from None
         deadline = time.monotonic() + _WAIT_SECONDS
         while not _try_lock(file):
             if time.monotonic() > deadline:
@@ -137,13 +144,11 @@ class ReportFolder(contextlib.ExitStack):
 
     def _withdraw(self) -> None:
         """Replaces the reports with ones that say that the run has not started."""
-        try:
+        with writing_to(self.path):
             # Removing comes first, since it works on a full disk too.
             for name in (*_PAGES, RESULTS):
                 (self.path / name).unlink(missing_ok=True)
             write_reports(Results(checks=[], created=now(), incomplete=_NOT_STARTED), self.path)
-        except OSError as error:
-            raise UsageError(f"cannot write reports to {self.path}: {error.strerror}") from None
 
     def _save_failures(self) -> None:
         """Writes replaced.json, or removes it if no earlier failure is left."""

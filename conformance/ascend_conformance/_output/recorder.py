@@ -10,11 +10,10 @@ from pathlib import Path
 from ascend_conformance._engine.events import CheckFinished, Event
 from ascend_conformance._engine.summary import empty_check
 from ascend_conformance._environment import installed_versions
-from ascend_conformance._errors import UsageError
 from ascend_conformance._model.plan import Job, Settings
 from ascend_conformance._model.source import kernel_sources
 from ascend_conformance._output.case_store import case_path, script_path, store_case
-from ascend_conformance._output.folder import ReportFolder, now
+from ascend_conformance._output.folder import ReportFolder, now, writing_to
 from ascend_conformance._output.proposed_entries import write_proposed_entries
 from ascend_conformance._output.sessions import session_folder
 from ascend_reports import Check, Results, write_reports
@@ -30,10 +29,8 @@ def _to_stderr(message: str) -> None:
 
 
 def _require_writable(out: Path) -> None:
-    try:
+    with writing_to(out):
         tempfile.TemporaryFile(dir=out).close()
-    except OSError as error:
-        raise UsageError(f"cannot write reports to {out}: {error.strerror}") from None
 
 
 class Recorder:

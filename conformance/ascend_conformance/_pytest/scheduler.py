@@ -13,6 +13,7 @@ import pytest
 
 from ascend_conformance._engine.events import decode_event
 from ascend_conformance._engine.runs import INTERRUPTED, Listener, Run, Stop, suite_failure
+from ascend_conformance._environment import AUTOLOAD_VARIABLE
 from ascend_conformance._model.plan import Plan
 from ascend_conformance._pytest import worker, xdist_internals
 from ascend_conformance._pytest.gateways import WORKER_VARIABLE, Workers
@@ -47,7 +48,7 @@ def _gateway_argument(number: int, gateway: str) -> str:
     if "chdir=" not in gateway:
         # Without a folder, xdist would make one on the other machine.
         parts.append("chdir=.")
-    variables = {WORKER_VARIABLE: str(number), "TORCH_DEVICE_BACKEND_AUTOLOAD": "0", **_ENVIRONMENT}
+    variables = {WORKER_VARIABLE: str(number), AUTOLOAD_VARIABLE: "0", **_ENVIRONMENT}
     parts += [f"env:{name}={value}" for name, value in variables.items()]
     return f"--tx={'//'.join(parts)}"
 

@@ -6,15 +6,21 @@ from dataclasses import dataclass, field
 
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._running.results import CaseResult
-from ascend_conformance._running.targets import Simulated, Target
-from ascend_conformance._running.tracebacks import describe_error, message_of, observation_of, users_location
+from ascend_conformance._running.simulated import Simulated
+from ascend_conformance._running.targets import Target
+from ascend_conformance._running.tracebacks import (
+    describe_error,
+    is_lack_of_memory,
+    message_of,
+    observation_of,
+    users_location,
+)
 from ascend_kernels.aclnn import Unavailable
 from ascend_sim import SetupError, Unsupported
 
 # torch raises NotImplementedError for these, but the implementation did not mean to decline.
 _TORCH_LACKS = re.compile(r"not implemented for '|Could not run '")
 _ABOUT_THE_CPU = re.compile(r"cpu|\bhost\b", re.IGNORECASE)
-_OUT_OF_MEMORY = ("can't allocate memory", "out of memory")
 
 
 @dataclass
@@ -78,6 +84,6 @@ def why_inconclusive(call: Call, target: Target) -> str | None:
             f"torch raised {describe_error(error)} at {users_location(error)}. That may be a mistake in a dtype. "
             "To decline such cases, raise NotImplementedError yourself or use --only"
         )
-    if isinstance(error, MemoryError) or any(text in str(error) for text in _OUT_OF_MEMORY):
+    if is_lack_of_memory(error):
         return f"there was too little memory for a case ({describe_error(error)})"
     return None

@@ -21,6 +21,7 @@ _QUEUE_ADVICE = re.compile(
     r"The Inner error is reported as above\. The process exits for this inner error, and "
     r"|Since the operator is called asynchronously, .*? in time after debugging\. ?"
 )
+_NO_MEMORY = re.compile(r"can't allocate memory|Cannot allocate memory|std::bad_alloc|out of memory")
 
 
 def is_users(file: str) -> bool:
@@ -75,6 +76,11 @@ def describe_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {message_of(error)}".removesuffix(": ")
 
 
+def is_at_a_raise(entry: TracebackType) -> bool:
+    """Says whether an entry of a traceback stands at a `raise` or an `assert`."""
+    return dis.opname[entry.tb_frame.f_code.co_code[entry.tb_lasti]] == "RAISE_VARARGS"
+
+
 def _was_raised_by_user(error: BaseException) -> bool:
     """True if the exception comes straight from a `raise` or an `assert` in the user's code."""
     last = error.__traceback__
@@ -82,8 +88,7 @@ def _was_raised_by_user(error: BaseException) -> bool:
         return False
     while last.tb_next is not None:
         last = last.tb_next
-    code = last.tb_frame.f_code
-    return is_users(code.co_filename) and dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
+    return is_users(last.tb_frame.f_code.co_filename) and is_at_a_raise(last)
 
 
 def observation_of(error: BaseException) -> Observation:
@@ -98,3 +103,9 @@ def observation_of(error: BaseException) -> Observation:
         variety=type(error).__name__,
         is_refusal=is_refusal,
     )
+
+
+def is_lack_of_memory(error: BaseException) -> bool:
+    if isinstance(error, (RuntimeError, OSError)):
+        return _NO_MEMORY.search(str(error)) is not None
+    return isinstance(error, MemoryError)

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import psutil
 
-from ascend_conformance._environment import CARDS_VARIABLE
+from ascend_conformance._environment import AUTOLOAD_VARIABLE, CARDS_VARIABLE
 from ascend_conformance._errors import UsageError
 from ascend_conformance._sandbox.output import Output
 from ascend_conformance._sandbox.protocol import ACTIVITIES, ACTIVITY_FILE, ENDED, LOG_FILE, STARTED
@@ -38,7 +38,7 @@ _START = "; ".join(
 def _environment(card: str | None) -> dict[str, str]:
     # Cases are small, and run side by side.
     environment = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", **os.environ}
-    environment |= {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0", "TRITON_INTERPRET": "0"}
+    environment |= {AUTOLOAD_VARIABLE: "0", "TRITON_INTERPRET": "0"}
     # A simulation that runs in this process must not also judge the cases.
     environment["ASCEND_SIM_PARENT"] = ""
     if card is not None:

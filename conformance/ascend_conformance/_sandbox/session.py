@@ -10,11 +10,11 @@ from pathlib import Path
 import ascend_sim.internal
 from ascend_conformance._errors import BrokenDevice, CannotJudge, NotRunnable, NotSimulated, UsageError
 from ascend_conformance._running.case_runner import CaseRunner
-from ascend_conformance._running.loading import start
+from ascend_conformance._running.packing import pack
 from ascend_conformance._running.results import CaseResult
 from ascend_conformance._running.setup import Loaded, Setup
+from ascend_conformance._running.starting import start
 from ascend_conformance._running.tracebacks import describe_error, users_location
-from ascend_conformance._sandbox.packing import pack
 from ascend_conformance._sandbox.protocol import ACTIVITIES, ACTIVITY_FILE, Request, receive, send
 from ascend_sim import SetupError
 

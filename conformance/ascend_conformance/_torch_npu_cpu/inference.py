@@ -12,7 +12,7 @@ from ascend_conformance._torch_npu_cpu.attention_args import (
     masked_problem,
     request_views,
 )
-from ascend_conformance._torch_npu_cpu.registry import UnsupportedArgument, answers
+from ascend_conformance._torch_npu_cpu.registry import UnsupportedArgument, answers, require
 from ascend_references.internal import solve, to_bnsd
 
 # For a single query, the vendor's kernel gives this score to a key that the mask hides.
@@ -113,6 +113,7 @@ def npu_fused_infer_attention_score(
             atten_mask = atten_mask.reshape(-1, 1, 1, atten_mask.shape[-1])
         sparse_mode = WHOLE_MASK
 
+    require(len(keys) >= len(queries), "fewer lengths of keys than requests")
     outs = request_views("out", out, layout, num_heads, actual_seq_lengths)
     lses = request_views("lse", lse, lse_layout, num_heads, actual_seq_lengths)
     for request, (q, k, v) in enumerate(zip(queries, keys, values)):

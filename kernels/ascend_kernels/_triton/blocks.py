@@ -61,3 +61,10 @@ def load_block(
 def store_block(start, plane_step, row_step, planes, rows, width, values):
     offsets, mask = _block(plane_step, row_step, planes, rows, width, values.shape[0], values.shape[1], values.shape[2])
     tl.store(start + offsets, values, mask)
+
+
+def with_unit_stride(tensor: Tensor) -> Tensor:
+    """Copies a tensor if the elements of its rows are not adjacent, since Ascend moves only adjacent ones in bulk."""
+    if tensor.stride(-1) == 1 or tensor.shape[-1] == 1:
+        return tensor.detach()
+    return tensor.detach().contiguous()

@@ -7,14 +7,14 @@ from torch import Tensor
 
 from ascend_kernels._arguments import (
     FLOATS,
+    request_lengths,
     require_between,
     require_shape,
     require_slots,
     require_tensor,
     require_writable,
 )
-from ascend_kernels._triton.attention.arguments import request_lengths, with_unit_stride
-from ascend_kernels._triton.blocks import kernel, load_tile, store_tile
+from ascend_kernels._triton.blocks import kernel, load_tile, store_tile, with_unit_stride
 from ascend_kernels._triton.cores import one_program_per_core
 
 # The tokens and channels in a tile.

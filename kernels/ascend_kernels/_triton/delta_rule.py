@@ -8,7 +8,7 @@ import triton.language as tl
 from torch import Tensor
 
 from ascend_kernels._arguments import require_number, require_shape, require_tensor
-from ascend_kernels._triton.attention.arguments import with_unit_stride
+from ascend_kernels._triton.blocks import with_unit_stride
 
 STATE_DTYPES = (torch.float32, torch.bfloat16)
 _WIDEST_KEY = 256

@@ -5,8 +5,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from ascend_kernels._arguments import require_shape, require_slots, require_tensor, require_writable
-from ascend_kernels._triton.attention.arguments import request_lengths
+from ascend_kernels._arguments import request_lengths, require_shape, require_slots, require_tensor, require_writable
 from ascend_kernels._triton.blocks import kernel, load_tile, store_tile
 from ascend_kernels._triton.cores import one_program_per_core
 from ascend_kernels._triton.delta_rule import STATE_DTYPES, inverse_length, key_tile, token_arguments

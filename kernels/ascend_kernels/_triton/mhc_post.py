@@ -7,8 +7,7 @@ from torch import Tensor
 
 from ascend_kernels._arguments import require_shape, require_tensor
 from ascend_kernels._mhc_shapes import MOST_STREAMS, require_few_streams
-from ascend_kernels._triton.attention.arguments import with_unit_stride
-from ascend_kernels._triton.blocks import kernel, load_tile, store_block
+from ascend_kernels._triton.blocks import kernel, load_tile, store_block, with_unit_stride
 from ascend_kernels._triton.cores import one_program_per_core
 from ascend_kernels._triton.mhc.gates import dense
 

@@ -6,8 +6,7 @@ import triton.language as tl
 from torch import Tensor
 
 from ascend_kernels._arguments import FLOATS, INDICES, require_between, require_integer, require_shape, require_tensor
-from ascend_kernels._triton.attention.arguments import with_unit_stride
-from ascend_kernels._triton.blocks import kernel, load_block, load_tile, store_block
+from ascend_kernels._triton.blocks import kernel, load_block, load_tile, store_block, with_unit_stride
 from ascend_kernels._triton.cores import one_program_per_core
 
 _STYLES = "half", "interleaved", "interleaved_to_half"

@@ -6,8 +6,7 @@ import triton.language as tl
 from torch import Tensor
 
 from ascend_kernels._arguments import FLOATS, INDICES, require_shape, require_slots, require_tensor, require_writable
-from ascend_kernels._triton.attention.arguments import with_unit_stride
-from ascend_kernels._triton.blocks import kernel, load_tile
+from ascend_kernels._triton.blocks import kernel, load_tile, with_unit_stride
 from ascend_kernels._triton.cores import one_program_per_core
 from ascend_kernels._triton.rows import as_bits
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from ascend_references._torch.pages import spans
+from ascend_references._torch.checks import spans
 from ascend_references._torch.softmax import lse_dtype
 
 _NORM_EPS = 1e-6

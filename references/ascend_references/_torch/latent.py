@@ -6,7 +6,8 @@ All heads share each key. A key has a latent part, which is also its value, and 
 import torch
 from torch import Tensor
 
-from ascend_references._torch.pages import PagedRequest, requests_in_pages, require_ranks
+from ascend_references._torch.checks import require_ranks
+from ascend_references._torch.pages import PagedRequest, requests_in_pages
 from ascend_references._torch.problem import make_problem
 from ascend_references._torch.ragged import Requests, heads_first, solve_requests
 

@@ -3,7 +3,8 @@
 import torch
 from torch import Tensor
 
-from ascend_references._torch.pages import requests_in_pages, require_ranks
+from ascend_references._torch.checks import require_ranks
+from ascend_references._torch.pages import requests_in_pages
 
 
 def lightning_indexer(

@@ -3,13 +3,8 @@
 import torch
 from torch import Tensor
 
+from ascend_references._torch.checks import require_shapes
 from ascend_references._torch.softmax import lse_dtype
-
-
-def _require_shapes(x: Tensor, **others: tuple[Tensor | None, tuple[int, ...]]) -> None:
-    for name, (tensor, shape) in others.items():
-        if tensor is not None and tensor.shape != shape:
-            raise ValueError(f"{name} must have shape {list(shape)} for x of {list(x.shape)}, not {list(tensor.shape)}")
 
 
 def _sizes(x: Tensor, phi: Tensor, alpha: Tensor, gamma: Tensor | None) -> tuple[int, int, int]:
@@ -17,7 +12,7 @@ def _sizes(x: Tensor, phi: Tensor, alpha: Tensor, gamma: Tensor | None) -> tuple
     if x.ndim not in (3, 4) or not x.numel():
         raise ValueError(f"x must be [T, n, D] or [B, S, n, D] and not empty, not {list(x.shape)}")
     n, width = x.shape[-2:]
-    _require_shapes(x, phi=(phi, (n * n + 2 * n, n * width)), alpha=(alpha, (3,)), gamma=(gamma, (n, width)))
+    require_shapes(x, phi=(phi, (n * n + 2 * n, n * width)), alpha=(alpha, (3,)), gamma=(gamma, (n, width)))
     return n, width, n * n + 2 * n
 
 
@@ -38,7 +33,7 @@ def mhc_pre(
 ) -> tuple[Tensor, Tensor, Tensor, Tensor, Tensor, Tensor]:
     """Mixes a token's streams into a block's input. Gives h_in, h_post, h_res, inv_rms, h_mix and h_pre."""
     n, _, gates = _sizes(x, phi, alpha, gamma)
-    _require_shapes(x, bias=(bias, (gates,)))
+    require_shapes(x, bias=(bias, (gates,)))
     streams = x.double()
     inv_rms = (streams.square().mean((-2, -1)) + norm_eps).rsqrt()
     weighted = streams if gamma is None else streams * gamma
@@ -72,7 +67,7 @@ def mhc_pre_backward(
     """The gradients of `mhc_pre` for x, phi, alpha, bias and gamma. The saved tensors are used as they are given."""
     n, width, gates = _sizes(x, phi, alpha, gamma)
     tokens = x.shape[:-2]
-    _require_shapes(
+    require_shapes(
         x,
         grad_h_in=(grad_h_in, (*tokens, width)),
         grad_h_res=(grad_h_res, (*tokens, n, n)),

@@ -2,19 +2,15 @@
 
 from torch import Tensor
 
+from ascend_references._torch.checks import require_shapes
+
 
 def mhc_post(x: Tensor, h_res: Tensor, h_out: Tensor, h_post: Tensor) -> Tensor:
     """Mixes a token's streams, and adds a block's output to each. `h_res[t, i, j]` leads from i to j."""
     if x.ndim != 3:
         raise ValueError(f"x must be [T, n, D], not {list(x.shape)}")
     tokens, n, width = x.shape
-    for name, tensor, shape in (
-        ("h_res", h_res, (tokens, n, n)),
-        ("h_out", h_out, (tokens, width)),
-        ("h_post", h_post, (tokens, n)),
-    ):
-        if tensor.shape != shape:
-            raise ValueError(f"{name} must have shape {list(shape)} for x of {list(x.shape)}, not {list(tensor.shape)}")
+    require_shapes(x, h_res=(h_res, (tokens, n, n)), h_out=(h_out, (tokens, width)), h_post=(h_post, (tokens, n)))
     mixed = h_res.double().mT @ x.double()
     return (mixed + h_post.double()[:, :, None] * h_out.double()[:, None]).to(x.dtype)
 

@@ -1,25 +1,11 @@
 """Finds each request's queries in a packed tensor, and its keys in a paged cache."""
 
-import itertools
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-
-def spans(name: str, cumulative: Tensor, total: int) -> list[slice]:
-    """Checks cumulative lengths, and gives the tokens of each request."""
-    ends = cumulative.tolist()
-    if cumulative.ndim != 1 or ends[:1] != [0] or ends[-1] != total or ends != sorted(ends):
-        raise ValueError(f"{name} must rise from 0 to the number of tokens, {total}")
-    return [slice(*pair) for pair in itertools.pairwise(ends)]
-
-
-def require_ranks(**tensors: tuple[Tensor, int]) -> None:
-    """Checks the number of axes of each named tensor."""
-    for name, (tensor, rank) in tensors.items():
-        if tensor.ndim != rank:
-            raise ValueError(f"{name} must have {rank} axes, not shape {list(tensor.shape)}")
+from ascend_references._torch.checks import require_ranks, spans
 
 
 class PagedRequest(NamedTuple):

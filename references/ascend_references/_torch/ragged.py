@@ -7,7 +7,8 @@ import torch
 from torch import Tensor
 
 from ascend_references._torch.attention import solve, solve_backward
-from ascend_references._torch.pages import requests_in_pages, require_ranks, spans
+from ascend_references._torch.checks import require_ranks, spans
+from ascend_references._torch.pages import requests_in_pages
 from ascend_references._torch.problem import Problem, ScoreOptions, Window, make_problem
 from ascend_references._torch.softmax import lse_dtype
 

@@ -1,7 +1,6 @@
 """The axes of heads and scoring that all forms of attention have, the options that they give, and a request's cost."""
 
-from collections.abc import Callable, Collection
-from typing import TypedDict
+from collections.abc import Collection
 
 import torch
 from torch import Tensor
@@ -11,30 +10,8 @@ from ascend_conformance._model.case import Arguments, Axes
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import PART_OF, strides_axis
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import (
-    FLOAT_DTYPE,
-    as_tensor,
-)
-
-
-class OptionConditions(TypedDict):
-    """The keywords that tie an axis to an option."""
-
-    when: Callable[[CaseAxes], bool]
-    option: str
-
-
-def optional(name: str, meaning: str, *value_groups: str | tuple[str, ...], odds: int = 2) -> Choice:
-    """Makes the axis of an option that is left out `odds` times as often as it is given."""
-    count = sum(1 if isinstance(group, str) else len(group) for group in value_groups)
-    # Each of the other values has the default weight, which is 4.
-    return Choice(name, meaning, ["none", *value_groups], {"none": 4 * count * odds}, option=name)
-
-
-def only_with(option: str) -> OptionConditions:
-    """Gives the keywords for an axis that exists only where an option is given."""
-    return {"when": lambda axes: axes[option] != "none", "option": option}
-
+from ascend_conformance._model.values import FLOAT_DTYPE, as_tensor
+from ascend_conformance._operators._option_axes import only_with, optional
 
 HEADS: list[Axis] = [
     FLOAT_DTYPE,

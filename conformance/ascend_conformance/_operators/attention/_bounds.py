@@ -14,11 +14,7 @@ from ascend_conformance._operators.attention._estimate import DEVIATIONS, Estima
 from ascend_conformance._operators.attention._stacks import Request, stacks
 from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance._oracle.rounding import FP32_ROUNDOFF, roundoff, size_of, sum_error, underflow
-from ascend_references.internal import (
-    Problem,
-    against_keys,
-    over_keys,
-)
+from ascend_references.internal import Problem, against_keys, over_keys
 
 
 class Errors(NamedTuple):

@@ -12,10 +12,9 @@ from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import (
-    as_tensor,
-    dtype_named,
-)
+from ascend_conformance._model.values import as_tensor, dtype_named
+from ascend_conformance._operators._option_axes import only_with, optional
+from ascend_conformance._operators._sequences import pick_below
 from ascend_conformance._operators._shared import Array
 from ascend_conformance._operators.attention import _laws as laws
 from ascend_conformance._operators.attention._axes import (
@@ -23,8 +22,6 @@ from ascend_conformance._operators.attention._axes import (
     HEADS,
     SCORING,
     needs_equal_lengths,
-    only_with,
-    optional,
     request_cost,
     scoring_options,
     value_strides,
@@ -32,12 +29,7 @@ from ascend_conformance._operators.attention._axes import (
 from ascend_conformance._operators.attention._backward import BACKWARD_ONLY
 from ascend_conformance._operators.attention._values import V_SIZE, qkv_values
 from ascend_conformance._oracle.laws import FollowUp, Law
-from ascend_references.internal import (
-    band,
-    dense_problem,
-    from_bnsd,
-    qkv_to_bnsd,
-)
+from ascend_references.internal import band, dense_problem, from_bnsd, qkv_to_bnsd
 
 # The letters in which the shape of a mask or a bias is written. A "1" is an axis that is broadcast.
 _SIZE_OF_LETTER = {"B": "B", "H": "Hq", "Q": "Sq", "K": "Skv"}
@@ -150,7 +142,7 @@ def dense_work(**given: object) -> tuple[int, int]:
 def _alone(given: Arguments, random: Random) -> FollowUp:
     """Runs one request of the batch by itself."""
     batch_axis = given["layout"].index("B")
-    request = laws.pick_below(given["q"].shape[batch_axis], random)
+    request = pick_below(given["q"].shape[batch_axis], random)
     changes: Arguments = {}
     for name in ("q", "k", "v", "grad_out", "out"):
         if name in given:

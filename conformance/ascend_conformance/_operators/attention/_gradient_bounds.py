@@ -14,13 +14,7 @@ from ascend_conformance._operators.attention._bounds import Errors, Softmax, pro
 from ascend_conformance._operators.attention._estimate import DEVIATIONS, Estimate
 from ascend_conformance._oracle.expected import BoundedResult
 from ascend_conformance._oracle.rounding import FP32_ROUNDOFF, roundoff, sum_error, underflow
-from ascend_references.internal import (
-    Problem,
-    against_keys,
-    block_gradients,
-    over_keys,
-    over_queries,
-)
+from ascend_references.internal import Problem, against_keys, block_gradients, over_keys, over_queries
 
 # Past this a weight has no meaningful bound; it only keeps the arithmetic finite.
 _LARGEST_EXPONENT = 80

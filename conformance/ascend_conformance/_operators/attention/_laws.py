@@ -1,7 +1,6 @@
 """The laws of attention: other calls that must give the same results. Each operator says how it makes those calls."""
 
 import functools
-import itertools
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -11,25 +10,12 @@ from torch import Tensor
 import ascend_references
 from ascend_conformance._model import lengths
 from ascend_conformance._model.case import Arguments
-from ascend_conformance._model.random import Random
 from ascend_conformance._oracle.laws import FollowUp, Law, Results
-from ascend_references.internal import (
-    Problem,
-)
+from ascend_references.internal import Problem
 
 alone = functools.partial(Law, "alone", "its request is run alone")
 split = functools.partial(Law, "split", "the keys are split and the results merged")
 unused = functools.partial(Law, "unused", "memory that no query uses is changed")
-
-
-def pick_below(limit: int, random: Random) -> int:
-    """Picks one number that is at least 0 and below `limit`."""
-    return int(random.below(limit, [1])[0])
-
-
-def spans(cumulative: Tensor) -> list[slice]:
-    """Gives the tokens of each request, from cumulative lengths."""
-    return [slice(start, stop) for start, stop in itertools.pairwise(cumulative.tolist())]
 
 
 def one_request(tokens: slice) -> Tensor:

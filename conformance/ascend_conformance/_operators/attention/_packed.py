@@ -12,10 +12,8 @@ from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import (
-    as_tensor,
-    dtype_named,
-)
+from ascend_conformance._model.values import as_tensor, dtype_named
+from ascend_conformance._operators._sequences import pick_below, spans
 from ascend_conformance._operators._shared import Array, ceil_div
 from ascend_conformance._operators.attention import _laws as laws
 from ascend_conformance._operators.attention._axes import (
@@ -28,11 +26,7 @@ from ascend_conformance._operators.attention._axes import (
 from ascend_conformance._operators.attention._backward import BACKWARD_ONLY
 from ascend_conformance._operators.attention._values import packed, qkv_values
 from ascend_conformance._oracle.laws import FollowUp, Law
-from ascend_references.internal import (
-    band,
-    tokens_first,
-    varlen_requests,
-)
+from ascend_references.internal import band, tokens_first, varlen_requests
 
 
 def _fewest_tokens(axes: CaseAxes) -> int:
@@ -95,9 +89,9 @@ def packed_work(**given: object) -> tuple[int, int]:
 
 def _alone(given: Arguments, random: Random) -> FollowUp | None:
     """Runs one request by itself, unless it is empty."""
-    request = laws.pick_below(len(given["cu_seqlens_q"]) - 1, random)
-    rows = laws.spans(given["cu_seqlens_q"])[request]
-    keys = laws.spans(given["cu_seqlens_k"])[request]
+    request = pick_below(len(given["cu_seqlens_q"]) - 1, random)
+    rows = spans(given["cu_seqlens_q"])[request]
+    keys = spans(given["cu_seqlens_k"])[request]
     if rows.start == rows.stop or keys.start == keys.stop:
         return None
     changes = {

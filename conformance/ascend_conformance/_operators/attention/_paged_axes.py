@@ -8,8 +8,9 @@ from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.values import cost_of_table
+from ascend_conformance._operators._option_axes import only_with, optional
 from ascend_conformance._operators._shared import ceil_div
-from ascend_conformance._operators.attention._axes import only_with, optional, request_cost, with_head_axes
+from ascend_conformance._operators.attention._axes import request_cost, with_head_axes
 from ascend_conformance._operators.attention._pages import FILLED_UP_TO, cache_elements
 
 _SMALLEST_TILE = 16

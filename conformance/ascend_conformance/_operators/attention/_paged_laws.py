@@ -6,6 +6,7 @@ from torch import Tensor
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.random import Random
+from ascend_conformance._operators._sequences import pick_below
 from ascend_conformance._operators.attention import _laws as laws
 from ascend_conformance._operators.attention._pages import is_filled
 from ascend_conformance._oracle.laws import FollowUp, Law, repeat
@@ -29,9 +30,13 @@ def _caches(given: Arguments) -> dict[str, Tensor]:
     return {name: value for name, value in given.items() if name.endswith("_cache")}
 
 
+def _key_cache(given: Arguments) -> Tensor:
+    return next(iter(_caches(given).values()))
+
+
 def paged_requests_of(given: Arguments) -> list[PagedRequest]:
     """Lists the requests of a call."""
-    cache, *_ = _caches(given).values()
+    cache = _key_cache(given)
     return requests_in_pages(
         given["q"], cache.shape[1], given["block_table"], given["kv_lengths"], given.get("cu_seqlens_q")
     )
@@ -39,7 +44,7 @@ def paged_requests_of(given: Arguments) -> list[PagedRequest]:
 
 def _alone(given: Arguments, random: Random) -> FollowUp | None:
     """Runs one request by itself, unless it is empty."""
-    request = laws.pick_below(len(given["kv_lengths"]), random)
+    request = pick_below(len(given["kv_lengths"]), random)
     rows = paged_requests_of(given)[request].rows
     if rows.start == rows.stop or given["kv_lengths"][request] == 0:
         return None
@@ -67,14 +72,14 @@ def _split(given: Arguments, random: Random) -> FollowUp | None:
 
 def table_positions(given: Arguments) -> Tensor:
     """Lists all the positions for which a row of the block table has room."""
-    cache, *_ = _caches(given).values()
+    cache = _key_cache(given)
     return torch.arange(given["block_table"].shape[1] * cache.shape[1])
 
 
 def _used_slots(given: Arguments, is_needed: Tensor | bool = True) -> Tensor:
     """Flags the slots that hold keys, as [pages, page_size]. `is_needed` limits them, by request and position."""
     table = given["block_table"]
-    cache, *_ = _caches(given).values()
+    cache = _key_cache(given)
     pages, page_size = cache.shape[:2]
     is_key = table_positions(given) < given["kv_lengths"][:, None]
     request, position = (is_key & is_needed).nonzero().T
@@ -105,7 +110,7 @@ def with_freed_keys(given: Arguments, is_needed: Tensor) -> FollowUp | None:
 def _change_unused(given: Arguments, random: Random) -> FollowUp:
     """Changes the spare slots and table entries: to NaN and -1 if the cache is finite, and otherwise to zeros."""
     table = given["block_table"]
-    cache, *_ = _caches(given).values()
+    cache = _key_cache(given)
     page_size = cache.shape[1]
     is_finite = bool(cache.isfinite().all())
     is_used_entry = torch.arange(table.shape[1]) * page_size < given["kv_lengths"][:, None]

@@ -12,17 +12,11 @@ from ascend_conformance._model import lengths
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import (
-    Sparse,
-    as_tensor,
-    dtype_named,
-)
+from ascend_conformance._model.values import Sparse, as_tensor, dtype_named
 from ascend_conformance._operators._shared import Array
 from ascend_conformance._operators.attention._axes import scoring_options, with_head_axes
 from ascend_conformance._operators.attention._values import packed, qkv_values
-from ascend_references.internal import (
-    band,
-)
+from ascend_references.internal import band
 
 # In a cache with more elements, only the pages in use get values.
 FILLED_UP_TO = 1 << 22

@@ -5,8 +5,8 @@ from torch import Tensor
 
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.random import Random
+from ascend_conformance._operators._sequences import pick_below
 from ascend_conformance._operators._shared import ceil_div
-from ascend_conformance._operators.attention import _laws as laws
 from ascend_conformance._operators.attention._paged_laws import (
     BATCH_LAWS,
     has_laws,
@@ -30,7 +30,7 @@ def _dense(given: Arguments, random: Random) -> FollowUp | None:
     """Gives one query a request that holds only the keys that it attends to, and selects every one of them."""
     if not len(given["q"]):
         return None
-    token = laws.pick_below(len(given["q"]), random)
+    token = pick_below(len(given["q"]), random)
     request = next(request for request in paged_requests_of(given) if token < request.rows.stop)
     is_selected = selected_positions(request, given["indices"], given["block_size"], given["causal"])
     positions = request.positions()[is_selected[token - request.rows.start]]

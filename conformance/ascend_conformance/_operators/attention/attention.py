@@ -10,6 +10,7 @@ from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.random import Random
+from ascend_conformance._operators._sequences import pick_below
 from ascend_conformance._operators._shared import Edge
 from ascend_conformance._operators.attention import _laws as laws
 from ascend_conformance._operators.attention._axes import SINKS, notes_on_align
@@ -68,7 +69,7 @@ def _split(given: Arguments, random: Random) -> FollowUp:
     token_axis = layout.index("S")
     keys = given["k"].shape[token_axis]
     fewest_later_keys = given["q"].shape[token_axis] if given["causal"] else 1
-    cut = 1 + laws.pick_below(keys - fewest_later_keys, random)
+    cut = 1 + pick_below(keys - fewest_later_keys, random)
     # The sink must count only once.
     first = _on_keys(given, 0, cut) | {"causal": False, "sinks": None}
     second = _on_keys(given, cut, keys)

@@ -15,6 +15,7 @@ from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import as_tensor, dtype_named
+from ascend_conformance._operators._shared import first_result
 from ascend_conformance._operators.attention._indexer_edges import EDGES, MODELS, OCTAVES, WORKLOADS
 from ascend_conformance._operators.attention._indexer_values import INDEXER_SCORES, WEIGHT_SIGNS, indexer_values
 from ascend_conformance._operators.attention._paged_axes import (
@@ -89,7 +90,7 @@ def _judged_by_the_scores(law: Law) -> Law:
         *earlier_calls, last_call = follow_up.calls
 
         def chain(run: Callable[..., Any]) -> tuple[object, Arguments]:
-            answer = run(**last_call)
+            answer = first_result(run(**last_call))
             # The reference answers for the requests that the call leaves out.
             whole = ascend_references.lightning_indexer(**given)
             part = follow_up.part(0, whole)

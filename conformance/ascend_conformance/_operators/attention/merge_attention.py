@@ -15,6 +15,7 @@ from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import REPEATING, strides_axis
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import FLOAT_DTYPE, as_tensor, dtype_named
+from ascend_conformance._operators._sequences import pick_below
 from ascend_conformance._operators._shared import Array, Edge
 from ascend_conformance._operators.attention import _laws as laws
 from ascend_conformance._operators.attention._bounds import Softmax, weighted_mean
@@ -85,7 +86,7 @@ def _cost(axes: CaseAxes) -> int:
 
 def _alone(given: Arguments, random: Random) -> FollowUp:
     """Merges one token by itself."""
-    start = laws.pick_below(given["lses"].shape[1], random)
+    start = pick_below(given["lses"].shape[1], random)
     token = slice(start, start + 1)
     call = {name: tensor[:, token] for name, tensor in given.items()}
     return FollowUp([call], lambda number, result: result[token])
@@ -93,7 +94,7 @@ def _alone(given: Arguments, random: Random) -> FollowUp:
 
 def _split(given: Arguments, random: Random) -> FollowUp:
     """Merges the earlier parts and the later parts, and then those two results."""
-    cut = 1 + laws.pick_below(len(given["lses"]) - 1, random)
+    cut = 1 + pick_below(len(given["lses"]) - 1, random)
     first = {name: tensor[:cut] for name, tensor in given.items()}
     second = {name: tensor[cut:] for name, tensor in given.items()}
     return FollowUp([first, second], merge=laws.merge_tokens)

@@ -7,7 +7,8 @@ from torch import Tensor
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model.layouts import strides_axis
-from ascend_conformance._operators.attention._axes import HEADS, SCORING, SINKS, only_with, optional, value_strides
+from ascend_conformance._operators._option_axes import only_with, optional
+from ascend_conformance._operators.attention._axes import HEADS, SCORING, SINKS, value_strides
 from ascend_conformance._operators.attention._batches import PAGED_BATCH
 from ascend_conformance._operators.attention._bounds import expect_requests
 from ascend_conformance._operators.attention._edges import OCTAVE_BASE

@@ -9,6 +9,8 @@ import torch
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.random import Random
+from ascend_conformance._operators._sequences import pick_below, spans
+from ascend_conformance._operators._shared import first_result
 from ascend_conformance._operators.delta_rule import _shared as shared
 from ascend_conformance._oracle.laws import FollowUp, Law, repeat
 from ascend_references.internal import loaded_slots
@@ -21,8 +23,8 @@ _MOST_SINGLE_STEPS = 8
 def _alone(given: Arguments, random: Random) -> FollowUp | None:
     """Runs one sequence by itself, unless it is empty or padding."""
     counts = given["cu_seqlens"].diff()
-    number = int(random.below(len(counts), [1])[0])
-    tokens = slice(*given["cu_seqlens"][number : number + 2].tolist())
+    number = pick_below(len(counts), random)
+    tokens = spans(given["cu_seqlens"])[number]
     slots = given["slots"][tokens]
     if not (slots >= 0).any():
         return None
@@ -54,7 +56,7 @@ def _steps(given: Arguments, random: Random) -> FollowUp | None:
             states[slots.long()] = states[[sources[place] for place in places]]
             call = shared.on_tokens(given, torch.tensor(places), torch.ones_like(slots))
             accepted = None if given["accepted"] is None else torch.ones_like(slots)
-            out[places] = run(**call | {"states": states, "slots": slots, "accepted": accepted})
+            out[places] = first_result(run(**call | {"states": states, "slots": slots, "accepted": accepted}))
             sources = {place + 1: slot for place, slot in zip(places, slots.tolist())}
         return out, given | {"states": states}
 

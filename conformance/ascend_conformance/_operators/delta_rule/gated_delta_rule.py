@@ -1,6 +1,5 @@
 """The gated delta rule and KDA over whole sequences, as in a prefill."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -18,6 +17,8 @@ from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import dtype_named
+from ascend_conformance._operators._option_axes import only_with
+from ascend_conformance._operators._sequences import cut_in_two, pick_below, prefill_and_steps, spans
 from ascend_conformance._operators._shared import Edge
 from ascend_conformance._operators.delta_rule import _shared as shared
 from ascend_conformance._operators.delta_rule._bounds import Tokens, bounded, radii
@@ -30,7 +31,6 @@ from ascend_references.internal import delta_rule_tokens
 # What it costs to run one head of a sequence, and of a token, whatever the head sizes are.
 _SEQUENCE_COST = 4000
 _TOKEN_COST = 112
-_MOST_SINGLE_STEPS = 3
 _CHANGED_BY_LAWS = "B", "T", "values.lengths"
 
 
@@ -61,7 +61,7 @@ def _expect(
         q, k, v.double(), g, beta, cu_seqlens, scale=scale, initial_state=initial_state, normalize=normalize
     )
     tokens = Tokens(*delta_rule_tokens(q, k, v, g, beta, scale, normalize))
-    sequences = list(itertools.starmap(slice, itertools.pairwise(cu_seqlens.tolist())))
+    sequences = spans(cu_seqlens)
     radius = radii(
         tokens, sequences, torch.zeros_like(final_state) if initial_state is None else initial_state, q.dtype
     )
@@ -89,19 +89,22 @@ def _work(**given: Any) -> tuple[int, int]:
 def _alone(given: Arguments, random: Random) -> FollowUp | None:
     """Runs one sequence by itself, unless it is empty."""
     counts = given["cu_seqlens"].diff()
-    number = int(random.below(len(counts), [1])[0])
+    number = pick_below(len(counts), random)
     if not counts[number]:
         return None
     sequence = slice(number, number + 1)
-    tokens = slice(*given["cu_seqlens"][number : number + 2].tolist())
+    tokens = spans(given["cu_seqlens"])[number]
     call = shared.on_tokens(given, tokens, counts[sequence])
     if given["initial_state"] is not None:
         call["initial_state"] = given["initial_state"][sequence]
     return FollowUp([call], lambda result_number, result: result[sequence if result_number else tokens])
 
 
-def _in_pieces(given: Arguments, pieces: list[Tensor]) -> FollowUp:
+def _in_pieces(given: Arguments, pieces: list[Tensor]) -> FollowUp | None:
     """Makes a call for each of `pieces`, which gives every sequence's number of tokens, and carries the states over."""
+    pieces = [piece for piece in pieces if piece.any()]
+    if len(pieces) < 2:
+        return None
 
     def chain(run: Callable[..., Any]) -> tuple[object, Arguments]:
         starts = given["cu_seqlens"][:-1].long()
@@ -122,21 +125,12 @@ def _in_pieces(given: Arguments, pieces: list[Tensor]) -> FollowUp:
 
 def _cut(given: Arguments, random: Random) -> FollowUp | None:
     """Cuts each sequence that has several tokens in two."""
-    counts = given["cu_seqlens"].diff().long()
-    if counts.max() < 2:
-        return None
-    first = counts.minimum(1 + torch.from_numpy(random.below((counts - 1).numpy(), counts.shape)))
-    return _in_pieces(given, [first, counts - first])
+    return _in_pieces(given, cut_in_two(given["cu_seqlens"], random))
 
 
 def _steps(given: Arguments, random: Random) -> FollowUp | None:
     """Runs the last few tokens of each sequence one at a time, as decoding does after a prefill."""
-    counts = given["cu_seqlens"].diff().long()
-    if counts.max() < 2:
-        return None
-    prompt = (counts - _MOST_SINGLE_STEPS).clamp(min=0)
-    pieces = [prompt, *((counts - prompt > step).long() for step in range(_MOST_SINGLE_STEPS))]
-    return _in_pieces(given, [piece for piece in pieces if piece.any()])
+    return _in_pieces(given, prefill_and_steps(given["cu_seqlens"]))
 
 
 def _carrying(name: str, change: str, vary: Callable[[Arguments, Random], FollowUp | None]) -> Law:
@@ -198,7 +192,7 @@ OPERATOR = Operator(
             {"float32": 6},
             option="initial_state",
         ),
-        strides_axis("initial_state", when=lambda axes: axes["initial_state"] != "none", option="initial_state"),
+        strides_axis("initial_state", **only_with("initial_state")),
         Choice(
             "values.lengths",
             "how tokens are shared among sequences",

@@ -17,6 +17,7 @@ from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import as_tensor, dtype_named
 from ascend_conformance._operators import _pools as pools
+from ascend_conformance._operators._option_axes import only_with
 from ascend_conformance._operators._shared import Array
 from ascend_conformance._operators.delta_rule import _shared as shared
 from ascend_conformance._operators.delta_rule._bounds import Tokens, bounded, radii
@@ -175,7 +176,7 @@ OPERATOR = Operator(
         pools.UNUSED,
         strides_axis("states", may_repeat=False),
         strides_axis("slots", may_repeat=False),
-        strides_axis("accepted", may_repeat=False, when=lambda axes: axes["accepted"] != "none", option="accepted"),
+        strides_axis("accepted", may_repeat=False, **only_with("accepted")),
     ],
     build=_build,
     mutated=["states"],

@@ -10,9 +10,7 @@ from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.masks import mask_axis, mask_values
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import (
-    as_tensor,
-)
+from ascend_conformance._model.values import as_tensor
 from ascend_conformance.tolerances import Exact
 
 

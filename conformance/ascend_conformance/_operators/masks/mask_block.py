@@ -7,13 +7,7 @@ from ascend_conformance._declaration.declaration import Details, Operator
 from ascend_conformance._model.axes import Choice, Size
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
-from ascend_conformance._model.masks import (
-    FILLED_UP_TO,
-    mask_axis,
-    mask_cost,
-    mask_strides,
-    mask_with_rows,
-)
+from ascend_conformance._model.masks import FILLED_UP_TO, mask_axis, mask_cost, mask_strides, mask_with_rows
 from ascend_conformance._model.random import Random
 from ascend_conformance._operators._shared import Edge, exact_without_copies
 

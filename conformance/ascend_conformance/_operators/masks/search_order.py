@@ -14,13 +14,9 @@ from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.masks import mask_axis, mask_values
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import (
-    as_tensor,
-)
+from ascend_conformance._model.values import as_tensor
 from ascend_conformance._operators._shared import Edge
-from ascend_conformance._oracle.expected import (
-    CheckedResult,
-)
+from ascend_conformance._oracle.expected import CheckedResult
 from ascend_conformance.tolerances import Custom
 from ascend_references.internal import document_labels, document_order
 

@@ -5,21 +5,14 @@ import torch
 
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
+from ascend_conformance._declaration.recipes import from_both_ends
 from ascend_conformance._model.axes import Choice, Size
 from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
-from ascend_conformance._model.masks import (
-    FILLED_UP_TO,
-    mask_axis,
-    mask_cost,
-    mask_strides,
-    mask_with_rows,
-)
+from ascend_conformance._model.masks import FILLED_UP_TO, mask_axis, mask_cost, mask_strides, mask_with_rows
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import (
-    as_tensor,
-)
+from ascend_conformance._model.values import as_tensor
 from ascend_conformance._operators._shared import Array, Edge, exact_without_copies
 
 
@@ -31,8 +24,7 @@ def _indices(recipe: str, count: int, side: int, random: Random) -> Array:
     if recipe == "permutation":
         return np.argsort(random.bits([side]), kind="stable")[position]
     if recipe == "ends":
-        # The last, the first, the second last, the second, and so on.
-        return np.where(position % 2, position // 2, side - 1 - position // 2)
+        return from_both_ends(position, side)
     return random.below(side, [count])
 
 

@@ -11,10 +11,8 @@ from ascend_conformance._model.case import Arguments
 from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
-from ascend_conformance._model.values import (
-    as_tensor,
-    dtype_named,
-)
+from ascend_conformance._model.values import as_tensor, dtype_named
+from ascend_conformance._operators._option_axes import only_with
 from ascend_conformance._operators._shared import Edge
 
 FORWARD_RESULTS = "h_in", "h_post", "h_res", "inv_rms", "h_mix", "h_pre"
@@ -40,7 +38,7 @@ AXES: list[Axis] = [
     epsilon_axis("hc_eps", "added to h_pre", "0.125"),
     Choice("values.x", "the streams", ["normal", ("uneven", "aligned", "saturated"), ("large", "tiny", "zero_tokens")]),
     *(strides_axis(name) for name in ("x", "phi", "alpha")),
-    strides_axis("gamma", when=lambda axes: axes["gamma"] == "given", option="gamma"),
+    strides_axis("gamma", **only_with("gamma")),
 ]
 
 

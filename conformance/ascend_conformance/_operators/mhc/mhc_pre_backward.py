@@ -12,6 +12,7 @@ from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import as_tensor
+from ascend_conformance._operators._option_axes import only_with
 from ascend_conformance._operators._shared import Edge
 from ascend_conformance._operators.mhc import _shared as shared
 from ascend_conformance._oracle.expected import CheckedResult, Expected
@@ -64,7 +65,7 @@ OPERATOR = Operator(
     axes=[
         *shared.AXES,
         Choice("grad_x_post", "whether a gradient reaches x by another way", ["none", "given"], option="grad_x_post"),
-        strides_axis("grad_x_post", when=lambda axes: axes["grad_x_post"] == "given", option="grad_x_post"),
+        strides_axis("grad_x_post", **only_with("grad_x_post")),
         *(strides_axis(name, "expanded_all") for name in _UPSTREAM),
         *(strides_axis(name, may_repeat=False) for name in _SAVED),
     ],

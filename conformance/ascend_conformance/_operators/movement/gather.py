@@ -6,6 +6,7 @@ from torch import Tensor
 
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
+from ascend_conformance._declaration.recipes import from_both_ends
 from ascend_conformance._model.axes import PAST_THE_GRID, Choice, Size
 from ascend_conformance._model.batches import Batch
 from ascend_conformance._model.case import Arguments
@@ -42,10 +43,9 @@ def _indices(recipe: str, count: int, rows: int, dtype: torch.dtype, random: Ran
     negative = (random / "negative").among([-1, -2, -max(rows, 1), -rows - 1, torch.iinfo(dtype).min], [count])
     # The last is always among them: in a later row, a stray -1 stays inside the buffer.
     is_picked = ((random / "picked").below(3, [count]) == 0) | (position == count - 1)
-    from_the_end = position // 2 % max(rows, 1)
     recipes = {
         "random": valid,
-        "ends": np.where(position % 2, from_the_end, rows - 1 - from_the_end),
+        "ends": from_both_ends(position, rows),
         "some_negative": np.where(is_picked, -1, valid),
         "negative_tail": np.where(position >= count // 2, -1, valid),
         "all_negative": np.full(count, -1),

@@ -11,10 +11,9 @@ from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.lengths import cumulative
 from ascend_conformance._model.random import Random
 from ascend_conformance._operators._pools import is_filled
+from ascend_conformance._operators._sequences import cut_in_two, prefill_and_steps
+from ascend_conformance._operators._shared import first_result
 from ascend_conformance._oracle.laws import FollowUp, Law, repeat
-
-# The law `steps` decodes so many of the last tokens of each sequence.
-_DECODED = 3
 
 
 def _in_calls(given: Arguments, shares: list[Tensor]) -> FollowUp | None:
@@ -37,7 +36,7 @@ def _in_calls(given: Arguments, shares: list[Tensor]) -> FollowUp | None:
             changes = {"slots": given["slots"][is_in], "cu_seqlens": cumulative(share[is_in].numpy())}
             if given.get("has_state") is not None:
                 changes["has_state"] = (given["has_state"] | (done > 0))[is_in]
-            out[tokens] = run(x=given["x"][tokens], states=states, **changes)
+            out[tokens] = first_result(run(x=given["x"][tokens], states=states, **changes))
             done = done + share
         return out, {"states": states}
 
@@ -45,15 +44,11 @@ def _in_calls(given: Arguments, shares: list[Tensor]) -> FollowUp | None:
 
 
 def _cut(given: Arguments, random: Random) -> FollowUp | None:
-    lengths = given["cu_seqlens"].diff()
-    early = torch.minimum(1 + torch.from_numpy(random.below(lengths.numpy() - 1, lengths.shape)), lengths)
-    return _in_calls(given, [early, lengths - early])
+    return _in_calls(given, cut_in_two(given["cu_seqlens"], random))
 
 
 def _steps(given: Arguments, random: Random) -> FollowUp | None:
-    lengths = given["cu_seqlens"].diff().long()
-    prefill = (lengths - _DECODED).clamp(min=0)
-    return _in_calls(given, [prefill, *((lengths - prefill > step).long() for step in range(_DECODED))])
+    return _in_calls(given, prefill_and_steps(given["cu_seqlens"]))
 
 
 def _alone(given: Arguments, random: Random) -> FollowUp | None:

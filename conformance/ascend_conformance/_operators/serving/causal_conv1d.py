@@ -12,8 +12,8 @@ from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import strides_axis
 from ascend_conformance._model.values import FLOAT_DTYPE
 from ascend_conformance._operators import _pools as pools
+from ascend_conformance._operators._option_axes import only_with, optional
 from ascend_conformance._operators._short_sums import expect_short_sum, values_of_x
-from ascend_conformance._operators.attention._axes import only_with, optional
 from ascend_conformance._operators.serving._convolution_edges import EDGES, MODELS, WORKLOADS
 from ascend_conformance._operators.serving._convolution_inputs import MAY_BE_EMPTY, build_convolution, longest_sequence
 from ascend_conformance._operators.serving._convolution_laws import CONVOLUTION_LAWS

@@ -9,7 +9,7 @@ from torch import Tensor
 
 import ascend_references
 from ascend_conformance._declaration.declaration import Details, Operator
-from ascend_conformance._declaration.recipes import float_values
+from ascend_conformance._declaration.recipes import float_values, from_both_ends
 from ascend_conformance._model.axes import PAST_THE_GRID, Choice, Size
 from ascend_conformance._model.batches import Batch
 from ascend_conformance._model.case import Arguments
@@ -17,6 +17,7 @@ from ascend_conformance._model.case_axes import CaseAxes
 from ascend_conformance._model.layouts import FAR, strides_axis
 from ascend_conformance._model.random import Random
 from ascend_conformance._model.values import FLOAT_DTYPE, INDEX_DTYPE, as_tensor, dtype_named
+from ascend_conformance._operators._sequences import pick_below
 from ascend_conformance._operators._shared import Array, Edge
 from ascend_conformance._operators._short_sums import expect_short_sum, largest_size, values_of_x
 from ascend_conformance._operators._tokens import token_alone
@@ -28,7 +29,7 @@ _STYLES = "half", "interleaved", "interleaved_to_half"
 
 def _start(axes: CaseAxes, random: Random) -> int | None:
     spare = axes.size("D") - axes.size("R")
-    inside = min(1 + int(random.below(spare - 1, [1])[0]), spare)
+    inside = min(1 + pick_below(spare - 1, random), spare)
     return {"none": None, "last": spare, "inside": inside, "0": 0}[axes.choice("start")]
 
 
@@ -56,11 +57,10 @@ def _tables(recipe: str, shape: list[int], random: Random) -> tuple[Array, Array
 
 def _positions(recipe: str, tokens: int, rows: int, random: Random) -> Array:
     token = np.arange(tokens)
-    from_an_end = token // 2 % rows
     recipes = {
         "random": random.below(rows, [tokens]),
         "ordered": token % rows,
-        "ends": np.where(token % 2, from_an_end, rows - 1 - from_an_end),
+        "ends": from_both_ends(token, rows),
     }
     return recipes[recipe]
 

@@ -57,7 +57,9 @@ def _gelu(x: Tensor, approximate: str = "none") -> Tensor:
 
 
 def _added_product(bias: Tensor, left: Tensor, right: Tensor, *, beta: float = 1, alpha: float = 1) -> Tensor:
-    return beta * bias + alpha * (left.float() @ right.float())
+    product = alpha * (left.float() @ right.float())
+    # With a beta of 0, torch does not read the bias, which may be `torch.empty`.
+    return product if beta == 0 else beta * bias + product
 
 
 _STEPS: dict[str, Callable[..., Any]] = {

@@ -1,7 +1,6 @@
 """Sorts the exception that ended a test: it is either a gap of the simulator or the test's own failure."""
 
 import builtins
-import dis
 import re
 import traceback
 from collections.abc import Iterator
@@ -10,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from ascend_conformance._model.observation import Observation
-from ascend_conformance._running.tracebacks import describe_error, users_location
+from ascend_conformance._running.tracebacks import describe_error, is_at_a_raise, is_lack_of_memory, users_location
 from ascend_sim import KernelFault, SetupError, Unsupported
 
 _GROUP = getattr(builtins, "BaseExceptionGroup", ())  # Python 3.10 has none.
@@ -18,7 +17,6 @@ _GROUP = getattr(builtins, "BaseExceptionGroup", ())  # Python 3.10 has none.
 _DEVICE_PACKAGE = re.compile(r"(torch_npu|torch\.npu|torchair|acl|tbe|te)(\.|$)")
 # What torch says when it has no CPU code for an operator, or for one of its dtypes.
 _NO_CPU_CODE = re.compile(r"not implemented for '\w+'|Could not run '\S+' with arguments from the '\w+' backend")
-_NO_MEMORY = re.compile(r"can't allocate memory|Cannot allocate memory|std::bad_alloc")
 # The parts of the simulator that run no code of the user's, and that report bad input with a `raise`.
 _INNER_PART = re.compile(r"/ascend_sim/_triton/(executor|ir)/")
 _LONGEST_REASON = 300
@@ -48,12 +46,6 @@ def errors_behind(error: BaseException | None) -> Iterator[BaseException]:
             waiting += getattr(each, "exceptions", ())
 
 
-def _is_lack_of_memory(error: BaseException) -> bool:
-    if isinstance(error, (RuntimeError, OSError)):
-        return _NO_MEMORY.search(str(error)) is not None
-    return isinstance(error, MemoryError)
-
-
 def _module_at_fault(error: BaseException) -> str:
     """Names the module that could not be imported, or that lacks an attribute."""
     if isinstance(error, ImportError):
@@ -74,9 +66,7 @@ def _is_simulators_own_bug(error: BaseException) -> bool:
         entry = entry.tb_next
     if innermost is None or not isinstance(error, Exception) or isinstance(error, (KernelFault, Warning)):
         return False
-    code = innermost.tb_frame.f_code
-    was_meant = dis.opname[code.co_code[innermost.tb_lasti]] == "RAISE_VARARGS"
-    return _INNER_PART.search(code.co_filename) is not None and not was_meant
+    return _INNER_PART.search(innermost.tb_frame.f_code.co_filename) is not None and not is_at_a_raise(innermost)
 
 
 def gap_behind(error: BaseException | None) -> str | None:
@@ -84,7 +74,7 @@ def gap_behind(error: BaseException | None) -> str | None:
     for each in errors_behind(error):
         if isinstance(each, (Unsupported, SetupError, OverBudget)):
             return str(each) or TOO_LARGE
-        if _is_lack_of_memory(each):
+        if is_lack_of_memory(each):
             return _at_users_line(each, f"{TOO_LARGE}: it asked for more memory than it may take (--npu-sim-memory)")
         if isinstance(each, ModuleNotFoundError) and (each.name or "").startswith("triton."):
             return _at_users_line(each, f"this version of Triton lacks a module that others may have: {each.name}")

@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from ascend_conformance._engine.known_failures import write_entry
+from ascend_conformance._engine.known_entries import write_entry
 from ascend_conformance._model.observation import Observation
 from ascend_conformance._options import DEFAULT_SOC
 from ascend_conformance._pytest.npu_sim.known import sides_of
 from ascend_conformance._pytest.npu_sim.phases import OUTSIDE_ANY_TEST, Sighting
 from ascend_reports import Finding
+from ascend_reports.internal import rank_of
 
 EXPECTED = "in a test that is marked xfail"
 
@@ -99,4 +100,4 @@ class Findings:
         """Gives a finding for each bug: the errors first, and the known ones last."""
         sizes = Counter(map(_function_of, all_tests))
         findings = [_finding(bug, sizes, chip) for bug in self._bugs.values()]
-        return sorted(findings, key=lambda finding: (finding.known is not None, finding.severity, finding.tests[0]))
+        return sorted(findings, key=lambda finding: (rank_of(finding), finding.tests[0]))

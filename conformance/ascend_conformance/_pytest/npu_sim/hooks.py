@@ -17,7 +17,7 @@ import pytest
 import ascend_sim
 from ascend_conformance._engine.events import decode_event
 from ascend_conformance._errors import UsageError
-from ascend_conformance._options import PROFILES
+from ascend_conformance._options import NOT_JUDGED, PROFILES
 from ascend_conformance._pytest.npu_sim.budget import Budget
 from ascend_conformance._pytest.npu_sim.errors import TOO_LARGE, Hang, OverBudget
 from ascend_conformance._pytest.npu_sim.gaps import Gaps, first_gap
@@ -26,7 +26,7 @@ from ascend_conformance._pytest.npu_sim.known import KnownFindings
 from ascend_conformance._pytest.npu_sim.phases import Phase, encode_phases
 from ascend_conformance._pytest.npu_sim.raises import watching_expected_errors
 from ascend_conformance._pytest.npu_sim.reporter import PHASES, SimulationReporter
-from ascend_conformance._running.targets import as_observation
+from ascend_conformance._running.simulated import as_observation
 from ascend_conformance._torch_npu_cpu.install import answer_from_references
 from ascend_sim import Finding
 from ascend_sim.internal import Patches, describe_front_ends, leave_parent_simulation, prepare_device, require_front_end
@@ -188,7 +188,7 @@ class SimulatedNpu:
                 vars(report)[PHASES] = encode_phases([*self._unsent, phase])
                 node.ihook.pytest_runtest_logreport(report=report)
         finally:
-            os._exit(self._reporter.exit_code_after_giving_up if self._reporter else 2)
+            os._exit(self._reporter.exit_code_after_giving_up if self._reporter else NOT_JUDGED)
 
     def pytest_runtest_logfinish(self) -> None:
         if TOO_LARGE in (self._gaps.in_this_test or ""):

@@ -17,7 +17,7 @@ from ascend_conformance._model.source import statement_at
 from ascend_conformance._pytest.npu_sim.errors import errors_behind, own_failure
 from ascend_conformance._pytest.npu_sim.known import KnownFindings, line_of_option
 from ascend_conformance._pytest.npu_sim.phases import Phase, Sighting
-from ascend_conformance._running.targets import as_observation
+from ascend_conformance._running.simulated import as_observation
 from ascend_sim import Capture, Finding, KernelFault
 
 Report = pytest.TestReport | pytest.CollectReport

@@ -7,6 +7,7 @@ from typing import Any
 import pytest
 
 from ascend_conformance._model.observation import Observation
+from ascend_conformance._options import NOT_JUDGED
 from ascend_conformance._pytest.npu_sim.judge import reason_in
 from ascend_conformance._pytest.npu_sim.known import KnownFindings
 from ascend_conformance._pytest.npu_sim.phases import Phase, Sighting, decode_phases
@@ -18,7 +19,6 @@ from ascend_reports.internal import printable
 
 # The attribute of a test's report, and the key of a worker's output, that carry phases.
 PHASES = "npu_sim_phases"
-_NOT_JUDGED = 2
 _SECONDS_BETWEEN_SAVES = 20
 
 
@@ -114,7 +114,7 @@ class SimulationReporter:
 
     @property
     def exit_code_after_giving_up(self) -> int:
-        return pytest.ExitCode.TESTS_FAILED if self._totals.check().verdict == "fail" else _NOT_JUDGED
+        return pytest.ExitCode.TESTS_FAILED if self._totals.check().verdict == "fail" else NOT_JUDGED
 
     def finish(self, session: pytest.Session) -> None:
         """Saves the check, and makes sure that pytest's exit code is no better than its verdict."""
@@ -125,7 +125,7 @@ class SimulationReporter:
         if verdict == "fail":
             session.exitstatus = pytest.ExitCode.TESTS_FAILED
         elif verdict == "inconclusive":
-            session.exitstatus = _NOT_JUDGED
+            session.exitstatus = NOT_JUDGED
 
     def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
         terminalreporter.section("npu-sim")

@@ -1,12 +1,12 @@
 """Checks attention's arguments and brings them into the one form that the kernels take."""
 
-import itertools
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from ascend_kernels._arguments import FLOATS, require_integer, require_number, require_tensor
+from ascend_kernels._triton.blocks import with_unit_stride
 
 Window = tuple[int, int] | None
 # Positions are 32-bit, and three of them get added.
@@ -35,13 +35,6 @@ def scoring(q: Tensor, scale: float | None, causal: bool, align: str, window: Wi
     left, right = (min(require_integer("window", side, 0), MAX_TOKENS) for side in window or [MAX_TOKENS] * 2)
     scale = q.shape[-1] ** -0.5 if scale is None else require_number("scale", scale)
     return Scoring(scale, float(softcap or 0), left, 0 if causal else right, int(align == "bottom_right"))
-
-
-def with_unit_stride(tensor: Tensor) -> Tensor:
-    """Copies a tensor if the elements of its rows are not adjacent, since Ascend moves only adjacent ones in bulk."""
-    if tensor.stride(-1) == 1 or tensor.shape[-1] == 1:
-        return tensor.detach()
-    return tensor.detach().contiguous()
 
 
 def as_bnsd(name: str, tensor: Tensor, layout: str, heads: int) -> Tensor:
@@ -122,15 +115,6 @@ def sink_logits(sinks: Tensor | None, q: Tensor) -> Tensor:
     if len(sinks) != q.shape[1]:
         raise ValueError(f"sinks has {len(sinks)} entries, but q has {q.shape[1]} heads")
     return sinks.contiguous()
-
-
-def request_lengths(name: str, cumulative: Tensor, tokens: Tensor) -> list[int]:
-    """Checks cumulative lengths, and gives each request's length. This waits for the device."""
-    require_tensor(name, cumulative, "B + 1", [torch.int32], beside=tokens)
-    ends = cumulative.tolist()
-    if ends[:1] != [0] or ends[-1] != len(tokens) or ends != sorted(ends):
-        raise ValueError(f"{name} must rise from 0 to the number of tokens, {len(tokens)}")
-    return [end - start for start, end in itertools.pairwise(ends)]
 
 
 def strided(*tensors: Tensor) -> list[Any]:

@@ -17,7 +17,6 @@ from ascend_kernels._triton.attention.arguments import (
     mask_and_bias,
     scoring,
     strided,
-    with_unit_stride,
 )
 from ascend_kernels._triton.attention.tiles import (
     capped,
@@ -31,7 +30,7 @@ from ascend_kernels._triton.attention.tiles import (
     tiles_in,
     with_mask_and_bias,
 )
-from ascend_kernels._triton.blocks import kernel, launch_options, load_tile, product, store_tile
+from ascend_kernels._triton.blocks import kernel, launch_options, load_tile, product, store_tile, with_unit_stride
 from ascend_kernels._triton.cores import one_program_per_core
 
 WIDEST_BACKWARD = 256, 256

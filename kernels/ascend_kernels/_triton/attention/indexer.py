@@ -6,10 +6,9 @@ import triton.language as tl
 from torch import Tensor
 
 from ascend_kernels._arguments import require_integer, require_tensor
-from ascend_kernels._triton.attention.arguments import with_unit_stride
 from ascend_kernels._triton.attention.pages import PagedBatch, paged_batch
 from ascend_kernels._triton.attention.tiles import padded_width
-from ascend_kernels._triton.blocks import kernel, launch_options, load_tile, product
+from ascend_kernels._triton.blocks import kernel, launch_options, load_tile, product, with_unit_stride
 from ascend_kernels._triton.cores import one_program_per_core
 
 _WIDEST = 256

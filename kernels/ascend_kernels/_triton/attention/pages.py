@@ -7,9 +7,10 @@ import torch
 import triton
 from torch import Tensor
 
-from ascend_kernels._arguments import require_between, require_tensor
-from ascend_kernels._triton.attention.arguments import MAX_TOKENS, Scoring, packed, request_lengths, with_unit_stride
+from ascend_kernels._arguments import request_lengths, require_between, require_tensor
+from ascend_kernels._triton.attention.arguments import MAX_TOKENS, Scoring, packed
 from ascend_kernels._triton.attention.forward import KEYS_IN_A_PART, Requests, attend
+from ascend_kernels._triton.blocks import with_unit_stride
 
 
 class PagedBatch(NamedTuple):

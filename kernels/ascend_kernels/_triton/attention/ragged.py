@@ -3,18 +3,12 @@
 import torch
 from torch import Tensor
 
-from ascend_kernels._arguments import FLOATS, require_tensor
-from ascend_kernels._triton.attention.arguments import (
-    Window,
-    packed,
-    request_lengths,
-    require_heads,
-    scoring,
-    with_unit_stride,
-)
+from ascend_kernels._arguments import FLOATS, request_lengths, require_tensor
+from ascend_kernels._triton.attention.arguments import Window, packed, require_heads, scoring
 from ascend_kernels._triton.attention.backward import WIDEST_BACKWARD, Packing, differentiate
 from ascend_kernels._triton.attention.forward import WIDEST, Requests, attend
 from ascend_kernels._triton.attention.pages import attend_pages, paged_batch, per_request
+from ascend_kernels._triton.blocks import with_unit_stride
 
 
 def _packing(

@@ -6,10 +6,10 @@ import triton.language as tl
 from torch import Tensor
 
 from ascend_kernels._arguments import require_integer, require_number, require_tensor
-from ascend_kernels._triton.attention.arguments import sink_logits, with_unit_stride
+from ascend_kernels._triton.attention.arguments import sink_logits
 from ascend_kernels._triton.attention.latent import latent_batch
 from ascend_kernels._triton.attention.tiles import finite_or_zero, padded_width
-from ascend_kernels._triton.blocks import kernel, launch_options, load_tile, product, store_tile
+from ascend_kernels._triton.blocks import kernel, launch_options, load_tile, product, store_tile, with_unit_stride
 from ascend_kernels._triton.cores import one_program_per_core
 
 # Heads and keys in a tile, by the padded width of the latent part.

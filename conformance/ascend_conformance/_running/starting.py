@@ -12,9 +12,10 @@ from ascend_conformance._naming import builtin_ascend_c_kernel, builtin_kernel
 from ascend_conformance._operators import find_operator
 from ascend_conformance._running.case_runner import CaseRunner
 from ascend_conformance._running.device import Device
-from ascend_conformance._running.implementation import Loader
+from ascend_conformance._running.loader import Loader
 from ascend_conformance._running.setup import Loaded, Setup
-from ascend_conformance._running.targets import Simulated, Target
+from ascend_conformance._running.simulated import Simulated
+from ascend_conformance._running.targets import Target
 from ascend_sim import SetupError
 from ascend_sim.internal import require_compiler
 
