@@ -76,6 +76,12 @@ void discard(Libraries& cann, void* executor) {
     cann.function<int32_t(void*)>("aclDestroyAclOpExecutor")(executor);
 }
 
+template <class Call>
+int32_t without_gil(const Call& call) {
+  const py::gil_scoped_release release;
+  return call();
+}
+
 // `prepare` is given the workspace's size, and gives its address and the stream. A failure comes back as the function
 // that failed, its status and the runtime's message.
 std::optional<std::tuple<std::string, int32_t, py::bytes>> call(
@@ -90,7 +96,7 @@ std::optional<std::tuple<std::string, int32_t, py::bytes>> call(
   void* executor = nullptr;
   arguments.add_pointer(&size);
   arguments.add_pointer(&executor);
-  if (int32_t status = (py::gil_scoped_release(), arguments.call(plan)))
+  if (int32_t status = without_gil([&] { return arguments.call(plan); }))
     return {{planner, status, recent_message(cann)}};
   std::pair<uintptr_t, uintptr_t> place;
   try {
@@ -99,7 +105,7 @@ std::optional<std::tuple<std::string, int32_t, py::bytes>> call(
     discard(cann, executor);
     throw;
   }
-  if (int32_t status = (py::gil_scoped_release(), launch(place.first, size, executor, place.second)))
+  if (int32_t status = without_gil([&] { return launch(place.first, size, executor, place.second); }))
     return {{name, status, recent_message(cann)}};
   return std::nullopt;
 }

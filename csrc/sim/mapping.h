@@ -2,11 +2,13 @@
 #pragma once
 
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <new>
+#include <utility>
 #include <vector>
 
 #include "poison.h"
@@ -43,7 +45,7 @@ class Mapping {
   }
 
  private:
-  static constexpr int64_t kFence = int64_t{16} << 20, kTile = int64_t{2} << 20;
+  static constexpr int64_t kFence = int64_t{16} << 20, kTile = int64_t{16} << 20;
   // Mappings from this size on share one poison tile, copy-on-write, and cost only the pages that are written.
   // Every workspace of an aclnn operator is so large.
   static constexpr int64_t kTiledFrom = int64_t{16} << 20;
@@ -53,22 +55,40 @@ class Mapping {
   bool map_poison() {
     if (bytes_ >= kTiledFrom) return map_tiles();
     if (!allow_access()) return false;
+#ifdef MADV_POPULATE_WRITE
+    madvise(start_, open_, MADV_POPULATE_WRITE);  // One call costs less than a fault for each page.
+#endif
     fill_poison(start_, open_);
     return true;
   }
 
-  bool map_tiles() {
-    const int file = syscall(SYS_memfd_create, "poison", 1 /* MFD_CLOEXEC */);
-    if (file < 0) return false;
+  // Gives a file that holds one tile of poison, or -1. It is made again if the process has closed it.
+  static int poison_file() {
+    static int file = -1;
+    static ino_t inode = 0;
+    struct stat status;
+    if (fstat(file, &status) == 0 && status.st_ino == inode && status.st_size == kTile) return file;
+
+    file = syscall(SYS_memfd_create, "poison", 1 /* MFD_CLOEXEC */);
+    if (file < 0) return -1;
     std::vector<char> tile(kTile);
     fill_poison(tile.data(), kTile);
-    bool mapped = write(file, tile.data(), kTile) == kTile;
+    if (write(file, tile.data(), kTile) != kTile || fstat(file, &status) != 0) {
+      close(std::exchange(file, -1));
+      return -1;
+    }
+    inode = status.st_ino;
+    return file;
+  }
+
+  bool map_tiles() {
+    const int file = poison_file();
+    bool mapped = file >= 0;
     for (int64_t at = 0; mapped && at < open_; at += kTile) {
       const int64_t size = std::min(kTile, open_ - at);
       mapped = mmap(start_ + at, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file, 0) !=
                MAP_FAILED;
     }
-    close(file);
     return mapped;
   }
 

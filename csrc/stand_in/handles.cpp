@@ -19,7 +19,8 @@ struct TensorList : Counted {
 template <class Item>
 Item load(const void* address) {
   Item item;
-  return std::memcpy(&item, address, sizeof item), item;
+  std::memcpy(&item, address, sizeof item);
+  return item;
 }
 
 template <class Item>
@@ -34,17 +35,21 @@ double value_at(const void* address, int dtype) {
   }
   if (dtype == kHalf) return load<_Float16>(address);
   if (dtype == kInt64) return load<int64_t>(address);
-  return dtype == kFloat ? load<float>(address) : dtype == kDouble ? load<double>(address) : load<bool>(address);
+  if (dtype == kInt32) return load<int32_t>(address);
+  if (dtype == kInt16) return load<int16_t>(address);
+  if (dtype == kFloat) return load<float>(address);
+  if (dtype == kDouble) return load<double>(address);
+  return load<bool>(address);
 }
 
 }  // namespace
 
 int64_t View::count() const { return std::accumulate(sizes.begin(), sizes.end(), int64_t{1}, std::multiplies<>()); }
 int64_t View::item_size() const {
-  return dtype == kInt64 || dtype == kDouble                     ? 8
-         : dtype == kFloat || dtype == kInt32                    ? 4
-         : dtype == kHalf || dtype == kBfloat || dtype == kInt16 ? 2
-                                                                 : 1;
+  if (dtype == kInt64 || dtype == kDouble) return 8;
+  if (dtype == kFloat || dtype == kInt32) return 4;
+  if (dtype == kHalf || dtype == kBfloat || dtype == kInt16) return 2;
+  return 1;
 }
 
 char* View::address(int64_t index) const {
@@ -81,7 +86,8 @@ int32_t launch(void* workspace, uint64_t size, Executor* executor, void* stream)
     return fail(kInvalid, "no stream, or too small a workspace");
   if (own.workspace_size && fault_is("launch_status")) return fail(kRuntime, "an injected error in the launch");
   if (size) std::memset(workspace, 0xFF, size);
-  return own.work(), kOk;
+  own.work();
+  return kOk;
 }
 
 ACL Tensor* aclCreateTensor(const int64_t* sizes, uint64_t rank, int dtype, const int64_t* strides, int64_t offset, int,
@@ -89,8 +95,10 @@ ACL Tensor* aclCreateTensor(const int64_t* sizes, uint64_t rank, int dtype, cons
   View view{{sizes, sizes + rank}, {strides, strides + rank}, dtype, data};
   view.data += offset * view.item_size();
   const int64_t room = View{{storage, storage + storage_rank}, {}}.count() * view.item_size();
-  if (reinterpret_cast<uintptr_t>(data) % 32 || (view.count() && view.address(view.count() - 1) >= data + room))
-    return fail(kInvalid, "the storage is misaligned, or the view leaves it"), nullptr;
+  if (reinterpret_cast<uintptr_t>(data) % 32 || (view.count() && view.address(view.count() - 1) >= data + room)) {
+    fail(kInvalid, "the storage is misaligned, or the view leaves it");
+    return nullptr;
+  }
   return new Tensor{view, {}};
 }
 ACL Scalar* aclCreateScalar(void* value, int dtype) { return new Scalar{{}, value_at(value, dtype)}; }
@@ -100,16 +108,31 @@ ACL IntArray* aclCreateIntArray(const int64_t* values, uint64_t count) {
 ACL TensorList* aclCreateTensorList(Tensor** members, uint64_t count) {
   return new TensorList{{}, {members, members + count}};
 }
-ACL int32_t aclDestroyTensor(Tensor* tensor) { return delete tensor, kOk; }
-ACL int32_t aclDestroyScalar(Scalar* scalar) { return delete scalar, kOk; }
-ACL int32_t aclDestroyIntArray(IntArray* array) { return delete array, kOk; }
+ACL int32_t aclDestroyTensor(Tensor* tensor) {
+  delete tensor;
+  return kOk;
+}
+ACL int32_t aclDestroyScalar(Scalar* scalar) {
+  delete scalar;
+  return kOk;
+}
+ACL int32_t aclDestroyIntArray(IntArray* array) {
+  delete array;
+  return kOk;
+}
 ACL int32_t aclDestroyTensorList(TensorList* list) {
   for (Tensor* member : list->members) delete member;
-  return delete list, kOk;
+  delete list;
+  return kOk;
 }
-ACL int32_t aclSetAclOpExecutorRepeatable(Executor* executor) { return executor->is_repeatable = true, kOk; }
+ACL int32_t aclSetAclOpExecutorRepeatable(Executor* executor) {
+  executor->is_repeatable = true;
+  return kOk;
+}
 ACL int32_t aclDestroyAclOpExecutor(Executor* executor) {
-  return executor->is_repeatable ? (delete executor, kOk) : kInvalid;
+  if (!executor->is_repeatable) return kInvalid;
+  delete executor;
+  return kOk;
 }
 
 ACL int32_t aclnnInplaceCopyGetWorkspaceSize(Tensor* target, Tensor* source, uint64_t* size, Executor** executor) {

@@ -31,7 +31,10 @@ struct Shape {
         gates(n * n + 2 * n),
         tokens(x.count() / whole) {}
 
-  Sizes each(Sizes sizes) const { return sizes.insert(sizes.begin(), leading.begin(), leading.end()), sizes; }
+  Sizes each(Sizes sizes) const {
+    sizes.insert(sizes.begin(), leading.begin(), leading.end());
+    return sizes;
+  }
   int64_t segment(int64_t gate) const { return std::min<int64_t>(gate / n, 2); }
 };
 
@@ -65,7 +68,9 @@ struct Kept {
   View view;
   Kept(const Tensor* tensor) : view(tensor ? View(*tensor) : View{}) {}
   Values read(int64_t count = 0, double fill = 0) const { return view.data ? view.read() : Values(count, fill); }
-  void write(const Values& values) const { view.data ? view.write(values) : void(); }
+  void write(const Values& values) const {
+    if (view.data) view.write(values);
+  }
 };
 
 void forward(const Shape& s, const std::vector<Kept>& in, double norm_eps, double hc_eps,
@@ -82,7 +87,13 @@ void forward(const Shape& s, const std::vector<Kept>& in, double norm_eps, doubl
       mix.push_back(0);
       for (int64_t i = 0; i < s.whole; ++i) mix.back() += phi[gate * s.whole + i] * token[i] * gamma[i];
       const double z = alpha[s.segment(gate)] * inv_rms.back() * mix.back() + bias[gate], open = 1 / (1 + std::exp(-z));
-      gate < s.n ? pre.push_back(open + hc_eps) : gate < 2 * s.n ? post.push_back(2 * open) : res.push_back(z);
+      if (gate < s.n) {
+        pre.push_back(open + hc_eps);
+      } else if (gate < 2 * s.n) {
+        post.push_back(2 * open);
+      } else {
+        res.push_back(z);
+      }
     }
     for (int64_t i = 0; i < s.whole; ++i) h_in[t * s.width + i % s.width] += pre[t * s.n + i / s.width] * token[i];
   }

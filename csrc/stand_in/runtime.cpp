@@ -32,7 +32,8 @@ int32_t synchronise() {
 
 template <class Value>
 int32_t give(Value* place, Value value) {
-  return *place = value, kOk;
+  *place = value;
+  return kOk;
 }
 
 int32_t new_object(void** place) { return give<void*>(place, new char); }
@@ -41,8 +42,14 @@ int32_t allocate(void** place, size_t size) { return posix_memalign(place, 512, 
 }  // namespace
 
 bool fault_is(const char* name) { return variable("STAND_IN_FAULT") == name; }
-int32_t fail(int32_t status, const std::string& message) { return recent_message = message, status; }
-void break_device() { has_failed = true, leave_note("broken"); }
+int32_t fail(int32_t status, const std::string& message) {
+  recent_message = message;
+  return status;
+}
+void break_device() {
+  has_failed = true;
+  leave_note("broken");
+}
 Counted::Counted() { ++live_handles; }
 Counted::~Counted() { --live_handles; }
 
@@ -55,17 +62,22 @@ ACL const char* aclrtGetSocName() {
   return std::getenv("STAND_IN_SOC") ? std::getenv("STAND_IN_SOC") : "Ascend950PR_9579";
 }
 ACL int32_t aclsysGetVersionStr(const char*, char* text) {
-  return std::strcpy(text, fault_is("old_cann") ? "8.5.0" : "9.0.0"), kOk;
+  std::strcpy(text, fault_is("old_cann") ? "8.5.0" : "9.0.0");
+  return kOk;
 }
 ACL int32_t aclsysGetCANNVersion(int, char* version) { return aclsysGetVersionStr(nullptr, version); }
 ACL int32_t aclrtGetSysParamOpt(int, int64_t* value) { return give<int64_t>(value, 0); }
 ACL int32_t aclGetCompileoptSize(int) { return 8; }
-ACL int32_t aclGetCompileopt(int, char* text, size_t) { return std::strcpy(text, "disable"), kOk; }
+ACL int32_t aclGetCompileopt(int, char* text, size_t) {
+  std::strcpy(text, "disable");
+  return kOk;
+}
 
 ACL int32_t aclrtGetDeviceCount(uint32_t* count) { return give(count, uint32_t{!fault_is("no_device")}); }
 ACL int32_t aclrtGetDevice(int32_t* device) { return current_device < 0 ? kNoContext : give(device, current_device); }
 ACL int32_t aclrtSetDevice(int32_t device) {
-  return leave_note("card" + variable("ASCEND_RT_VISIBLE_DEVICES")), give(&current_device, device);
+  leave_note("card" + variable("ASCEND_RT_VISIBLE_DEVICES"));
+  return give(&current_device, device);
 }
 ACL int32_t aclrtGetCurrentContext(void** context) {
   return current_device < 0 ? kNoContext : give<void*>(context, &has_failed);
@@ -86,17 +98,23 @@ ACL int32_t aclrtSynchronizeStreamWithTimeout(void*, int32_t) { return synchroni
 ACL int32_t aclrtMalloc(void** place, size_t size, int) { return allocate(place, size); }
 ACL int32_t aclrtMallocAlign32(void** place, size_t size, int) { return allocate(place, size); }
 ACL int32_t aclrtMallocHost(void** place, size_t size) { return allocate(place, size); }
-ACL int32_t aclrtFree(void* memory) { return std::free(memory), kOk; }
+ACL int32_t aclrtFree(void* memory) {
+  std::free(memory);
+  return kOk;
+}
 ACL int32_t aclrtFreeHost(void* memory) { return aclrtFree(memory); }
 
 ACL int32_t aclrtMemcpy(void* target, size_t room, const void* source, size_t size, int) {
-  return size > room ? fail(kInvalid, "the copy is larger than its target") : (std::memmove(target, source, size), kOk);
+  if (size > room) return fail(kInvalid, "the copy is larger than its target");
+  std::memmove(target, source, size);
+  return kOk;
 }
 ACL int32_t aclrtMemcpyAsync(void* target, size_t room, const void* source, size_t size, int kind, void*) {
   return aclrtMemcpy(target, room, source, size, kind);
 }
 ACL int32_t aclrtMemset(void* target, size_t, int32_t value, size_t size) {
-  return std::memset(target, value, size), kOk;
+  std::memset(target, value, size);
+  return kOk;
 }
 
 }  // namespace stand_in

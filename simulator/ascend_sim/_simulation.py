@@ -4,7 +4,8 @@ import contextlib
 from collections.abc import Callable, Iterator, Mapping
 
 from ascend_sim._ascendc.registration import AscendCFrontEnd
-from ascend_sim._device import allocator, backend, npu_device
+from ascend_sim._device import backend, npu_device
+from ascend_sim._device.poisoning import GuardPolicy
 from ascend_sim._host import subprocesses
 from ascend_sim._host.install import install_host
 from ascend_sim._session.capture import Capture
@@ -59,10 +60,10 @@ class Simulation:
         *,
         is_known: Callable[[Finding], bool] | None = None,
         on_activity: Callable[[str], None] | None = None,
-        guard_policy: allocator.GuardPolicy | None = None,
+        guard_policy: GuardPolicy | None = None,
     ) -> None:
         self._session = Session(options or Options(), is_known, on_activity)
-        self._guard_policy = guard_policy or allocator.GuardPolicy()
+        self._guard_policy = guard_policy or GuardPolicy()
         self._front_ends = _installed_front_ends()
         self._patches: Patches | None = None
 

@@ -8,21 +8,13 @@ from collections.abc import Iterator
 
 from ascend_sim._ascendc.compiling.compiler import require_compiler
 from ascend_sim._ascendc.proposing.proposal import propose_tables
-from ascend_sim._device import allocator
-from ascend_sim._device.allocator import (
-    GUARD_BYTES,
-    LAZY_FROM_BYTES,
-    POISON,
-    GuardedMemory,
-    GuardPolicy,
-    mark_filled,
-    place_on_npu,
-)
+from ascend_sim._device.allocator import LAZY_FROM_BYTES, POISON, mark_filled, place_on_npu
 from ascend_sim._device.backend import host_view, is_on_device
 from ascend_sim._device.blank_tensors import MOST_REAL_INTEGERS, BlankResults, blank_tensor
 from ascend_sim._device.graphs import is_current_stream_capturing
 from ascend_sim._device.large_work import allow_lazy_tensors, foresee_products
 from ascend_sim._device.npu_device import prepare_device
+from ascend_sim._device.poisoning import GUARD_BYTES, GuardedMemory, GuardPolicy, poison_new_tensors
 from ascend_sim._device.result_forms import form_of
 from ascend_sim._host.modules import note_gap
 from ascend_sim._host.subprocesses import run_in_subprocesses
@@ -77,7 +69,7 @@ __all__ = [
 def poisoning(guard_policy: GuardPolicy) -> Iterator[None]:
     """Fills what `torch.empty` and the like return with poison, on any device. A simulation does this by itself."""
     with Patches() as patches:
-        allocator.poison_new_tensors(patches, guard_policy)
+        poison_new_tensors(patches, guard_policy)
         yield
 
 

@@ -6,6 +6,7 @@ import triton
 import triton.language as tl
 
 from ascend_sim._device import allocator
+from ascend_sim._device.poisoning import GuardedMemory
 
 
 @pytest.fixture
@@ -95,7 +96,7 @@ def test_a_known_assertion_goes_on(accept, fault):
 
 def test_a_known_write_to_an_input_is_made_unless_its_pages_are_read_only(accept, fault):
     findings = accept("input-modified")
-    memory = allocator.GuardedMemory(4)
+    memory = GuardedMemory(4)
     given = memory.tensor(torch.int32, [1], [1]).zero_()
     allocator.state_of(given.untyped_storage()).is_input = True
     write_own_id[(1,)](given, 5)

@@ -58,9 +58,7 @@ class Kernels:
         source = self._program.source
         with artifacts.compiling():
             try:
-                return sorted(
-                    {each.name for each in source.unit("vector").definitions + source.unit("cube").definitions}
-                )
+                return sorted({each.name for each in source.definitions()})
             except CompileError:
                 return []
 

@@ -3,7 +3,8 @@
 import torch
 
 from ascend_sim._device import graphs, leniency
-from ascend_sim._device.allocator import LAZY_FROM_BYTES, GuardedMemory
+from ascend_sim._device.allocator import LAZY_FROM_BYTES
+from ascend_sim._device.poisoning import GuardedMemory
 from ascend_sim._session.findings import Unsupported
 from ascend_sim._session.launching import calling_line
 from ascend_sim._session.patches import Patches

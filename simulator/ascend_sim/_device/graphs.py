@@ -15,7 +15,7 @@ import torch
 from ascend_sim._device.recording import Recorder
 from ascend_sim._session.findings import Finding, KernelFault, SetupError, Unsupported
 from ascend_sim._session.launching import calling_line
-from ascend_sim._session.session import Session
+from ascend_sim._session.session import Session, recorded_gap
 
 _pools = itertools.count(1)
 
@@ -53,7 +53,8 @@ def note_host_wait(call: str) -> None:
     )
     finding = Finding(kind="host-wait", message=message, location=calling_line())
     if not session.goes_past(finding):
-        with session.watching():
+        # Inside a launch, the launch itself records the fault.
+        with session.launching():
             raise KernelFault(finding)
 
 
@@ -106,7 +107,7 @@ class NPUGraph:
         """A replay always draws from the generator that its operator was given."""
 
     def update(self, cpu_update_input: object) -> None:
-        raise Unsupported("the simulator cannot change the arguments of a captured graph", calling_line())
+        raise recorded_gap(Unsupported("the simulator cannot change the arguments of a captured graph", calling_line()))
 
 
 class graph:

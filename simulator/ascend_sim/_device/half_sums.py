@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from ascend_sim._device import backend
+from ascend_sim._device.dispatch_keys import EVERY_CALL_KEY, LATER_KEYS
 from ascend_sim._session.patches import Patches
 
 _HALF_FLOATS = {torch.float16: torch.float32, torch.bfloat16: torch.float32}
@@ -19,9 +20,6 @@ _WIDER_TYPES = {
     # The CPU adds a row's gradients one after another. With 32,000 classes, that loses seven bits of fp32.
     "_log_softmax_backward_data": {**_HALF_FLOATS, torch.float32: torch.float64},
 }
-# This key is in every call, and comes after autograd and autocast.
-_KEY = "BackendSelect"
-_LATER_KEYS = torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.BackendSelect)
 
 
 def _widened(argument: Any, dtype: torch.dtype, wider: torch.dtype) -> Any:
@@ -39,15 +37,17 @@ def _run(operator: Any, keys: torch._C.DispatchKeySet, first: torch.Tensor, *res
     # Such a call, as `log_softmax` with `half_to_float`, gives a result of another type.
     changes_type = any(each is True or (isinstance(each, torch.dtype) and each != dtype) for each in rest)
     if wider is None or is_replaced or changes_type or not backend.is_on_device(first):
-        return operator.redispatch(keys & _LATER_KEYS, first, *rest)
-    results = operator.redispatch(keys & _LATER_KEYS, *(_widened(each, dtype, wider) for each in (first, *rest)))
+        return operator.redispatch(keys & LATER_KEYS, first, *rest)
+    results = operator.redispatch(keys & LATER_KEYS, *(_widened(each, dtype, wider) for each in (first, *rest)))
     if isinstance(results, torch.Tensor):
         return results.to(dtype)
     return tuple(result.to(dtype) for result in results)
 
 
-def sum_in_fp32(patches: Patches) -> None:
+def sum_in_wider_types(patches: Patches) -> None:
     """Registers the wider forms with torch's dispatcher."""
     library = patches.enter_context(torch.library._scoped_library("aten", "IMPL"))
     for name in _WIDER_TYPES:
-        library.impl(name, functools.partial(_run, getattr(torch.ops.aten, name).default), _KEY, with_keyset=True)
+        library.impl(
+            name, functools.partial(_run, getattr(torch.ops.aten, name).default), EVERY_CALL_KEY, with_keyset=True
+        )

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ascend_sim._device.dispatch_keys import EVERY_CALL_KEY, LATER_KEYS
 from ascend_sim._session.patches import Patches
 
 # For each matrix product, the place of its first factor among the arguments.
@@ -18,9 +19,6 @@ _LARGE_PRODUCT = 1 << 30
 _FIRST_SAMPLE = 1 << 22
 _LARGE_SAMPLE_ELEMENTS = 1 << 22
 _LONG_ENOUGH_SAMPLE_SECONDS = 0.25
-# This key is in every call, comes after autograd and autocast, and has no kernel of its own for the products.
-_KEY = "BackendSelect"
-_LATER_KEYS = torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.BackendSelect)
 
 
 class _Clocks(NamedTuple):
@@ -76,12 +74,14 @@ def foresee_products(patches: Patches, seconds_left: Callable[[], float], refuse
                 estimate = _seconds_for(left, right, allowed) if allowed < math.inf else 0
                 if estimate > allowed:
                     refuse(estimate)
-        return operator.redispatch(keys & _LATER_KEYS, *arguments, **options)
+        return operator.redispatch(keys & LATER_KEYS, *arguments, **options)
 
     library = torch.library.Library("aten", "IMPL")
     patches.callback(library._destroy)
     for name, first in _PRODUCTS.items():
-        library.impl(name, functools.partial(run, getattr(torch.ops.aten, name).default, first), _KEY, with_keyset=True)
+        library.impl(
+            name, functools.partial(run, getattr(torch.ops.aten, name).default, first), EVERY_CALL_KEY, with_keyset=True
+        )
 
 
 def allow_lazy_tensors(patches: Patches, without_limit: Callable[[], AbstractContextManager[None]]) -> None:

@@ -7,7 +7,6 @@ import torch.utils._device
 
 from ascend_sim._device import (
     addresses,
-    allocator,
     autocast,
     autograd,
     backend,
@@ -19,6 +18,7 @@ from ascend_sim._device import (
     npu_module,
     reads,
 )
+from ascend_sim._device.poisoning import GuardPolicy, poison_new_tensors
 from ascend_sim._session.findings import SetupError
 from ascend_sim._session.patches import Patches
 
@@ -47,7 +47,7 @@ def start_device() -> None:
     npu_module.default_generators = (torch.ops.ascend_sim.default_generator(),)
     npu_module.manual_seed(torch.initial_seed())
     autocast.register_casts(_lasting)
-    half_sums.sum_in_fp32(_lasting)
+    half_sums.sum_in_wider_types(_lasting)
     autograd.run_backward_in_the_calling_thread(_lasting)
     leniency.accept_what_a_device_refuses(_lasting)
     # `Module.to` then moves each parameter in place, as under torch_npu, so that an optimizer keeps it.
@@ -75,7 +75,7 @@ def prepare_device() -> None:
     backend.build()
 
 
-def install_device(patches: Patches, guard_policy: allocator.GuardPolicy) -> None:
+def install_device(patches: Patches, guard_policy: GuardPolicy) -> None:
     """Makes the device available, and follows never-written memory, until the patches are undone."""
     # torch caches the identities of its factories, which must be those of the real ones.
     torch.utils._device._device_constructors()
@@ -86,7 +86,7 @@ def install_device(patches: Patches, guard_policy: allocator.GuardPolicy) -> Non
     patches.attribute(torch.nn.Module, "npu", lambda module, device=None: module.to("npu"))
     # `torch.accelerator` then has no cache to empty and no memory to count.
     patches.attribute(torch._C, "_accelerator_isAllocatorInitialized", lambda: False)
-    allocator.poison_new_tensors(patches, guard_policy)
+    poison_new_tensors(patches, guard_policy)
     addresses.remember_addresses(patches)
     copies.follow_copies(patches)
     host_writes.follow_host_writes(patches)

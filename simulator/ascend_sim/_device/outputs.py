@@ -4,10 +4,11 @@ Caches and padded buffers are often left so on purpose, and then logged or compa
 that rests on such elements is an error. Any other conclusion from them is a warning.
 """
 
+import ast
+import functools
 import linecache
-import re
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,11 +17,9 @@ import torch
 from ascend_sim._device import allocator, taint
 from ascend_sim._device.backend import host_view
 from ascend_sim._device.copies import unwritten_elements
-from ascend_sim._session.findings import Finding, KernelFault
+from ascend_sim._session.findings import Finding, KernelFault, Location
 from ascend_sim._session.patches import Patches
 from ascend_sim._session.session import Session, is_inside_a_launch
-
-_ASSERTION = re.compile(r"(^|[:;] )(assert\b|self\.assert)")
 
 
 def is_newly_left_unwritten(output: torch.Tensor) -> bool:
@@ -62,27 +61,52 @@ def watch_comparisons(patches: Patches) -> None:
     patches.wrap(torch.testing, "assert_close", _compare)
 
 
-def _calling_line() -> str | None:
-    """Returns the source of the line that called the wrapper, or None if torch did, as it does to print a tensor."""
+def _caller() -> Location | None:
+    """Returns the line that called the wrapper, or None if torch did, as it does to print a tensor."""
     frame = sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("ascend_sim."):
         frame = frame.f_back
     if frame.f_globals.get("__name__", "").partition(".")[0] == "torch":
         return None
-    return linecache.getline(frame.f_code.co_filename, frame.f_lineno).strip()
+    return Location(frame.f_code.co_filename, frame.f_lineno)
+
+
+@functools.lru_cache(maxsize=64)
+def _asserting_lines(source: str) -> set[int]:
+    """Returns the numbers of the lines that belong to an assertion."""
+    try:
+        tree = ast.parse(source)
+    except SyntaxError:
+        return set()  # The file has changed since it was imported.
+    lines: set[int] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Assert) or (isinstance(node, ast.Call) and _is_assert_method(node)):
+            lines.update(range(node.lineno, (node.end_lineno or node.lineno) + 1))
+    return lines
+
+
+def _is_assert_method(call: ast.Call) -> bool:
+    return ast.unparse(call.func).startswith("self.assert")
+
+
+def compared_pair(arguments: Sequence[Any], options: Mapping[str, Any]) -> list[Any]:
+    """Returns the two sides of a comparison, which may be passed by name."""
+    named = [options[name] for name in ("actual", "input", "expected", "other") if name in options]
+    return [*arguments, *named][:2]
 
 
 def _report(source: Finding, function: Callable[..., Any], *, is_sure: bool) -> None:
     """Reports that the result of `function` depends on never-written memory."""
     __tracebackhide__ = True
     session = Session.active
-    line = _calling_line()
-    if session is None or line is None or is_inside_a_launch():
+    caller = _caller()
+    if session is None or caller is None or is_inside_a_launch():
         return
     message = f"{source.message}. The host then relies on such elements, in `{function.__name__}`. "
     message += "Write them, or leave them out of the check"
     finding = replace(source, message=message)
-    is_assertion = _ASSERTION.search(line) or function.__name__ == "assert_close"
+    source_text = "".join(linecache.getlines(caller.file))
+    is_assertion = caller.line in _asserting_lines(source_text) or function.__name__ == "assert_close"
     if not (is_sure and is_assertion and source.severity == "error"):
         session.warn(replace(finding, severity="warning"))
     elif not session.goes_past(finding):
@@ -104,7 +128,7 @@ def _compare(function: Callable[..., Any], *arguments: Any, **options: Any) -> A
     """Wraps a test for equality. One that fails needs no report, and a clone does equal its source."""
     __tracebackhide__ = True
     result = function(*arguments, **options)
-    pair = [each for each in arguments[:2] if allocator.is_in_host_memory(each)]
+    pair = [each for each in compared_pair(arguments, options) if allocator.is_in_host_memory(each)]
     if result is False or len(pair) < 2 or pair[0].shape != pair[1].shape:
         return result
     for tensor, other in zip(pair, reversed(pair)):

@@ -13,6 +13,7 @@ import torch
 
 from ascend_sim._device import allocator, outputs
 from ascend_sim._device.copies import poison_like, unwritten_elements
+from ascend_sim._device.outputs import compared_pair
 from ascend_sim._session.findings import Finding, KernelFault
 from ascend_sim._session.patches import Patches
 from ascend_sim._session.session import Session, is_inside_a_launch
@@ -126,7 +127,7 @@ def _reduce(function: Callable[..., Any], *arguments: Any, **options: Any) -> An
 def _compare(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     """Wraps a test for equality. A copy does equal its source, also where neither was written."""
     __tracebackhide__ = True
-    pair = arguments[:2]
+    pair = compared_pair(arguments, options)
     for tensor, other in zip(pair, reversed(pair)):
         if (copy := _copy_in(tensor)) and (flags := unwritten_elements(tensor)) is not None:
             others = unwritten_elements(other) if allocator.is_in_host_memory(other) else None

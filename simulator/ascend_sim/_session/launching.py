@@ -1,7 +1,7 @@
 """Where in the user's code a launch was made, and the finding for an exception that left it."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from types import FrameType
 
 from ascend_sim._session.findings import Finding, KernelFault, Location
@@ -35,15 +35,21 @@ def launch_error(error: Exception, location: Location | None) -> Finding:
     return finding
 
 
-def findings_behind(error: BaseException | None) -> list[Finding]:
-    """Returns the findings that were recorded for this exception, and for those that led to it."""
-    findings = []
+def causes(error: BaseException | None) -> Iterator[BaseException]:
+    """Gives an exception, and then those that led to it."""
     seen = set()
     while error is not None and id(error) not in seen:
         seen.add(id(error))
-        if isinstance(error, KernelFault):
-            findings.append(error.finding)
-        elif _FINDING_ATTRIBUTE in vars(error):
-            findings.append(vars(error)[_FINDING_ATTRIBUTE])
+        yield error
         error = error.__cause__ or error.__context__
+
+
+def findings_behind(error: BaseException | None) -> list[Finding]:
+    """Returns the findings that were recorded for this exception, and for those that led to it."""
+    findings = []
+    for cause in causes(error):
+        if isinstance(cause, KernelFault):
+            findings.append(cause.finding)
+        elif _FINDING_ATTRIBUTE in vars(cause):
+            findings.append(vars(cause)[_FINDING_ATTRIBUTE])
     return findings

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ascend_sim._triton.ir.attributes import ASCEND_HF32
 from ascend_sim._triton.ir.nodes import Module, Operation
 
 Numbers = NDArray[np.float64]
@@ -27,8 +28,6 @@ COARSE = Tolerance(of_the_element=0, of_the_largest=5e-2)
 _SMALLEST_FILL = 9000
 # The error of a sum in fp32, as a share of the root of the sum of its squared terms.
 _SUM_ERROR = 32 * float(np.finfo(np.float32).eps)
-# The number of a dot's `hf32` precision, which has about the digits of fp16.
-_ASCEND_HF32 = 3
 _ROUNDING_WORDS = ("fptosi", "fptoui", "floor", "ceil", "round", "rint")
 
 
@@ -40,7 +39,7 @@ def _tolerance_of(operation: Operation) -> Tolerance:
     elements = {variable.type.element for variable in [*operation.operands, *operation.results]}
     if "bf16" in elements or any(element.startswith("f8") for element in elements):
         return COARSE
-    is_hf32 = operation.attributes.get("inputPrecision") == _ASCEND_HF32
+    is_hf32 = operation.attributes.get("inputPrecision") == ASCEND_HF32
     return FP16 if "f16" in elements or is_hf32 else FP32
 
 

@@ -115,7 +115,7 @@ class Launcher:
         if not kernel.is_ascend:
             return Verdict(not_checked="on-chip memory and Ascend's hazards: they need the triton-ascend front end")
         if not self.session.options.compile_kernels:
-            return Verdict(not_checked="on-chip memory: it needs the `compiler` extra")
+            return Verdict(not_checked="on-chip memory, and whether kernels compile: `compile_kernels` is off")
         return self.toolchain.verdict(kernel)
 
     def _run(self, launch: Launch, kernel: Lowered) -> None:

@@ -8,7 +8,8 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ascend_sim._device import allocator, host_view
+from ascend_sim._device import allocator
+from ascend_sim._device.backend import host_view
 from ascend_sim._triton.agreement import Tolerance, agree, cancellation_error, typical_size
 from ascend_sim._triton.executor.tensors import Argument
 
@@ -98,7 +99,10 @@ class Snapshot:
     def save(self, name: str, tensor: torch.Tensor) -> None:
         """Keeps the tensor's present values, unless earlier ones are kept."""
         key = (name, tensor.data_ptr(), tensor.shape, tensor.stride())
-        if key not in self._saved and not allocator.state_of(tensor.untyped_storage()).is_input:
+        state = allocator.state_of(tensor.untyped_storage())
+        if key not in self._saved and not state.is_input:
+            # This config may leave gaps where another did not.
+            state.searched.clear()
             view = _distinct(tensor)
             before = _copy(view)
             self._saved[key] = _Saved(name, view, before, before)

@@ -7,9 +7,9 @@ from ascend_sim._ascendc.compiling.recipe import Recipe, StrPath
 from ascend_sim._ascendc.hosting.extensions import Extension
 from ascend_sim._ascendc.launching.launch import watching
 from ascend_sim._ascendc.loading import Kernels
+from ascend_sim._ascendc.operators.calls import Refused
 from ascend_sim._ascendc.operators.entries import ENTRIES
 from ascend_sim._ascendc.operators.folders import OperatorFolder
-from ascend_sim._ascendc.operators.host_library import Refused
 from ascend_sim._ascendc.operators.python_calls import OperatorFunction
 
 __all__ = ["Refused", "load", "load_extension", "load_operator"]

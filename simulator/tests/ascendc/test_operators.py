@@ -151,7 +151,7 @@ def test_blocks_that_meet_must_fit_the_chip(shift, x, fault):
 
 
 def test_tiling_data_that_is_not_set_holds_garbage(shift, x):
-    assert shift(x, step=0, fault="unset")[0] == -0x55555556
+    assert shift(x, step=0, fault="unset")[0] == -0x54545455
 
 
 def test_a_graph_replays_an_operator(shift, x):
@@ -193,7 +193,7 @@ def test_auto_sync_comes_from_the_cmake_files(tmp_path):
     assert (auto_sync(PROJECT, "Shift"), auto_sync(PROJECT, "EchoAll")) == (False, True)
     assert auto_sync(PROJECT, "Shift", True)
     copy = shutil.copytree(PROJECT, tmp_path / "copy")
-    (copy / "CMakeLists.txt").write_text("options(ALL --cce-auto-sync=off)\noptions(Shift --cce-auto-sync=on)")
+    (copy / "CMakeLists.txt").write_text("options(ALL --cce-auto-sync=false)\noptions(Shift --cce-auto-sync=on)")
     assert not auto_sync(copy, "EchoAll")
     with pytest.raises(ValueError, match="both on and off for Shift"):
         auto_sync(copy, "Shift")

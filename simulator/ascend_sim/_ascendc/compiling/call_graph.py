@@ -14,11 +14,15 @@ _FUNCTION = re.compile(r"^([0-9a-f]+) .* F .* (\S+)$", re.M)
 _CUBE_CALL = re.compile(r"^_ZN\w*7AscendC\w*\d(Mmad|LoadData|Fixpipe|Gemm|Matmul)|^_Z\d+(mad|load_cbuf_to_c)")
 _CROSS_CORE_CALL = re.compile(
     r"^_ZN7AscendC\d+(CrossCore|IB(Set|Wait)|MatmulClient)|^_Z\d+(ffts_cross_core_sync|wait_flag_dev)"
+    r"|^_ZN7AscendC7SyncAllILb0E"
 )
+# All forms of a vector call end in one of these functions of the runtime.
 _VECTOR_CALL = re.compile(
-    r"^_ZN7AscendC\d+(Adds?|Subs?|Muls?|Div|Exp|Ln|Abs|Sqrt|Relu|LeakyRelu|Maxs?|Mins?|Axpy|Cast|Duplicate|Select"
-    r"|Compare\w*?|\w*?Reduce\w*?|Brcb|Gather\w*?|Transpose|SoftMax|Softmax\w*?|Gelu|Silu|Sigmoid|Tanh)[IE]"
+    r"^_ZN10ascend_sim6vector\d+(unary|binary|with_scalar|cast|cast_dequantized|compare\w*|select\w*|gather\w*"
+    r"|duplicate|count_up|copy_masked|fill_\w+|transpose_\w+|reduce_\w+|sort|merge|extract|top_k|apply|broadcast"
+    r"|sum_rows|drop_out|progression|softmax\w*|replace_rows)E"
 )
+_FAMILIES = {"cube": _CUBE_CALL, "cross-core": _CROSS_CORE_CALL, "vector": _VECTOR_CALL}
 
 
 def _calls_by_function(object_file: Path) -> dict[str, set[str]]:
@@ -48,22 +52,22 @@ def _reached_by_entry(calls: dict[str, set[str]]) -> Iterator[tuple[str, set[str
 
 def _families_by_entry(object_file: Path) -> dict[str, list[str]]:
     """For the entry of each kernel, says which of "cube", "cross-core" and "vector" calls it can reach."""
-    patterns = {"cube": _CUBE_CALL, "cross-core": _CROSS_CORE_CALL, "vector": _VECTOR_CALL}
     families = {}
     for entry, reached in _reached_by_entry(_calls_by_function(object_file)):
-        families[entry] = [name for name, pattern in patterns.items() if any(map(pattern.search, reached))]
+        families[entry] = [name for name, pattern in _FAMILIES.items() if any(map(pattern.search, reached))]
     return families
 
 
 def families_of_calls(object_file: Path, library: Path, entry_offset: int) -> list[str]:
     """Says which families of calls the kernel with this entry can reach."""
+    patterns = [each.pattern for each in _FAMILIES.values()]
 
     def find() -> list[str]:
         symbol = run_tool(["addr2line", "--functions", "--exe", library, hex(entry_offset)]).stdout.partition("\n")[0]
-        key = cache.digest("calls", object_file.name, _CUBE_CALL, _CROSS_CORE_CALL, _VECTOR_CALL.pattern)
+        key = cache.digest("calls", object_file.name, patterns)
         return cache.get_or_compute(key, dict[str, list[str]], lambda: _families_by_entry(object_file))[symbol]
 
-    return cache.get_or_compute(cache.digest("calls", library.name, entry_offset), list[str], find)
+    return cache.get_or_compute(cache.digest("calls", library.name, entry_offset, patterns), list[str], find)
 
 
 def functions_of_other_kernels(object_file: Path, library: Path) -> dict[int, list[int]]:

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from ascend_sim._ascendc.compiling import artifacts
 
+# For the host, rewriting.py turns the declaration into a launch.
+_LAUNCH_HEADER = '#pragma once\n#include "acl/launch_by_name.h"\nextern uint32_t aclrtlaunch_{}(uint32_t, ...);\n'
 _STREAMS = "torch_npu/csrc/core/npu/NPUStream.h"
 # For each of our headers, the other names under which projects look for what it has.
 _OTHER_NAMES = {
@@ -130,7 +132,7 @@ def _folder_of(other_names: dict[str, list[str]]) -> Path:
                 (folder / name).parent.mkdir(parents=True, exist_ok=True)
                 (folder / name).write_text(f'#include "{header}"\n')
 
-    return artifacts.make_once(artifacts.path_of("-headers", other_names), make)
+    return artifacts.make_once(artifacts.path_of("-headers", other_names, _LAUNCH_HEADER), make)
 
 
 def add_launch_header(compiler_output: str) -> bool:
@@ -138,7 +140,7 @@ def add_launch_header(compiler_output: str) -> bool:
     missing = _MISSING_LAUNCH_HEADER.search(compiler_output)
     if missing is None:
         return False
-    text = f'#pragma once\n#include "acl/launch_by_name.h"\nASCEND_SIM_DECLARE_LAUNCH({missing[1]})\n'
+    text = _LAUNCH_HEADER.format(missing[1])
     made = artifacts.make_once(artifacts.path_of(".h", text), lambda file: file.write_text(text))
     # A link appears in one step, so another process never reads half of the header.
     with contextlib.suppress(FileExistsError):

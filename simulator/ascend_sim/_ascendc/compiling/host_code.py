@@ -9,13 +9,13 @@ from pathlib import Path
 from ascend_sim._ascendc.compiling import artifacts
 from ascend_sim._ascendc.compiling.diagnostics import CompileError
 from ascend_sim._ascendc.compiling.linking import link, torch_libraries
+from ascend_sim._ascendc.compiling.objects import HOST_FLAGS, compile_unit
 from ascend_sim._ascendc.compiling.recipe import Recipe, torch_flags
 from ascend_sim._ascendc.compiling.rewriting import UNIT
-from ascend_sim._ascendc.compiling.units import Preprocessor, Unit, compile_unit
+from ascend_sim._ascendc.compiling.units import Preprocessor, Unit
 from ascend_sim._session import cache
 from ascend_sim._session.findings import SetupError, Unsupported
 
-_FLAGS = ("-O0", "-fwrapv")
 # An extension cannot be loaded without the sources that have one of these.
 _ENTRY_POINT = re.compile(rb"TORCH_LIBRARY|PYBIND11_MODULE|PyInit_|\bmain\s*\(")
 STAND_IN = """
@@ -48,7 +48,7 @@ def build_bridge() -> Path:
 
     def compile_source(source: Path) -> Path:
         flags = ["-Iinclude", "-Ihost/include", *torch_flags()]
-        return compile_unit(Preprocessor().unit(source, flags), _FLAGS)
+        return compile_unit(Preprocessor().unit(source, flags), HOST_FLAGS)
 
     try:
         return link(artifacts.in_parallel(compile_source, [Path("host/bridge.cpp")], "the simulator's part of ACL"))
@@ -62,7 +62,7 @@ def compile_host_code(name: str, recipes: Sequence[Recipe], preprocessor: Prepro
     def compile_source(source: HostSource) -> HostSource:
         try:
             unit = preprocessor.unit(source.path, source.recipe.flags("host"), is_for_host=True)
-            object_file = compile_unit(unit, _FLAGS, f'#define {UNIT} "{source.key}"')
+            object_file = compile_unit(unit, HOST_FLAGS, f'#define {UNIT} "{source.key}"')
         except CompileError as error:
             explained = error.explained()
             if not isinstance(explained, Unsupported) or _ENTRY_POINT.search(source.path.read_bytes()):

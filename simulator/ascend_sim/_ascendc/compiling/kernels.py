@@ -9,10 +9,11 @@ from pathlib import Path
 from ascend_sim._ascendc.compiling import artifacts
 from ascend_sim._ascendc.compiling.diagnostics import CompileError
 from ascend_sim._ascendc.compiling.linking import link, torch_libraries
+from ascend_sim._ascendc.compiling.objects import compile_unit, object_path
 from ascend_sim._ascendc.compiling.recipe import Recipe, Side
-from ascend_sim._ascendc.compiling.rewriting import WANTED
+from ascend_sim._ascendc.compiling.rewriting import WANTED, Definition
 from ascend_sim._ascendc.compiling.runtime import build_runtime
-from ascend_sim._ascendc.compiling.units import Preprocessor, Unit, compile_unit, object_path
+from ascend_sim._ascendc.compiling.units import Preprocessor, Unit
 
 # Kernels are not optimised, so that every access and every line of the source is still there.
 # The sanitizers' hooks are the machine's own: see runtime/launch.h.
@@ -78,6 +79,10 @@ class KernelSource:
         if side not in self._units:
             self._units[side] = self._preprocessor.unit(self.path, self.recipe.flags(side))
         return self._units[side]
+
+    def definitions(self) -> list[Definition]:
+        """Returns the kernels that the source has for either kind of core."""
+        return self.unit("vector").definitions + self.unit("cube").definitions
 
     def sides(self) -> list[Side]:
         """Returns the kinds of core that any of the source's kernels may need."""

@@ -4,6 +4,8 @@ import re
 
 _MISSING_MEMBER = re.compile(r"error: no member named '(\w+)' in '\w+<")
 _UNTYPED_POINTER = re.compile(r"call to '(\w+)'\n(?:.*\n){0,4}?.*cannot convert argument of incomplete type 'void \*'")
+# Older catlass matches a pack of T with one of size_t. The vendor's clang allows it, but a new one finds it ambiguous.
+_MISTYPED_PACK = re.compile(r"size_t(?=\.\.\. Ns>\s*struct MakeIntegerSequenceImpl<IntegerSequence<T, Ns\.\.\.>)")
 _CALL_WITH_CASTS = (
     "[]<class... Parameters>(void (*kernel)(Parameters...), auto... arguments)"
     " { kernel(static_cast<Parameters>(arguments)...); }"
@@ -19,4 +21,6 @@ def adapted(text: str, compiler_output: str) -> str:
     for kernel in _UNTYPED_POINTER.findall(compiler_output):
         launch = rf"\b{kernel} *\((?=[^;]*\), ::ascend_sim::entry::fire\()"
         text = re.sub(launch, f"{_CALL_WITH_CASTS}({kernel}, ", text)
+    if "MakeIntegerSequenceImpl" in compiler_output:
+        text = _MISTYPED_PACK.sub("T", text)
     return text

@@ -20,7 +20,7 @@ from ascend_sim._ascendc.compiling.sides import without_sides
 
 _GLOBAL = re.compile(r"ascend_sim_global\b")
 _CORES = re.compile(r"ascend_sim_cores\(\s*(\d+)\s*,\s*(\d+)\s*\)")
-_TASK_TYPE = re.compile(r"ascend_sim_(keyed_)?task_type\([\w\s:]*?KERNEL_TYPE_(\w+)\s*\)")
+_TASK_TYPE = re.compile(r"ascend_sim_task_type\([\w\s:]*?KERNEL_TYPE_(\w+)\s*\)")
 _AICPU = re.compile(r"ascend_sim_aicpu\b")
 _LAUNCH = re.compile(r"<<<(?<!operator<<<)([^;]*?)>>>(?=\s*\()")
 # A project may keep its own copy of a header aclrtlaunch_NAME.h. CANN's build would define the function.
@@ -30,8 +30,6 @@ _LAUNCH_BY_NAME = (
     ' ::ascend_sim::entry::stage(ASCEND_SIM_UNIT, "{0}", arguments...); ::ascend_sim::entry::fire(blocks); return 0; }}'
 )
 _TYPE_WORD = re.compile(r"bool|char|short|int|long|unsigned|float|double|half|const|\w+_t")
-# Older catlass matches a pack of T with one of size_t. The vendor's clang allows it, but a new one finds it ambiguous.
-_MISTYPED_PACK = re.compile(r"size_t(?=\.\.\. Ns>\s*struct MakeIntegerSequenceImpl<IntegerSequence<T, Ns\.\.\.>)")
 # The cube cores and the vector cores of one block.
 CORES_OF_TASK_TYPE = {
     "AIV_ONLY": (0, 1),
@@ -108,8 +106,6 @@ class Rewriter:
         for pattern in (_CORES, _TASK_TYPE, _AICPU):
             for found in pattern.finditer(self._code):
                 self._replace(found.start(), found.end(), "")
-        for pack_type in _MISTYPED_PACK.finditer(self._code):
-            self._replace(pack_type.start(), pack_type.end(), "T")
         return edited(self._text, self._edits)
 
     def _replace(self, start: int, end: int, text: str) -> None:
@@ -117,7 +113,8 @@ class Rewriter:
 
     def _rewrite_launch(self, launch: re.Match[str]) -> None:
         opening = self._code.index("(", launch.end())
-        if self._code[: launch.start()].rstrip().endswith(self._aicpu_kernels):
+        before = self._code[: launch.start()].rstrip()
+        if any(re.search(rf"\b{name}$", before[-len(name) - 1 :]) for name in self._aicpu_kernels):
             self._replace(launch.start(), opening, " * ::ascend_sim::entry::AiCpuLaunch")
             return
         end = closing(self._code, opening) + 1
@@ -188,4 +185,4 @@ def _declared_cores(specifiers: str, body: str) -> list[tuple[int, int]]:
     if attribute := _CORES.search(specifiers):
         return [(int(attribute[1]), int(attribute[2]))]
     task_types = _TASK_TYPE.findall(body)
-    return sorted({CORES_OF_TASK_TYPE[name] for _, name in task_types if name in CORES_OF_TASK_TYPE})
+    return sorted({CORES_OF_TASK_TYPE[name] for name in task_types if name in CORES_OF_TASK_TYPE})

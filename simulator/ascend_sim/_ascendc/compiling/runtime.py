@@ -10,7 +10,8 @@ from ascend_sim._ascendc.compiling import artifacts
 from ascend_sim._ascendc.compiling.compiler import ROOT
 from ascend_sim._ascendc.compiling.diagnostics import CompileError
 from ascend_sim._ascendc.compiling.linking import link
-from ascend_sim._ascendc.compiling.units import Preprocessor, compile_unit
+from ascend_sim._ascendc.compiling.objects import compile_unit
+from ascend_sim._ascendc.compiling.units import Preprocessor
 from ascend_sim._session.findings import SetupError
 
 _X86_LEVELS = {"AVX2": "-march=x86-64-v3", "AVX512": "-march=x86-64-v4"}
@@ -22,12 +23,6 @@ def _processor_flags() -> list[str]:
     return [level] if level and platform.machine() == "x86_64" else []
 
 
-def _sources() -> list[Path]:
-    """Lists what to compile. The files of a folder NAME are left out if there is a NAME.cpp, which includes them."""
-    sources = ROOT.glob("runtime/**/*.cpp")
-    return sorted(source for source in sources if not source.parent.with_suffix(".cpp").exists())
-
-
 @functools.cache
 def build_runtime() -> Path:
     """Returns the machine's shared library."""
@@ -37,8 +32,10 @@ def build_runtime() -> Path:
     def compile_source(source: Path) -> Path:
         return compile_unit(preprocessor.unit(source.relative_to(ROOT), [*flags, "-Iinclude", "-Iruntime"]), flags)
 
+    # Each of these includes the files of the folder with its name.
+    sources = sorted(ROOT.glob("runtime/*.cpp"))
     try:
-        objects = artifacts.in_parallel(compile_source, _sources(), "the Ascend C machine")
+        objects = artifacts.in_parallel(compile_source, sources, "the Ascend C machine")
     except CompileError as error:
         raise SetupError(f"the Ascend C machine does not compile here:\n{error}") from None
     with artifacts.compiling():

@@ -1,4 +1,4 @@
-"""Preprocesses a source and compiles it. What comes out is cached by the content of the source and its headers."""
+"""Preprocesses a source. What comes out is cached by the content of the source and its headers."""
 
 import functools
 import hashlib
@@ -18,7 +18,6 @@ from ascend_sim._ascendc.compiling import artifacts
 from ascend_sim._ascendc.compiling.compiler import ROOT, require_compiler
 from ascend_sim._ascendc.compiling.diagnostics import CompileError
 from ascend_sim._ascendc.compiling.generated_headers import add_launch_header
-from ascend_sim._ascendc.compiling.leniency import adapted
 from ascend_sim._ascendc.compiling.rewriting import Definition, Rewriter
 from ascend_sim._ascendc.compiling.scanning import UsersPart, unescaped
 from ascend_sim._session import cache
@@ -27,9 +26,6 @@ from ascend_sim._session import cache
 COMMON_FLAGS = ("-std=c++17", "-fPIC", "-Wno-everything", "-fno-strict-aliasing", "-ffp-contract=off")
 # A source that needs torch is preprocessed after this header. The text up to its end is compiled only once.
 _TORCH_HEADER = "host/precompiled_torch.h"
-_PRECOMPILING_FLAGS = ("-O0", "-fwrapv")
-# One precompiled header serves the host and the cores. Their flags differ only in how code is generated.
-_ANY_FLAGS = ("-Xclang", "-fno-validate-pch")
 _END_OF_TORCH = "struct ascend_sim_end_of_torch;\n"
 _MENTION_OF_TORCH = re.compile(r"/torch/include/(ATen|c10|torch)/")
 # A line marker ends with 3 if the file is a system header.
@@ -103,7 +99,7 @@ def _version_of_rewriting() -> str:
 
 
 @functools.cache
-def _torch_standard() -> str:
+def torch_standard() -> str:
     """Returns the flag for the oldest C++ that torch's headers accept."""
     header = Path(torch.__file__).parent / "include/ATen/ATen.h"
     return "-std=c++20" if b"__cplusplus < 202002L" in header.read_bytes() else "-std=c++17"
@@ -113,7 +109,7 @@ def _preprocess(source: Path, flags: Sequence[str]) -> str:
     """Runs the preprocessor. If the source turns out to need torch, runs it again with torch's headers first."""
     result = _run_preprocessor(source, flags)
     if _MENTION_OF_TORCH.search(result.stdout):
-        result = _run_preprocessor(source, [_torch_standard(), "-include", _TORCH_HEADER, *flags])
+        result = _run_preprocessor(source, [torch_standard(), "-include", _TORCH_HEADER, *flags])
     if result.returncode:
         raise CompileError(result.stderr)
     return result.stdout
@@ -163,62 +159,3 @@ def _store_text(text: str) -> str:
 
 def read_text(name: str) -> str:
     return zlib.decompress(_text_path(name).read_bytes()).decode(errors="surrogateescape")
-
-
-def object_path(unit: Unit, flags: Sequence[str], prelude: str) -> Path:
-    return artifacts.path_of(".o", unit.torch_text, unit.text, COMMON_FLAGS, flags, prelude)
-
-
-def compile_unit(unit: Unit, flags: Sequence[str], prelude: str = "") -> Path:
-    """Returns the object file of a unit, with `prelude` before its text. Raises `CompileError`, which is cached too."""
-    path = object_path(unit, flags, prelude)
-    refusal = path.with_suffix(".errors")
-
-    def make(output: Path) -> None:
-        if refusal.exists():
-            raise CompileError(refusal.read_text(encoding="utf-8", errors="surrogateescape"))
-        precompiled: list[str | Path] = (
-            [_torch_standard(), "-include-pch", _precompile(unit.torch_text), *_ANY_FLAGS] if unit.torch_text else []
-        )
-        arguments: list[str | Path] = [
-            *COMMON_FLAGS,
-            *flags,
-            *precompiled,
-            "-ferror-limit=4",
-            "-undef",
-            "-c",
-            "-o",
-            output,
-        ]
-        result = _compile_text(arguments, f"{prelude}\n{read_text(unit.text)}")
-        if re.search(r"\d errors? generated", result.stderr):
-            artifacts.make_once(refusal, lambda file: file.write_text(result.stderr, "utf-8", "surrogateescape"))
-        if result.returncode:
-            raise CompileError(result.stderr)
-
-    return artifacts.make_once(path, make)
-
-
-def _compile_text(arguments: Sequence[str | Path], text: str) -> subprocess.CompletedProcess[str]:
-    """Runs the compiler, and again for as long as it refuses something that the vendor's compiler accepts."""
-    while True:
-        result = require_compiler().run([*arguments, "-x", "c++", "-"], text)
-        refused_text = text
-        text = adapted(text, result.stderr)
-        if text == refused_text:
-            return result
-
-
-def _precompile(torch_text: str) -> Path:
-    """Returns torch's headers in the compiler's own form, which all sources share."""
-    flags = _PRECOMPILING_FLAGS
-
-    def make(output: Path) -> None:
-        header = artifacts.path_of(".h", torch_text)
-        artifacts.make_once(header, lambda file: file.write_text(read_text(torch_text), "utf-8", "surrogateescape"))
-        options = [_torch_standard(), "-undef", "-fpch-instantiate-templates", "-Xclang", "-fno-pch-timestamp"]
-        result = require_compiler().run([*COMMON_FLAGS, *flags, *options, "-x", "c++-header", header, "-o", output])
-        if result.returncode:
-            raise CompileError(result.stderr)
-
-    return artifacts.make_once(artifacts.path_of(".pch", torch_text, COMMON_FLAGS, flags), make)

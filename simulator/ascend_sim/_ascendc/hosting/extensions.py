@@ -96,7 +96,7 @@ class Extension:
         for source in sorted(self._sources, key=lambda source: name.encode() not in source.path.read_bytes()):
             program = self._programs[source.key]
             with contextlib.suppress(CompileError):
-                definitions = program.source.unit("vector").definitions + program.source.unit("cube").definitions
+                definitions = program.source.definitions()
                 if any(each.name == name for each in definitions) and (signatures := program.signatures_of(name)):
                     return program.kernel(signatures[0])
         raise self.why_missing(name)

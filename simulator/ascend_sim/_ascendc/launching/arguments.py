@@ -74,7 +74,9 @@ def _pointer(argument: object, name: str, what: str, packed: Packed) -> int:
         return argument
     if isinstance(argument, (bytes, bytearray)):
         argument = torch.tensor(list(argument), dtype=torch.uint8, device="cpu")
-        argument = allocator.place_on_npu(argument)
+        # Beside the real torch_npu there is no simulated device.
+        if backend.is_loaded():
+            argument = allocator.place_on_npu(argument)
     if not isinstance(argument, torch.Tensor):
         raise TypeError(f"{what} is a pointer, so it takes a tensor, bytes or None, not {type(argument).__name__}")
     if argument.device.type not in ("cpu", "npu") or argument.layout != torch.strided:

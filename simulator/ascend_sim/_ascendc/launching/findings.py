@@ -54,8 +54,7 @@ def translate(found: MachineFinding, kernel: Kernel, spans: Sequence[Span]) -> F
         message = f"on {found.core.decode()}: {message}"
     span = spans[found.region] if found.region >= 0 else None
     return Finding(
-        # For the suite, a hang is a call that does not return.
-        kind="endless-loop" if kind == "hang" else kind,
+        kind=kind,
         message=message + (places[0].chain_of_calls() if places else ""),
         location=location,
         other_location=places[1].location if len(places) > 1 else None,

@@ -32,6 +32,12 @@ def active_session() -> Session:
     return Session.active
 
 
+def require_a2_or_a3(session: Session) -> None:
+    if session.chip.is_950:
+        reason = f"the simulator runs Ascend C for the A2 and the A3, and not for the {session.chip.name}"
+        raise Unsupported(reason, session.launching_line())
+
+
 def watching() -> contextlib.AbstractContextManager[None]:
     """Records a fault or a gap that leaves the block, if a simulation is running."""
     return Session.active.watching() if Session.active else contextlib.nullcontext()
@@ -42,9 +48,7 @@ def launch(find_kernel: Callable[[], Kernel], blocks: int, arguments: Callable[[
     __tracebackhide__ = True
     session = active_session()
     with session.launching():
-        if session.chip.is_950:
-            reason = f"the simulator runs Ascend C for the A2 and the A3, and not for the {session.chip.name}"
-            raise Unsupported(reason, session.launching_line())
+        require_a2_or_a3(session)
         kernel = find_kernel()
         _check_blocks(session, kernel, operator.index(blocks))
         run = functools.partial(_run, kernel, operator.index(blocks), pack(kernel, arguments(kernel)))
@@ -88,7 +92,7 @@ def _run(kernel: Kernel, blocks: int, packed: Packed, session: Session) -> None:
         arguments_size=len(packed.data),
         regions=(machine.Region * len(regions.regions))(*regions.regions),
         region_count=len(regions.regions),
-        chip=machine.Chip(cube_cores=session.chip.cube_cores),
+        cube_cores=session.chip.cube_cores,
         system_workspace=packed.system_workspace,
         step_budget=session.options.max_loop_steps or 0,
         find_region=machine.FindRegion(find_region),
@@ -133,9 +137,7 @@ def _report(
         finding = translate(found, kernel, spans)
         if finding.kind == "crash" and changed_input and changed_input.state.has_read_only_pages:
             finding = replace(_input_modified(kernel, changed_input), location=finding.location)
-        if finding.severity == "warning":
-            session.warn(finding)
-        elif not session.goes_past(finding):
+        if not session.goes_past(finding):
             raise KernelFault(finding)
     if finding and not outcome.completed:
         raise KernelFault(finding)

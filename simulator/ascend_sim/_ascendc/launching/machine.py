@@ -7,7 +7,7 @@ from ctypes import POINTER, c_char_p, c_int32, c_uint32, c_uint64, c_void_p
 from ascend_sim._ascendc.compiling.runtime import build_runtime
 
 ROLE_UNKNOWN = 0
-ROLE_WORKSPACE = 2
+ROLE_WORKSPACE = 1
 
 
 class Region(ctypes.Structure):
@@ -18,14 +18,8 @@ class Region(ctypes.Structure):
         ("role", c_uint32),
         ("poison_size", c_uint32),
         ("poison", c_uint64),
-        ("never_written", c_uint32),
         ("written", c_uint32),
-        ("undefined", c_void_p),
     )
-
-
-class Chip(ctypes.Structure):
-    _fields_ = tuple((name, c_uint32) for name in ("cube_cores", "ub", "l1", "l0a", "l0b", "l0c"))
 
 
 FindRegion = ctypes.CFUNCTYPE(ctypes.c_int, c_uint64, POINTER(Region))
@@ -43,9 +37,8 @@ class Launch(ctypes.Structure):
         ("arguments_size", c_uint64),
         ("regions", POINTER(Region)),
         ("region_count", c_uint64),
-        ("chip", Chip),
+        ("cube_cores", c_uint32),
         ("system_workspace", c_void_p),
-        ("tiling_key", c_uint64),
         ("step_budget", c_uint64),
         ("find_region", FindRegion),
     )
@@ -63,7 +56,6 @@ class MachineFinding(ctypes.Structure):
         ("block", c_uint32),
         ("region", c_int32),
         ("offset", c_uint64),
-        ("count", c_uint64),
         ("chains", POINTER(Chain)),
         ("chain_count", c_uint64),
     )
@@ -75,9 +67,6 @@ class Outcome(ctypes.Structure):
         ("finding_count", c_uint64),
         ("printed", c_char_p),
         ("completed", c_uint64),
-        ("instructions", c_uint64),
-        ("cube_instructions", c_uint64),
-        ("vector_instructions", c_uint64),
         ("regions", POINTER(Region)),
         ("region_count", c_uint64),
     )

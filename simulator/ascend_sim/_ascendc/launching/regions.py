@@ -89,8 +89,7 @@ def _span_of_tensor(name: str, tensor: torch.Tensor) -> Span:
     layout = allocator.Layout.of(tensor)
     size = layout.span * layout.item_size
     storage = tensor.untyped_storage()
-    if size and layout.offset + size > storage.nbytes():
-        raise ValueError(f"the storage of argument `{name}` is smaller than the tensor: it was resized or freed")
+    layout.require_inside(storage, name)
     # The machine finds the poison by itself. For a narrow type, refreshing would read all of a large workspace.
     if allocator.is_narrow(tensor.dtype):
         allocator.state_of(storage).tainted = None

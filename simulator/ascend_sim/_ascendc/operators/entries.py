@@ -10,6 +10,7 @@ from ascend_sim._ascendc.compiling import artifacts
 from ascend_sim._ascendc.compiling.diagnostics import CompileError
 from ascend_sim._ascendc.compiling.host_code import STAND_IN, build_bridge
 from ascend_sim._ascendc.compiling.linking import link
+from ascend_sim._ascendc.compiling.objects import HOST_FLAGS
 from ascend_sim._ascendc.compiling.units import Preprocessor
 from ascend_sim._ascendc.launching.launch import active_session, watching
 from ascend_sim._ascendc.operators.data_types import data_type
@@ -109,7 +110,7 @@ class BuiltProject:
 
         def compile_source(source: Path) -> Path:
             try:
-                return compile_for_host(source, self._folder, preprocessor, ["-O0", "-fwrapv"])
+                return compile_for_host(source, self._folder, preprocessor, HOST_FLAGS)
             except CompileError as error:
                 raise error.explained() from None
 
@@ -152,7 +153,9 @@ class Entries:
             advice = ". If it is your project's, name its folder in an `operator` table" if is_entry else ""
             with watching():
                 raise Unsupported(reason + advice, active_session().launching_line())
-        return ctypes.cast(found, ctypes.c_void_p).value or 0 if found else 0
+        if not found:
+            return 0
+        return ctypes.cast(found, ctypes.c_void_p).value or 0
 
 
 ENTRIES = Entries()

@@ -11,11 +11,10 @@ import torch
 from msgspec import Struct
 
 from ascend_sim._ascendc.launching.launch import active_session
+from ascend_sim._ascendc.operators.calls import AttributeValue, Call, Operand, attribute_value
 from ascend_sim._ascendc.operators.data_types import dtype_of, name_of, number_of
 from ascend_sim._ascendc.operators.definition import Attribute, Definition, Form, Parameter
 from ascend_sim._ascendc.operators.entries import ENTRIES, entry_parameters, host_array_kind
-from ascend_sim._ascendc.operators.host_library import AttributeValue, Call, Operand
-from ascend_sim._ascendc.operators.python_calls import attribute_value
 from ascend_sim._device.addresses import StorageFinder
 
 _NULL_ARGUMENT = 161001

@@ -16,7 +16,7 @@ _OPERATOR = re.compile(r"\bOP_ADD\s*\(\s*(\w+)")
 _KERNEL = re.compile(r"\b__global__\b[^;{]*?\bvoid\s+(\w+)\s*\(")
 _ENTRY = re.compile(r"\b(aclnn\w+)GetWorkspaceSize\s*\([^;{]*\{")
 _CMAKE_COMMAND = re.compile(r"\w+\s*\(([^()]*)\)")
-_AUTO_SYNC = re.compile(r"--cce-auto-sync(=off)?")
+_AUTO_SYNC = re.compile(r"--cce-auto-sync(=(?i:off|false))?")
 
 
 def code_of(file: Path) -> str:

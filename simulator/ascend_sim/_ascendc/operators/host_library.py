@@ -4,7 +4,6 @@ import ctypes
 import sys
 from collections.abc import Sequence
 from ctypes import POINTER, c_char_p, c_int32, c_int64, c_uint32, c_uint64
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -15,9 +14,11 @@ from ascend_sim._ascendc.compiling import artifacts
 from ascend_sim._ascendc.compiling.diagnostics import CompileError
 from ascend_sim._ascendc.compiling.generated_headers import generated_headers, operator_headers
 from ascend_sim._ascendc.compiling.linking import link
-from ascend_sim._ascendc.compiling.units import Preprocessor, compile_unit
+from ascend_sim._ascendc.compiling.objects import compile_unit
+from ascend_sim._ascendc.compiling.units import Preprocessor
 from ascend_sim._ascendc.launching.debug_info import demangled, library_at, lines_of_chain
-from ascend_sim._ascendc.operators.definition import Form, Registry
+from ascend_sim._ascendc.operators.calls import Call, Refused
+from ascend_sim._ascendc.operators.definition import Registry
 from ascend_sim._ascendc.operators.folders import OperatorFolder
 from ascend_sim._session.chips import Chip
 from ascend_sim._session.findings import Finding, KernelFault, Location, Unsupported
@@ -39,48 +40,9 @@ _STAND_IN = 'unsigned long on_missing(const char*) __asm__("ascend_sim_missing_o
 # A tiling may write this much. Whether its data fits the kernel's struct is checked afterwards.
 TILING_CAPACITY = 1 << 18
 # Tiling data that is never set holds this byte. It makes a size or an offset wild.
-GARBAGE = b"\xaa"
+# It is not 0xAA, since a kernel that reads that pattern is no longer checked for unset variables.
+GARBAGE = b"\xab"
 _MOST_REASONS = 4
-
-
-class Refused(NotImplementedError):
-    """An operator does not take this call. The message has the operator's own words, if it gives any.
-
-    The suite counts such a call as declined, and not as a failure. `status` is what an aclnn entry returns for it.
-    """
-
-    def __init__(self, message: str, status: int = 161002) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-@dataclass(frozen=True)
-class Operand:
-    """What host code is told about a tensor. It sees the values only of one that is on the host."""
-
-    form: Form
-    shape: Sequence[int]
-    storage_shape: Sequence[int]
-    host_values: bytes | None = None
-
-
-@dataclass(frozen=True)
-class AttributeValue:
-    """The bytes of an attribute. `count` is -1 unless it is a list."""
-
-    data: bytes
-    count: int = -1
-
-
-@dataclass(frozen=True)
-class Call:
-    """The arguments of one call. Each parameter has a list of operands, which is empty if it is absent."""
-
-    inputs: Sequence[Sequence[Operand]]
-    outputs: Sequence[Sequence[Operand]]
-    attributes: Sequence[AttributeValue]
-    # In a generated entry, an absent tensor keeps its place for GetInputShape. In a handwritten one, the next takes it.
-    skips_absent: bool = False
 
 
 class Tiling(Struct):

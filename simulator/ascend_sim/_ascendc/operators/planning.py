@@ -6,19 +6,12 @@ from collections.abc import Sequence
 from ascend_sim._ascendc.compiling.generated_headers import operator_headers
 from ascend_sim._ascendc.compiling.recipe import Recipe
 from ascend_sim._ascendc.compiling.units import Preprocessor
-from ascend_sim._ascendc.launching.launch import active_session
+from ascend_sim._ascendc.launching.launch import active_session, require_a2_or_a3
+from ascend_sim._ascendc.operators.calls import Call, Operand, Refused
 from ascend_sim._ascendc.operators.data_types import ND, UNDEFINED, name_of
 from ascend_sim._ascendc.operators.definition import Definition, Form
 from ascend_sim._ascendc.operators.folders import OperatorFolder
-from ascend_sim._ascendc.operators.host_library import (
-    GARBAGE,
-    TILING_CAPACITY,
-    Call,
-    HostLibrary,
-    Operand,
-    Refused,
-    Tiling,
-)
+from ascend_sim._ascendc.operators.host_library import GARBAGE, TILING_CAPACITY, HostLibrary, Tiling
 from ascend_sim._ascendc.operators.running import Plan
 from ascend_sim._ascendc.operators.variants import KernelOfOperator, NoKernel, Variant, type_macros
 from ascend_sim._session.findings import Finding, KernelFault, Location, Unsupported
@@ -61,9 +54,9 @@ class BuiltOperator:
     @property
     def definition(self) -> Definition:
         """The definition for the chip of the running simulation."""
-        chip = active_session().chip
-        if chip.is_950:
-            raise Unsupported(f"the simulator runs Ascend C for the A2 and the A3, and not for the {chip.name}")
+        session = active_session()
+        require_a2_or_a3(session)
+        chip = session.chip
         family = "ascend910_93" if chip.name.startswith("Ascend910_93") else "ascend910b"
         if family not in self.definitions:
             known = ", ".join(self.definitions) or "none"

@@ -1,8 +1,6 @@
 """An operator as a Python function, which allocates the outputs as a project's torch binding would."""
 
 import numbers
-import operator
-import struct
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -10,33 +8,14 @@ from typing import Any
 import torch
 
 from ascend_sim._ascendc.launching.launch import active_session
+from ascend_sim._ascendc.operators.calls import AttributeValue, Call, Operand, attribute_value
 from ascend_sim._ascendc.operators.data_types import dtype_of, number_of
 from ascend_sim._ascendc.operators.definition import Attribute, Definition, Form, Parameter
 from ascend_sim._ascendc.operators.folders import OperatorFolder
-from ascend_sim._ascendc.operators.host_library import AttributeValue, Call, Operand
 from ascend_sim._ascendc.operators.planning import BuiltOperator
 from ascend_sim._ascendc.operators.running import device
 
 _Tensors = list[torch.Tensor]
-_FORMATS = {"bool": "?", "int": "q", "float": "f"}
-
-
-def attribute_value(attribute: Attribute, value: Any) -> AttributeValue:
-    """Packs an attribute as the tiling reads it. Raises `TypeError` if it is not of the attribute's kind."""
-    kind = attribute.kind.removesuffix("s")
-    try:
-        if kind == "str":
-            return AttributeValue(value.encode())
-        items = list(value) if attribute.kind.endswith("s") else [value]
-        if kind == "float":
-            # Unlike `struct`, this rounds a number that is too large to infinity, as C does.
-            data = torch.tensor(items, dtype=torch.float64, device="cpu").float().numpy().tobytes()
-        else:
-            data = struct.pack(f"{len(items)}{_FORMATS[kind]}", *map(operator.index, items))
-    except (AttributeError, TypeError, ValueError, struct.error):
-        wanted = f"a list of {kind}" if attribute.kind.endswith("s") else kind
-        raise TypeError(f"the attribute `{attribute.name}` takes {wanted}, not {value!r}") from None
-    return AttributeValue(data, len(items) if attribute.kind.endswith("s") else -1)
 
 
 def _tensors(parameter: Parameter, value: Any) -> _Tensors:

@@ -11,17 +11,12 @@ from ascend_sim._ascendc.launching.arguments import SYSTEM_WORKSPACE_BYTES, User
 from ascend_sim._ascendc.launching.launch import launch
 from ascend_sim._ascendc.launching.programs import Kernel
 from ascend_sim._ascendc.operators.definition import Definition
-from ascend_sim._device import allocator, backend, graphs
+from ascend_sim._device import backend, graphs
 
 
 def device() -> str:
     """Returns where tensors are allocated. Beside the real torch_npu there is no simulated device, so it is the CPU."""
     return "npu" if backend.is_loaded() else "cpu"
-
-
-def _on_device(data: bytes) -> torch.Tensor:
-    tensor = torch.frombuffer(bytearray(data), dtype=torch.uint8)
-    return allocator.place_on_npu(tensor) if backend.is_loaded() else tensor
 
 
 def _packed_list(tensors: Sequence[torch.Tensor]) -> bytes:
@@ -74,10 +69,10 @@ class Plan:
             if not members:
                 arguments.append(None)
             else:
-                arguments.append(_on_device(_packed_list(members)) if parameter.is_list else members[0])
+                arguments.append(_packed_list(members) if parameter.is_list else members[0])
         # CANN gives the kernel the address after the system's part, even if the workspace is smaller than that.
         workspace = torch.empty(self.workspace_size, dtype=torch.uint8, device=device())
-        arguments += [UserWorkspace(workspace.data_ptr() + SYSTEM_WORKSPACE_BYTES), _on_device(self.tiling_data)]
+        arguments += [UserWorkspace(workspace.data_ptr() + SYSTEM_WORKSPACE_BYTES), self.tiling_data]
         launch(self._kernel_with_workspace, self.blocks, lambda kernel: arguments)
         # A graph must keep the tensors that the kernel reaches only by their addresses.
         graphs.defer(lambda: (tensors, workspace))

@@ -77,8 +77,10 @@ class Variables(dict[str, str]):
 
     def _list(self, arguments: list[str]) -> None:
         match arguments:
-            case ["APPEND" | "PREPEND", name, *values]:
+            case ["APPEND", name, *values]:
                 self[name] = ";".join([*self.items_of(name), *values])
+            case ["PREPEND", name, *values]:
+                self[name] = ";".join([*values, *self.items_of(name)])
             case ["REMOVE_ITEM", name, *values]:
                 self[name] = ";".join(item for item in self.items_of(name) if item not in values)
             case ["FILTER", name, mode, "REGEX", pattern]:

@@ -14,8 +14,7 @@ extern "C" {
 // What a region of global memory is for. This decides whether undefined bytes may be left in it.
 enum {
   ASCEND_SIM_ROLE_UNKNOWN = 0,    // It counts as a workspace if the kernel reads back what it wrote there.
-  ASCEND_SIM_ROLE_RESULT = 1,     // Undefined bytes that the kernel leaves in it are a finding.
-  ASCEND_SIM_ROLE_WORKSPACE = 2,  // They are not.
+  ASCEND_SIM_ROLE_WORKSPACE = 1,  // Undefined bytes that the kernel leaves in it are no finding.
 };
 
 // Memory that the kernel may use. Regions do not overlap. A region costs nothing until it is touched.
@@ -24,21 +23,12 @@ typedef struct {
   uint64_t size;
   const char* name;  // For messages, such as "x" or "argument 3".
   uint32_t role;
-  // Aligned elements of `poison_size` bytes (1, 2, 4 or 8) that equal `poison` were never written; 0 means none.
+  // Aligned elements of `poison_size` bytes (2 or 4) that equal `poison` were never written; 0 means none.
   // Undefined bytes that the kernel leaves in the region are set to this poison when the launch ends.
   uint32_t poison_size;
   uint64_t poison;
-  uint32_t never_written;  // 1 if all of the region is undefined, whatever it holds.
-  uint32_t written;        // The launch sets this to 1 if the kernel wrote to the region.
-  // If not null, one byte for each of the region's, which is not 0 where that is undefined. The launch keeps it up to
-  // date in place. It replaces `never_written` and the search for poison.
-  uint8_t* undefined;
+  uint32_t written;  // In the outcome, 1 if the kernel wrote to the region.
 } AscendSimRegion;
-
-typedef struct {
-  uint32_t cube_cores;  // A chip has twice as many vector cores.
-  uint32_t ub_size, l1_size, l0a_size, l0b_size, l0c_size;
-} AscendSimChip;
 
 typedef struct {
   uint32_t blocks;
@@ -51,10 +41,9 @@ typedef struct {
   uint64_t arguments_size;
   AscendSimRegion* regions;
   uint64_t region_count;
-  AscendSimChip chip;      // A field that is 0 gets the value of the 910B with 24 cube cores.
+  uint32_t cube_cores;     // Of the chip, which has twice as many vector cores.
   void* system_workspace;  // What GetSysWorkSpacePtr returns at first. It may be null.
-  uint64_t tiling_key;
-  uint64_t step_budget;  // How many basic blocks one core may run before that is a hang; 0 means the default.
+  uint64_t step_budget;    // How many basic blocks one core may run before that is a hang; 0 means the default.
   // If not null, this is asked about an address that lies in no region, as one from a table of pointers does.
   // It fills in `region` and returns 1, or returns 0. It runs on the caller's own stack.
   int (*find_region)(uint64_t address, AscendSimRegion* region);
@@ -69,15 +58,14 @@ typedef struct {
 
 typedef struct {
   // "out-of-bounds", "undefined-value", "race", "on-chip-overflow", "pipe-race", "deadlock", "unpaired-flag",
-  // "misaligned-access", "bad-parameter", "queue-misuse", "shared-cache-line", "assertion", "crash", "hang",
-  // or "unsupported", whose message is only the name of what is missing.
+  // "misaligned-access", "bad-parameter", "queue-misuse", "shared-cache-line", "assertion", "crash",
+  // "endless-loop", or "unsupported", whose message is only the name of what is missing.
   const char* kind;
   const char* message;  // "{1}", "{2}" and so on stand for the lines of chains[1], chains[2] and so on.
   const char* core;     // Such as "vector core 1 of block 3".
   uint32_t block;
   int32_t region;                // The index of the region that it is about, or -1.
   uint64_t offset;               // The first byte in that region.
-  uint64_t count;                // How often it happened.
   const AscendSimChain* chains;  // chains[0] is where it happened.
   uint64_t chain_count;
 } AscendSimFinding;
@@ -85,11 +73,9 @@ typedef struct {
 typedef struct {
   const AscendSimFinding* findings;
   uint64_t finding_count;
-  const char* printed;  // What the kernel gave to printf.
-  uint64_t completed;   // 0 if a finding ended the launch early.
-  uint64_t instructions;
-  uint64_t cube_instructions, vector_instructions;  // The same count, by the kind of core.
-  const AscendSimRegion* regions;                   // The launch's regions, and then those that find_region gave.
+  const char* printed;             // What the kernel gave to printf.
+  uint64_t completed;              // 0 if a finding ended the launch early.
+  const AscendSimRegion* regions;  // The launch's regions, and then those that find_region gave.
   uint64_t region_count;
 } AscendSimOutcome;
 

@@ -27,7 +27,4 @@ class MatmulRequest {
   int atomic_type_;  // A Type, or -1.
 };
 
-// Returns what the Matmul library keeps for the running core. It starts as null.
-std::shared_ptr<void>& matmul_storage();
-
 }  // namespace ascend_sim

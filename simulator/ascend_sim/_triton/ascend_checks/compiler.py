@@ -14,6 +14,7 @@ import msgspec
 
 from ascend_sim._session.chips import Chip
 from ascend_sim._triton.ascend_checks.diagnosis import (
+    ATTEMPTS,
     Rejection,
     is_bare_crash,
     rejection_in,
@@ -24,7 +25,6 @@ from ascend_sim._triton.ascend_checks.lowering import linalg_of
 from ascend_sim._triton.lowered import Lowered
 
 _TIMEOUT_SECONDS = 120
-_ATTEMPTS = 4
 _RETRY = re.compile(r"overflow detected; automatically set (?:enable-)?([\w-]+)")
 _OVERFLOW = re.compile(r"(\w+) overflow, requires (\d+) bits while (\d+) bits available")
 _UNIFIED_BLOCK = re.compile(r"pointer_cast\((.*?)\) : memref<((?:\d+x)*)[a-z]+(\d+), #hivm.address_space<ub>")
@@ -77,7 +77,7 @@ class Compiler:
 
     def plan(self, kernel: Lowered, chip: Chip) -> MemoryPlan:
         """Compiles a kernel that the lowering has accepted."""
-        for _ in range(_ATTEMPTS):
+        for _ in range(ATTEMPTS):
             try:
                 status, log, planned = self._run(kernel, chip)
             except (subprocess.TimeoutExpired, OSError) as error:
@@ -92,7 +92,7 @@ class Compiler:
                 return MemoryPlan(buffer, int(needed) // 8, int(available) // 8)
             if not is_bare_crash(log, status):
                 break
-        rejection = rejection_in(log, status) or repeated_crash(log, status, _ATTEMPTS)
+        rejection = rejection_in(log, status) or repeated_crash(log, status)
         # A complaint about the missing last stage means that the kernel got through all the others.
         if rejection and "hivmc" not in rejection.message:
             return MemoryPlan(rejection=rejection)

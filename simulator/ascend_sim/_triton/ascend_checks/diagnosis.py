@@ -7,6 +7,8 @@ import msgspec
 
 from ascend_sim._session.findings import Location
 
+# A tool that crashes without a word is run so many times.
+ATTEMPTS = 4
 _LONGEST_MESSAGE = 300
 _POSITION = r'"([^"]+)":(\d+):\d+'
 # What a tool says when the trouble is with the machine, or with the way in which it was called.
@@ -53,14 +55,14 @@ def is_bare_crash(log: str, status: int) -> bool:
     return status in _CRASHES and not _NOT_THE_KERNEL.search(log) and rejection_in(log, status) is None
 
 
-def repeated_crash(log: str, status: int, attempts: int) -> Rejection | None:
+def repeated_crash(log: str, status: int) -> Rejection | None:
     """Returns a rejection for a tool that crashed at every attempt.
 
     Its stack dump must show that it had started.
     """
     if not is_bare_crash(log, status) or "Stack dump" not in log:
         return None
-    return Rejection(f"it crashed with {signal.Signals(-status).name} in all of {attempts} attempts")
+    return Rejection(f"it crashed with {signal.Signals(-status).name} in all of {ATTEMPTS} attempts")
 
 
 def why_not_run(log: str, status: int) -> str:

@@ -11,6 +11,7 @@ from ascend_sim._session import cache
 from ascend_sim._session.chips import Chip
 from ascend_sim._session.session import Session
 from ascend_sim._triton.ascend_checks.diagnosis import (
+    ATTEMPTS,
     Rejection,
     is_bare_crash,
     rejection_in,
@@ -23,7 +24,6 @@ from ascend_sim._triton.ir.parser import SourcePositions
 from ascend_sim._triton.lowered import Lowered
 
 _Position = tuple[str, int, int]
-_ATTEMPTS = 4
 _LINE = re.compile(r"( *)(?:(%\w+) = )?(\S+) ?(.*?)(?: (loc\(#loc\d*\)))?$")
 
 
@@ -46,7 +46,7 @@ class _Behaviour(msgspec.Struct):
 def _run_lowering(kernel: Lowered) -> Linalg:
     """Lowers a kernel to linalg, and tells a rejection from a failure to run."""
     # The adapter now and then segfaults on a module that it otherwise lowers.
-    for _ in range(_ATTEMPTS):
+    for _ in range(ATTEMPTS):
         try:
             return Linalg(kernel.make_linalg())
         except subprocess.CalledProcessError as error:
@@ -56,7 +56,7 @@ def _run_lowering(kernel: Lowered) -> Linalg:
             return Linalg(failure=repr(error)[:200])
         if not is_bare_crash(log, status):
             break
-    if rejection := rejection_in(log, status) or repeated_crash(log, status, _ATTEMPTS):
+    if rejection := rejection_in(log, status) or repeated_crash(log, status):
         return Linalg(rejection=rejection)
     return Linalg(failure=why_not_run(log, status))
 

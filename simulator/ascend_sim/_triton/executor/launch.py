@@ -142,7 +142,7 @@ class Launch:
         max_steps = self._session.options.max_loop_steps or self._max_steps
         if self._session.is_sampling:
             max_steps = _MOST_SAMPLED_STEPS
-        Scheduler(self, max_steps).run(self._tasks(program))
+        Scheduler(self, self._session, max_steps).run(self._tasks(program))
 
     def _run_in_turn(self, program: Callable[..., Any]) -> None:
         """Runs programs that never pause, which can share their dictionaries."""

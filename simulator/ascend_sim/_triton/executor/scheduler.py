@@ -55,12 +55,11 @@ class Host(Protocol):
 class Scheduler:
     """Lets the programs of a launch take turns, and notices loops that never end."""
 
-    def __init__(self, host: Host, max_steps: int) -> None:
+    def __init__(self, host: Host, session: Session, max_steps: int) -> None:
         self._host = host
         self._max_steps = max_steps
-        assert Session.active is not None
-        self._session = Session.active
-        self._chip = Session.active.chip
+        self._session = session
+        self._chip = session.chip
         self._programs = 0
         self._ended = 0
         self._unstarted: list[Task] = []  # the lowest is last

@@ -125,8 +125,7 @@ class Tensors:
 
     def _add_region(self, name: str, storage: torch.UntypedStorage, layout: Layout) -> _Region:
         """Registers a view of a storage that is already registered."""
-        if layout.span and layout.offset + layout.span * layout.item_size > storage.nbytes():
-            raise ValueError(f"the storage of argument `{name}` is smaller than the tensor: it was resized or freed")
+        layout.require_inside(storage, name)
         pointer = self._memory.add_region(self._storages[storage.data_ptr()].number, *layout)
         region = _Region(name, pointer, storage.data_ptr() + layout.offset, layout)
         self._regions.append(region)
@@ -196,6 +195,10 @@ class Tensors:
         start = storage.data_ptr()
         if start not in self._raw_regions:
             if start not in self._storages:
+                state = allocator.state_of(storage)
+                # With no tensor, torch's count of writes cannot confirm the record of a narrow type.
+                if state.is_narrow:
+                    state.unwritten = None
                 self._add_storage(storage, [], 1, is_written=True)
             owners = [each.name for each in self._arguments if each.tensor.untyped_storage().data_ptr() == start]
             owner = owners[0] if owners else f"the tensor at {start:#x}"

@@ -10,7 +10,8 @@ from ascend_sim._session.findings import Location, Unsupported
 from ascend_sim._session.session import Session
 from ascend_sim._triton.executor import pointers, suspects
 from ascend_sim._triton.executor.atomics import Atomics
-from ascend_sim._triton.executor.hints import Hint, find_hints, has_unplaced_hints
+from ascend_sim._triton.executor.hint_search import find_hints, has_unplaced_hints
+from ascend_sim._triton.executor.hints import Hint
 from ascend_sim._triton.executor.provenance import Provenance
 from ascend_sim._triton.executor.table import TRANSLATIONS
 from ascend_sim._triton.executor.values import ADDRESS, AnyValue, Pointer, Value

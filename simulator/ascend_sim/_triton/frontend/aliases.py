@@ -11,8 +11,9 @@ import triton.testing
 
 from ascend_sim._session.chips import Chip
 from ascend_sim._session.findings import Unsupported
+from ascend_sim._session.launching import calling_line
 from ascend_sim._session.patches import Patches
-from ascend_sim._session.session import Session
+from ascend_sim._session.session import Session, recorded_gap
 from ascend_sim._triton.frontend.host_descriptor import TensorDescriptor
 from ascend_sim._triton.frontend.later_builtins import later_builtins
 from ascend_sim._triton.installation import Installation
@@ -33,6 +34,7 @@ class _MissingFeature:
     def __init__(self, name: str, installation: Installation) -> None:
         self._name = name
         self._installation = installation
+        self._reason = f"the front end, {installation}, lacks {name}"
 
     def __getattr__(self, name: str) -> "_MissingFeature":
         if name.startswith("_"):
@@ -40,11 +42,11 @@ class _MissingFeature:
         return _MissingFeature(f"{self._name}.{name}", self._installation)
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
-        raise Unsupported(f"the front end, {self._installation}, lacks {self._name}")
+        raise Unsupported(self._reason)
 
     def __getitem__(self, grid: Any) -> Any:
         """The feature may be a kernel, which is launched with a grid."""
-        return self()
+        raise recorded_gap(Unsupported(self._reason, calling_line()))
 
 
 def _merged(name: str, installation: Installation, *sources: Any) -> types.ModuleType:

@@ -16,10 +16,10 @@ from ascend_sim._session.findings import Unsupported
 from ascend_sim._session.patches import Patches
 from ascend_sim._triton.frontend.host_descriptor import TensorDescriptor
 from ascend_sim._triton.frontend.later_language import note_needed
+from ascend_sim._triton.ir.attributes import PAD_WITH_NAN
 from ascend_sim._triton.lowered import MADE_ON_THE_HOST
 
 _PREFIX = "descriptor "
-_PAD_WITH_NAN = 2  # in Triton's `PaddingOption`
 
 
 class DescriptorType(NamedTuple):
@@ -108,7 +108,7 @@ def _make_descriptor(builder: Any, base: Any, numbers: list[Any], kind: Descript
     )
     handle.set_attr(MADE_ON_THE_HOST, builder.get_int32_attr(1))
     if kind.padding == "nan":
-        handle.set_attr("padding", builder.get_int32_attr(_PAD_WITH_NAN))
+        handle.set_attr("padding", builder.get_int32_attr(PAD_WITH_NAN))
     return LaterDescriptor(handle, shape, strides, tl.block_type(element, list(kind.block_shape)))
 
 

@@ -37,8 +37,8 @@ _REFUSALS = (
 )
 
 
-def is_first_version(installation: Installation | None) -> bool:
-    return installation is not None and installation.is_ascend and installation.version.startswith("3.2.0")
+def is_first_version(installation: Installation) -> bool:
+    return installation.is_ascend and installation.version.startswith("3.2.0")
 
 
 def indexes_a_tuple(node: ast.AST | None, function_source: str) -> bool:

@@ -1,7 +1,6 @@
 """Tells a kernel that the front end rightly refuses from one that this version of it cannot judge."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from triton.compiler import CompilationError
@@ -9,6 +8,7 @@ from triton.compiler.code_generator import CodeGenerator
 from triton.compiler.errors import CompileTimeAssertionFailure
 
 from ascend_sim._session.findings import Finding, KernelFault, Location, Unsupported
+from ascend_sim._session.launching import causes
 from ascend_sim._triton.frontend import later_versions
 from ascend_sim._triton.frontend.aliases import uses_later_names
 from ascend_sim._triton.frontend.descriptor_arguments import descriptors_in
@@ -29,12 +29,6 @@ class _Refused(KernelFault, CompilationError):  # type: ignore[misc]
         return KernelFault, (self.finding,)
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error is not None:
-        yield error
-        error = error.__cause__ or error.__context__
-
-
 def refused_by_this_version(installation: Installation, reason: str, location: Location) -> Unsupported:
     message = f"{installation} refuses this, but later versions do not: {reason}"
     if re.search(r"type (is )?fp8", reason):
@@ -47,7 +41,7 @@ def refusal(error: CompilationError, specialisation: Any, location: Location, in
     reason = ""
     refused_node = None
     source = ""
-    for cause in _causes(error):
+    for cause in causes(error):
         traceback = cause.__traceback__
         while traceback is not None:
             generator = traceback.tb_frame.f_locals.get("self")

@@ -6,6 +6,9 @@ from typing import Any
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*"|->|[<(\[{>)\]},]')
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
+# The number of a dot's `hf32` precision, which has about the digits of fp16.
+ASCEND_HF32 = 3
+PAD_WITH_NAN = 2  # in Triton's `PaddingOption`
 
 
 def split_list(text: str) -> list[str]:

@@ -1,8 +1,8 @@
 // LoadData for convolutions. It unfolds an image into a matrix, and loads a part of that matrix.
 //
 // The matrix has a row for each position of the filter. Its columns go through the blocks of channels, then the
-// filter's rows, then its columns, then the channels of a block. With a filter of 1 x 1, this is a load of an NZ
-// matrix.
+// filter's rows, then its columns, then the channels of a block.
+// With a filter of 1 x 1, this is a load of an NZ matrix.
 #pragma once
 
 #include "data_copy.h"

@@ -21,7 +21,7 @@
 #define __host__ ascend_sim_host
 #define __aicpu__ ascend_sim_aicpu
 #define KERNEL_TASK_TYPE_DEFAULT(type) ascend_sim_task_type(type)
-#define KERNEL_TASK_TYPE(key, type) ascend_sim_keyed_task_type(type)
+#define KERNEL_TASK_TYPE(key, type) ascend_sim_task_type(type)
 
 // The vendor's compiler knows these with no header.
 #define __gm__
@@ -119,7 +119,8 @@ constexpr bool is_wanted(const char (&signature)[size], const char (&wanted)[wan
 // On the host -------------------------------------------------------------------------------------------------------
 
 extern "C" {
-// Notes the kernel and the arguments of this thread's next launch. With no `unit`, `kernel` is a plain name.
+// Notes the kernel and the arguments of this thread's next launch.
+// `kernel` is a signature, or a plain name for ACLRT_LAUNCH_KERNEL.
 void ascend_sim_stage(const char* unit, const char* kernel, const Type* types, const void* const* values, size_t count);
 // Launches what was staged.
 void ascend_sim_fire(uint32_t blocks);

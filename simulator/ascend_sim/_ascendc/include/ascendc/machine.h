@@ -129,14 +129,16 @@ void order_within(Pipe pipe);
 
 bool on_cube_core();
 
-void* core_storage(const void* key, size_t size, void (*construct)(void*));
+void* core_storage(const void* key, void* (*make)(), void (*drop)(void*));
 
 // Returns the running core's own State, such as its mask register. Each launch starts with State{}.
-// Use it in the runtime only, and not in a header that kernels include. The destructor of State is never run.
+// Use it in the runtime only, and not in a header that kernels include.
 template <class State>
 State& core_state() {
   static char key;
-  return *static_cast<State*>(core_storage(&key, sizeof(State), [](void* place) { new (place) State{}; }));
+  const auto make = []() -> void* { return new State{}; };
+  const auto drop = [](void* state) { delete static_cast<State*>(state); };
+  return *static_cast<State*>(core_storage(&key, make, drop));
 }
 
 // Findings ----------------------------------------------------------------------------------------------------------

@@ -86,7 +86,6 @@ int64_t block_of_core();
 int64_t block_index();  // Vector cores of a mixed kernel are counted one by one.
 int64_t sub_block_count();
 int64_t sub_block_index();
-uint64_t tiling_key();
 int64_t system_cycle();
 uint8_t* system_workspace();
 void set_system_workspace(uint8_t* workspace);

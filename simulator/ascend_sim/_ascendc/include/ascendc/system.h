@@ -89,7 +89,11 @@ inline constexpr ascend_sim::CoreVariable<ascend_sim::block_count> block_num;
 #define KERNEL_LOG(...)
 
 #ifndef TILING_KEY_IS
-#define TILING_KEY_IS(key) (::ascend_sim::tiling_key() == (key))
+#ifdef TILING_KEY_VAR
+#define TILING_KEY_IS(key) (TILING_KEY_VAR == (key))
+#else
+#define TILING_KEY_IS(key) (0 == (key))
+#endif
 #endif
 
 namespace AscendC {

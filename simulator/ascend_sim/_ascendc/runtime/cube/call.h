@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "ascendc/tensor.h"
+#include "bytes.h"
 
 namespace ascend_sim::cube {
 
@@ -18,20 +19,19 @@ constexpr uint32_t kResultFractal = kRows * kResultRow;
 constexpr uint32_t ceil_div(uint32_t value, uint32_t unit) { return (value + unit - 1) / unit; }
 constexpr uint32_t round_up(uint32_t value, uint32_t unit) { return ceil_div(value, unit) * unit; }
 
-inline Address operator+(Address address, int64_t bytes) {
-  address.at += bytes;
-  return address;
+// Converts half floats to floats. An element with an undefined byte becomes undefined.
+inline void widen_halves(Bytes to, Bytes from, uint32_t count) {
+  for (uint32_t index = 0; index < count; ++index) {
+    half narrow;
+    std::memcpy(&narrow, from.data + 2 * index, 2);
+    const float wide = narrow;
+    std::memcpy(to.data + 4 * index, &wide, 4);
+    std::memset(to.undefined + 4 * index, any_undefined(from.undefined + 2 * index, 2), 4);
+  }
 }
 
-inline Bytes operator+(Bytes bytes, int64_t offset) { return {bytes.data + offset, bytes.undefined + offset}; }
-
-inline void copy_bytes(Bytes to, Bytes from, size_t size) {
-  __builtin_memcpy(to.data, from.data, size);
-  __builtin_memcpy(to.undefined, from.undefined, size);
-}
-
-// A call, by the name that the kernel uses. A bad parameter ends the launch, since nobody knows what a device does
-// next.
+// A call, by the name that the kernel uses.
+// A bad parameter ends the launch, since nobody knows what a device does next.
 struct Call {
   const char* name;
 

@@ -16,13 +16,7 @@ void widen_bias(const Operand& dst, const Operand& src, uint32_t count) {
   Instruction copy(Pipe::MTE1, kDataCopy.name);
   const Bytes from = copy.read(src.address, Shape{count * sizeof(half)});
   const Bytes to = copy.write(dst.address, Shape{count * sizeof(float)});
-  for (uint32_t index = 0; index < count; ++index) {
-    half narrow;
-    std::memcpy(&narrow, from.data + 2 * index, 2);
-    const float wide = narrow;
-    std::memcpy(to.data + 4 * index, &wide, 4);
-    std::memset(to.undefined + 4 * index, from.undefined[2 * index] | from.undefined[2 * index + 1], 4);
-  }
+  widen_halves(to, from, count);
 }
 
 bool belongs_to_other_core(const Operand& operand) {
@@ -61,12 +55,12 @@ void check(const AscendC::Nz2NdParamsFull& params) {
 // Spreads one row over its blocks, and fills the last block up with zeros.
 void scatter_row(Bytes to, int64_t block_stride, Bytes from, uint32_t size) {
   const uint32_t whole = size / kBlock;
-  for (uint32_t block = 0; block < whole; ++block) copy_bytes(to + block * block_stride, from + block * kBlock, kBlock);
+  for (uint32_t block = 0; block < whole; ++block) move_bytes(to + block * block_stride, from + block * kBlock, kBlock);
   if (size % kBlock == 0) return;
   const Bytes last = to + whole * block_stride;
   std::memset(last.data, 0, kBlock);
   std::memset(last.undefined, 0, kBlock);
-  copy_bytes(last, from + whole * kBlock, size % kBlock);
+  move_bytes(last, from + whole * kBlock, size % kBlock);
 }
 
 }  // namespace
@@ -88,7 +82,7 @@ void copy_to_table(const Operand& dst, const Operand& src, const AscendC::DataCo
   }
   Instruction copy(table == Space::BT ? Pipe::MTE1 : Pipe::FIX, kDataCopy.name);
   const Bytes from = copy.read(src.address, Shape{size});
-  copy_bytes(copy.write(dst.address, Shape{size}), from, size);
+  move_bytes(copy.write(dst.address, Shape{size}), from, size);
 }
 
 void copy_to_table(const Operand& dst, const Operand& src, uint32_t count) {
@@ -156,7 +150,7 @@ void copy_nz_to_nd(const Operand& dst, const Operand& src, const AscendC::Nz2NdP
       const Bytes source_top = from + (matrix * source_matrices.stride + strip * source_strips.stride);
       const Bytes top = to + (matrix * matrices.stride + strip * width);
       for (int64_t row = 0; row < params.nValue; ++row)
-        copy_bytes(top + row * rows.stride, source_top + row * width, width);
+        move_bytes(top + row * rows.stride, source_top + row * width, width);
     }
   }
 }

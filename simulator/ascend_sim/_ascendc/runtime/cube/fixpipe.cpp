@@ -76,7 +76,7 @@ void take_scales(Conversion& conversion, Bytes scales, uint32_t first, uint32_t 
     if (first + lane >= columns) continue;
     const Bytes scale = scales + 8 * (first + lane);
     std::memcpy(&conversion.scales[lane], scale.data, 8);
-    for (uint32_t byte = 0; byte < 8; ++byte) conversion.undefined_scales[lane] |= scale.undefined[byte];
+    conversion.undefined_scales[lane] |= any_undefined(scale.undefined, 8);
   }
 }
 
@@ -88,7 +88,7 @@ void scatter(Bytes to, const Strips& part, Bytes from, uint32_t first_column, ui
     const Bytes top = to + (within / part.width * part.strips.stride + within % part.width * element);
     const uint32_t size = std::min(part.width, end - column) * element;
     for (uint32_t row = 0; row < rows; ++row) {
-      copy_bytes(top + row * part.row_stride, from + (row * kRows + column - first_column) * element, size);
+      move_bytes(top + row * part.row_stride, from + (row * kRows + column - first_column) * element, size);
     }
   }
 }
@@ -120,7 +120,7 @@ void run(const Call& call, const Operand& dst, const Operand& src, const Address
   const uint32_t scales_size = scaling == Scaling::PerColumn ? params.nSize * sizeof(uint64_t) : 0;
   std::vector<uint8_t> kept_scales(2 * scales_size);
   const Bytes scales{kept_scales.data(), kept_scales.data() + scales_size};
-  if (scales_size > 0) copy_bytes(scales, copy.read(scales_address, Shape{scales_size}), scales_size);
+  if (scales_size > 0) move_bytes(scales, copy.read(scales_address, Shape{scales_size}), scales_size);
 
   Conversion conversion{params.quantPre, src.type, params.reluEn};
   if (scaling == Scaling::One) std::fill_n(conversion.scales, kRows, params.deqScalar);

@@ -49,7 +49,7 @@ void transpose_nibbles(Bytes to, Bytes from) {
 void transpose_bytes(Bytes to, Bytes from) {
   for (uint32_t row = 0; row < kBlock; ++row) {
     for (uint32_t column = 0; column < kBlock; ++column)
-      copy_bytes(to + (row * kBlock + column), from + (column * kBlock + row), 1);
+      move_bytes(to + (row * kBlock + column), from + (column * kBlock + row), 1);
   }
 }
 
@@ -60,7 +60,7 @@ void transpose_words(Bytes to, Bytes from) {
   };
   for (uint32_t row = 0; row < kRows; ++row) {
     for (uint32_t column = 0; column < kRows; ++column)
-      copy_bytes(to + offset(row, column), from + offset(column, row), 4);
+      move_bytes(to + offset(row, column), from + offset(column, row), 4);
   }
 }
 
@@ -101,7 +101,7 @@ void load_fractals(const Operand& dst, const Operand& src, const AscendC::LoadDa
     if (transposed) {
       transpose(to + repeat * stride, from + repeat * step, 16);
     } else {
-      copy_bytes(to + repeat * stride, from + repeat * step, kFractal);
+      move_bytes(to + repeat * stride, from + repeat * step, kFractal);
     }
   }
 }
@@ -136,7 +136,7 @@ void load_squares(const Operand& dst, const Operand& src, const AscendC::LoadDat
   for (int64_t repeat = 0; repeat < params.repeatTimes; ++repeat) {
     transpose(turned, from + repeat * step, src.bits);
     for (int64_t part = 0; part < fractals; ++part) {
-      copy_bytes(to + (repeat * repeats.stride + part * parts.stride), turned + part * kFractal, kFractal);
+      move_bytes(to + (repeat * repeats.stride + part * parts.stride), turned + part * kFractal, kFractal);
     }
   }
 }
@@ -156,8 +156,8 @@ void load_sparse(const Operand& dst, const Operand& src, const Operand& indices,
   Instruction load(Pipe::MTE1, call.name);
   const Bytes values = load.read(src.address + start, Shape{size});
   const Bytes positions = load.read(indices.address + start / 4, Shape{size / 4});
-  copy_bytes(load.write(dst.address, Shape{size}), values, size);
-  copy_bytes(core_state<SparseIndices>().of(dst.address, size), positions, size / 4);
+  move_bytes(load.write(dst.address, Shape{size}), values, size);
+  move_bytes(core_state<SparseIndices>().of(dst.address, size), positions, size / 4);
 }
 
 void fill(const Operand& dst, const AscendC::InitConstValueParams<uint64_t>& params) {

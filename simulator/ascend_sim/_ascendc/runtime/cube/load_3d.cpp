@@ -49,8 +49,8 @@ struct Sweep {
 // The unfolded matrix, as blocks of 32 bytes.
 struct Unfolded {
   static constexpr int64_t kPadding = -1;
-  static constexpr int64_t kOutside =
-      -2;  // A row after the filter's last position, or a column after the last channel.
+  // A row after the filter's last position, or a column after the last channel.
+  static constexpr int64_t kOutside = -2;
 
   Sweep down, across;
   int64_t channel_blocks;
@@ -129,7 +129,7 @@ void gather_fractal(Instruction& load, Bytes to, const Operand& src, const int64
         length = 1;
         if (start.at >= settings.boundary) start = {Space::L1, start.at % settings.boundary};
       }
-      copy_bytes(run, load.read(start, Shape{length * kBlock}), length * kBlock);
+      move_bytes(run, load.read(start, Shape{length * kBlock}), length * kBlock);
       continue;
     }
     const uint64_t value = src.bits == 4 ? (settings.padding & 0xf) * 0x11 : settings.padding;
@@ -150,7 +150,7 @@ void store_transposed(Instruction& load, const Address& address, int64_t next, B
   const Bytes to = load.write(address, Shape{kFractal / 2, {2, next}});
   for (uint32_t row = 0; row < kRows; ++row) {
     for (uint32_t column = 0; column < 8; ++column) {
-      copy_bytes(to + (row / 8 * next + column * kBlock + row % 8 * 4), from + (row * kBlock + column * 4), 4);
+      move_bytes(to + (row / 8 * next + column * kBlock + row % 8 * 4), from + (row * kBlock + column * 4), 4);
     }
   }
 }
@@ -210,7 +210,7 @@ void load_unfolded(const Operand& dst, const Operand& src, const Unfolding& para
         const int64_t offset = row / in_block * row_stride + column / kRows * column_stride + column % kRows * kBlock;
         store_transposed(load, dst.address + offset, row_stride, fractal, src.bits);
       } else {
-        copy_bytes(load.write(dst.address + (row / kRows * blocks + block) * kFractal, Shape{kFractal}), fractal,
+        move_bytes(load.write(dst.address + (row / kRows * blocks + block) * kFractal, Shape{kFractal}), fractal,
                    kFractal);
       }
     }

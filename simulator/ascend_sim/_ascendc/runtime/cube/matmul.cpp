@@ -12,9 +12,7 @@ namespace {
 using Wait = Output::Wait;
 
 Progress& progress_of(Object& object) {
-  std::shared_ptr<void>& storage = matmul_storage();
-  if (storage == nullptr) storage = std::make_shared<std::deque<Progress>>();
-  std::deque<Progress>& all = *static_cast<std::deque<Progress>*>(storage.get());
+  std::deque<Progress>& all = core_state<std::deque<Progress>>();
   if (object.number == 0) {
     all.emplace_back();
     object.number = all.size();
@@ -115,7 +113,7 @@ void finish_request(const Object& object, Progress& progress, Wait wait) {
 // A result reaches UB through GM, with a copy on MTE2 that fills the whole tensor.
 void copy_to_ub(const Output& output, Bytes from, size_t size, Instruction& copy) {
   Call{"Matmul"}.require_place("result", output.operand, {Space::UB});
-  copy_bytes(copy.write(output.operand.address, Shape{size}), from, size);
+  move_bytes(copy.write(output.operand.address, Shape{size}), from, size);
 }
 
 // Runs `work`, which gets the buffer that stands for a LocalTensor, or null. Then waits as the output says.
@@ -211,7 +209,7 @@ void set_input(Object& object, Input input, const Operand& operand, uint32_t cou
   Instruction copy(Pipe::MTE3, "Matmul");
   const size_t size = count * operand.bits / 8;
   progress.staged[input] = Buffer(size);
-  copy_bytes(progress.staged[input].bytes(), copy.read(operand.address, Shape{size}), size);
+  move_bytes(progress.staged[input].bytes(), copy.read(operand.address, Shape{size}), size);
 }
 
 bool iterate(Object& object, bool adds_to_earlier, bool is_synchronous) {

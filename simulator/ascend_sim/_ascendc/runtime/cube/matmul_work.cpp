@@ -134,17 +134,11 @@ Buffer read_bias(Instruction& reading, const Object& object, Progress& progress,
   const Bytes from = read_input(reading, object, progress, kBias, stored);
   Buffer wide(round_up(tile.columns, kRows) * 4);
   if (size == 4) {
-    copy_bytes(wide.bytes(), from, tile.columns * 4);
+    move_bytes(wide.bytes(), from, tile.columns * 4);
     return wide;
   }
   if (bias.type != Type::Half) stop(Fault::BadParameter, "The bias of Matmul cannot be %s.", name_of(bias.type));
-  for (uint32_t column = 0; column < tile.columns; ++column) {
-    half narrow;
-    __builtin_memcpy(&narrow, from.data + 2 * column, 2);
-    const float value = narrow;
-    __builtin_memcpy(&wide.data[4 * column], &value, 4);
-    __builtin_memset(&wide.undefined[4 * column], from.undefined[2 * column] | from.undefined[2 * column + 1], 4);
-  }
+  widen_halves(wide.bytes(), from, tile.columns);
   return wide;
 }
 

@@ -11,7 +11,7 @@ void gather_lines(const Factor& factor, uint32_t depth, Bytes from, const Stored
     for (uint32_t position = 0; position < depth; ++position) {
       const uint32_t byte = position * kSize;
       const Bytes to = factor.bytes + (byte / kBlock * factor.next_depth + line * kBlock + byte % kBlock);
-      copy_bytes(to, from + (lines_are_rows ? stored.offset(line, position) : stored.offset(position, line)), kSize);
+      move_bytes(to, from + (lines_are_rows ? stored.offset(line, position) : stored.offset(position, line)), kSize);
     }
   }
 }
@@ -49,13 +49,13 @@ void store_sums(Bytes to, const StoredMatrix& stored, Bytes sums, Conversion con
     for (uint32_t lane = 0; scales != nullptr && lane < width; ++lane) {
       const Bytes scale = *scales + (column + lane) * sizeof(uint64_t);
       __builtin_memcpy(&conversion.scales[lane], scale.data, sizeof(uint64_t));
-      conversion.undefined_scales[lane] = *std::max_element(scale.undefined, scale.undefined + sizeof(uint64_t));
+      conversion.undefined_scales[lane] = any_undefined(scale.undefined, sizeof(uint64_t));
     }
     conversion.apply(converted.bytes(), sums + column / kRows * round_up(stored.rows, kRows) * kResultRow, stored.rows);
     // An NZ result gets the padding of its last fractal too.
     const uint32_t size = stored.strip_width == 0 ? width * stored.element_size : row_size;
     for (uint32_t row = 0; row < stored.rows; ++row)
-      copy_bytes(to + stored.offset(row, column), converted.bytes() + row * row_size, size);
+      move_bytes(to + stored.offset(row, column), converted.bytes() + row * row_size, size);
   }
 }
 

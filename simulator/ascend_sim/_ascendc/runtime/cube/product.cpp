@@ -57,12 +57,6 @@ void widen(Number* to, const uint8_t* from, uint32_t count) {
   }
 }
 
-uint8_t any_undefined(const uint8_t* undefined, uint32_t size) {
-  uint8_t why = 0;
-  for (uint32_t index = 0; index < size; ++index) why |= undefined[index];
-  return why;
-}
-
 // Notes the undefined elements among the first `count` of a line in a fractal.
 template <class Number>
 void note_undefined(Unpacked<Number>& factor, const uint8_t* undefined, uint32_t bits, uint32_t line, uint32_t first,

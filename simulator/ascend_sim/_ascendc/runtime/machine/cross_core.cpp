@@ -280,7 +280,7 @@ void wait_for_previous_block(const Address& workspace) {
   const Site site = state().sites.here("WaitPreBlock");
   check_workspace(workspace, state().launch.blocks * kSlotSize, site, false);
   Mailbox& mailbox = state().mailboxes[workspace.at];
-  const uint64_t turn = part_of_core<Turns>().count++ * state().launch.blocks + block_index();
+  const uint64_t turn = core_state<Turns>().count++ * state().launch.blocks + block_index();
   drain_core();
   wait_until(
       site, [&] { return mailbox.rounds >= turn; },

@@ -75,7 +75,7 @@ const char* name_of(Fault kind) {
                                        "shared-cache-line",
                                        "assertion",
                                        "crash",
-                                       "hang",
+                                       "endless-loop",
                                        "unsupported"};
   return kNames[static_cast<int>(kind)];
 }
@@ -138,8 +138,7 @@ void unsupported(const char* pattern, ...) {
 }
 
 void require_defined(const uint8_t* undefined, size_t size, const char* use) {
-  uint8_t reasons = 0;
-  for (size_t index = 0; index < size; ++index) reasons |= undefined[index];
+  const uint8_t reasons = any_undefined(undefined, size);
   if (reasons == 0 || (reasons & kAlreadyReported) != 0) return;
   report(Fault::UndefinedValue, "An undefined value is used as %s. It comes from %s.", use,
          describe_undefined(reasons));

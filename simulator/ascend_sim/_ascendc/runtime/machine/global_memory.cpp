@@ -22,12 +22,6 @@ void find_poison(const uint8_t* data, uint8_t* undefined, uint64_t size, Element
   }
 }
 
-bool has_undefined(const uint8_t* undefined, uint64_t size) {
-  uint8_t reasons = 0;
-  for (uint64_t offset = 0; offset < size; ++offset) reasons |= undefined[offset];
-  return reasons != 0;
-}
-
 // Says whether some bytes hold a pointer into a region, or to its end.
 bool holds_pointer_into(const Region& region, const void* bytes, uint64_t size) {
   for (uint64_t offset = 0; offset + sizeof(uint64_t) <= size; ++offset) {
@@ -68,7 +62,7 @@ Region::Region(const AscendSimRegion& given, int32_t index)
   cells = reinterpret_cast<uint32_t*>(shadow_);
   pages_ = shadow_ + cells_size;
   first_values_ = pages_ + page_count();
-  undefined_ = given.undefined != nullptr ? given.undefined : first_values_ + size;
+  undefined_ = first_values_ + size;
   description.written = 0;
 }
 
@@ -84,24 +78,8 @@ void Region::find_undefined(uint64_t page) {
   const uint64_t count = size_of_page(page);
   const uint8_t* data = data_of_page(page);
   uint8_t* undefined = undefined_ + page * kPage;
-  if (description.undefined != nullptr) {
-    for (uint64_t offset = 0; offset < count; ++offset) undefined[offset] = undefined[offset] ? kNeverWrittenInGm : 0;
-    return;
-  }
-  if (description.never_written) {
-    memset(undefined, kNeverWrittenInGm, count);
-    return;
-  }
-  switch (description.poison_size) {
-    case 1:
-      return find_poison<uint8_t>(data, undefined, count, description.poison);
-    case 2:
-      return find_poison<uint16_t>(data, undefined, count, description.poison);
-    case 4:
-      return find_poison<uint32_t>(data, undefined, count, description.poison);
-    case 8:
-      return find_poison<uint64_t>(data, undefined, count, description.poison);
-  }
+  if (description.poison_size == 2) find_poison<uint16_t>(data, undefined, count, description.poison);
+  if (description.poison_size == 4) find_poison<uint32_t>(data, undefined, count, description.poison);
 }
 
 void Region::undo_writes() {
@@ -140,14 +118,13 @@ bool Region::has_pointer_into(const Region& other) const {
 
 void Region::finish() {
   if (!description.written) return;
-  const bool is_unknown = description.role == ASCEND_SIM_ROLE_UNKNOWN;
-  const bool is_result = is_unknown ? !was_read_back : description.role == ASCEND_SIM_ROLE_RESULT;
+  const bool is_result = description.role != ASCEND_SIM_ROLE_WORKSPACE && !was_read_back;
   if (!is_result && description.poison_size == 0) return;
 
   Site last_site = kNoSite;
   for (uint64_t start = 0; start < size; start += kPage) {
     const uint64_t count = std::min(kPage, size - start);
-    if (pages_[start / kPage] != kWritten || !has_undefined(undefined_ + start, count)) continue;
+    if (pages_[start / kPage] != kWritten || !any_undefined(undefined_ + start, count)) continue;
     for (uint64_t offset = start; offset < start + count; ++offset) {
       if (reasons_of(undefined_[offset]) != 0) finish_byte(offset, is_result, last_site);
     }

@@ -48,13 +48,6 @@ void for_each_run_inside(const Region* region, uint64_t address, const Shape& sh
   });
 }
 
-void copy_bytes(Bytes to, Bytes from, uint64_t size) {
-  memcpy(to.data, from.data, size);
-  memcpy(to.undefined, from.undefined, size);
-}
-
-Bytes operator+(Bytes bytes, int64_t offset) { return {bytes.data + offset, bytes.undefined + offset}; }
-
 void make_copy(OpenOperand& operand, Extent extent) {
   const uint64_t size = extent.end - extent.begin;
   operand.copy.reset(new uint8_t[2 * size]);
@@ -66,7 +59,7 @@ void make_copy(OpenOperand& operand, Extent extent) {
     memset(operand.bytes.undefined + offset, kAlreadyReported, operand.shape.run);
   });
   for_each_run_inside(operand.region, operand.address, operand.shape, [&](int64_t offset, uint64_t count) {
-    copy_bytes(operand.bytes + offset, operand.region->bytes_at(operand.address + offset), count);
+    move_bytes(operand.bytes + offset, operand.region->bytes_at(operand.address + offset), count);
   });
 }
 
@@ -77,7 +70,7 @@ void complete(OpenOperand& operand) {
       if (operand.access.use == Use::Atomic) {
         combine_atomically(running().atomic_kind, *running().atomic_type, operand.bytes + offset, target, count);
       }
-      copy_bytes(target, operand.bytes + offset, count);
+      move_bytes(target, operand.bytes + offset, count);
     });
   }
   if (!operand.contests.empty())
@@ -222,7 +215,6 @@ Instruction::Instruction(Pipe pipe, const char* call) {
   if (!core.has(lane) && !core.is_in_matmul_request)
     stop(Fault::BadParameter, "%s runs on pipe %s, which a %s core does not have.", call, name_of(lane), core.kind());
   now.steps_left -= kStepsPerInstruction;
-  ++state().instructions[core.is_cube];
   ++state().open_instructions;
   const uint32_t tick = lane == kS ? core.issued[kS] : ++core.issued[lane];
   const Access access = {core.index, tick, state().sites.here(call), 0, lane, Use::Read, false};

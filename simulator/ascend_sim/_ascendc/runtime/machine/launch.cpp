@@ -6,7 +6,6 @@
 namespace ascend_sim::machine {
 namespace {
 
-constexpr uint64_t kKiB = 1024;
 constexpr uint64_t kDefaultStepBudget = uint64_t{1} << 31;
 
 // An outcome, with everything that it points to.
@@ -24,25 +23,9 @@ struct Outcome {
 std::mutex one_launch_at_a_time;
 thread_local Outcome last_outcome;
 
-template <class Number>
-void default_to(Number& field, uint64_t value) {
-  if (field == 0) field = value;
-}
-
 void set_up(const AscendSimLaunch& given) {
   AscendSimLaunch& launch = state().launch = given;
-  default_to(launch.step_budget, kDefaultStepBudget);
-  AscendSimChip& chip = launch.chip;
-  default_to(chip.cube_cores, 24);
-  default_to(chip.ub_size, 192 * kKiB);
-  default_to(chip.l1_size, 512 * kKiB);
-  default_to(chip.l0a_size, 64 * kKiB);
-  default_to(chip.l0b_size, 64 * kKiB);
-  default_to(chip.l0c_size, 128 * kKiB);
-
-  const uint64_t sizes[kSpaceCount] = {
-      0, 0, chip.ub_size, chip.l1_size, chip.l0a_size, chip.l0b_size, chip.l0c_size, kKiB, 7 * kKiB};
-  std::copy_n(sizes, kSpaceCount, state().space_sizes);
+  if (launch.step_budget == 0) launch.step_budget = kDefaultStepBudget;
   for (uint64_t index = 0; index < launch.region_count; ++index) state().global_memory.add(launch.regions[index]);
   note_defined_data(launch.arguments, launch.arguments_size);
 }
@@ -60,11 +43,8 @@ void finish() {
   if (!has_deadlock) {
     for (const Finding& doubt : state().doubts) add_finding(doubt);
   }
-  for (Region& region : state().global_memory.regions) {
-    if (!state().has_stopped && state().doubts.empty()) region.finish();
-    if (uint64_t(region.index) < state().launch.region_count)
-      state().launch.regions[region.index].written = region.description.written;
-  }
+  if (state().has_stopped || !state().doubts.empty()) return;
+  for (Region& region : state().global_memory.regions) region.finish();
 }
 
 void describe_outcome(Outcome& outcome) {
@@ -77,7 +57,7 @@ void describe_outcome(Outcome& outcome) {
     }
     outcome.findings.push_back({name_of(finding.kind), outcome.keep(finding.message),
                                 outcome.keep(name_of_core(finding.core)), finding.core / state().cores_per_block(),
-                                finding.region, finding.offset, finding.count, chains.data(), chains.size()});
+                                finding.region, finding.offset, chains.data(), chains.size()});
   }
   for (const Region& region : state().global_memory.regions) {
     outcome.regions.push_back(region.description);
@@ -89,9 +69,6 @@ void describe_outcome(Outcome& outcome) {
   summary.finding_count = outcome.findings.size();
   summary.printed = outcome.keep(state().printed);
   summary.completed = !state().has_stopped;
-  summary.vector_instructions = state().instructions[0];
-  summary.cube_instructions = state().instructions[1];
-  summary.instructions = summary.vector_instructions + summary.cube_instructions;
   summary.regions = outcome.regions.data();
   summary.region_count = outcome.regions.size();
 }

@@ -9,7 +9,6 @@ namespace {
 struct Messages {
   Clock last_sent;
   std::vector<Clock> tickets;
-  std::shared_ptr<void> storage;
 };
 
 // A clock that is kept does not learn of a SetFlag that comes after its WaitFlag.
@@ -25,7 +24,7 @@ MatmulRequest::MatmulRequest() {
   Core& core = running();
   if (state().launch.cubes_per_block == 0)
     stop(Fault::Deadlock, "A Matmul client sends its work to a cube core, but this kind of kernel has none.");
-  Clock& last_sent = part_of_core<Messages>().last_sent;
+  Clock& last_sent = core_state<Messages>().last_sent;
   core.known[kS].join(last_sent);
   order_lanes(kS, kMte3);
   order_lanes(kMte3, kMte3);
@@ -47,13 +46,11 @@ MatmulRequest::~MatmulRequest() {
 }
 
 uint32_t MatmulRequest::ticket() {
-  std::vector<Clock>& tickets = part_of_core<Messages>().tickets;
+  std::vector<Clock>& tickets = core_state<Messages>().tickets;
   tickets.push_back(settled(running().completion_of(kFix)));
   return tickets.size() - 1;
 }
 
-void MatmulRequest::wait_for(uint32_t ticket) { running().known[kS].join(part_of_core<Messages>().tickets[ticket]); }
-
-std::shared_ptr<void>& matmul_storage() { return part_of_core<Messages>().storage; }
+void MatmulRequest::wait_for(uint32_t ticket) { running().known[kS].join(core_state<Messages>().tickets[ticket]); }
 
 }  // namespace ascend_sim

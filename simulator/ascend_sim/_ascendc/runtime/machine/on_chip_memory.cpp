@@ -38,7 +38,7 @@ struct PlacedByHand {
 
 // Says whether an operand leaves a tensor that was placed by hand, but reaches no tensor beside it.
 bool grows_into_unused_memory(const Address& address, int64_t begin, int64_t end) {
-  const auto& buffers = part_of_core<PlacedByHand>().buffers[static_cast<int>(address.space)];
+  const auto& buffers = core_state<PlacedByHand>().buffers[static_cast<int>(address.space)];
   const int64_t own_begin = address.begin;
   const int64_t own_end = address.end;
   if (buffers.count({own_begin, own_end}) == 0) return false;
@@ -153,11 +153,15 @@ const char* name_of(Space space) {
   return kNames[static_cast<int>(space)];
 }
 
-uint64_t size_of(Space space) { return state().space_sizes[static_cast<int>(space)]; }
+uint64_t size_of(Space space) {
+  // In the order of `Space`. They are the same on every A2 and A3.
+  constexpr uint64_t kKibibytes[kSpaceCount] = {0, 0, 192, 512, 64, 64, 128, 1, 7};
+  return kKibibytes[static_cast<int>(space)] * 1024;
+}
 
 void place_by_hand(const Address& buffer) {
   if (now.core == nullptr || buffer.end == 0) return;
-  part_of_core<PlacedByHand>().buffers[static_cast<int>(buffer.space)].insert({buffer.begin, buffer.end});
+  core_state<PlacedByHand>().buffers[static_cast<int>(buffer.space)].insert({buffer.begin, buffer.end});
 }
 
 }  // namespace ascend_sim

@@ -40,7 +40,7 @@ struct Resources {
   void* pipe = nullptr;
 };
 
-Resources& resources() { return part_of_core<Resources>(); }
+Resources& resources() { return core_state<Resources>(); }
 
 Queue& queue_of(uint32_t handle, const char* call) {
   if (handle == 0 || handle > resources().queues.size()) {

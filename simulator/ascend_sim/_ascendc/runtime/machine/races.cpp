@@ -53,8 +53,7 @@ std::string advise_on_cores(const Access& earlier, const Access& later) {
   const char* pipe = earlier.lane == kS ? "MTE3" : name_of(earlier.lane);
   return format(
       "Nothing orders the two cores. If the access at {1} is meant to come first, put CrossCoreSetFlag<%d, PIPE_%s> "
-      "after it, "
-      "and CrossCoreWaitFlag before this one.",
+      "after it, and CrossCoreWaitFlag before this one.",
       are_both_vectors ? 1 : 2, pipe);
 }
 

@@ -26,7 +26,7 @@ struct References {
 
 // Gives an address the buffer that its pointer most likely came from.
 Address in_likely_buffer(Address address) {
-  const auto& buffers = part_of_core<BuffersWithPointers>().in[static_cast<int>(address.space)];
+  const auto& buffers = core_state<BuffersWithPointers>().in[static_cast<int>(address.space)];
   for (const auto& [begin, end] : buffers) {
     if (end == 0) return {address.space, address.at, 0, 0, true};
     // Of those that start before the address, the one that reaches furthest gives the fewest findings.
@@ -79,7 +79,7 @@ void note_write_of_variable(uint64_t pointer, uint64_t size) {
 void access_through_pointer(uint64_t pointer, uint64_t size, bool is_write) {
   if (size == 0) return;
   if (running().has_made_references) {
-    const References& references = part_of_core<References>();
+    const References& references = core_state<References>();
     for (int index = 0; index < References::kCount; ++index) {
       if (pointer != 0 && references.pointers[index] == pointer)
         return access_scalar(references.addresses[index], {"A tensor's operator()", is_write, nullptr, size});
@@ -126,7 +126,7 @@ void* host_pointer(const Address& address) {
 }  // namespace
 
 void* pointer_to(const Address& address) {
-  part_of_core<BuffersWithPointers>().in[static_cast<int>(address.space)].insert({address.begin, address.end});
+  core_state<BuffersWithPointers>().in[static_cast<int>(address.space)].insert({address.begin, address.end});
   return host_pointer(address);
 }
 
@@ -135,7 +135,7 @@ void* reference_to(const Address& address) {
   // The kernel may also take the address of the element.
   void* pointer = address.space == Space::GM ? host_pointer(address) : pointer_to(address);
   running().has_made_references = true;
-  References& references = part_of_core<References>();
+  References& references = core_state<References>();
   const int index = references.made++ % References::kCount;
   references.pointers[index] = reinterpret_cast<uint64_t>(pointer);
   references.addresses[index] = address;

@@ -190,7 +190,7 @@ std::string name_of_core(uint32_t index) {
 void run_cores() {
   const AscendSimLaunch& launch = state().launch;
   const bool is_one_vector_core = launch.cubes_per_block == 0 && launch.vectors_per_block == 1;
-  const uint32_t blocks_at_once = launch.chip.cube_cores * (is_one_vector_core ? 2 : 1);
+  const uint32_t blocks_at_once = launch.cube_cores * (is_one_vector_core ? 2 : 1);
   state().cores.resize(uint64_t{launch.blocks} * state().cores_per_block());
 
   std::vector<uint32_t> active;
@@ -206,8 +206,8 @@ void run_cores() {
     if (state().has_stopped) break;
     if (!any_ran) report_deadlock(blocks_at_once);
 
-    // An ended block may still hold flags that others need. So it is kept unless its cores are needed, or all have
-    // ended.
+    // An ended block may still hold flags that others need.
+    // So it is kept, unless its cores are needed or all blocks have ended.
     const auto ended =
         std::stable_partition(active.begin(), active.end(), [](uint32_t block) { return !block_has_ended(block); });
     if (ended != active.begin() && next_block == launch.blocks) continue;

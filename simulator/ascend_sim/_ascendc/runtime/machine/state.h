@@ -11,6 +11,7 @@
 
 #include "ascendc/number_types.h"
 #include "ascendc/runtime_calls.h"
+#include "bytes.h"
 #include "findings.h"
 #include "memory.h"
 
@@ -199,7 +200,6 @@ struct Run {
   std::vector<Finding> findings;
   std::vector<Finding> doubts;  // Each is reported, unless the launch ends in a surer deadlock.
   std::string printed;
-  uint64_t instructions[2] = {};  // On vector cores, and on cube cores.
   int open_instructions = 0;
   std::map<uint64_t, Mailbox> mailboxes;
   std::unordered_map<uint64_t, std::vector<Post>> posts;  // By line, with the oldest first.
@@ -215,7 +215,6 @@ struct Run {
 
 struct State : Run {
   AscendSimLaunch launch;
-  uint64_t space_sizes[kSpaceCount];
   GlobalMemory global_memory;
   Sites sites;
   std::optional<Trial> trial;
@@ -253,16 +252,6 @@ inline Core& running() {
 // Adds a number to the digest of the trial, if one is running.
 inline void trace(uint64_t number) {
   if (std::optional<Trial>& trial = state().trial) trial->digest = mixed(trial->digest, number);
-}
-
-// Returns the running core's own Part. Unlike core_state, this runs the destructor.
-template <class Part>
-Part& part_of_core() {
-  static char key;
-  for (auto& [owner, part] : running().storage) {
-    if (owner == &key) return *static_cast<Part*>(part.get());
-  }
-  return *static_cast<Part*>(running().storage.emplace_back(&key, std::make_shared<Part>()).second.get());
 }
 
 // launch.cpp. Undoes the launch, and runs it from its start.

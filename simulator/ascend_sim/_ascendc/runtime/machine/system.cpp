@@ -41,16 +41,11 @@ std::string format_values(const char* pattern, const Printable* values, size_t c
 
 bool on_cube_core() { return running().is_cube; }
 
-void* core_storage(const void* key, size_t size, void (*construct)(void*)) {
+void* core_storage(const void* key, void* (*make)(), void (*drop)(void*)) {
   for (auto& [owner, part] : running().storage) {
     if (owner == key) return part.get();
   }
-  constexpr std::align_val_t kAlignment{64};
-  void* part = operator new(size, kAlignment);
-  construct(part);
-  running().storage.emplace_back(
-      key, std::shared_ptr<void>(part, [=](void* unused) { operator delete(unused, kAlignment); }));
-  return part;
+  return running().storage.emplace_back(key, std::shared_ptr<void>(make(), drop)).second.get();
 }
 
 int64_t block_count() { return state().launch.blocks; }
@@ -63,9 +58,7 @@ int64_t sub_block_index() { return running().sub_block; }
 
 int64_t block_index() { return block_of_core() * sub_block_count() + sub_block_index(); }
 
-uint64_t tiling_key() { return state().launch.tiling_key; }
-
-int64_t system_cycle() { return ++part_of_core<int64_t>(); }
+int64_t system_cycle() { return ++core_state<int64_t>(); }
 
 uint8_t* system_workspace() { return static_cast<uint8_t*>(running().system_workspace); }
 

@@ -63,10 +63,7 @@ bool can_run_again() {
   const auto cut_it_short = [](const Finding& one) {
     return one.kind == Fault::Hang || one.kind == Fault::Unsupported;
   };
-  const auto keeps_its_own_marks = [](const Region& region) { return region.description.undefined != nullptr; };
-  const std::deque<Region>& regions = state().global_memory.regions;
-  return std::none_of(state().findings.begin(), state().findings.end(), cut_it_short) &&
-         std::none_of(regions.begin(), regions.end(), keeps_its_own_marks);
+  return std::none_of(state().findings.begin(), state().findings.end(), cut_it_short);
 }
 
 }  // namespace

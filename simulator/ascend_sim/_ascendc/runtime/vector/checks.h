@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "ascendc/tensor.h"
+#include "bytes.h"
 
 namespace ascend_sim::vector {
 
@@ -37,10 +38,5 @@ void forbid_overlap(const char* call, const Address& dst, uint64_t dst_size, con
 
 constexpr uint64_t divide_up(uint64_t dividend, uint64_t divisor) { return (dividend + divisor - 1) / divisor; }
 constexpr uint64_t whole_blocks(uint64_t bytes) { return divide_up(bytes, kBlockBytes) * kBlockBytes; }
-
-inline Address operator+(Address address, uint64_t bytes) {
-  address.at += bytes;
-  return address;
-}
 
 }  // namespace ascend_sim::vector

@@ -25,7 +25,7 @@ struct Fetcher {
     from.at = static_cast<uint32_t>(source.at + element_at<uint32_t>(offsets.data, entry));
     require_aligned(call, "gathered element", from, size);
     move_bytes(to, instruction.read(from, Shape{size}), size);
-    if (from.at - destination.start < destination_size) forbid_overlap(call, from, size, from, size);
+    forbid_overlap(call, {Space::UB, destination.start}, destination_size, from, size);
   }
 
   uint64_t destination_size = 0;  // If the destination has no gaps.

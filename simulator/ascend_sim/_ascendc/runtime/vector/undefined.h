@@ -1,4 +1,4 @@
-// Moving bytes together with the record of which are undefined.
+// The record of which bits of a byte are undefined.
 //
 // A comparison packs eight results into a byte, and the last few may come from padding. So for an undefined byte, the
 // high half of its record says how many of its low bits are defined all the same. The low half holds the reasons.
@@ -6,7 +6,7 @@
 
 #include <cstring>
 
-#include "ascendc/machine.h"
+#include "bytes.h"
 
 namespace ascend_sim::vector {
 
@@ -26,18 +26,7 @@ inline uint8_t reasons_for_bit(const uint8_t* records, uint64_t bit) {
 }
 
 // Returns why any of some bytes is undefined, or 0.
-inline uint8_t reasons_in(const uint8_t* records, uint64_t size) {
-  uint8_t reasons = 0;
-  for (uint64_t i = 0; i < size; ++i) reasons |= records[i];
-  return reasons & kReasons;
-}
-
-inline Bytes operator+(Bytes bytes, uint64_t offset) { return {bytes.data + offset, bytes.undefined + offset}; }
-
-inline void move_bytes(Bytes to, Bytes from, uint64_t size) {
-  std::memmove(to.data, from.data, size);
-  std::memmove(to.undefined, from.undefined, size);
-}
+inline uint8_t reasons_in(const uint8_t* records, uint64_t size) { return any_undefined(records, size) & kReasons; }
 
 // Fills bytes with copies of one defined element.
 inline void fill_with(Bytes to, uint64_t size, const void* element, uint32_t element_size) {

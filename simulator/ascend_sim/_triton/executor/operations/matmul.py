@@ -12,9 +12,8 @@ from ascend_sim._triton.executor.table import translates
 from ascend_sim._triton.executor.translator import Translator
 from ascend_sim._triton.executor.undefined import DEFINED, Rule
 from ascend_sim._triton.executor.values import Array, Value
+from ascend_sim._triton.ir.attributes import ASCEND_HF32
 from ascend_sim._triton.ir.nodes import Operation
-
-_ASCEND_HF32 = 3
 
 
 def _to_hf32(values: Array) -> Array:
@@ -65,7 +64,7 @@ def _dot(translator: Translator, operation: Operation, left: Value, right: Value
     template = "{0}.dot({1})" if len(operation.type.shape) == 2 else "np.matmul({0},{1})"
     if operation.type.is_integer:
         template = f"{translator.bind(_integer_product)}({{0}},{{1}})"
-    elif translator.kernel.is_ascend and operation.attributes.get("inputPrecision") == _ASCEND_HF32:
+    elif translator.kernel.is_ascend and operation.attributes.get("inputPrecision") == ASCEND_HF32:
         narrow = translator.bind(_to_hf32)
         template = f"np.matmul({narrow}({{0}}),{narrow}({{1}}))"
     return _product(translator, operation, left, right, accumulator, template)

@@ -15,10 +15,9 @@ from ascend_sim._triton.executor.table import translates
 from ascend_sim._triton.executor.translator import Access, Translator
 from ascend_sim._triton.executor.values import ADDRESS, BlockPointer, Pointer, Value
 from ascend_sim._triton.executor.writer import Hazard
+from ascend_sim._triton.ir.attributes import PAD_WITH_NAN
 from ascend_sim._triton.ir.nodes import Operation
 from ascend_sim._triton.ir.types import Type
-
-_PAD_WITH_NAN = 2
 
 
 def _pointee(pointer: Pointer | BlockPointer) -> Type:
@@ -27,7 +26,7 @@ def _pointee(pointer: Pointer | BlockPointer) -> Type:
 
 
 @translates("tt.addptr")
-def add_to_pointer(translator: Translator, operation: Operation, pointer: Pointer, offset: Value) -> Pointer:
+def _add_to_pointer(translator: Translator, operation: Operation, pointer: Pointer, offset: Value) -> Pointer:
     """Adds a scalar to a pointer's base, or appends a block to its offsets."""
     scale = _pointee(pointer).item_size
     if offset.extent is None:
@@ -41,7 +40,7 @@ def add_to_pointer(translator: Translator, operation: Operation, pointer: Pointe
 def _make_block_pointer(translator: Translator, operation: Operation, base: Pointer, *numbers: Value) -> BlockPointer:
     rank = len(_pointee(replace(base, type=operation.type)).shape)
     offsets = numbers[2 * rank :] or (translator.constant(0, ADDRESS),) * rank
-    pads_with_nan = operation.attributes.get("padding") == _PAD_WITH_NAN
+    pads_with_nan = operation.attributes.get("padding") == PAD_WITH_NAN
     return BlockPointer(operation.type, base.base, numbers[:rank], numbers[rank : 2 * rank], offsets, pads_with_nan)
 
 
@@ -168,7 +167,7 @@ def _load(
 ) -> Value:
     """Translates a load. With `care_padding=False`, its masked-off lanes are undefined."""
     if isinstance(pointer, BlockPointer):
-        padding = _padding(translator, pointer, operation.attributes.get("padding") == _PAD_WITH_NAN)
+        padding = _padding(translator, pointer, operation.attributes.get("padding") == PAD_WITH_NAN)
         return access(
             translator, operation, "load", pointer, None, padding, checked_axes=operation.attributes["boundaryCheck"]
         )

@@ -36,7 +36,7 @@ _ARITHMETIC = {
     "arith.maxsi": "maximum",
     "arith.minsi": "minimum",
 }
-_NOT_ELEMENTWISE = ("scf.", "cf.", "tt.assert")
+_NOT_ELEMENTWISE = ("scf.", "cf.")
 _NEEDS_A_PROGRAM = (
     "tt.load",
     "tt.store",

@@ -72,7 +72,8 @@ def _viewed(translator: Translator, value: Value, type: Type, suffix: str, view:
 
     extent = view(np.broadcast_to(0, value.extent or ())).shape
     return translator.compute(
-        value.name + suffix,
+        # Equal code shares one variable, but the labels of a view depend on the shape too.
+        f"{value.name}{suffix}#{shape}",
         [value],
         type,
         extent,

@@ -9,6 +9,7 @@ extern "C++" {
 
 #include <mutex>
 #include <set>
+#include <vector>
 
 #include "acl/acl_base.h"
 #include "acl/acl_graph.h"
@@ -178,7 +179,12 @@ inline aclError aclrtMemcpy2d(void* target, size_t target_pitch, const void* sou
 
 inline aclError aclrtMemcpy2dAsync(void* target, size_t target_pitch, const void* source, size_t source_pitch,
                                    size_t width, size_t height, aclrtMemcpyKind kind, aclrtStream) {
-  return aclrtMemcpy2d(target, target_pitch, source, source_pitch, width, height, kind);
+  if (width > target_pitch || width > source_pitch) return ACL_ERROR_INVALID_PARAM;
+  for (size_t row = 0; row < height; ++row) {
+    ascend_sim_copy(static_cast<char*>(target) + row * target_pitch,
+                    static_cast<const char*>(source) + row * source_pitch, width, kind == ACL_MEMCPY_HOST_TO_DEVICE);
+  }
+  return ACL_SUCCESS;
 }
 
 inline aclError aclrtMemset(void* target, size_t capacity, int32_t value, size_t bytes) {
@@ -188,7 +194,11 @@ inline aclError aclrtMemset(void* target, size_t capacity, int32_t value, size_t
 }
 
 inline aclError aclrtMemsetAsync(void* target, size_t capacity, int32_t value, size_t bytes, aclrtStream) {
-  return aclrtMemset(target, capacity, value, bytes);
+  if (target == nullptr || bytes > capacity) return ACL_ERROR_INVALID_PARAM;
+  // A graph that is being captured keeps a copy, and makes it again at each replay.
+  const std::vector<char> filled(bytes, static_cast<char>(value));
+  if (bytes != 0) ascend_sim_copy(target, filled.data(), bytes, true);
+  return ACL_SUCCESS;
 }
 
 }  // extern "C++"

@@ -18,7 +18,7 @@ struct Line {
 
 // The tensors of a call's inputs, or of its outputs. A parameter has none if it is absent, and several if it is a list.
 struct Tensors {
-  // An absent tensor may keep its place, with no value. See `Call` in operators/host_library.py.
+  // An absent tensor may keep its place, with no value. See `Call` in operators/calls.py.
   std::vector<std::optional<gert::Tensor>> all;
   // For each parameter of the definition: its first place in `all`, and how many tensors it has.
   std::vector<size_t> starts, counts;

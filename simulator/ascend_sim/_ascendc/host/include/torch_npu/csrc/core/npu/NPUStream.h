@@ -15,7 +15,7 @@ class NPUStream {
   c10::Stream unwrap() const { return c10::Stream(c10::Stream::DEFAULT, device()); }
   operator c10::Stream() const { return unwrap(); }
   c10::DeviceIndex device_index() const { return 0; }
-  void synchronize() const {}
+  void synchronize() const { aclrtSynchronizeStream(stream()); }
 };
 
 inline NPUStream getCurrentNPUStream(c10::DeviceIndex = -1) { return {}; }
