@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
+from ascend_conformance._cli.exit_codes import exit_code
 from ascend_conformance._engine.findings import findings_of
 from ascend_conformance._engine.grouping import group_without_shrinking
 from ascend_conformance._engine.known_failures import KnownFailure
@@ -17,6 +18,7 @@ from ascend_conformance._operators import OPERATORS
 from ascend_conformance._oracle.judge import ComparisonResult
 from ascend_conformance._running.results import CaseResult
 from ascend_conformance._running.setup import Loaded
+from ascend_reports import Check, Results
 from ascend_reports._phrases import is_count_of_cases
 from ascend_reports.internal import merge_by_identity
 
@@ -120,3 +122,20 @@ def test_each_case_is_counted_once_and_a_pass_rests_on_judged_ones(results):
     assert sum(check.declined.values()) == results.count(DECLINED)
     assert (check.verdict == "fail") == (WRONG in results)
     assert judged >= 2 or not check.has_passed
+
+
+def test_replaying_an_invalid_input_passes_once_it_is_refused(check):
+    operator = OPERATORS["gather"]
+    case = replace(Space.of(operator).edge_cases()[0], invalid=operator.invalid[0])
+    assert check("gather", "ascend_kernels:gather", case=case, strict=True).verdict == "pass"
+
+
+def test_a_listed_domain_in_which_nothing_ran_is_not_hidden_by_another():
+    checks = [Check(operator="gather", implementation="f", target="sim", verdict=each) for each in ("pass", "not_run")]
+    assert exit_code(Results(checks=checks)) == 0
+    assert exit_code(Results(checks=checks, required=["f"])) == 2
+
+
+@pytest.mark.parametrize("name", ["scaled", "scaled_by_a_product"])
+def test_an_operator_may_have_only_a_builder(check, name):
+    assert check("built_operators.py:" + name, "built_operators.py:times", cases=5).verdict == "pass"

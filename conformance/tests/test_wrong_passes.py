@@ -168,3 +168,9 @@ def test_a_law_compares_an_exact_result_bit_for_bit(again, kinds):
     trial = LawComparison(repeat("x"), FollowUp([{}]), [ExactResult("out", value)], value.clone())
     trial.add(torch.tensor(again), {})
     assert [observation.kind for observation in trial.judge()] == kinds
+
+
+@pytest.mark.parametrize("name", ["paged_attention", "mla_attention", "sparse_attention"])
+def test_paged_cases_are_tested_for_a_bias_too(name):
+    operator = OPERATORS[name]
+    assert sum(map(operator.has_random_inputs, Space.of(operator).edge_cases())) >= 10

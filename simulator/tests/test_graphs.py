@@ -146,3 +146,9 @@ def test_a_graph_without_a_capture_cannot_be_replayed_or_updated():
         torch.npu.NPUGraph().replay()
     with pytest.raises(ascend_sim.Unsupported):
         torch.npu.NPUGraph().update([])
+
+
+def test_an_update_is_a_gap_even_if_its_error_is_caught(simulation):
+    with pytest.raises(ascend_sim.Unsupported):
+        torch.npu.NPUGraph().update([])
+    assert len(simulation.capture.unsupported) == 1

@@ -186,3 +186,41 @@ def test_other_ways_to_get_never_written_memory(fault, make):
 
 def test_new_still_takes_values():
     assert _total(torch.zeros(1).new([2] * 8)) == 16
+
+
+def test_a_comparison_may_name_its_two_sides(fault):
+    torch.testing.assert_close(actual=_counted(8), expected=_counted(8))
+    fault("undefined-value", torch.testing.assert_close, actual=_counted(4).cpu(), expected=_counted(4).cpu())
+
+
+def test_an_assertion_may_run_over_several_lines(fault, module_from):
+    check = module_from("def check(out):\n    assert (\n        (out != 0).all().item()\n    ), 'zero'")["check"]
+    check(_counted(8))
+    fault("undefined-value", check, _counted(4))
+
+
+@triton.jit
+def total_by_address(addresses, out):
+    x = tl.load(addresses).to(tl.pointer_type(tl.int8))
+    tl.store(out, tl.sum(tl.load(x + tl.arange(0, 4)).to(tl.int32)))
+
+
+def test_real_bytes_that_look_like_poison_may_be_reached_by_their_address():
+    x = torch.empty(4, dtype=torch.int8, device="npu").copy_(LIKE_POISON)
+    out = torch.zeros(1, dtype=torch.int32, device="npu")
+    total_by_address[(1,)](torch.tensor([x.data_ptr()], device="npu"), out)
+    assert out.item() == 232
+
+
+@triton.autotune([triton.Config({"COUNT": 8}), triton.Config({"COUNT": 4})], key=[])
+@triton.jit
+def count_and_flag(out, flag, COUNT: tl.constexpr):
+    lanes = tl.arange(0, 8)
+    tl.store(out + lanes, lanes + 1, lanes < COUNT)
+    tl.store(flag, 1)
+
+
+def test_a_gap_that_only_a_later_autotune_config_leaves_is_found(fault):
+    out, flag = (torch.empty(size, dtype=torch.int32, device="npu") for size in (8, 1))
+    count_and_flag[(1,)](out, flag)
+    fault("undefined-value", _assert_true, (out >= 0).all())

@@ -40,7 +40,7 @@ def clause_without_unusual(space: Space, case: Case) -> str | None:
     layouts = _layouts(case)
     if any(map(is_exotic, layouts.values())):
         return "strides=last_contiguous"
-    if any(layout in FAR for layout in layouts.values()):
+    if any(layout in FAR for layout in layouts.values()) or space.operator.is_huge(case):
         return "strides!=far"
     for name in layouts:
         return f"{name}=contiguous"

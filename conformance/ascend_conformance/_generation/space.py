@@ -13,6 +13,7 @@ from ascend_conformance._generation.relation_search import search_sizes
 from ascend_conformance._generation.resolver import Resolver
 from ascend_conformance._model.axes import Axis, Choice, Size
 from ascend_conformance._model.case import Axes, AxisValue, Case
+from ascend_conformance._model.clauses import leaves_out_far
 from ascend_conformance._model.domain import Domain
 
 # In elements. References take several fp64 copies, and a worker is to stay under 2 GB.
@@ -72,7 +73,7 @@ class Space:
         is_whole = batch.repeated(item, int(case.axes[batch.count])) == case
         layouts = {case.axes.get(f"strides.{name}", "contiguous") for name in batch.tensors}
         is_dense = layouts == {"contiguous"} and case.axes.get("out") != "given"
-        return is_whole and is_dense and case.axes in self.domain
+        return is_whole and is_dense and case.axes in self.domain and not leaves_out_far(self.domain.clauses)
 
     def completed(self, case: Case) -> Case:
         """Gives each axis that a stored case lacks its default, since the case may be older than that axis.

@@ -47,6 +47,11 @@ def split_clauses(texts: Iterable[str]) -> list[str]:
     return clauses
 
 
+def leaves_out_far(clauses: Iterable[str]) -> bool:
+    """Says whether `strides!=far` is among the clauses. It rules out offsets past 2**31, in dense tensors too."""
+    return any(re.fullmatch(r"strides!=(.*,)?far(,.*)?", clause, re.IGNORECASE) for clause in clauses)
+
+
 def parse_clause(text: str) -> Clause:
     match = _CLAUSE.fullmatch(text)
     if match is None:

@@ -48,7 +48,7 @@ class BlankResults(TorchDispatchMode):
     """Gives zeros in place of every large result of floats, and of `torch.empty`. Refuses other large work."""
 
     def __init__(self) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self._calls = 0
 
     @classmethod

@@ -125,3 +125,26 @@ void host() { kernel<Pair<T, int>><<<1,
     assert rewritten.count("\n") == text.count("\n")
     assert "(pair), ::ascend_sim::entry::fire(1, nullptr, stream); friend Stream& operator<<<T>(" in rewritten
     assert ('"} <<<1>>>(ascend_sim_global"' in rewritten) != is_for_host
+
+
+def test_a_tiling_key_may_be_defined_by_the_build(tmp_path, simulation):
+    source = tmp_path / "keyed.cpp"
+    source.write_text('#include "kernel_operator.h"\n__global__ void store(int32_t* out) { *out = TILING_KEY_IS(3); }')
+    assert stored_by(ascendc.load(source, defines={"TILING_KEY_VAR": 3})) == 1
+
+
+def test_a_pack_of_another_type_compiles_as_it_does_for_the_vendor(tmp_path, simulation):
+    source = tmp_path / "pack.cpp"
+    source.write_text(
+        "template <class T, T... Ns> struct IntegerSequence {};\n"
+        "template <class Sequence, class T, size_t N> struct MakeIntegerSequenceImpl;\n"
+        "template <class T, size_t... Ns> struct MakeIntegerSequenceImpl<IntegerSequence<T, Ns...>, T, 0> {\n"
+        "  static constexpr int count = sizeof...(Ns);\n"
+        "};\n"
+        "template <class T, size_t N, size_t... Ns> struct MakeIntegerSequenceImpl<IntegerSequence<T, Ns...>, T, N>\n"
+        "    : MakeIntegerSequenceImpl<IntegerSequence<T, N - 1, Ns...>, T, N - 1> {};\n"
+        "__global__ void store(int32_t* out) {\n"
+        "  *out = MakeIntegerSequenceImpl<IntegerSequence<size_t>, size_t, 3>::count;\n"
+        "}\n"
+    )
+    assert stored_by(ascendc.load(source)) == 3

@@ -68,6 +68,7 @@ _CHANGES: list[Edge] = [
     # Scores that overflow exp, or that are below a finite stand-in for -inf.
     *({"Skv": 150, "values.q": level, "dtype": "bfloat16"} for level in ("large", "negative", "rising")),
     *(Edge({"values.q": "very_negative", "dtype": dtype}) for dtype in ("float32", "float16")),
+    {"Skv": 2500, "page_size": 128, "values.q": "very_negative"},
     # The order in which scale and softcap are applied.
     {"softcap": "3", "values.q": "sharp", "scale": "1"},
     # A sink in a request that has no key.

@@ -139,7 +139,7 @@ _EDGES: list[Edge] = [
     *({"P": 5, "values.lses": "some_empty", "law": law} for law in ("repeat", "alone", "split", "unused")),
     # No tokens, and wide heads.
     {"T": 0},
-    *({"D": width, "dtype": "bfloat16"} for width in (512, 577)),
+    *({"D": width, "dtype": "bfloat16"} for width in (512, 577, 2051)),
     # Many parts: enough for a sum in half precision to stall, and whole tiles of empty ones.
     *({"P": 1025, "T": 1, "values.lses": "flat", "dtype": dtype} for dtype in ("bfloat16", "float16")),
     {"P": 129, "values.lses": "first_only"},

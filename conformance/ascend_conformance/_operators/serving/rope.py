@@ -123,6 +123,8 @@ _CHANGES: list[Edge] = [
             Edge({"H": 33, "D": 256, "R": 64, "dtype": "bfloat16", "table_dtype": "float32"}),
         )
     ),
+    # Several tiles of columns before the rotated ones.
+    {"D": 256, "R": 16, "start": "last"},
     _PARTIAL | {"start": "0", "values.x": "infinite_rest", "dtype": "float16"},
     # Tables in fp32 that must not be rounded, and products that underflow or are large.
     *({"T": 41, "dtype": dtype, "table_dtype": "float32", "values.cos": "angles"} for dtype in ("float16", "bfloat16")),
@@ -145,6 +147,7 @@ _CHANGES: list[Edge] = [
     {"T": PAST_THE_GRID, "H": 1, "D": 2, "R": 2},
     # Offsets past 32 bits.
     *(Edge({"dtype": "float16", "strides.x": layout}) for layout in FAR),
+    {"dtype": "float16", "H": 9, "strides.x": "far_inner"},
     *(Edge({"dtype": "float16", "values.positions": "ends", f"strides.{name}": "far"}) for name in ("cos", "sin")),
     *({"T": 70, "dtype": "bfloat16", "law": law} for law in ("alone", "repeat")),
 ]
