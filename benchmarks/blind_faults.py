@@ -55,11 +55,11 @@ def _choose(arguments: argparse.Namespace) -> list[_Subject]:
     return subjects
 
 
-def _check(subject: _Subject, seed: int, cases: int) -> Check:
+def _check(subject: _Subject, seed: int, cases: int, target: str) -> Check:
     # These kernels check no arguments. In torch's own kernels, the last bit depends on the batch.
     excused = ["missing-refusal", "unstable-bits"] if subject.name == "in_torch" else ["missing-refusal"]
     known = KnownFailureEntry("", excused, [], "", "true warnings", None)
-    settings = Settings(seed=seed, cases=cases, strict=True, exit_first=True, compiles=False)
+    settings = Settings(target=target, seed=seed, cases=cases, strict=True, exit_first=True, compiles=False)
     job = Job(subject.operator, f"{subject.path}:{subject.name}", known=[known])
     return run_check(job, settings, _server()).check
 
@@ -68,7 +68,7 @@ def _describe(subject: _Subject, seed: int, check: Check) -> str:
     findings = [finding for finding in check.findings if not finding.known]
     outcome = f"{subject.path.stem}:{subject.name} seed {seed} {check.verdict} after {check.cases} cases"
     if not findings:
-        return outcome
+        return f"{outcome}: {check.reason}" if check.reason else outcome
     kinds = ", ".join(sorted({finding.kind for finding in findings}))
     return f"{outcome} {kinds}: {findings[0].message[:160]}"
 
@@ -79,6 +79,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--operator", nargs="+", help="whole names of operators")
     parser.add_argument("--only", choices=["faults", "correct"])
     parser.add_argument("--cases", type=int, default=300)
+    parser.add_argument("--target", choices=["sim", "cuda", "npu"], default="sim")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("-j", "--processes", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--list", action="store_true", help="name the chosen implementations, and run nothing")
@@ -102,7 +103,7 @@ def main() -> int:
     twins: list[Check] = []
     with concurrent.futures.ProcessPoolExecutor(arguments.processes) as pool:
         runs = {
-            (subject, seed): pool.submit(_check, subject, seed, arguments.cases)
+            (subject, seed): pool.submit(_check, subject, seed, arguments.cases, arguments.target)
             for subject in subjects
             for seed in arguments.seeds
         }
