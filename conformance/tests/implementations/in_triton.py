@@ -30,7 +30,7 @@ def _three_pass_softmax(x, out, lse, rows, width, row_stride, column_stride, BLO
         for first in range(0, width, BLOCK):
             scores = tl.load(start + (first + lanes) * column_stride, first + lanes < width, other=-float("inf"))
             weights = tl.exp2((scores.to(tl.float32) - peak) * 1.4426950408889634)
-            tl.store(out + row * width + first + lanes, weights * inverse, first + lanes < width)
+            tl.store(out + row.to(tl.int64) * width + first + lanes, weights * inverse, first + lanes < width)
 
 
 def _softmax(fault, x):
