@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from ascend_conformance._errors import UsageError
 from ascend_conformance._generation.case_strategies import shrinkable_cases
+from ascend_conformance._generation.hypothesis_internals import read_constants_now
 from ascend_conformance._in_process.drawn_inputs import DrawnInputs, space_with_cases
 from ascend_conformance._in_process.naming import implementation_of, operator_of
 from ascend_conformance._model.clauses import is_about, split_clauses
@@ -47,6 +48,7 @@ def inputs(
         clauses.append("law=none")
     space = space_with_cases(runnable, clauses, unsupported_options)
     cases = shrinkable_cases(space, space.budget(PROFILES["quick"].case_size))
+    read_constants_now()
 
     # With `map`, Hypothesis would print the call that made the dict in place of the dict.
     @st.composite

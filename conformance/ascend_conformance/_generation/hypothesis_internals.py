@@ -50,6 +50,14 @@ def independent_draws() -> Iterator[None]:
         yield
 
 
+def read_constants_now() -> None:
+    """Has Hypothesis read the constants of the loaded modules, as it would do inside a test's first draw.
+
+    With this package in an editable install that takes a second, and the health check would blame the strategy.
+    """
+    _private(hypothesis, "internal.conjecture.providers._get_local_constants")()
+
+
 def restart_deadline() -> None:
     """Takes the time that the running example has used so far off its deadline.
 
