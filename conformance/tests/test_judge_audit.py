@@ -57,7 +57,9 @@ def wrong_answers(expected):
     typical = float(value.square().mean().sqrt())
     step = value.abs().clamp(min=typical if typical > 1e-3 else 1)
     yield "a shift by the typical size", value + step, torch.ones(value.shape, dtype=torch.bool)
-    yield "zeros", torch.zeros_like(value), value.abs() >= max(typical, 1e-3)
+    # The terms of dq and dk cancel. What is left may be less than one rounding of a term, and 0 is then right.
+    rounding = torch.finfo(expected.dtype).eps / 2 if expected.name in ("dq", "dk") else 0
+    yield "zeros", torch.zeros_like(value), value.abs() >= max(typical, 1e-3, rounding)
     # With a single key, a gradient is 0 because its terms cancel, and rounding leaves a little of them.
     if typical > 0 or expected.name not in ("dq", "dk"):
         yield "a small average", torch.full_like(value, 0.01), is_in_empty_row(expected.value)
