@@ -5,7 +5,7 @@ even if there is only one token.
 from _mhc_post import triton_version
 
 OPERATOR = "mhc_post"
-KINDS = ["out-of-bounds"]
+KINDS = ["wrong-value"]
 REPORT = "https://github.com/ROCm/aiter/pull/4432"
 
 correct = triton_version()

@@ -5,7 +5,7 @@ much larger than eps. The report proposes this change, and was closed.
 from _sinkhorn import torch_version
 
 OPERATOR = "sinkhorn"
-KINDS = ["wrong-value"]
+KINDS = ["reduced-precision"]
 REPORT = "https://github.com/sgl-project/sglang/pull/36817"
 
 correct = torch_version()

@@ -5,7 +5,7 @@ comment on such a default.
 from _sinkhorn import torch_version
 
 OPERATOR = "sinkhorn"
-KINDS = ["wrong-value"]
+KINDS = ["reduced-precision"]
 REPORT = "https://github.com/NVIDIA/Megatron-LM/pull/4469"
 
 correct = torch_version()

@@ -5,7 +5,7 @@ layers, and a slot is past the first page.
 from _write_cache import triton_version
 
 OPERATOR = "write_cache"
-KINDS = ["wrong-value"]
+KINDS = ["out-of-bounds"]
 REPORT = "https://github.com/vllm-project/vllm/pull/57477"
 
 correct = triton_version()

@@ -5,7 +5,7 @@ and their slots do not follow each other. The report's writer steps across the e
 from _write_cache import triton_version
 
 OPERATOR = "write_cache"
-KINDS = ["race"]
+KINDS = ["out-of-bounds"]
 REPORT = "https://github.com/tenstorrent/tt-metal/issues/54742"
 
 correct = triton_version()
