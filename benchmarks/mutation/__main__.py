@@ -56,7 +56,7 @@ def _other_kernel(files: list[Path], operators: list[str], implementation: str |
 @click.option("--only", multiple=True, help="The domain of --impl.")
 @click.option("--survivors", type=_FILE, default=Path(__file__).with_name("survivors.toml"), help="Has the reasons.")
 @click.option("--count", default=600, show_default=True)
-@click.option("--seed", default=1, help="Chooses the mutants, their halves and the suite's cases.")
+@click.option("--seed", default=2, help="Chooses the mutants, their halves and the suite's cases.")
 @click.option("--half", type=click.Choice(["tuning", "reported", "both"]), default="both")
 @click.option("--out", type=click.Path(path_type=Path), default="build/mutation", show_default=True)
 @click.option("-j", "workers", default=len(os.sched_getaffinity(0)))
