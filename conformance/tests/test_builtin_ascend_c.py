@@ -65,10 +65,12 @@ compiler.find_compiler = lambda: None
     ids="+".join,
 )
 def test_the_quick_profile_passes_strictly_with_every_line_run(check, operators):
-    results = [check(name, f"ascend_kernels.ascendc:{name}", cases=Settings().cases, strict=True) for name in operators]
+    # A case of mHC costs several of the others, so it gets its edge cases and fewer drawn ones.
+    cases = 100 if "mhc_pre" in operators else Settings().cases
+    results = [check(name, f"ascend_kernels.ascendc:{name}", cases=cases, strict=True) for name in operators]
     for result in results:
         assert (result.verdict, result.findings, result.declined) == ("pass", [], {})
-        assert result.cases >= 300
+        assert result.cases >= cases
         assert result.cases_without_launch < 10
         # Each operator uses only a part of the arithmetic on tiles.
         assert [line for line in result.lines_never_run if "/tile.h:" not in line] == []

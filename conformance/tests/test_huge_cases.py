@@ -18,7 +18,7 @@ GAP = "offsets in a dense tensor of 2**31 elements"
 @pytest.fixture
 def run(check):
     def run(name, *only, **settings):
-        return check(FILE + "doubled", FILE + name, [DOMAIN, *only], cases=4, compiles=False, **settings)
+        return check(FILE + "doubled", FILE + name, [DOMAIN, *only], **{"cases": 4, "compiles": False} | settings)
 
     return run
 
@@ -52,6 +52,10 @@ def test_work_that_cannot_be_sampled_is_listed_as_not_checked(run, name, reason)
 @pytest.mark.parametrize("clause", ["T=..8000000", "strides!=far"])
 def test_a_domain_can_leave_it_out(run, clause):
     assert run("in_int32", clause).verdict == "pass"
+
+
+def test_the_clause_that_leaves_it_out_is_suggested_once(run):
+    assert run("in_int32", cases=25).passing_domain.only == ["strides!=far"]
 
 
 def test_it_is_replayed(run):

@@ -6,11 +6,18 @@ from ascend_conformance._engine.grouping import FailureGroup
 from ascend_conformance._engine.input_classes import clause_without_unusual
 from ascend_conformance._engine.stats import CheckStats
 from ascend_conformance._generation.space import Space
+from ascend_conformance._model.case import Case
+from ascend_conformance._model.clauses import leaves_out_far
 from ascend_conformance._model.domain import Domain
 from ascend_reports.internal import PassingDomain
 
 # Fewer cases are too few to say that an implementation works on them.
 _FEWEST_PASSING = 20
+
+
+def _has(space: Space, domain: Domain, case: Case) -> bool:
+    is_left_out = space.operator.is_huge(case) and leaves_out_far(domain.clauses)
+    return case.axes in domain and not is_left_out
 
 
 def passing_domain(space: Space, stats: CheckStats, groups: Sequence[FailureGroup]) -> PassingDomain | None:
@@ -25,7 +32,7 @@ def passing_domain(space: Space, stats: CheckStats, groups: Sequence[FailureGrou
     clauses: list[str] = []
     domain = Domain.of(space.operator.axes, clauses)
     for case in failing:
-        if case.axes in domain:
+        if _has(space, domain, case):
             clause = None if case.invalid else clause_without_unusual(space, case)
             if clause is None:
                 return None
@@ -34,7 +41,7 @@ def passing_domain(space: Space, stats: CheckStats, groups: Sequence[FailureGrou
     # A later clause can make an earlier one needless.
     for clause in clauses.copy():
         wider = Domain.of(space.operator.axes, [other for other in clauses if other != clause])
-        if not any(case.axes in wider for case in failing):
+        if not any(_has(space, wider, case) for case in failing):
             clauses, domain = wider.clauses, wider
     passed = sum(case.axes in domain for case in stats.passed)
     return PassingDomain(sorted(clauses), passed) if passed >= _FEWEST_PASSING else None

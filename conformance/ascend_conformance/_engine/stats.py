@@ -176,7 +176,7 @@ class CheckStats:
 
     def _counts_of_dtype(self, case: Case) -> DtypeCounts:
         # An operator without this axis has one dtype for each tensor.
-        return self.dtypes.setdefault(str(case.axes.get("dtype", "fixed")), DtypeCounts())
+        return self.dtypes.setdefault(str(case.axes.get("dtype", "fixed dtypes")), DtypeCounts())
 
     def _count_case(self, case: Case, result: CaseResult) -> None:
         dtype_counts = self._counts_of_dtype(case)
