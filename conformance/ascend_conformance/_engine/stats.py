@@ -51,6 +51,7 @@ class CheckStats:
     saved_cases_skipped: int = 0
 
     # Failures, apart from the known ones.
+    has_failed: bool = False  # whether one of them fails the check
     observed: _Observed = field(default_factory=dict)
     unlisted: Counter[Signature] = field(default_factory=Counter)  # the cases that `observed` had no room for
 
@@ -85,15 +86,11 @@ class CheckStats:
     compiled: dict[str, bool] = field(default_factory=dict)
     on_chip_bytes: dict[str, int] = field(default_factory=dict)
 
-    @property
-    def has_failed(self) -> bool:
-        """True if something has been observed that fails the check."""
-        return any(self.settings.fails_on(each.severity) for seen in self.observed.values() for each in seen.values())
-
     def add(self, case: Case, result: CaseResult, counts: bool = True) -> None:
         """Records one result. With `counts=False`, its failures are reported but it does not count towards --cases."""
         new = unmatched(self.known_failures, case, result.observations)
         for observation in new:
+            self.has_failed |= self.settings.fails_on(observation.severity)
             if not _remember(self.observed, case, observation):
                 self.unlisted[observation.signature] += 1
         self._add_known_failures(case, result)

@@ -44,6 +44,25 @@ def _may_give_large_floats(operands: Sequence[Tensor]) -> bool:
     return has_floats and any(each.numel() > _LARGEST_SMALL_TENSOR for each in operands)
 
 
+def _known_forms(operator: Any, arguments: Sequence[Any], options: Mapping[str, Any]) -> Any:
+    """Gives the forms of a call's results, or None if they are surely small or cannot be known.
+
+    For a change in place, that is the tensor which is changed.
+    """
+    if operator._schema.is_mutable:
+        return options.get("out", arguments[0])
+    form = form_of_new_tensor(operator, arguments, options)
+    if form is None and _may_give_large_floats(tensors_in(arguments, options)):
+        return forms_of_results(operator, arguments, options)
+    return form
+
+
+def _blanks(forms: Any, device: torch.device | str) -> Any:
+    """Makes a blank tensor on the device for each form."""
+    blanks = tree_map_only(Tensor, blank_tensor, forms)
+    return blanks if torch.device(device).type == "cpu" else tree_map_only(Tensor, place_on_npu, blanks)
+
+
 class BlankResults(TorchDispatchMode):
     """Gives zeros in place of every large result of floats, and of `torch.empty`. Refuses other large work."""
 
@@ -67,12 +86,7 @@ class BlankResults(TorchDispatchMode):
             return operator(*arguments, **options)
 
         operands = tensors_in(arguments, options)
-        if operator._schema.is_mutable:
-            forms = options.get("out", arguments[0])
-        else:
-            forms = form_of_new_tensor(operator, arguments, options)
-        if forms is None and _may_give_large_floats(operands):
-            forms = forms_of_results(operator, arguments, options)
+        forms = _known_forms(operator, arguments, options)
         results = tensors_in(forms)
         gives_floats = bool(results) and all(each.is_floating_point() and each.numel() for each in results)
         is_large = any(map(_is_too_large, operands + results))
@@ -82,9 +96,7 @@ class BlankResults(TorchDispatchMode):
         if gives_floats and operator._schema.is_mutable and is_large:
             return forms
         if gives_floats and (is_large or is_never_written):
-            device = options.get("device") or (operands[0].device if operands else "cpu")
-            blanks = tree_map_only(Tensor, blank_tensor, forms)
-            return blanks if torch.device(device).type == "cpu" else tree_map_only(Tensor, place_on_npu, blanks)
+            return _blanks(forms, options.get("device") or (operands[0].device if operands else "cpu"))
         if is_large and not is_never_written:
             raise recorded_gap(Unsupported(f"the host code needs the real values of a huge tensor for {operator}"))
         return operator(*arguments, **options)

@@ -1,4 +1,4 @@
-// Calls an operator's inference and tiling for Python. operators/calls.py has the other side of these structs.
+// Calls an operator's inference and tiling for Python. operators/host_library.py has the other side of these structs.
 #include "cann/operator.h"
 #include "guard.h"
 
